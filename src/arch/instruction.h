@@ -1,0 +1,37 @@
+// Decodes one instruction down to what it does to control flow and to the stack frame.
+#pragma once
+
+#include "base/span.h"
+
+#include <stdint.h>
+
+enum { LONGEST_INSTRUCTION = 15, LONGEST_CALL = 8 };
+
+enum instruction_kind {
+    INSTRUCTION_PLAIN, // leaves the stack and frame pointers alone
+    INSTRUCTION_CALL,
+    INSTRUCTION_JUMP,
+    INSTRUCTION_BRANCH, // conditional
+    INSTRUCTION_RETURN,
+    INSTRUCTION_TRAP,    // never continues
+    INSTRUCTION_MOVE_SP, // by `amount`: add, sub, and pushes and pops of other registers
+    INSTRUCTION_PUSH_FP,
+    INSTRUCTION_POP_FP,
+    INSTRUCTION_FP_FROM_SP, // makes a frame
+    INSTRUCTION_SP_FROM_FP, // relies on one
+    INSTRUCTION_CLOBBER_FP,
+    INSTRUCTION_CLOBBER_SP,
+};
+
+struct instruction {
+    enum instruction_kind kind;
+    uint8_t size;
+    int32_t amount;
+    uint64_t target; // of a direct call, jump or branch; else 0
+    uint64_t slot;   // where an indirect call or jump finds its target, if that is fixed; else 0
+};
+
+// `code` begins at `address`. False if it does not begin with a whole, valid instruction.
+bool instruction_decode(struct span code, uint64_t address, struct instruction *instruction);
+// Whether some call instruction ends exactly where `code` ends.
+bool instruction_ends_with_call(struct span code);

@@ -1,0 +1,30 @@
+#include "arch/registers.h"
+
+#include <asm/perf_regs.h>
+
+static const uint8_t perf_numbers[REGISTER_COUNT] = {
+    PERF_REG_X86_AX,  PERF_REG_X86_DX,  PERF_REG_X86_CX,  PERF_REG_X86_BX,  PERF_REG_X86_SI,
+    PERF_REG_X86_DI,  PERF_REG_X86_BP,  PERF_REG_X86_SP,  PERF_REG_X86_R8,  PERF_REG_X86_R9,
+    PERF_REG_X86_R10, PERF_REG_X86_R11, PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14,
+    PERF_REG_X86_R15, PERF_REG_X86_IP,
+};
+
+uint64_t registers_perf_mask(void)
+{
+    uint64_t mask = 0;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        mask |= UINT64_C(1) << perf_numbers[number];
+    return mask;
+}
+
+void registers_read_perf(struct cursor *cursor, uint64_t mask, struct registers *registers)
+{
+    uint64_t values[64];
+    for (uint64_t rest = mask; rest; rest &= rest - 1)
+        values[__builtin_ctzll(rest)] = cursor_u64(cursor);
+    registers->known = 0;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        if (mask >> perf_numbers[number] & 1)
+            registers_set(registers, number, values[perf_numbers[number]]);
+    }
+}

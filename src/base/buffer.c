@@ -1,0 +1,72 @@
+#include "base/buffer.h"
+
+#include <endian.h>
+#include <stdio.h>
+
+void buffer_deinit(struct buffer *buffer)
+{
+    vec_deinit(buffer);
+}
+
+bool buffer_append(struct buffer *buffer, const void *data, size_t size)
+{
+    if (!vec_reserve(buffer, buffer->count + size))
+        return false;
+    if (size)
+        memcpy(buffer->items + buffer->count, data, size);
+    buffer->count += size;
+    return true;
+}
+
+void buffer_u8(struct buffer *buffer, uint8_t value)
+{
+    vec_push(buffer, (char)value);
+}
+
+void buffer_u32(struct buffer *buffer, uint32_t value)
+{
+    value = htole32(value);
+    buffer_append(buffer, &value, sizeof value);
+}
+
+void buffer_uleb(struct buffer *buffer, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        buffer_u8(buffer, (uint8_t)(value | 0x80));
+    buffer_u8(buffer, (uint8_t)value);
+}
+
+void buffer_sleb(struct buffer *buffer, int64_t value)
+{
+    for (; value < -0x40 || value >= 0x40; value >>= 7)
+        buffer_u8(buffer, (uint8_t)(value | 0x80));
+    buffer_u8(buffer, (uint8_t)(value & 0x7f));
+}
+
+void buffer_format_list(struct buffer *buffer, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    if (length >= 0 && vec_reserve(buffer, buffer->count + (size_t)length + 1)) {
+        vsnprintf(buffer->items + buffer->count, (size_t)length + 1, format, again);
+        buffer->count += (size_t)length;
+    }
+    va_end(again);
+}
+
+void buffer_format(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_format_list(buffer, format, arguments);
+    va_end(arguments);
+}
+
+const char *buffer_text(struct buffer *buffer)
+{
+    if (!vec_reserve(buffer, buffer->count + 1))
+        return "";
+    buffer->items[buffer->count] = '\0';
+    return buffer->items;
+}

@@ -1,0 +1,33 @@
+// Owned, growable bytes: the writing counterpart of the cursor. All zeros is an empty buffer.
+#pragma once
+
+#include "base/memory.h"
+#include "base/span.h"
+
+#include <stdarg.h>
+#include <stdint.h>
+
+struct buffer {
+    char *items;
+    size_t count, capacity;
+};
+
+#define AUTO_BUFFER CLEANUP(buffer_deinit) struct buffer
+
+void buffer_deinit(struct buffer *buffer);
+bool buffer_append(struct buffer *buffer, const void *data, size_t size);
+void buffer_u8(struct buffer *buffer, uint8_t value);
+void buffer_u32(struct buffer *buffer, uint32_t value); // little-endian
+void buffer_uleb(struct buffer *buffer, uint64_t value);
+void buffer_sleb(struct buffer *buffer, int64_t value);
+__attribute__((format(printf, 2, 3))) void buffer_format(struct buffer *buffer, const char *format,
+                                                         ...);
+__attribute__((format(printf, 2, 0))) void
+buffer_format_list(struct buffer *buffer, const char *format, va_list arguments);
+// The contents as a C string, valid until the next change.
+const char *buffer_text(struct buffer *buffer);
+
+static inline struct span buffer_span(const struct buffer *buffer)
+{
+    return (struct span){buffer->items, buffer->count};
+}

@@ -1,0 +1,45 @@
+#include "base/interner.h"
+
+uint64_t hash_bytes(struct span bytes)
+{
+    uint64_t hash = bytes.size;
+    for (size_t offset = 0; offset < bytes.size; offset += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, bytes.data + offset, MIN(sizeof word, bytes.size - offset));
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+
+void interner_deinit(struct interner *interner)
+{
+    vec_each (run, &interner->runs)
+        free((void *)run->data);
+    vec_deinit(&interner->runs);
+    map_deinit(&interner->ids);
+}
+
+uint32_t interner_add(struct interner *interner, struct span bytes)
+{
+    if (!bytes.size)
+        return 0;
+    // Two runs with one hash take consecutive keys.
+    uint64_t key = hash_bytes(bytes);
+    for (uint32_t id; (id = (uint32_t)map_get(&interner->ids, key)); key++) {
+        if (span_same(interner_get(interner, id), bytes))
+            return id;
+    }
+    char *copy = memory_copy(bytes.data, bytes.size);
+    if (!copy || !vec_push(&interner->runs, (struct span){copy, bytes.size})) {
+        free(copy);
+        return 0;
+    }
+    map_set(&interner->ids, key, interner->runs.count);
+    return (uint32_t)interner->runs.count;
+}
+
+struct span interner_get(const struct interner *interner, uint32_t id)
+{
+    return id && id <= interner->runs.count ? interner->runs.items[id - 1] : span_of("");
+}

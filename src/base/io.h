@@ -1,0 +1,23 @@
+// File descriptor helpers that finish short reads and writes. They fail with errno set.
+#pragma once
+
+#include "base/buffer.h"
+
+#define AUTO_CLOSE CLEANUP(io_close)
+
+// Closes *fd unless it is -1, and makes it -1. Leaves errno alone.
+void io_close(int *fd);
+// Replaces the buffer's contents with up to `size` bytes from `offset`: fewer at the file's end.
+bool io_read_at(int fd, uint64_t offset, size_t size, struct buffer *contents);
+// Replaces the buffer's contents with a whole file, which may be a pipe or in /proc.
+bool io_read_file(const char *path, struct buffer *contents);
+bool io_write_all(int fd, struct span bytes);
+// The integer that a file such as a sysctl holds, or `fallback`.
+long io_read_integer(const char *path, long fallback);
+// Opens for reading what an O_PATH descriptor names, if it is a regular file. Looking first means
+// that a FIFO or a device that someone planted is never opened. Closes `path_fd`.
+int io_reopen_regular(int path_fd);
+// Opens a path as a process whose root directory is `root_fd` would, so that no symlink or ".."
+// leads out of it. `flags` are those of open().
+int io_open_in_root(int root_fd, const char *path, int flags);
+int io_open_regular_in_root(int root_fd, const char *path);

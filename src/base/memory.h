@@ -1,0 +1,86 @@
+// Allocation, scope-based clean-up and growable arrays.
+//
+// A failed allocation returns NULL (or false) and also sets a flag that stays set. Deep code may
+// therefore just skip the work it cannot do: each command checks the flag before it claims success.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#define CLEANUP(function) __attribute__((cleanup(function)))
+#define AUTO_FREE CLEANUP(memory_free_pointee)
+// The struct of which `pointer` points to a member.
+#define CONTAINER_OF(pointer, type, member)                                                        \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+// -1, 0 or 1, for sorting.
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+void *memory_zeroed(size_t count, size_t size);
+// The copy is followed by a NUL, so that text can be copied with it too.
+void *memory_copy(const void *data, size_t size);
+__attribute__((format(printf, 1, 2))) char *memory_format(const char *format, ...);
+bool memory_exhausted(void);
+
+static inline void memory_free_pointee(void *pointer_address)
+{
+    free(*(void **)pointer_address);
+}
+
+// A growable array. All zeros is an empty one. Growing it moves its items.
+#define VEC(type)                                                                                  \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+
+bool vec_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size);
+void vec_sort_items(void *items, size_t count, size_t item_size,
+                    int (*compare)(const void *, const void *));
+
+#define vec_reserve(vec, wanted)                                                                   \
+    ((wanted) <= (vec)->capacity ||                                                                \
+     vec_grow(&(vec)->items, &(vec)->capacity, (wanted), sizeof *(vec)->items))
+
+#define vec_insert(vec, index, ...)                                                                \
+    ({                                                                                             \
+        __typeof__(*(vec)->items) new_item_ = (__VA_ARGS__);                                       \
+        size_t at_ = (index);                                                                      \
+        bool fits_ = vec_reserve(vec, (vec)->count + 1);                                           \
+        if (fits_) {                                                                               \
+            if (at_ < (vec)->count)                                                                \
+                memmove(&(vec)->items[at_ + 1], &(vec)->items[at_],                                \
+                        ((vec)->count - at_) * sizeof new_item_);                                  \
+            (vec)->items[at_] = new_item_;                                                         \
+            (vec)->count++;                                                                        \
+        }                                                                                          \
+        fits_;                                                                                     \
+    })
+
+#define vec_push(vec, ...) vec_insert(vec, (vec)->count, __VA_ARGS__)
+#define vec_last(vec) (&(vec)->items[(vec)->count - 1])
+#define vec_sort(vec, compare)                                                                     \
+    vec_sort_items((vec)->items, (vec)->count, sizeof *(vec)->items, compare)
+#define vec_deinit(vec) (free((vec)->items), memset(vec, 0, sizeof *(vec)))
+
+#define vec_each(item, vec)                                                                        \
+    for (__typeof__(*(vec)->items) *item = (vec)->items;                                           \
+         item && item < (vec)->items + (vec)->count; item++)
+
+// How many items have `field` <= `value`, in a vector sorted by that field.
+#define vec_count_up_to(vec, field, value)                                                         \
+    ({                                                                                             \
+        size_t low_ = 0, high_ = (vec)->count;                                                     \
+        while (low_ < high_) {                                                                     \
+            size_t middle_ = low_ + (high_ - low_) / 2;                                            \
+            if ((vec)->items[middle_].field <= (value))                                            \
+                low_ = middle_ + 1;                                                                \
+            else                                                                                   \
+                high_ = middle_;                                                                   \
+        }                                                                                          \
+        low_;                                                                                      \
+    })

@@ -1,0 +1,76 @@
+// Reads .eh_frame, whole or as the loose fragments that JITs write, and runs its programs.
+// It follows only the registers that finding a caller needs.
+#pragma once
+
+#include "base/span.h"
+
+#include <stdint.h>
+
+enum saved_how {
+    SAVED_UNCHANGED,
+    SAVED_NOWHERE,     // for the return address, this marks the outermost frame
+    SAVED_AT_CFA,      // in memory at CFA + offset
+    SAVED_AT_REGISTER, // in memory at base + offset
+    SAVED_IN_REGISTER, // in base
+    SAVED_UNSUPPORTED,
+};
+
+struct saved_register {
+    uint8_t how, base;
+    int16_t offset;
+};
+
+// The CFA, or canonical frame address, is the caller's stack pointer before its call.
+enum cfa_how {
+    CFA_UNKNOWN,
+    CFA_REGISTER, // base + offset
+    CFA_LOADED,   // the word at base + offset, plus extra
+    CFA_PLT,      // base + offset, plus a word from byte `extra` of each 16-byte stub on
+};
+
+enum { SAVED_PC, SAVED_FP, SAVED_BX, SAVED_COUNT };
+
+// How to find the caller from one instruction. It has no padding, so it can be hashed.
+struct frame_rule {
+    int32_t cfa_offset;
+    uint8_t cfa_how, cfa_base, cfa_extra;
+    bool is_signal; // the "caller" was interrupted, so its pc is no return address
+    struct saved_register saved[SAVED_COUNT];
+};
+
+struct eh_frame {
+    struct span bytes;
+    uint64_t address; // where the bytes lie, or would, for the sake of relative pointers
+};
+
+struct eh_frame_cie {
+    size_t offset;
+    bool is_valid, is_signal, has_augmentation_data;
+    uint8_t pointer_encoding;
+    uint64_t code_alignment, return_column;
+    int64_t data_alignment;
+    struct frame_rule initial;
+};
+
+struct eh_frame_fde {
+    uint64_t start, size; // the code that it describes
+    size_t offset;        // of the FDE in the section
+};
+
+// Set `section` and zero the rest.
+struct eh_frame_reader {
+    struct eh_frame section;
+    size_t offset;
+    struct eh_frame_cie cie; // the last one used: neighbours nearly always share it
+};
+
+typedef void eh_frame_row_visitor(void *context, uint64_t address, const struct frame_rule *rule);
+
+// False at the end. Entries that cannot be understood are passed over.
+bool eh_frame_next(struct eh_frame_reader *reader, struct eh_frame_fde *fde);
+// Reports each address from which a rule holds, in order. From a part of the program that cannot
+// be understood, the rule is CFA_UNKNOWN.
+void eh_frame_run(struct eh_frame_reader *reader, const struct eh_frame_fde *fde,
+                  eh_frame_row_visitor *visit, void *context);
+// Where .eh_frame lies according to an .eh_frame_hdr at `address`, or 0.
+uint64_t eh_frame_address_from_header(struct span header, uint64_t address);

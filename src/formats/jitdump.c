@@ -1,0 +1,163 @@
+#include "formats/jitdump.h"
+
+#include "base/cursor.h"
+
+enum {
+    MAGIC = 0x4a695444,
+    FLAG_ARCH_TIMESTAMP = 1,
+    HIGHEST_PLAUSIBLE_TYPE = 63,
+    LOAD_FIELDS_SIZE = 40,
+    MOVE_FIELDS_SIZE = 48,
+    SMALLEST_DEBUG_ENTRY = 17,
+    LONGEST_NAME = 1 << 20,
+    MOST_PADDING = 8,
+};
+
+bool jitdump_has_magic(struct span start)
+{
+    struct cursor cursor = cursor_over(start);
+    uint32_t magic = cursor_u32(&cursor);
+    return magic == MAGIC || magic == __builtin_bswap32(MAGIC);
+}
+
+enum jitdump_status jitdump_parse_header(struct span bytes, struct jitdump_header *header)
+{
+    struct cursor cursor = cursor_over(bytes);
+    cursor.swapped = cursor_u32(&cursor) != MAGIC;
+    if (!cursor.failed && !jitdump_has_magic(bytes))
+        return JITDUMP_MALFORMED;
+    header->swapped = cursor.swapped;
+    header->version = cursor_u32(&cursor);
+    header->size = cursor_u32(&cursor);
+    header->machine = cursor_u32(&cursor);
+    cursor_skip(&cursor, sizeof(uint32_t));
+    header->pid = cursor_u32(&cursor);
+    cursor_skip(&cursor, sizeof(uint64_t)); // the time, which some writers give by the wall clock
+    header->flags = cursor_u64(&cursor);
+    if (cursor.failed)
+        return JITDUMP_INCOMPLETE;
+    // llvm-jitlink 19 leaves junk in the flags, so other bits void the one that is defined.
+    header->times_are_cycles = header->flags == FLAG_ARCH_TIMESTAMP;
+    bool known_version = header->version == 1 || header->version == 2;
+    return known_version && header->size >= JITDUMP_HEADER_SIZE ? JITDUMP_OK : JITDUMP_MALFORMED;
+}
+
+// Each parser below gets the record's body, or as much as has arrived, and the size it will have.
+// Judging the fixed fields early keeps a damaged size from making the reader wait for ever.
+
+static bool parse_load(struct cursor *body, uint64_t size, struct jitdump_load *load)
+{
+    load->pid = cursor_u32(body);
+    cursor_skip(body, sizeof(uint32_t) + sizeof(uint64_t)); // tid; vma, which writers disagree on
+    load->address = cursor_u64(body);
+    load->size = cursor_u64(body);
+    load->index = cursor_u64(body);
+    if (size <= LOAD_FIELDS_SIZE || load->address + load->size < load->address)
+        return false;
+    load->name = cursor_string(body);
+    if (body->failed)
+        return body->size < LOAD_FIELDS_SIZE + LONGEST_NAME;
+
+    uint64_t after_name = size - body->offset;
+    load->code = (struct span){"", 0};
+    if (after_name == 0)
+        return true;
+    if (after_name < load->size || after_name - load->size > 4096)
+        return false;
+    load->code = cursor_bytes(body, load->size);
+    return true;
+}
+
+static bool parse_move(struct cursor *body, uint64_t size, struct jitdump_move *move)
+{
+    move->pid = cursor_u32(body);
+    cursor_skip(body, sizeof(uint32_t) + sizeof(uint64_t));
+    move->from = cursor_u64(body);
+    move->to = cursor_u64(body);
+    move->size = cursor_u64(body);
+    return size >= MOVE_FIELDS_SIZE && size <= MOVE_FIELDS_SIZE + 4096 &&
+           move->to + move->size >= move->to;
+}
+
+static bool parse_debug_info(struct cursor *body, uint64_t size, struct jitdump_debug_info *info)
+{
+    info->address = cursor_u64(body);
+    info->entry_count = cursor_u64(body);
+    info->entries = cursor_rest(body);
+    return info->entry_count <= size / SMALLEST_DEBUG_ENTRY;
+}
+
+static bool parse_unwinding_info(struct cursor *body, uint64_t size,
+                                 struct jitdump_unwinding_info *info)
+{
+    uint64_t data_size = cursor_u64(body);
+    info->header_size = cursor_u64(body);
+    info->mapped_size = cursor_u64(body);
+    info->data = cursor_bytes(body, data_size);
+    return data_size <= size && info->header_size <= data_size;
+}
+
+enum jitdump_status jitdump_parse_record(const struct jitdump_header *header, struct span bytes,
+                                         struct jitdump_record *record)
+{
+    struct cursor cursor = cursor_over(bytes);
+    cursor.swapped = header->swapped;
+    record->type = cursor_u32(&cursor);
+    record->size = cursor_u32(&cursor);
+    record->time = cursor_u64(&cursor);
+    if (cursor.failed) {
+        record->size = JITDUMP_RECORD_HEADER_SIZE;
+        return JITDUMP_INCOMPLETE;
+    }
+    if (record->type > HIGHEST_PLAUSIBLE_TYPE || record->size < JITDUMP_RECORD_HEADER_SIZE ||
+        record->size > JITDUMP_LARGEST_RECORD)
+        return JITDUMP_MALFORMED;
+
+    uint64_t size = record->size - JITDUMP_RECORD_HEADER_SIZE;
+    bool whole = size <= cursor_left(&cursor);
+    struct cursor body = cursor_split(&cursor, whole ? size : cursor_left(&cursor));
+    bool sound = true;
+    if (record->type == JITDUMP_LOAD)
+        sound = parse_load(&body, size, &record->load);
+    else if (record->type == JITDUMP_MOVE)
+        sound = parse_move(&body, size, &record->move);
+    else if (record->type == JITDUMP_DEBUG_INFO)
+        sound = parse_debug_info(&body, size, &record->debug_info);
+    else if (record->type == JITDUMP_UNWINDING_INFO)
+        sound = parse_unwinding_info(&body, size, &record->unwinding_info);
+    else if (record->type == JITDUMP_CLOSE)
+        sound = size <= MOST_PADDING;
+
+    if (!sound || (whole && body.failed))
+        return JITDUMP_MALFORMED;
+    return whole ? JITDUMP_OK : JITDUMP_INCOMPLETE;
+}
+
+// Only a LOAD has enough redundancy to be told from noise: its three sizes must add up.
+static bool is_convincing(const struct jitdump_record *record)
+{
+    const struct jitdump_load *load = &record->load;
+    return record->type == JITDUMP_LOAD && load->size && load->name.size &&
+           record->size - (JITDUMP_RECORD_HEADER_SIZE + LOAD_FIELDS_SIZE + load->name.size + 1 +
+                           load->size) <
+               MOST_PADDING;
+}
+
+size_t jitdump_resynchronise(const struct jitdump_header *header, struct span bytes, bool *found)
+{
+    enum { ENOUGH_TO_JUDGE = 4096 };
+    size_t undecided = bytes.size;
+    for (size_t offset = 1; offset < bytes.size; offset++) {
+        struct span rest = {bytes.data + offset, bytes.size - offset};
+        struct jitdump_record record = {0};
+        enum jitdump_status status = jitdump_parse_record(header, rest, &record);
+        if (status != JITDUMP_MALFORMED && is_convincing(&record)) {
+            *found = true;
+            return offset;
+        }
+        if (status == JITDUMP_INCOMPLETE && rest.size < ENOUGH_TO_JUDGE && offset < undecided)
+            undecided = offset;
+    }
+    *found = false;
+    return undecided;
+}

@@ -1,0 +1,77 @@
+// The jitdump format, as Linux's jitdump-specification.txt gives it and as runtimes write it.
+// Parsed records point into the bytes that they came from.
+#pragma once
+
+#include "base/span.h"
+
+#include <stdint.h>
+
+enum {
+    JITDUMP_HEADER_SIZE = 40,
+    JITDUMP_RECORD_HEADER_SIZE = 16,
+    JITDUMP_LARGEST_RECORD = 256 << 20,
+};
+
+enum jitdump_status {
+    JITDUMP_OK,
+    JITDUMP_INCOMPLETE, // sound so far, but more bytes are needed
+    JITDUMP_MALFORMED,
+};
+
+struct jitdump_header {
+    uint32_t version, size, machine, pid;
+    uint64_t flags;
+    bool swapped;
+    bool times_are_cycles; // TSC values in place of CLOCK_MONOTONIC
+};
+
+enum jitdump_type {
+    JITDUMP_LOAD = 0,
+    JITDUMP_MOVE = 1,
+    JITDUMP_DEBUG_INFO = 2,
+    JITDUMP_CLOSE = 3,
+    JITDUMP_UNWINDING_INFO = 4,
+};
+
+struct jitdump_load {
+    uint32_t pid;
+    uint64_t address, size, index;
+    struct span name;
+    struct span code; // empty where the writer left it out
+};
+
+struct jitdump_move {
+    uint32_t pid;
+    uint64_t from, to, size;
+};
+
+struct jitdump_debug_info {
+    uint64_t address, entry_count;
+    struct span entries;
+};
+
+struct jitdump_unwinding_info {
+    uint64_t header_size, mapped_size;
+    struct span data; // .eh_frame_hdr and .eh_frame, in either order
+};
+
+struct jitdump_record {
+    uint32_t type; // may be one that a later revision adds
+    uint32_t size; // set as soon as the record's header could be read
+    uint64_t time;
+    union {
+        struct jitdump_load load;
+        struct jitdump_move move;
+        struct jitdump_debug_info debug_info;
+        struct jitdump_unwinding_info unwinding_info;
+    };
+};
+
+bool jitdump_has_magic(struct span start);
+enum jitdump_status jitdump_parse_header(struct span bytes, struct jitdump_header *header);
+// Parses the record at the start of `bytes`.
+enum jitdump_status jitdump_parse_record(const struct jitdump_header *header, struct span bytes,
+                                         struct jitdump_record *record);
+// After damage: the first offset from 1 on at which a convincing record starts. If `*found` is
+// false, it is the first offset that cannot be judged without more bytes.
+size_t jitdump_resynchronise(const struct jitdump_header *header, struct span bytes, bool *found);

@@ -1,0 +1,209 @@
+#include "formats/perf_record.h"
+
+#include "base/memory.h"
+
+#include <linux/perf_event.h>
+
+static uint64_t read_if(struct cursor *cursor, uint64_t present)
+{
+    return present ? cursor_u64(cursor) : 0;
+}
+
+static size_t words_for(const struct perf_layout *layout, uint64_t fields)
+{
+    return (size_t)__builtin_popcountll(layout->sample_type & fields) * sizeof(uint64_t);
+}
+
+size_t perf_record_size(struct span bytes)
+{
+    struct cursor cursor = cursor_over(bytes);
+    cursor_skip(&cursor, offsetof(struct perf_event_header, size));
+    size_t size = cursor_u16(&cursor);
+    return size >= sizeof(struct perf_event_header) && size <= bytes.size ? size : 0;
+}
+
+uint64_t perf_record_time(const struct perf_layout *layout, struct span record)
+{
+    struct cursor cursor = cursor_over(record);
+    if (cursor_u32(&cursor) == PERF_RECORD_SAMPLE) {
+        uint64_t before = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+        cursor_seek(&cursor, sizeof(struct perf_event_header) + words_for(layout, before));
+    } else {
+        uint64_t from_time = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                             PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+        cursor_seek(&cursor, record.size - words_for(layout, from_time));
+    }
+    return read_if(&cursor, layout->sample_type & PERF_SAMPLE_TIME);
+}
+
+// A marker and the addresses after it, up to the next marker.
+static struct span read_context(struct cursor *chain, uint64_t *marker)
+{
+    *marker = cursor_u64(chain);
+    struct cursor ahead = *chain;
+    size_t count = 0;
+    while (cursor_left(&ahead) && cursor_u64(&ahead) < (uint64_t)PERF_CONTEXT_MAX)
+        count++;
+    return cursor_array(chain, count, sizeof(uint64_t));
+}
+
+static void parse_chain(struct cursor *cursor, struct event_sample *sample)
+{
+    struct cursor chain = cursor_over(cursor_array(cursor, cursor_u64(cursor), sizeof(uint64_t)));
+    while (cursor_left(&chain)) {
+        uint64_t marker;
+        struct span addresses = read_context(&chain, &marker);
+        if (marker == (uint64_t)PERF_CONTEXT_KERNEL) {
+            sample->kernel_chain = addresses;
+        } else if (marker == (uint64_t)PERF_CONTEXT_USER) {
+            // The user part comes last, and junk in it may look like a marker.
+            sample->user_chain =
+                (struct span){addresses.data, addresses.size + cursor_left(&chain)};
+            return;
+        } else if (marker == PERF_CONTEXT_DEFERRED_CHAIN) {
+            struct cursor cookie = cursor_over(addresses);
+            sample->user_chain_is_deferred = true;
+            sample->cookie = cursor_u64(&cookie);
+        }
+    }
+}
+
+static void parse_stack(struct cursor *cursor, size_t slack_size, struct event_sample *sample)
+{
+    sample->stack_limit = cursor_u64(cursor);
+    if (!sample->stack_limit)
+        return;
+    sample->stack = cursor_bytes(cursor, sample->stack_limit - slack_size);
+    uint64_t filled = cursor_u64(cursor);
+    sample->stack.size = MIN(sample->stack.size, filled);
+}
+
+static void parse_sample(const struct perf_layout *layout, struct cursor *cursor, size_t slack_size,
+                         struct event *event)
+{
+    struct event_sample *sample = &event->sample;
+    uint64_t type = layout->sample_type;
+    sample->id = read_if(cursor, type & PERF_SAMPLE_IDENTIFIER);
+    sample->ip = read_if(cursor, type & PERF_SAMPLE_IP);
+    if (type & PERF_SAMPLE_TID) {
+        event->pid = cursor_u32(cursor);
+        event->tid = cursor_u32(cursor);
+    }
+    cursor_skip(cursor, words_for(layout, PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+                                              PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
+    sample->period = read_if(cursor, type & PERF_SAMPLE_PERIOD);
+    if (type & (PERF_SAMPLE_READ | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK))
+        cursor->failed = true; // never asked for
+    if (type & PERF_SAMPLE_CALLCHAIN)
+        parse_chain(cursor, sample);
+    uint64_t abi = read_if(cursor, type & PERF_SAMPLE_REGS_USER);
+    if (abi != PERF_SAMPLE_REGS_ABI_NONE)
+        registers_read_perf(cursor, layout->register_mask, &sample->registers);
+    sample->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
+    if (type & PERF_SAMPLE_STACK_USER)
+        parse_stack(cursor, slack_size, sample);
+}
+
+static void parse_mapping(struct cursor *cursor, uint16_t misc, struct event *event)
+{
+    struct event_mapping *mapping = &event->mapping;
+    event->pid = cursor_u32(cursor);
+    event->tid = cursor_u32(cursor);
+    mapping->start = cursor_u64(cursor);
+    mapping->size = cursor_u64(cursor);
+    mapping->file_offset = cursor_u64(cursor);
+    struct cursor identity = cursor_split(cursor, 24);
+    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+        uint8_t size = cursor_u8(&identity);
+        cursor_skip(&identity, 3);
+        mapping->build_id = cursor_bytes(&identity, size);
+    } else {
+        mapping->device = (uint64_t)cursor_u32(&identity) << 32;
+        mapping->device |= cursor_u32(&identity);
+        mapping->inode = cursor_u64(&identity);
+    }
+    cursor_skip(cursor, 2 * sizeof(uint32_t)); // protection and flags
+    mapping->path = cursor_string(cursor);
+}
+
+static void parse_task(struct cursor *cursor, struct event *event)
+{
+    event->pid = cursor_u32(cursor);
+    event->parent.pid = cursor_u32(cursor);
+    event->tid = cursor_u32(cursor);
+    event->parent.tid = cursor_u32(cursor);
+}
+
+static void parse_deferred_chain(struct cursor *cursor, struct event *event)
+{
+    event->sample.cookie = cursor_u64(cursor);
+    event->sample.user_chain = cursor_array(cursor, cursor_u64(cursor), sizeof(uint64_t));
+    event->pid = cursor_u32(cursor); // from sample_id, which follows
+    event->tid = cursor_u32(cursor);
+}
+
+bool perf_record_parse_compacted(const struct perf_layout *layout, struct span record,
+                                 size_t slack_size, struct event *event)
+{
+    struct cursor cursor = cursor_over(record);
+    uint32_t type = cursor_u32(&cursor);
+    uint16_t misc = cursor_u16(&cursor);
+    cursor_skip(&cursor, sizeof(uint16_t));
+    memset(event, 0, sizeof *event);
+    event->time = perf_record_time(layout, record);
+
+    switch (type) {
+    case PERF_RECORD_SAMPLE:
+        event->type = EVENT_SAMPLE;
+        event->sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+        parse_sample(layout, &cursor, slack_size, event);
+        break;
+    case PERF_RECORD_DEFERRED_CHAIN:
+        event->type = EVENT_DEFERRED_CHAIN;
+        parse_deferred_chain(&cursor, event);
+        break;
+    case PERF_RECORD_MMAP2:
+        event->type = EVENT_MAPPING;
+        parse_mapping(&cursor, misc, event);
+        break;
+    case PERF_RECORD_COMM:
+        event->type = misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_NAME;
+        event->pid = cursor_u32(&cursor);
+        event->tid = cursor_u32(&cursor);
+        event->name = cursor_string(&cursor);
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        event->type = type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
+        parse_task(&cursor, event);
+        break;
+    case PERF_RECORD_LOST:
+        event->type = EVENT_LOST;
+        cursor_skip(&cursor, sizeof(uint64_t));
+        event->lost = cursor_u64(&cursor);
+        break;
+    case PERF_RECORD_THROTTLE:
+        event->type = EVENT_THROTTLE;
+        break;
+    default:
+        event->type = EVENT_OTHER;
+        break;
+    }
+    return !cursor.failed;
+}
+
+bool perf_record_parse(const struct perf_layout *layout, struct span record, struct event *event)
+{
+    return perf_record_parse_compacted(layout, record, 0, event);
+}
+
+struct span perf_record_slack(const struct perf_layout *layout, struct span record)
+{
+    struct event event;
+    if (!(layout->sample_type & PERF_SAMPLE_STACK_USER) ||
+        !perf_record_parse(layout, record, &event) || event.type != EVENT_SAMPLE ||
+        !event.sample.stack_limit)
+        return (struct span){record.data + record.size, 0};
+    struct span stack = event.sample.stack;
+    return (struct span){stack.data + stack.size, event.sample.stack_limit - stack.size};
+}

@@ -1,0 +1,73 @@
+// The records that the kernel writes to a perf ring, parsed into the pipeline's events.
+// An event points into the bytes that it came from.
+#pragma once
+
+#include "arch/registers.h"
+
+// Newer than the kernel headers that jitscope builds with.
+#define PERF_RECORD_DEFERRED_CHAIN 22
+#define PERF_CONTEXT_DEFERRED_CHAIN ((uint64_t)-640)
+
+// The fields of perf_event_attr that decide how records are laid out. sample_id_all is assumed.
+struct perf_layout {
+    uint64_t sample_type, register_mask;
+};
+
+enum event_type {
+    EVENT_OTHER,
+    EVENT_SAMPLE,
+    EVENT_DEFERRED_CHAIN, // the user part of earlier samples' call chains
+    EVENT_MAPPING,        // executable memory
+    EVENT_NAME,           // a thread was named
+    EVENT_EXEC,
+    EVENT_FORK, // a thread or a process
+    EVENT_EXIT,
+    EVENT_LOST,
+    EVENT_THROTTLE,
+};
+
+// Call chains are arrays of 64-bit addresses, innermost first, without context markers.
+struct event_sample {
+    uint64_t id, ip, period;
+    bool in_kernel;
+    struct span kernel_chain, user_chain;
+    bool user_chain_is_deferred;
+    uint64_t cookie;
+    struct registers registers; // none are known for a thread with no user state
+    bool is_32_bit;
+    struct span stack;    // from the stack pointer up
+    uint64_t stack_limit; // how much the kernel would have copied had it been readable
+};
+
+struct event_mapping {
+    uint64_t start, size, file_offset;
+    uint64_t device, inode; // zero where the kernel gave a build id instead
+    struct span build_id, path;
+};
+
+struct event {
+    enum event_type type;
+    uint32_t pid, tid;
+    uint64_t time;
+    union {
+        struct event_sample sample; // a deferred chain sets `cookie` and `user_chain`
+        struct event_mapping mapping;
+        struct span name;
+        struct {
+            uint32_t pid, tid;
+        } parent;
+        uint64_t lost;
+    };
+};
+
+// The size of the record that `bytes` begins with, or 0 if it is cut short or impossible.
+size_t perf_record_size(struct span bytes);
+// Just the time, which is much cheaper than a parse.
+uint64_t perf_record_time(const struct perf_layout *layout, struct span record);
+bool perf_record_parse(const struct perf_layout *layout, struct span record, struct event *event);
+// The bytes of a sample that the kernel reserved for the stack copy but did not fill. Empty for
+// other records.
+struct span perf_record_slack(const struct perf_layout *layout, struct span record);
+// Parses a record from which `slack_size` such bytes have been cut out.
+bool perf_record_parse_compacted(const struct perf_layout *layout, struct span record,
+                                 size_t slack_size, struct event *event);

@@ -1,0 +1,21 @@
+#include "formats/proc_maps.h"
+
+bool proc_maps_parse_executable(struct span line, struct event_mapping *mapping)
+{
+    struct cursor cursor = cursor_over(line);
+    *mapping = (struct event_mapping){.start = cursor_hex(&cursor)};
+    cursor_accept(&cursor, "-");
+    mapping->size = cursor_hex(&cursor) - mapping->start;
+    cursor_blanks(&cursor);
+    bool executable = span_contains(cursor_until(&cursor, ' '), "x");
+    mapping->file_offset = cursor_hex(&cursor);
+    cursor_blanks(&cursor);
+    mapping->device = cursor_hex(&cursor) << 32;
+    cursor_accept(&cursor, ":");
+    mapping->device |= cursor_hex(&cursor);
+    cursor_blanks(&cursor);
+    mapping->inode = cursor_decimal(&cursor);
+    cursor_blanks(&cursor);
+    mapping->path = cursor_rest(&cursor);
+    return executable && !cursor.failed;
+}

@@ -1,0 +1,7 @@
+// One line of /proc/PID/maps, as the event that the kernel would have sent for it.
+#pragma once
+
+#include "formats/perf_record.h"
+
+// False for a line that is malformed or describes memory that is not executable.
+bool proc_maps_parse_executable(struct span line, struct event_mapping *mapping);
