@@ -1,0 +1,13 @@
+// Finds a binary's separate debug file where GDB would: by build id, then by .gnu_debuglink.
+#pragma once
+
+#include "symbols/elf_file.h"
+
+struct debug_search {
+    int root_fd;                 // the root directory of the process that mapped the binary
+    const char *extra_directory; // on this machine, laid out like /usr/lib/debug; may be NULL
+};
+
+// A candidate must have the binary's build id or, failing that, the checksum in the link.
+struct elf_file *debug_file_find(const struct elf_file *binary, const char *binary_path,
+                                 const struct debug_search *search);

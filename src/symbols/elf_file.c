@@ -1,0 +1,131 @@
+#include "symbols/elf_file.h"
+
+#include "base/io.h"
+
+enum { LARGEST_EH_FRAME = 512 << 20 };
+
+static struct span find_build_id(Elf *elf, uint64_t offset, uint64_t size, uint64_t alignment)
+{
+    Elf_Data *notes =
+        elf_getdata_rawchunk(elf, (int64_t)offset, size, alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+    GElf_Nhdr note;
+    size_t name, content;
+    for (size_t next = 0; notes && (next = gelf_getnote(notes, next, &note, &name, &content));) {
+        const char *bytes = notes->d_buf;
+        if (note.n_type == NT_GNU_BUILD_ID &&
+            span_same((struct span){bytes + name, note.n_namesz}, (struct span){"GNU", 4}))
+            return (struct span){bytes + content, note.n_descsz};
+    }
+    return (struct span){0};
+}
+
+static void read_segments(struct elf_file *file)
+{
+    GElf_Shdr notes;
+    if (elf_file_find_section(file, ".note.gnu.build-id", &notes))
+        file->build_id = find_build_id(file->elf, notes.sh_offset, notes.sh_size, 4);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        vec_push(&file->segments, segment);
+        if (segment.p_type == PT_NOTE && !file->build_id.size)
+            file->build_id =
+                find_build_id(file->elf, segment.p_offset, segment.p_filesz, segment.p_align);
+    }
+}
+
+struct elf_file *elf_file_create(int fd)
+{
+    struct elf_file *file = fd >= 0 ? memory_zeroed(1, sizeof *file) : NULL;
+    if (!file) {
+        io_close(&fd);
+        return NULL;
+    }
+    file->fd = fd;
+    elf_version(EV_CURRENT);
+    file->elf = elf_begin(fd, ELF_C_READ, NULL);
+    if (elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &file->header)) {
+        elf_file_destroy(file);
+        return NULL;
+    }
+    read_segments(file);
+    return file;
+}
+
+void elf_file_destroy(struct elf_file *file)
+{
+    if (!file)
+        return;
+    elf_end(file->elf);
+    io_close(&file->fd);
+    vec_deinit(&file->segments);
+    free(file);
+}
+
+bool elf_file_is_native(const struct elf_file *file)
+{
+    return file->header.e_machine == EM_X86_64 && file->header.e_ident[EI_CLASS] == ELFCLASS64;
+}
+
+Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+    if (elf_getshdrstrndx(file->elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS)
+            continue;
+        const char *found = elf_strptr(file->elf, names, header->sh_name);
+        if (found && strcmp(found, name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+struct span elf_file_section_bytes(Elf_Scn *section)
+{
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    return data && data->d_buf ? (struct span){data->d_buf, data->d_size} : (struct span){0};
+}
+
+bool elf_file_address_of_offset(const struct elf_file *file, uint64_t offset, uint64_t *address)
+{
+    vec_each (segment, &file->segments) {
+        if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
+            *address = segment->p_vaddr + (offset - segment->p_offset);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool elf_file_read(const struct elf_file *file, uint64_t address, size_t size, struct buffer *bytes)
+{
+    vec_each (segment, &file->segments) {
+        uint64_t skipped = address - segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && skipped < segment->p_filesz)
+            return io_read_at(file->fd, segment->p_offset + skipped,
+                              MIN(size, segment->p_filesz - skipped), bytes);
+    }
+    return false;
+}
+
+bool elf_file_read_eh_frame(const struct elf_file *file, struct buffer *storage,
+                            struct eh_frame *section)
+{
+    GElf_Shdr header;
+    if (!elf_file_find_section(file, ".eh_frame", &header)) {
+        // Without section headers only its start is known. It ends itself.
+        header = (GElf_Shdr){.sh_size = LARGEST_EH_FRAME};
+        vec_each (segment, &file->segments) {
+            if (segment->p_type == PT_GNU_EH_FRAME &&
+                elf_file_read(file, segment->p_vaddr, 16, storage))
+                header.sh_addr =
+                    eh_frame_address_from_header(buffer_span(storage), segment->p_vaddr);
+        }
+    }
+    if (!header.sh_addr ||
+        !elf_file_read(file, header.sh_addr, MIN(header.sh_size, LARGEST_EH_FRAME), storage))
+        return false;
+    *section = (struct eh_frame){buffer_span(storage), header.sh_addr};
+    return true;
+}

@@ -1,0 +1,32 @@
+// An ELF file, read through libelf a section at a time. It is never mapped, because its owner
+// could then crash the recorder by truncating it. Addresses are the file's own virtual addresses.
+#pragma once
+
+#include "base/buffer.h"
+#include "formats/eh_frame.h"
+
+#include <gelf.h>
+
+struct elf_file {
+    int fd;
+    Elf *elf;
+    GElf_Ehdr header;
+    VEC(GElf_Phdr) segments;
+    struct span build_id;
+};
+
+// Takes over `fd`, also when it returns NULL because the file is not ELF.
+struct elf_file *elf_file_create(int fd);
+void elf_file_destroy(struct elf_file *file);
+
+// Whether this build can decode and unwind the file's code.
+bool elf_file_is_native(const struct elf_file *file);
+Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+struct span elf_file_section_bytes(Elf_Scn *section);
+bool elf_file_address_of_offset(const struct elf_file *file, uint64_t offset, uint64_t *address);
+// Replaces `bytes` with up to `size` bytes, stopping at the end of their segment.
+bool elf_file_read(const struct elf_file *file, uint64_t address, size_t size,
+                   struct buffer *bytes);
+// `storage` receives the bytes that `section` then points to.
+bool elf_file_read_eh_frame(const struct elf_file *file, struct buffer *storage,
+                            struct eh_frame *section);

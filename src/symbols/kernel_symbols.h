@@ -1,0 +1,16 @@
+// The running kernel's function names, from /proc/kallsyms.
+#pragma once
+
+#include "base/buffer.h"
+#include "symbols/symbol_index.h"
+
+struct kernel_symbols {
+    struct buffer text; // holds the names
+    struct symbol_index index;
+};
+
+// Indexes the listing in `symbols->text`. The index stays empty if the kernel hid the addresses.
+void kernel_symbols_parse(struct kernel_symbols *symbols);
+void kernel_symbols_deinit(struct kernel_symbols *symbols);
+// "[kernel]", or the loadable module that holds the symbol, such as "[ext4]".
+struct span kernel_symbol_module(const struct symbol *symbol);

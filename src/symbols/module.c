@@ -1,0 +1,150 @@
+#include "symbols/module.h"
+
+#include "arch/instruction.h"
+#include "symbols/plt.h"
+
+struct symbol_table {
+    Elf *elf;
+    Elf_Data *entries;
+    size_t names_section;
+};
+
+static struct symbol_table open_table(const struct elf_file *file, const char *section_name)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = file ? elf_file_find_section(file, section_name, &header) : NULL;
+    if (!section)
+        return (struct symbol_table){0};
+    return (struct symbol_table){file->elf, elf_getdata(section, NULL), header.sh_link};
+}
+
+static uint8_t rank_of(const GElf_Sym *entry)
+{
+    unsigned binding = GELF_ST_BIND(entry->st_info);
+    return (uint8_t)((binding != STB_GLOBAL) + (binding == STB_LOCAL));
+}
+
+// A symbol without a size may reach to the next one only in a complete table. In .dynsym, what
+// follows it is usually some hidden function.
+static void add_symbols(struct symbol_index *index, struct symbol_table table, bool is_complete)
+{
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
+        unsigned type = GELF_ST_TYPE(entry.st_info);
+        GElf_Shdr section;
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+            (!entry.st_size && !is_complete) ||
+            !gelf_getshdr(elf_getscn(table.elf, entry.st_shndx), &section) ||
+            !(section.sh_flags & SHF_EXECINSTR) ||
+            entry.st_value - section.sh_addr >= section.sh_size)
+            continue;
+        const char *name = elf_strptr(table.elf, table.names_section, entry.st_name);
+        if (!name || !name[0])
+            continue;
+        uint64_t room = section.sh_addr + section.sh_size - entry.st_value;
+        vec_push(&index->symbols,
+                 (struct symbol){
+                     .address = entry.st_value,
+                     .name = name,
+                     .size = (uint32_t)MIN(entry.st_size ? entry.st_size : room, UINT32_MAX),
+                     .rank = rank_of(&entry),
+                     .open_ended = !entry.st_size,
+                 });
+    }
+}
+
+static uint64_t thunk_target(const struct module *module, const struct symbol *symbol)
+{
+    AUTO_BUFFER code = {0};
+    if (symbol->size > LONGEST_INSTRUCTION ||
+        !elf_file_read(module->file, symbol->address, symbol->size, &code))
+        return 0;
+    struct instruction instruction = {0};
+    for (size_t offset = 0; instruction.kind == INSTRUCTION_PLAIN; offset += instruction.size) {
+        if (!instruction_decode((struct span){code.items + offset, code.count - offset},
+                                symbol->address + offset, &instruction))
+            return 0;
+    }
+    return instruction.kind == INSTRUCTION_JUMP ? instruction.target : 0;
+}
+
+// Some kernels' vdso exports only a jump to each function, and keeps the body nameless.
+static void name_vdso_bodies(struct module *module)
+{
+    AUTO_BUFFER storage = {0};
+    struct eh_frame_reader reader = {0};
+    if (!elf_file_read_eh_frame(module->file, &storage, &reader.section))
+        return;
+    struct symbol_index bodies = {0};
+    for (struct eh_frame_fde fde; eh_frame_next(&reader, &fde);) {
+        vec_each (symbol, &module->index.symbols) {
+            if (thunk_target(module, symbol) == fde.start &&
+                !symbol_index_find(&module->index, fde.start))
+                vec_push(&bodies.symbols, (struct symbol){.address = fde.start,
+                                                          .name = symbol->name,
+                                                          .size = (uint32_t)fde.size});
+        }
+    }
+    symbol_index_merge(&module->index, &bodies);
+    symbol_index_deinit(&bodies);
+}
+
+const struct symbol_index *module_symbols(struct module *module)
+{
+    if (module->is_loaded)
+        return &module->index;
+    module->is_loaded = true;
+    module->debug_file = debug_file_find(module->file, module->path, &module->debug_search);
+
+    struct symbol_table complete = open_table(module->debug_file, ".symtab");
+    if (!complete.entries)
+        complete = open_table(module->file, ".symtab");
+    add_symbols(&module->index, complete, true);
+    // Tools that strip selectively can leave exports out of .symtab, but seldom a large one.
+    if (module->index.symbols.count < 10000)
+        add_symbols(&module->index, open_table(module->file, ".dynsym"), false);
+    symbol_index_sort(&module->index);
+    plt_add_symbols(module->file, &module->index, &module->made_names);
+    if (strcmp(module->path, "[vdso]") == 0)
+        name_vdso_bodies(module);
+    return &module->index;
+}
+
+uint64_t module_find_export(const struct module *module, const char *name)
+{
+    struct symbol_table table = open_table(module->file, ".dynsym");
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
+        const char *found = elf_strptr(table.elf, table.names_section, entry.st_name);
+        if (entry.st_shndx != SHN_UNDEF && found && strcmp(found, name) == 0)
+            return entry.st_value;
+    }
+    return 0;
+}
+
+struct module *module_create(struct elf_file *file, struct span path,
+                             const struct debug_search *search)
+{
+    struct module *module = memory_zeroed(1, sizeof *module);
+    char *path_copy = memory_copy(path.data, path.size);
+    if (!module || !path_copy) {
+        free(module);
+        free(path_copy);
+        elf_file_destroy(file);
+        return NULL;
+    }
+    *module = (struct module){.path = path_copy, .file = file, .debug_search = *search};
+    return module;
+}
+
+void module_destroy(struct module *module)
+{
+    if (!module)
+        return;
+    symbol_index_deinit(&module->index);
+    interner_deinit(&module->made_names);
+    elf_file_destroy(module->debug_file);
+    elf_file_destroy(module->file);
+    free(module->path);
+    free(module);
+}

@@ -1,0 +1,26 @@
+// An executable or shared library, with the names from it and from its debug file.
+// Names are loaded when first asked for, since most modules are never sampled.
+#pragma once
+
+#include "base/interner.h"
+#include "symbols/debug_file.h"
+#include "symbols/symbol_index.h"
+
+struct module {
+    char *path;
+    struct elf_file *file;
+    struct debug_search debug_search;
+
+    bool is_loaded;
+    struct elf_file *debug_file; // may be NULL
+    struct symbol_index index;
+    struct interner made_names;
+};
+
+// Takes over `file`, also on failure.
+struct module *module_create(struct elf_file *file, struct span path,
+                             const struct debug_search *search);
+void module_destroy(struct module *module);
+const struct symbol_index *module_symbols(struct module *module);
+// The address of a symbol that the module exports, or 0. This does not load the other names.
+uint64_t module_find_export(const struct module *module, const char *name);

@@ -1,0 +1,91 @@
+#include "unwind/table.h"
+
+struct builder {
+    struct unwind_table *table;
+    bool at_function_start;
+};
+
+static int by_start(const void *left, const void *right)
+{
+    const struct eh_frame_fde *a = left, *b = right;
+    return COMPARE(a->start, b->start);
+}
+
+// A row replaces any that it does not follow, which also settles overlapping FDEs.
+static void put_row(struct unwind_table *table, uint64_t address, uint32_t rule,
+                    bool starts_function)
+{
+    uint32_t offset = (uint32_t)(address - table->base);
+    while (table->rows.count && vec_last(&table->rows)->offset >= offset)
+        table->rows.count--;
+    if (starts_function || !table->rows.count || vec_last(&table->rows)->rule != rule)
+        vec_push(&table->rows, (struct unwind_row){offset, rule & INT32_MAX, starts_function});
+}
+
+static void add_row(void *context, uint64_t address, const struct frame_rule *rule)
+{
+    struct builder *builder = context;
+    uint32_t id =
+        interner_add(&builder->table->rules, (struct span){(const char *)rule, sizeof *rule});
+    put_row(builder->table, address, id, builder->at_function_start);
+    builder->at_function_start = false;
+}
+
+void unwind_table_init(struct unwind_table *table, struct eh_frame section, uint64_t start,
+                       uint64_t size)
+{
+    *table = (struct unwind_table){0};
+    struct eh_frame_reader reader = {.section = section};
+    VEC(struct eh_frame_fde) functions = {0};
+    for (struct eh_frame_fde fde; eh_frame_next(&reader, &fde);) {
+        if (fde.start >= start && fde.start - start < size)
+            vec_push(&functions, fde);
+    }
+    vec_sort(&functions, by_start);
+    table->base = functions.count ? functions.items[0].start : 0;
+    vec_each (fde, &functions) {
+        if (fde->start + fde->size - table->base > UINT32_MAX)
+            continue;
+        eh_frame_run(&reader, fde, add_row, &(struct builder){table, true});
+        put_row(table, fde->start + fde->size, 0, false);
+    }
+    vec_deinit(&functions);
+}
+
+void unwind_table_deinit(struct unwind_table *table)
+{
+    vec_deinit(&table->rows);
+    interner_deinit(&table->rules);
+}
+
+static const struct unwind_row *find_row(const struct unwind_table *table, uint64_t address)
+{
+    size_t count =
+        address >= table->base ? vec_count_up_to(&table->rows, offset, address - table->base) : 0;
+    return count && table->rows.items[count - 1].rule ? &table->rows.items[count - 1] : NULL;
+}
+
+const struct frame_rule *unwind_table_find(const struct unwind_table *table, uint64_t address)
+{
+    const struct unwind_row *row = find_row(table, address);
+    if (!row)
+        return NULL;
+    const struct frame_rule *rule = (const void *)interner_get(&table->rules, row->rule).data;
+    return rule->cfa_how == CFA_UNKNOWN ? NULL : rule;
+}
+
+bool unwind_table_find_function(const struct unwind_table *table, uint64_t address, uint64_t *start,
+                                uint64_t *size)
+{
+    const struct unwind_row *first = find_row(table, address);
+    if (!first)
+        return false;
+    const struct unwind_row *next = first + 1, *last = vec_last(&table->rows);
+    while (first > table->rows.items && !first->starts_function)
+        first--;
+    while (next < last && next->rule && !next->starts_function)
+        next++;
+    *start = table->base + first->offset;
+    *size = MIN(next, last)->offset - first->offset;
+    return true;
+}

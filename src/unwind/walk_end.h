@@ -1,0 +1,29 @@
+// Every way that a walk up the stack can end. The values are stored in profiles, and a reader
+// classes one that it does not know by its range.
+#pragma once
+
+enum walk_end {
+    WALK_COMPLETE = 0,
+    WALK_KERNEL_ONLY = 1, // the thread had no user stack: it was in exec, or exiting
+
+    WALK_FIRST_TRUNCATED = 16,
+    WALK_FRAME_LIMIT = 16, // the kernel's, on a frame-pointer chain
+    WALK_COPY_LIMIT = 17,  // the stack is larger than its copy
+
+    WALK_FIRST_BROKEN = 32,
+    WALK_NO_RULE = 32,          // neither unwind data nor a frame pointer
+    WALK_BAD_RULE = 33,         // unwind data that did not lead to a caller
+    WALK_UNREADABLE_STACK = 34, // the kernel could not copy it
+    WALK_NO_FRAME_POINTER = 35, // a frame-pointer chain skips a frame, or stops early
+    WALK_CHAIN_MISSING = 36,    // a deferred call chain never came
+    WALK_FOREIGN_ABI = 37,      // a 32-bit process
+};
+
+enum stack_status { STACK_COMPLETE, STACK_TRUNCATED, STACK_BROKEN, STACK_STATUS_COUNT };
+
+static inline enum stack_status stack_status_of(unsigned end)
+{
+    if (end >= WALK_FIRST_BROKEN)
+        return STACK_BROKEN;
+    return end >= WALK_FIRST_TRUNCATED ? STACK_TRUNCATED : STACK_COMPLETE;
+}

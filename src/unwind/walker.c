@@ -1,0 +1,207 @@
+#include "unwind/walker.h"
+
+enum {
+    // Beyond a full copy, an address this near is taken for more stack, and one further for junk.
+    LARGEST_STACK = 256 << 20,
+    // The kernel copies from the stack pointer up, yet a function's epilogue may describe
+    // registers that it has already popped as saved just below it.
+    RED_ZONE = 128,
+    MOST_FRAMES = 16384,
+};
+
+static const struct frame_rule frame_pointer_rule = {
+    .cfa_how = CFA_REGISTER,
+    .cfa_base = REGISTER_FP,
+    .cfa_offset = 2 * WORD_SIZE,
+    .saved =
+        {
+            [SAVED_PC] = {SAVED_AT_CFA, 0, -WORD_SIZE},
+            [SAVED_FP] = {SAVED_AT_CFA, 0, -2 * WORD_SIZE},
+            [SAVED_BX] = {SAVED_NOWHERE, 0, 0},
+        },
+};
+
+static const uint8_t saved_numbers[SAVED_COUNT] = {REGISTER_PC, REGISTER_FP, REGISTER_BX};
+
+struct walker {
+    struct code_oracle *oracle;
+    struct stack_copy copy;
+    uint64_t copy_start;
+    struct registers registers;
+    uint64_t missed; // the last address that the copy did not hold, or 0
+};
+
+static bool read_word(struct walker *walker, uint64_t address, uint64_t *word)
+{
+    struct cursor cursor = cursor_over(walker->copy.bytes);
+    cursor_seek(&cursor, address - walker->copy_start);
+    *word = cursor_u64(&cursor);
+    if (cursor.failed)
+        walker->missed = address;
+    return !cursor.failed;
+}
+
+static bool compute_cfa(struct walker *walker, const struct frame_rule *rule, uint64_t *cfa)
+{
+    const struct registers *registers = &walker->registers;
+    if (!registers_has(registers, rule->cfa_base))
+        return false;
+    *cfa = registers->values[rule->cfa_base] + (uint64_t)rule->cfa_offset;
+    if (rule->cfa_how == CFA_PLT && (registers->values[REGISTER_PC] & 15) >= rule->cfa_extra)
+        *cfa += WORD_SIZE;
+    if (rule->cfa_how == CFA_LOADED) {
+        if (!read_word(walker, *cfa, cfa))
+            return false;
+        *cfa += rule->cfa_extra;
+    }
+    // Stacks grow down. Only a signal may come from another stack, and vfork holds its return
+    // address in a register.
+    uint64_t sp = registers->values[REGISTER_SP];
+    return rule->is_signal || *cfa > sp ||
+           (*cfa == sp && rule->saved[SAVED_PC].how == SAVED_IN_REGISTER);
+}
+
+static bool recover(struct walker *walker, struct saved_register saved, unsigned number,
+                    uint64_t cfa, uint64_t *value)
+{
+    const struct registers *registers = &walker->registers;
+    uint64_t address = cfa + (uint64_t)saved.offset;
+    switch (saved.how) {
+    case SAVED_IN_REGISTER:
+        *value = registers->values[saved.base];
+        return registers_has(registers, saved.base);
+    case SAVED_AT_REGISTER:
+        address = registers->values[saved.base] + (uint64_t)saved.offset;
+        return registers_has(registers, saved.base) && read_word(walker, address, value);
+    case SAVED_AT_CFA:
+        if (address >= walker->copy_start || walker->copy_start - address > RED_ZONE)
+            return read_word(walker, address, value);
+        __attribute__((fallthrough));
+    case SAVED_UNCHANGED:
+        *value = registers->values[number];
+        return number != REGISTER_PC && registers_has(registers, number);
+    default:
+        return false;
+    }
+}
+
+// The caller according to one rule, with its registers, or NULL if that leads nowhere.
+static struct code_site *apply(struct walker *walker, const struct frame_rule *rule,
+                               struct registers *caller)
+{
+    uint64_t cfa, value;
+    walker->missed = 0;
+    caller->known = 0;
+    if (!compute_cfa(walker, rule, &cfa))
+        return NULL;
+    registers_set(caller, REGISTER_SP, cfa);
+    for (int slot = 0; slot < SAVED_COUNT; slot++) {
+        if (recover(walker, rule->saved[slot], saved_numbers[slot], cfa, &value))
+            registers_set(caller, saved_numbers[slot], value);
+        else if (slot == SAVED_PC)
+            return NULL;
+    }
+    walker->missed = 0;
+    struct code_site *site =
+        walker->oracle->find(walker->oracle, caller->values[REGISTER_PC], !rule->is_signal);
+    return site && site->is_code ? site : NULL;
+}
+
+static bool is_believable(struct walker *walker, enum rule_source source, struct code_site *caller)
+{
+    if (caller->source == RULE_TABLE && caller->rule.is_signal)
+        return true; // the kernel pushed this return address
+    enum call_check check = walker->oracle->check_call(walker->oracle, caller);
+    return check == CALL_PRESENT || (check == CALL_UNREADABLE && source == RULE_INFERRED);
+}
+
+static struct code_site *step(struct walker *walker, const struct code_site *site)
+{
+    struct registers next;
+    struct code_site *caller = NULL;
+    if (site->source != RULE_FRAME_POINTER)
+        caller = apply(walker, &site->rule, &next);
+    if (site->source != RULE_TABLE && !(caller && is_believable(walker, site->source, caller))) {
+        // An inferred frame that reaches beyond the copy is no reason to trust the frame pointer.
+        if (walker->missed && site->source == RULE_INFERRED)
+            return NULL;
+        caller = apply(walker, &frame_pointer_rule, &next);
+    }
+    if (caller)
+        walker->registers = next;
+    return caller;
+}
+
+static enum walk_end explain_failure(const struct walker *walker, const struct code_site *site)
+{
+    if (site->is_root)
+        return WALK_COMPLETE;
+    if (!walker->copy.bytes.size)
+        return WALK_UNREADABLE_STACK;
+    uint64_t distance = walker->missed - walker->copy_start;
+    bool by_table = site->source == RULE_TABLE;
+    bool copy_is_full = walker->copy.bytes.size >= walker->copy.limit;
+    if (walker->missed && distance < LARGEST_STACK) {
+        if (distance + WORD_SIZE > walker->copy.limit && (copy_is_full || by_table))
+            return WALK_COPY_LIMIT;
+        if (by_table)
+            return WALK_UNREADABLE_STACK;
+    }
+    return by_table ? WALK_BAD_RULE : WALK_NO_RULE;
+}
+
+static bool is_outermost(const struct code_site *site)
+{
+    return site->source == RULE_TABLE ? site->rule.saved[SAVED_PC].how == SAVED_NOWHERE
+                                      : site->is_root;
+}
+
+void walk_stack_copy(struct walk *walk, struct code_oracle *oracle,
+                     const struct registers *registers, struct stack_copy copy)
+{
+    struct walker walker = {oracle, copy, registers->values[REGISTER_SP], *registers, 0};
+    walk->sites.count = 0;
+    walk->end = WALK_BAD_RULE;
+    struct code_site *site = oracle->find(oracle, registers->values[REGISTER_PC], false);
+    while (site && walk->sites.count < MOST_FRAMES && vec_push(&walk->sites, site)) {
+        if (is_outermost(site)) {
+            walk->end = WALK_COMPLETE;
+            return;
+        }
+        struct code_site *caller = step(&walker, site);
+        if (!caller)
+            walk->end = explain_failure(&walker, site);
+        site = caller;
+    }
+}
+
+void walk_call_chain(struct walk *walk, struct code_oracle *oracle, struct span chain,
+                     bool at_limit)
+{
+    walk->sites.count = 0;
+    walk->end = WALK_NO_FRAME_POINTER;
+    bool has_gap = false, skips_next = false;
+    for (struct cursor cursor = cursor_over(chain); cursor_left(&cursor);) {
+        bool is_leaf = walk->sites.count == 0;
+        struct code_site *site = oracle->find(oracle, cursor_u64(&cursor), !is_leaf);
+        if (!site || (!is_leaf && !site->is_code))
+            return;
+        if (skips_next)
+            has_gap = vec_push(&walk->sites, NULL);
+        vec_push(&walk->sites, site);
+        if (site->is_root || is_outermost(site)) {
+            walk->end = has_gap ? WALK_NO_FRAME_POINTER : WALK_COMPLETE;
+            return;
+        }
+        // The frame pointer is then an ancestor's, whose own return address comes next.
+        skips_next = !site->has_frame;
+    }
+    if (at_limit)
+        walk->end = WALK_FRAME_LIMIT;
+}
+
+bool rule_has_frame(const struct frame_rule *rule)
+{
+    return rule->cfa_base == REGISTER_FP || (rule->saved[SAVED_FP].how == SAVED_AT_REGISTER &&
+                                             rule->saved[SAVED_FP].base == REGISTER_FP);
+}

@@ -1,0 +1,50 @@
+// Walks a sampled stack, from a copy of it or from the kernel's frame-pointer chain.
+// It knows nothing of processes or JITs: it asks what is known about each address that it meets.
+#pragma once
+
+#include "arch/registers.h"
+#include "base/memory.h"
+#include "formats/eh_frame.h"
+#include "unwind/walk_end.h"
+
+enum rule_source {
+    RULE_FRAME_POINTER, // nothing better is known
+    RULE_TABLE,         // the compiler's word
+    RULE_INFERRED,      // from the instructions; the frame pointer is the fallback
+    RULE_GUESSED,       // the same, on weaker evidence
+};
+
+struct code_site {
+    bool is_code;
+    bool is_root;   // a thread's stack may begin here
+    bool has_frame; // the frame pointer belongs to this function, as far as is known
+    enum rule_source source;
+    struct frame_rule rule;
+};
+
+enum call_check { CALL_ABSENT, CALL_PRESENT, CALL_UNREADABLE };
+
+struct code_oracle {
+    // NULL only when memory runs out. The site must outlive the walk.
+    struct code_site *(*find)(struct code_oracle *oracle, uint64_t pc, bool is_return_address);
+    // Whether a call instruction ends at a return address's site.
+    enum call_check (*check_call)(struct code_oracle *oracle, struct code_site *site);
+};
+
+struct walk {
+    VEC(struct code_site *) sites; // innermost first; NULL stands for frames that were skipped
+    enum walk_end end;
+};
+
+struct stack_copy {
+    struct span bytes; // from the stack pointer up
+    uint64_t limit;    // the size that was asked for
+};
+
+void walk_stack_copy(struct walk *walk, struct code_oracle *oracle,
+                     const struct registers *registers, struct stack_copy copy);
+// `chain` holds 64-bit addresses. `at_limit` says that the kernel would have given no more.
+void walk_call_chain(struct walk *walk, struct code_oracle *oracle, struct span chain,
+                     bool at_limit);
+// Whether code under this rule, from a table, has set up its frame pointer.
+bool rule_has_frame(const struct frame_rule *rule);
