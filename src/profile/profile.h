@@ -1,0 +1,177 @@
+// A profile: flat tables whose rows refer to each other by index. Row 0 of every table is blank
+// and means "none". Fields of type string_id index `strings`. docs/file-format.md has the meaning
+// of every field; the numbers in the enums here are stored in files and never change.
+#pragma once
+
+#include "base/interner.h"
+#include "unwind/walk_end.h"
+
+typedef uint32_t string_id;
+
+struct profile_event {
+    string_id name, unit;
+};
+
+struct profile_module {
+    string_id path, build_id;
+};
+
+enum { FUNCTION_IS_RUNTIME = 1 }; // JIT code from the runtime's own library, not the user's
+
+// What a programmer calls one function, however often it was compiled.
+struct profile_function {
+    string_id name;
+    uint32_t module;
+    string_id file;
+    uint32_t line;
+    uint32_t flags;
+};
+
+enum code_kind {
+    CODE_UNKNOWN,
+    CODE_NATIVE,
+    CODE_KERNEL,
+    CODE_INTERPRETED,
+    CODE_JIT,
+    CODE_KIND_COUNT
+};
+
+// One compilation of a function.
+struct profile_code {
+    uint64_t address, size;
+    uint64_t time; // when a JIT announced it, or 0
+    uint32_t function;
+    string_id symbol; // as the linker or the JIT spelled it
+    string_id tier;
+    uint8_t kind;
+};
+
+enum { FRAME_IS_RETURN_ADDRESS = 1 };
+
+struct profile_frame {
+    uint64_t offset; // from the code's address
+    uint64_t extra;  // a word for the runtime's use, such as an interpreter's method
+    uint32_t code;
+    uint8_t flags;
+};
+
+struct profile_stack {
+    uint32_t caller; // an earlier stack
+    uint32_t frame;
+};
+
+// One program: exec starts another.
+struct profile_process {
+    uint32_t pid;
+    string_id name;
+};
+
+struct profile_thread {
+    uint32_t process, tid;
+    string_id name;
+};
+
+enum { SAMPLE_ON_CPU, SAMPLE_OFF_CPU };
+
+struct profile_sample {
+    uint64_t time, weight;
+    uint32_t thread, stack, event;
+    uint8_t end; // enum walk_end
+    uint8_t state;
+};
+
+// A name that came after its samples: from `since` on, `frame` meant `replacement`.
+// Reading a file applies these, so views never see them.
+struct profile_rename {
+    uint64_t since;
+    uint32_t frame, replacement;
+};
+
+// Something about the recording as a whole. The last row with a key holds.
+struct profile_fact {
+    uint64_t number;
+    string_id key, text;
+};
+
+#define FACT_COMMAND "command"
+#define FACT_START "start"
+#define FACT_END "end"
+#define FACT_WALL_START "wall-start"
+#define FACT_UNWIND "unwind"
+#define FACT_FREQUENCY "frequency"
+#define FACT_STACK_COPY "stack-copy"
+#define FACT_ARCH "arch"
+#define FACT_WRITER "writer"
+#define FACT_LOST "lost"
+#define FACT_FINISHED "finished"
+#define FACT_WARNING_PREFIX "warning:"
+
+#define MODULE_JIT "[jit]"
+#define MODULE_KERNEL "[kernel]"
+#define MODULE_ANONYMOUS "[anonymous]"
+#define FUNCTION_GAP "[missing frames]"
+
+struct profile {
+    struct interner strings;
+    VEC(struct profile_event) events;
+    VEC(struct profile_module) modules;
+    VEC(struct profile_function) functions;
+    VEC(struct profile_code) codes;
+    VEC(struct profile_frame) frames;
+    VEC(struct profile_stack) stacks;
+    VEC(struct profile_process) processes;
+    VEC(struct profile_thread) threads;
+    VEC(struct profile_sample) samples;
+    VEC(struct profile_rename) renames;
+    VEC(struct profile_fact) facts;
+
+    // For finding rows that already exist while a profile is being built.
+    struct interner module_keys, function_keys;
+    struct map stack_ids, fact_rows, unknown_codes;
+    // The first thread and process rows that changed after they were added, or 0.
+    uint32_t first_changed_thread, first_changed_process;
+};
+
+// Appends a row, and gives its index. Like all that follows, it gives 0 when memory runs out.
+#define profile_append(table, ...)                                                                 \
+    (vec_push(table, __VA_ARGS__) ? (uint32_t)((table)->count - 1) : 0)
+
+// Visits the rows after the blank one.
+#define profile_each(row, table)                                                                   \
+    for (__typeof__(*(table)->items) *row = (table)->items + 1;                                    \
+         row < (table)->items + (table)->count; row++)
+
+bool profile_init(struct profile *profile);
+void profile_deinit(struct profile *profile);
+
+string_id profile_string(struct profile *profile, struct span text);
+uint32_t profile_module(struct profile *profile, struct span path, struct span build_id);
+uint32_t profile_function(struct profile *profile, struct profile_function function);
+// The one code of kind CODE_UNKNOWN with this name and module. Its frames hold whole addresses.
+uint32_t profile_unknown_code(struct profile *profile, const char *name, const char *module);
+uint32_t profile_add_frame(struct profile *profile, uint32_t code, uint64_t offset,
+                           bool is_return_address);
+uint32_t profile_stack(struct profile *profile, uint32_t caller, uint32_t frame);
+void profile_name_thread(struct profile *profile, uint32_t thread, struct span name);
+
+void profile_set_fact(struct profile *profile, const char *key, uint64_t number, const char *text);
+// A later warning on the same topic replaces the earlier one.
+__attribute__((format(printf, 3, 4))) void profile_warn(struct profile *profile, const char *topic,
+                                                        const char *format, ...);
+// The blank row if there is no such fact.
+const struct profile_fact *profile_fact(const struct profile *profile, const char *key);
+// Whether no later row has the same key.
+bool profile_fact_holds(const struct profile *profile, const struct profile_fact *fact);
+
+static inline struct span profile_text(const struct profile *profile, string_id id)
+{
+    return interner_get(&profile->strings, id);
+}
+
+static inline const struct profile_code *profile_code_of(const struct profile *profile,
+                                                         uint32_t stack)
+{
+    return &profile->codes.items[profile->frames.items[profile->stacks.items[stack].frame].code];
+}
+
+const char *code_kind_name(unsigned kind);

@@ -1,0 +1,187 @@
+#include "profile/reader.h"
+
+#include "base/cursor.h"
+#include "base/io.h"
+#include "base/text.h"
+#include "formats/jitdump.h"
+#include "profile/renames.h"
+#include "profile/schema.h"
+
+#include <errno.h>
+#include <zstd.h>
+
+enum chunk_status { CHUNK_SOUND, CHUNK_CUT_SHORT, CHUNK_DAMAGED, CHUNK_INVALID };
+
+static bool read_header(struct cursor *file, const char *name, struct error *error)
+{
+    struct span all = {file->data, file->size};
+    if (!all.size)
+        return error_set(error, "%s is empty. Record it again.", name);
+    if (span_starts_with(all, "PERFILE2"))
+        return error_set(error, "%s was written by perf. Make a profile with `jitscope record`.",
+                         name);
+    if (jitdump_has_magic(all))
+        return error_set(error,
+                         "%s is a jitdump, which holds no samples. Make a profile with "
+                         "`jitscope record`.",
+                         name);
+    if (!cursor_accept(file, FILE_MAGIC))
+        return error_set(error, "%s is not a jitscope profile. Make one with `jitscope record`.",
+                         name);
+    uint32_t version = cursor_u32(file);
+    uint32_t expected = file_checksum((struct span){file->data, file->offset});
+    bool is_sound = cursor_u32(file) == expected;
+    if (version > FILE_VERSION)
+        return error_set(error,
+                         "%s has format version %u, which is newer than this jitscope "
+                         "reads (%d)%s. Open it with a newer jitscope.",
+                         name, version, FILE_VERSION, is_sound ? "" : ", or else it is damaged");
+    if (file->failed || !is_sound || version == 0)
+        return error_set(error,
+                         "%s is damaged: its header is cut short or fails its checksum. "
+                         "Copy or record it again.",
+                         name);
+    return true;
+}
+
+static bool read_strings(struct profile *profile, struct cursor *body, uint64_t first,
+                         uint64_t count)
+{
+    if (first != interner_limit(&profile->strings))
+        return false;
+    for (uint64_t id = first; id < first + count; id++) {
+        if (profile_string(profile, cursor_bytes(body, cursor_uleb(body))) != id)
+            return false;
+    }
+    return true;
+}
+
+static size_t row_count(const struct profile *profile, unsigned id)
+{
+    return id == TABLE_STRINGS ? interner_limit(&profile->strings) : table_rows(profile, id).count;
+}
+
+// Tables are stored after those that they refer to, so references can be checked at once.
+static bool read_column(struct profile *profile, unsigned id, const struct column *column,
+                        struct cursor values, uint64_t first, uint64_t count)
+{
+    size_t row_size = table_schema(id)->row_size;
+    char *rows = table_rows(profile, id).items;
+    uint64_t limit = column->refers_to ? row_count(profile, column->refers_to) : 0;
+    uint64_t value = 0;
+    for (uint64_t row = first; row < first + count; row++) {
+        value =
+            column->as_differences ? value + (uint64_t)cursor_sleb(&values) : cursor_uleb(&values);
+        if (column->refers_to && value >= (column->refers_to == id ? row : limit))
+            return false;
+        if (!column_set(column, rows + row * row_size, value))
+            return false;
+    }
+    return !values.failed;
+}
+
+static bool read_table(struct profile *profile, uint64_t id, struct cursor body)
+{
+    if (id == TABLE_NONE || id >= TABLE_LIMIT)
+        return true;
+    uint64_t first = cursor_uleb(&body), count = cursor_uleb(&body);
+    size_t existing = row_count(profile, (unsigned)id);
+    if (!first || first > existing || count > cursor_left(&body) || first + count > UINT32_MAX)
+        return false;
+    if (id == TABLE_STRINGS)
+        return read_strings(profile, &body, first, count);
+
+    if (!table_resize(profile, (unsigned)id, MAX(existing, first + count)))
+        return false;
+    const struct table_schema *schema = table_schema((unsigned)id);
+    for (size_t index = 0; index < schema->column_count && cursor_left(&body); index++) {
+        struct cursor values = cursor_split(&body, cursor_uleb(&body));
+        if (!read_column(profile, (unsigned)id, &schema->columns[index], values, first, count))
+            return false;
+    }
+    return true;
+}
+
+static enum chunk_status read_chunk(struct profile *profile, struct cursor *file,
+                                    struct buffer *content)
+{
+    struct cursor header = cursor_split(file, CHUNK_HEADER_SIZE);
+    uint32_t packed_size = cursor_u32(&header), size = cursor_u32(&header);
+    uint32_t checksum = cursor_u32(&header);
+    uint32_t header_checksum = file_checksum((struct span){header.data, header.offset});
+    if (header.failed)
+        return CHUNK_CUT_SHORT;
+    if (cursor_u32(&header) != header_checksum)
+        return CHUNK_DAMAGED;
+    struct span packed = cursor_bytes(file, packed_size);
+    if (file->failed)
+        return CHUNK_CUT_SHORT;
+    if (file_checksum(packed) != checksum)
+        return CHUNK_DAMAGED;
+
+    if (size > LARGEST_CHUNK || !vec_reserve(content, size) ||
+        ZSTD_decompress(content->items, size, packed.data, packed.size) != size)
+        return CHUNK_INVALID;
+    struct cursor tables = cursor_over((struct span){content->items, size});
+    while (cursor_left(&tables)) {
+        uint64_t id = cursor_uleb(&tables);
+        if (!read_table(profile, id, cursor_split(&tables, cursor_uleb(&tables))))
+            return CHUNK_INVALID;
+    }
+    return tables.failed ? CHUNK_INVALID : CHUNK_SOUND;
+}
+
+bool profile_read(struct profile *profile, struct span bytes, const char *name, struct error *error)
+{
+    struct cursor file = cursor_over(bytes);
+    if (!profile_init(profile))
+        return error_set(error, "out of memory");
+    if (!read_header(&file, name, error))
+        return false;
+
+    AUTO_BUFFER content = {0};
+    enum chunk_status status = CHUNK_SOUND;
+    size_t offset = file.offset;
+    while (cursor_left(&file) && (status = read_chunk(profile, &file, &content)) == CHUNK_SOUND)
+        offset = file.offset;
+    if (memory_exhausted())
+        return error_set(error, "out of memory while reading %s", name);
+    if (status == CHUNK_INVALID)
+        return error_set(error,
+                         "%s is damaged: the chunk at byte %zu does not follow the format. "
+                         "Record it again.",
+                         name, offset);
+    if (offset == FILE_HEADER_SIZE || (status == CHUNK_DAMAGED && profile->samples.count == 1))
+        return error_set(error,
+                         "%s is %s at byte %zu, before its first sample. Copy or record it "
+                         "again.",
+                         name, status == CHUNK_DAMAGED ? "damaged" : "cut short", offset);
+
+    for (size_t row = 1; row < profile->facts.count; row++)
+        map_set(&profile->fact_rows, profile->facts.items[row].key, row);
+    if (status == CHUNK_DAMAGED)
+        profile_warn(
+            profile, "file",
+            "The file is damaged at byte %zu, where a checksum fails. Only the part before "
+            "that is shown, and %s were left out. Copy or record it again.",
+            offset, text_bytes(bytes.size - offset).text);
+    else if (status == CHUNK_CUT_SHORT || !profile_fact(profile, FACT_FINISHED)->number)
+        profile_warn(profile, "file",
+                     "The file is incomplete: it is still being recorded, or the recorder was "
+                     "killed, or the disk filled, or a copy was cut short. Its last samples, and "
+                     "names that were still to come, are missing.");
+    renames_apply(profile);
+    return true;
+}
+
+bool profile_read_file(struct profile *profile, const char *path, struct error *error)
+{
+    AUTO_BUFFER bytes = {0};
+    if (io_read_file(path, &bytes))
+        return profile_read(profile, buffer_span(&bytes), path, error);
+    *profile = (struct profile){0};
+    return error_set(error, "cannot read %s: %s.%s", path, strerror(errno),
+                     errno == ENOENT ? " Make a profile with `jitscope record -- COMMAND`, or name "
+                                       "one with -i."
+                                     : "");
+}

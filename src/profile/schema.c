@@ -1,0 +1,99 @@
+#include "profile/schema.h"
+
+#include <zlib.h>
+
+// clang-format off
+#define COLUMN(row, field, table, differences)                                                     \
+    {offsetof(struct profile_##row, field), sizeof((struct profile_##row){0}.field), table, differences}
+#define NUMBER(row, field) COLUMN(row, field, TABLE_NONE, false)
+#define TEXT(row, field) COLUMN(row, field, TABLE_STRINGS, false)
+#define REFERENCE(row, field, table) COLUMN(row, field, table, false)
+#define TABLE(member, ...)                                                                         \
+    {offsetof(struct profile, member), sizeof *(struct profile){0}.member.items,                   \
+     (const struct column[]){__VA_ARGS__},                                                         \
+     sizeof((const struct column[]){__VA_ARGS__}) / sizeof(struct column)}
+
+static const struct table_schema schemas[TABLE_LIMIT] = {
+    [TABLE_EVENTS] = TABLE(events,
+        TEXT(event, name),
+        TEXT(event, unit)),
+    [TABLE_MODULES] = TABLE(modules,
+        TEXT(module, path),
+        TEXT(module, build_id)),
+    [TABLE_FUNCTIONS] = TABLE(functions,
+        COLUMN(function, name, TABLE_STRINGS, true),
+        REFERENCE(function, module, TABLE_MODULES),
+        TEXT(function, file),
+        NUMBER(function, line),
+        NUMBER(function, flags)),
+    [TABLE_CODES] = TABLE(codes,
+        COLUMN(code, function, TABLE_FUNCTIONS, true),
+        NUMBER(code, kind),
+        COLUMN(code, symbol, TABLE_STRINGS, true),
+        TEXT(code, tier),
+        NUMBER(code, address),
+        NUMBER(code, size),
+        NUMBER(code, time)),
+    [TABLE_FRAMES] = TABLE(frames,
+        COLUMN(frame, code, TABLE_CODES, true),
+        NUMBER(frame, offset),
+        NUMBER(frame, flags),
+        NUMBER(frame, extra)),
+    [TABLE_STACKS] = TABLE(stacks,
+        COLUMN(stack, caller, TABLE_STACKS, true),
+        COLUMN(stack, frame, TABLE_FRAMES, true)),
+    [TABLE_PROCESSES] = TABLE(processes,
+        NUMBER(process, pid),
+        TEXT(process, name)),
+    [TABLE_THREADS] = TABLE(threads,
+        REFERENCE(thread, process, TABLE_PROCESSES),
+        NUMBER(thread, tid),
+        TEXT(thread, name)),
+    [TABLE_SAMPLES] = TABLE(samples,
+        COLUMN(sample, time, TABLE_NONE, true),
+        REFERENCE(sample, thread, TABLE_THREADS),
+        REFERENCE(sample, stack, TABLE_STACKS),
+        REFERENCE(sample, event, TABLE_EVENTS),
+        COLUMN(sample, weight, TABLE_NONE, true),
+        NUMBER(sample, end),
+        NUMBER(sample, state)),
+    [TABLE_RENAMES] = TABLE(renames,
+        COLUMN(rename, frame, TABLE_FRAMES, true),
+        NUMBER(rename, since),
+        COLUMN(rename, replacement, TABLE_FRAMES, true)),
+    [TABLE_FACTS] = TABLE(facts,
+        TEXT(fact, key),
+        NUMBER(fact, number),
+        TEXT(fact, text)),
+};
+// clang-format on
+
+const struct table_schema *table_schema(unsigned id)
+{
+    return &schemas[id];
+}
+
+struct table_rows table_rows(const struct profile *profile, unsigned id)
+{
+    struct table_rows rows;
+    memcpy(&rows, (const char *)profile + schemas[id].member, sizeof rows);
+    return rows;
+}
+
+bool table_resize(struct profile *profile, unsigned id, size_t count)
+{
+    struct table_rows rows = table_rows(profile, id);
+    size_t row_size = schemas[id].row_size;
+    if (count > rows.capacity && !vec_grow(&rows.items, &rows.capacity, count, row_size))
+        return false;
+    if (count > rows.count)
+        memset(rows.items + rows.count * row_size, 0, (count - rows.count) * row_size);
+    rows.count = count;
+    memcpy((char *)profile + schemas[id].member, &rows, sizeof rows);
+    return true;
+}
+
+uint32_t file_checksum(struct span bytes)
+{
+    return (uint32_t)crc32_z(0, (const Bytef *)bytes.data, bytes.size);
+}

@@ -1,0 +1,178 @@
+#include "profile/writer.h"
+
+#include "base/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+enum { COMPRESSION_LEVEL = 3 };
+
+static bool write_failed(const struct profile_writer *writer, struct error *error)
+{
+    bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+    return error_set(error, "cannot write %s: %s. %s", writer->path, strerror(errno),
+                     is_full ? "Free some space, or choose another place with -o."
+                             : "Choose another place with -o.");
+}
+
+static bool append(struct profile_writer *writer, const struct buffer *bytes, struct error *error)
+{
+    if (!io_write_all(writer->fd, buffer_span(bytes)))
+        return write_failed(writer, error);
+    writer->size += bytes->count;
+    return true;
+}
+
+bool profile_writer_open(struct profile_writer *writer, const char *path, struct error *error)
+{
+    *writer = (struct profile_writer){.fd = -1, .path = path};
+    AUTO_FREE char *previous = memory_format("%s.old", path);
+    struct stat status;
+    // Something like /dev/null or a pipe is written to as it is.
+    bool is_stream = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    bool is_descriptor = span_starts_with(span_of(path), "/dev/std") ||
+                         span_starts_with(span_of(path), "/dev/fd/") ||
+                         span_starts_with(span_of(path), "/proc/self/fd/");
+    int flags = is_stream || is_descriptor ? O_TRUNC : O_CREAT | O_EXCL;
+    if (flags & O_CREAT) {
+        writer->kept_previous = previous && rename(path, previous) == 0;
+        if (!writer->kept_previous && errno != ENOENT && lstat(path, &status) == 0)
+            return error_set(error,
+                             "cannot keep the existing %s as %s.old: %s. Choose another "
+                             "place with -o.",
+                             path, path, strerror(errno));
+    }
+    // A profile shows code and addresses of its target, so it is private, like a core dump.
+    writer->fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0600);
+    writer->created = writer->fd >= 0 && (flags & O_CREAT);
+
+    AUTO_BUFFER header = {0};
+    buffer_append(&header, FILE_MAGIC, strlen(FILE_MAGIC));
+    buffer_u32(&header, FILE_VERSION);
+    buffer_u32(&header, file_checksum(buffer_span(&header)));
+    if (writer->fd >= 0 ? append(writer, &header, error) : write_failed(writer, error))
+        return true;
+    profile_writer_abandon(writer);
+    return false;
+}
+
+static void append_sized(struct buffer *output, struct span bytes)
+{
+    buffer_uleb(output, bytes.size);
+    buffer_append(output, bytes.data, bytes.size);
+}
+
+static void encode_columns(const struct profile *profile, unsigned id, size_t first,
+                           struct buffer *body)
+{
+    const struct table_schema *schema = table_schema(id);
+    struct table_rows rows = table_rows(profile, id);
+    AUTO_BUFFER values = {0};
+    for (size_t index = 0; index < schema->column_count; index++) {
+        const struct column *column = &schema->columns[index];
+        uint64_t previous = 0;
+        values.count = 0;
+        for (size_t row = first; row < rows.count; row++) {
+            uint64_t value = column_get(column, rows.items + row * schema->row_size);
+            if (column->as_differences)
+                buffer_sleb(&values, (int64_t)(value - previous));
+            else
+                buffer_uleb(&values, value);
+            previous = value;
+        }
+        append_sized(body, buffer_span(&values));
+    }
+}
+
+static void encode_table(struct profile_writer *writer, struct profile *profile, unsigned id,
+                         struct buffer *chunk)
+{
+    size_t count =
+        id == TABLE_STRINGS ? interner_limit(&profile->strings) : table_rows(profile, id).count;
+    bool is_streamed = id == TABLE_SAMPLES || id == TABLE_RENAMES;
+    size_t first = is_streamed ? 1 : MAX(writer->written[id], 1);
+    if (first == count)
+        return;
+
+    AUTO_BUFFER body = {0};
+    buffer_uleb(&body, MAX(writer->written[id], 1));
+    buffer_uleb(&body, count - first);
+    if (id == TABLE_STRINGS) {
+        for (size_t string = first; string < count; string++)
+            append_sized(&body, profile_text(profile, (string_id)string));
+    } else {
+        encode_columns(profile, id, first, &body);
+    }
+    buffer_uleb(chunk, id);
+    append_sized(chunk, buffer_span(&body));
+
+    writer->written[id] = MAX(writer->written[id], 1) + count - first;
+    if (is_streamed)
+        table_resize(profile, id, 1);
+}
+
+static void rewind_to_change(size_t *written, uint32_t *first_changed)
+{
+    if (*first_changed)
+        *written = MIN(*written, *first_changed);
+    *first_changed = 0;
+}
+
+bool profile_writer_flush(struct profile_writer *writer, struct profile *profile,
+                          struct error *error)
+{
+    rewind_to_change(&writer->written[TABLE_THREADS], &profile->first_changed_thread);
+    rewind_to_change(&writer->written[TABLE_PROCESSES], &profile->first_changed_process);
+    AUTO_BUFFER content = {0};
+    for (unsigned id = TABLE_STRINGS; id < TABLE_LIMIT; id++)
+        encode_table(writer, profile, id, &content);
+    if (content.count > LARGEST_CHUNK)
+        return error_set(error, "one second of the profile is larger than the format allows. "
+                                "Lower the frequency with -F.");
+
+    if (!writer->compressor)
+        writer->compressor = ZSTD_createCCtx();
+    AUTO_BUFFER packed = {0};
+    if (!vec_reserve(&packed, ZSTD_compressBound(content.count)) || memory_exhausted() ||
+        !writer->compressor)
+        return error_set(error, "out of memory. %s holds what was recorded until now.",
+                         writer->path);
+    if (!content.count)
+        return true;
+    packed.count = ZSTD_compressCCtx(writer->compressor, packed.items, packed.capacity,
+                                     content.items, content.count, COMPRESSION_LEVEL);
+    if (ZSTD_isError(packed.count))
+        return error_set(error, "cannot compress the profile: %s", ZSTD_getErrorName(packed.count));
+
+    AUTO_BUFFER chunk = {0};
+    buffer_u32(&chunk, (uint32_t)packed.count);
+    buffer_u32(&chunk, (uint32_t)content.count);
+    buffer_u32(&chunk, file_checksum(buffer_span(&packed)));
+    buffer_u32(&chunk, file_checksum(buffer_span(&chunk)));
+    buffer_append(&chunk, packed.items, packed.count);
+    return append(writer, &chunk, error);
+}
+
+bool profile_writer_close(struct profile_writer *writer, struct error *error)
+{
+    ZSTD_freeCCtx(writer->compressor);
+    writer->compressor = NULL;
+    bool closed = writer->fd < 0 || close(writer->fd) == 0 || write_failed(writer, error);
+    writer->fd = -1;
+    return closed;
+}
+
+void profile_writer_abandon(struct profile_writer *writer)
+{
+    struct error ignored;
+    profile_writer_close(writer, &ignored);
+    AUTO_FREE char *previous = memory_format("%s.old", writer->path);
+    if (writer->created)
+        unlink(writer->path);
+    if (writer->kept_previous && previous)
+        rename(previous, writer->path);
+}
