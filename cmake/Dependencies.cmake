@@ -1,0 +1,23 @@
+# The libraries that jitscope links, as the target jitscope_dependencies.
+add_library(jitscope_dependencies INTERFACE)
+
+function(jitscope_require library header debian_package)
+  find_library(${library}_LIBRARY ${library})
+  find_path(${library}_INCLUDE_DIR ${header})
+  if(NOT ${library}_LIBRARY OR NOT ${library}_INCLUDE_DIR)
+    message(FATAL_ERROR "lib${library} is missing. On Debian, install ${debian_package}.")
+  endif()
+  target_link_libraries(jitscope_dependencies INTERFACE ${${library}_LIBRARY})
+  target_include_directories(jitscope_dependencies SYSTEM INTERFACE ${${library}_INCLUDE_DIR})
+endfunction()
+
+jitscope_require(dw elfutils/libdw.h libdw-dev)
+jitscope_require(elf gelf.h libelf-dev)
+jitscope_require(Zydis Zydis/Zydis.h libzydis-dev)
+jitscope_require(iberty libiberty/demangle.h libiberty-dev)
+jitscope_require(yajl yajl/yajl_gen.h libyajl-dev)
+jitscope_require(zstd zstd.h libzstd-dev)
+jitscope_require(z zlib.h zlib1g-dev)
+
+find_package(Threads REQUIRED)
+target_link_libraries(jitscope_dependencies INTERFACE Threads::Threads)

@@ -1,0 +1,16 @@
+// The events that can be sampled, under perf's names.
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+struct event_kind {
+    const char *name;
+    uint32_t type;
+    uint64_t config;
+};
+
+const struct event_kind *event_kind_find(const char *name, struct error *error);
+// Whether it counts nanoseconds rather than occurrences.
+bool event_kind_is_clock(const struct event_kind *kind);

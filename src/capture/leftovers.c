@@ -1,0 +1,100 @@
+#include "capture/leftovers.h"
+
+#include "base/io.h"
+#include "capture/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void leftovers_deinit(struct leftovers *leftovers)
+{
+    vec_each (directory, &leftovers->working_directories)
+        io_close(&directory->fd);
+    vec_deinit(&leftovers->working_directories);
+    vec_deinit(&leftovers->expected);
+}
+
+void leftovers_expect(struct leftovers *leftovers, enum leftover_place place, const char *format,
+                      ...)
+{
+    struct leftover leftover = {.place = place};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(leftover.pattern, sizeof leftover.pattern, format, arguments);
+    va_end(arguments);
+    vec_push(&leftovers->expected, leftover);
+}
+
+static void keep_directory(struct leftovers *leftovers, int fd)
+{
+    struct stat status;
+    bool is_new = fd >= 0 && fstat(fd, &status) == 0;
+    vec_each (known, &leftovers->working_directories)
+        is_new = is_new && (known->device != status.st_dev || known->inode != status.st_ino);
+    if (!is_new || !vec_push(&leftovers->working_directories,
+                             (struct leftover_directory){status.st_dev, status.st_ino, fd}))
+        io_close(&fd);
+}
+
+void leftovers_note_working_directory(struct leftovers *leftovers, const struct target *target)
+{
+    if (leftovers->expected.count)
+        keep_directory(leftovers, open(procfs_path(target->pid, "cwd").text,
+                                       O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+void leftovers_note_neighbour(struct leftovers *leftovers, const struct target *target,
+                              struct span path)
+{
+    AUTO_FREE char *directory = memory_copy(path.data, path.size - span_base_name(path).size);
+    if (directory)
+        keep_directory(leftovers,
+                       io_open_in_root(target->root_fd, directory, O_PATH | O_DIRECTORY));
+}
+
+static void remove_file(int directory_fd, const char *name, const struct target *target)
+{
+    struct stat status;
+    if (fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode) &&
+        status.st_uid == target->user && !target_postdates(target, &status))
+        unlinkat(directory_fd, name, 0);
+}
+
+static void remove_matches(int directory_fd, const char *pattern, const struct target *target)
+{
+    if (!strchr(pattern, '*')) {
+        remove_file(directory_fd, pattern, target);
+        return;
+    }
+    int fd = openat(directory_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
+    if (!directory) {
+        io_close(&fd);
+        return;
+    }
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        if (fnmatch(pattern, entry->d_name, 0) == 0)
+            remove_file(directory_fd, entry->d_name, target);
+    }
+    closedir(directory);
+}
+
+void leftovers_remove(const struct leftovers *leftovers, const struct target *target,
+                      enum leftover_place place)
+{
+    vec_each (leftover, &leftovers->expected) {
+        if (leftover->place != place)
+            continue;
+        if (place == LEFTOVER_IN_TMP) {
+            AUTO_CLOSE int fd = io_open_in_root(target->root_fd, "/tmp", O_PATH | O_DIRECTORY);
+            remove_matches(fd, leftover->pattern, target);
+            continue;
+        }
+        vec_each (directory, &leftovers->working_directories)
+            remove_matches(directory->fd, leftover->pattern, target);
+    }
+}

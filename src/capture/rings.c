@@ -1,0 +1,214 @@
+#include "capture/rings.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "capture/refusal.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { SMALLEST_RING = 32 << 10, LARGEST_BACKLOG = 48 << 20 };
+
+struct perf_event_attr perf_base_attribute(void)
+{
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .disabled = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+    };
+}
+
+int perf_open(struct perf_event_attr *attribute, pid_t task, int cpu)
+{
+    return (int)syscall(SYS_perf_event_open, attribute, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static size_t mapped_size(const struct rings *rings)
+{
+    return rings->size + (size_t)getpagesize();
+}
+
+static void close_rings(struct rings *rings)
+{
+    vec_each (ring, &rings->all) {
+        if (ring->control != MAP_FAILED)
+            munmap(ring->control, mapped_size(rings));
+        io_close(&ring->fd);
+        buffer_deinit(&ring->unwrapped);
+    }
+    vec_deinit(&rings->all);
+}
+
+enum attempt { RINGS_OPEN, RINGS_TOO_LARGE, RINGS_REFUSED };
+
+// A ring belongs to an idle event on the recorder itself, so it outlives any thread of the target.
+static enum attempt open_ring(struct rings *rings, int cpu)
+{
+    struct perf_event_attr attribute = perf_base_attribute();
+    attribute.watermark = 1;
+    attribute.wakeup_watermark = (uint32_t)(rings->size / 4);
+    struct ring ring = {.cpu = cpu, .fd = perf_open(&attribute, 0, cpu)};
+    if (ring.fd < 0)
+        return RINGS_REFUSED;
+    ring.control = mmap(NULL, mapped_size(rings), PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);
+    return vec_push(&rings->all, ring) && ring.control != MAP_FAILED ? RINGS_OPEN : RINGS_TOO_LARGE;
+}
+
+static enum attempt open_rings(struct rings *rings)
+{
+    // A list such as 0-3,8. A process's affinity is no guide, since the target may change its own.
+    AUTO_BUFFER online = {0};
+    if (!io_read_file("/sys/devices/system/cpu/online", &online))
+        buffer_format(&online, "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
+    struct cursor list = cursor_over(buffer_span(&online));
+    enum attempt attempt = RINGS_OPEN;
+    do {
+        uint64_t first = cursor_decimal(&list);
+        uint64_t last = cursor_accept(&list, "-") ? cursor_decimal(&list) : first;
+        for (uint64_t cpu = first; cpu <= last && attempt == RINGS_OPEN; cpu++)
+            attempt = open_ring(rings, (int)cpu);
+    } while (cursor_accept(&list, ","));
+    return attempt;
+}
+
+bool rings_init(struct rings *rings, size_t wanted_size, struct error *error)
+{
+    *rings = (struct rings){.helper_stop_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    for (rings->size = wanted_size; rings->size >= SMALLEST_RING; rings->size /= 2) {
+        enum attempt attempt = open_rings(rings);
+        int number = errno;
+        if (attempt == RINGS_OPEN)
+            return true;
+        close_rings(rings);
+        if (attempt == RINGS_REFUSED)
+            return refusal_explain(number, NULL, 0, refusal_read_setting(), error);
+    }
+    return error_set(error, "no locked memory is left for the sample buffers; another profiler of "
+                            "yours may hold it. Raise `ulimit -l` or kernel.perf_event_mlock_kb.");
+}
+
+void rings_deinit(struct rings *rings)
+{
+    if (rings->helper_stop_fd >= 0) {
+        eventfd_write(rings->helper_stop_fd, 1);
+        pthread_join(rings->helper, NULL);
+        io_close(&rings->helper_stop_fd);
+    }
+    close_rings(rings);
+    buffer_deinit(&rings->backlog);
+    buffer_deinit(&rings->batch);
+}
+
+// Finds the ring's oldest record, unless it is later than `horizon`.
+static void peek(const struct rings *rings, struct ring *ring, uint64_t horizon)
+{
+    const char *data = (const char *)ring->control + getpagesize();
+    uint64_t tail = ring->control->data_tail;
+    size_t offset = tail & (rings->size - 1), to_end = rings->size - offset;
+    // Headers are aligned and so never wrap.
+    size_t size = perf_record_size((struct span){data + offset, ring->head - tail});
+    ring->next = (struct span){data + offset, size};
+    if (size > to_end) {
+        ring->unwrapped.count = 0;
+        buffer_append(&ring->unwrapped, data + offset, to_end);
+        buffer_append(&ring->unwrapped, data, size - to_end);
+        ring->next = buffer_span(&ring->unwrapped);
+    }
+    ring->next_time = perf_record_time(&rings->layout, ring->next);
+    // A time far ahead means another time namespace, where waiting would be for ever.
+    if (ring->next_time > horizon && ring->next_time - horizon < SECOND)
+        ring->next.size = 0;
+}
+
+// The kernel reserves a whole stack copy in every sample, most of which is usually unused.
+static void move_to_backlog(struct rings *rings, struct ring *ring)
+{
+    struct span record = ring->next, slack = perf_record_slack(&rings->layout, record);
+    size_t before = (size_t)(slack.data - record.data);
+    if (vec_reserve(&rings->backlog, rings->backlog.count + record.size + 2 * sizeof(uint32_t))) {
+        buffer_u32(&rings->backlog, (uint32_t)slack.size);
+        buffer_u32(&rings->backlog, (uint32_t)(record.size - slack.size));
+        buffer_append(&rings->backlog, record.data, before);
+        buffer_append(&rings->backlog, slack.data + slack.size, record.size - before - slack.size);
+    }
+    __atomic_store_n(&ring->control->data_tail, ring->control->data_tail + record.size,
+                     __ATOMIC_RELEASE);
+}
+
+// The clock is read before the heads. So if a record is taken, so is every record that caused it,
+// such as the mapping of the code that was sampled, from whichever CPU it came.
+static uint64_t collect(struct rings *rings)
+{
+    uint64_t horizon = clock_now();
+    vec_each (ring, &rings->all) {
+        ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+        peek(rings, ring, horizon);
+    }
+    for (;;) {
+        struct ring *oldest = NULL;
+        vec_each (ring, &rings->all) {
+            if (ring->next.size && (!oldest || ring->next_time < oldest->next_time))
+                oldest = ring;
+        }
+        if (!oldest)
+            return horizon;
+        move_to_backlog(rings, oldest);
+        peek(rings, oldest, horizon);
+    }
+}
+
+static void *keep_rings_clear(void *context)
+{
+    struct rings *rings = context;
+    VEC(struct pollfd) fds = {0};
+    bool running = vec_push(&fds, (struct pollfd){.fd = rings->helper_stop_fd, .events = POLLIN});
+    vec_each (ring, &rings->all)
+        vec_push(&fds, (struct pollfd){.fd = ring->fd, .events = POLLIN});
+    while (running) {
+        poll(fds.items, fds.count, -1);
+        running = !fds.items[0].revents;
+        pthread_mutex_lock(&rings->lock);
+        if (running && rings->backlog.count < LARGEST_BACKLOG)
+            collect(rings);
+        pthread_mutex_unlock(&rings->lock);
+    }
+    vec_deinit(&fds);
+    return NULL;
+}
+
+void rings_start_helper(struct rings *rings)
+{
+    // Without it recording still works, and loses samples sooner.
+    rings->helper_stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (rings->helper_stop_fd >= 0 && pthread_create(&rings->helper, NULL, keep_rings_clear, rings))
+        io_close(&rings->helper_stop_fd);
+}
+
+uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context)
+{
+    pthread_mutex_lock(&rings->lock);
+    uint64_t horizon = collect(rings);
+    struct buffer full = rings->backlog;
+    rings->backlog = rings->batch;
+    rings->backlog.count = 0;
+    rings->batch = full;
+    pthread_mutex_unlock(&rings->lock);
+
+    for (struct cursor batch = cursor_over(buffer_span(&full)); cursor_left(&batch);) {
+        uint32_t slack_size = cursor_u32(&batch);
+        struct span record = cursor_bytes(&batch, cursor_u32(&batch));
+        struct event event;
+        if (perf_record_parse_compacted(&rings->layout, record, slack_size, &event))
+            handle(context, &event);
+    }
+    return horizon;
+}

@@ -1,0 +1,46 @@
+// One ring buffer for each CPU, merged into a single stream of events in order of time.
+//
+// The recorder drains the rings as it goes. While it is busy, say with loading symbols, a helper
+// thread moves records to a bounded backlog, so that the kernel need not drop any.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "formats/perf_record.h"
+
+#include <linux/perf_event.h>
+#include <pthread.h>
+
+struct ring {
+    int cpu, fd;
+    struct perf_event_mmap_page *control;
+    uint64_t head;
+    struct span next; // the oldest record, or empty
+    uint64_t next_time;
+    struct buffer unwrapped;
+};
+
+struct rings {
+    VEC(struct ring) all;
+    size_t size; // of each ring's data
+    struct perf_layout layout;
+
+    pthread_t helper;
+    int helper_stop_fd; // -1 unless the helper runs
+    pthread_mutex_t lock;
+    struct buffer backlog, batch;
+};
+
+typedef void event_handler(void *context, const struct event *event);
+
+// The rings are as large as the limit on locked memory allows, up to `wanted_size`.
+bool rings_init(struct rings *rings, size_t wanted_size, struct error *error);
+void rings_deinit(struct rings *rings);
+// Call once `layout` is set.
+void rings_start_helper(struct rings *rings);
+// Handles every event up to now, and returns that time.
+uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context);
+
+// The attribute that all of jitscope's events start from.
+struct perf_event_attr perf_base_attribute(void);
+int perf_open(struct perf_event_attr *attribute, pid_t task, int cpu);

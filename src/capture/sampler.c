@@ -1,0 +1,229 @@
+#include "capture/sampler.h"
+
+#include "base/io.h"
+#include "capture/procfs.h"
+#include "capture/refusal.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    // Positions in perf_event_attr's flags that are newer than the headers jitscope builds with.
+    BIT_DEFER_CALLCHAIN = 38,
+    BIT_DEFER_OUTPUT = 39,
+    FORMAT_LOST = 1 << 4,
+    FEWEST_COPIES_IN_RING = 32,
+    ATTACH_ATTEMPTS = 4,
+};
+
+static void set_flag(struct perf_event_attr *attribute, unsigned bit)
+{
+    char *flags = (char *)&attribute->read_format + sizeof attribute->read_format;
+    flags[bit / 8] = (char)(flags[bit / 8] | 1 << bit % 8);
+}
+
+static struct perf_event_attr make_attribute(const struct sampler *sampler, size_t index)
+{
+    const struct sampling_options *options = &sampler->options;
+    struct perf_event_attr attribute = perf_base_attribute();
+    attribute.type = options->events[index]->type;
+    attribute.config = options->events[index]->config;
+    attribute.freq = !options->period;
+    attribute.sample_period = options->period ? options->period : options->frequency;
+    attribute.inherit = 1;
+    attribute.sample_id_all = 1;
+    attribute.exclude_kernel = attribute.exclude_callchain_kernel = !sampler->sees_kernel;
+    attribute.read_format = sampler->counts_lost ? FORMAT_LOST : 0;
+    attribute.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                            PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN;
+    // Asking for a fixed period would make the kernel sample every software event.
+    if (attribute.freq)
+        attribute.sample_type |= PERF_SAMPLE_PERIOD;
+    if (options->unwind == UNWIND_DWARF) {
+        attribute.exclude_callchain_user = 1;
+        attribute.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attribute.sample_regs_user = registers_perf_mask();
+        attribute.sample_stack_user = options->stack_copy_size;
+    }
+    if (sampler->defers_chains)
+        set_flag(&attribute, BIT_DEFER_CALLCHAIN);
+    // The first event also carries what is not a sample.
+    if (index == 0) {
+        attribute.mmap = attribute.mmap2 = 1;
+        attribute.comm = attribute.comm_exec = attribute.task = 1;
+        attribute.build_id = sampler->has_build_ids;
+        if (sampler->defers_chains)
+            set_flag(&attribute, BIT_DEFER_OUTPUT);
+    }
+    return attribute;
+}
+
+static bool give_up(bool *feature)
+{
+    bool had = *feature;
+    *feature = false;
+    return had;
+}
+
+// Tries an event on the recorder itself, giving up features, newest first, until it opens.
+static bool probe(struct sampler *sampler, size_t index, struct error *error)
+{
+    for (;;) {
+        struct perf_event_attr attribute = make_attribute(sampler, index);
+        AUTO_CLOSE int fd = perf_open(&attribute, 0, sampler->rings.all.items[0].cpu);
+        if (fd >= 0)
+            return true;
+        int number = errno;
+        bool can_retry = false;
+        if (number == EACCES || number == EPERM)
+            can_retry = give_up(&sampler->sees_kernel);
+        else if (number == EINVAL && index == 0)
+            can_retry = give_up(&sampler->defers_chains) || give_up(&sampler->counts_lost) ||
+                        give_up(&sampler->has_build_ids);
+        if (!can_retry)
+            return refusal_explain(number, sampler->options.events[index], 0,
+                                   refusal_read_setting(), error);
+    }
+}
+
+static size_t wanted_ring_size(const struct sampling_options *options)
+{
+    if (options->unwind == UNWIND_FRAME_POINTERS)
+        return options->frequency > 2000 ? 2 << 20 : 512 << 10;
+    return options->frequency > 2000 ? 16 << 20 : 4 << 20;
+}
+
+bool sampler_init(struct sampler *sampler, const struct sampling_options *options,
+                  struct error *error)
+{
+    *sampler = (struct sampler){
+        .options = *options,
+        .sees_kernel = true,
+        .defers_chains = options->unwind == UNWIND_FRAME_POINTERS && !options->no_deferred_chains,
+        .counts_lost = true,
+        .has_build_ids = true,
+    };
+    if (!rings_init(&sampler->rings, wanted_ring_size(options), error))
+        return false;
+    struct sampling_options *granted = &sampler->options;
+    long highest_rate = io_read_integer(SYSCTL_MAX_RATE, 100000);
+    granted->frequency = MIN(granted->frequency, (uint64_t)highest_rate);
+    if (!granted->stack_copy_size)
+        granted->stack_copy_size = (uint32_t)(sampler->rings.size / FEWEST_COPIES_IN_RING);
+    granted->stack_copy_size = (uint32_t)MIN(
+        granted->stack_copy_size, MIN(sampler->rings.size / 4, (size_t)LARGEST_STACK_COPY));
+
+    for (size_t index = 0; index < granted->event_count; index++) {
+        if (!probe(sampler, index, error))
+            return false;
+    }
+    struct perf_event_attr attribute = make_attribute(sampler, 0);
+    sampler->rings.layout = (struct perf_layout){attribute.sample_type, attribute.sample_regs_user};
+    rings_start_helper(&sampler->rings);
+    return true;
+}
+
+static void close_events_from(struct sampler *sampler, size_t first)
+{
+    while (sampler->fds.count > first)
+        io_close(&sampler->fds.items[--sampler->fds.count]);
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+    close_events_from(sampler, 0);
+    vec_deinit(&sampler->fds);
+    map_deinit(&sampler->event_by_id);
+    rings_deinit(&sampler->rings);
+}
+
+// An inherited event can only be read through a ring if it is bound to one CPU.
+static bool open_on_thread(struct sampler *sampler, pid_t tid, bool from_exec)
+{
+    for (size_t index = 0; index < sampler->options.event_count; index++) {
+        struct perf_event_attr attribute = make_attribute(sampler, index);
+        attribute.enable_on_exec = from_exec;
+        vec_each (ring, &sampler->rings.all) {
+            int fd = perf_open(&attribute, tid, ring->cpu);
+            uint64_t id;
+            if (fd < 0 || !vec_push(&sampler->fds, fd) ||
+                ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+                ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+                return false;
+            map_set(&sampler->event_by_id, id, index + 1);
+        }
+    }
+    return true;
+}
+
+bool sampler_follow_launch(struct sampler *sampler, pid_t pid, struct error *error)
+{
+    if (open_on_thread(sampler, pid, true))
+        return true;
+    int number = errno;
+    return refusal_explain(number, NULL, pid, refusal_read_setting(), error);
+}
+
+static bool has_new_thread(pid_t pid, const thread_ids *known)
+{
+    thread_ids now = {0};
+    procfs_list_threads(pid, &now);
+    struct map old = {0};
+    vec_each (tid, known)
+        map_set(&old, (uint64_t)*tid, 1);
+    bool found = false;
+    vec_each (tid, &now)
+        found |= !map_get(&old, (uint64_t)*tid);
+    map_deinit(&old);
+    vec_deinit(&now);
+    return found;
+}
+
+// A thread that starts meanwhile may or may not have inherited events, and opening a second set
+// would count it twice. So the whole attempt is repeated.
+bool sampler_follow_running(struct sampler *sampler, pid_t pid, struct error *error)
+{
+    size_t first_fd = sampler->fds.count;
+    thread_ids threads = {0};
+    int failure = 0;
+    for (int attempt = 0; attempt < ATTACH_ATTEMPTS && !failure; attempt++) {
+        close_events_from(sampler, first_fd);
+        procfs_list_threads(pid, &threads);
+        vec_each (tid, &threads) {
+            if (!failure && !open_on_thread(sampler, *tid, false) && errno != ESRCH)
+                failure = errno;
+        }
+        if (!has_new_thread(pid, &threads))
+            break;
+    }
+    vec_deinit(&threads);
+    if (!failure && sampler->fds.count == first_fd)
+        failure = ESRCH;
+    return !failure || refusal_explain(failure, NULL, pid, refusal_read_setting(), error);
+}
+
+void sampler_start(struct sampler *sampler)
+{
+    vec_each (fd, &sampler->fds)
+        ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    vec_each (fd, &sampler->fds)
+        ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t sampler_count_lost(const struct sampler *sampler)
+{
+    uint64_t total = 0;
+    vec_each (fd, &sampler->fds) {
+        struct {
+            uint64_t count, lost;
+        } values;
+        if (sampler->counts_lost && read(*fd, &values, sizeof values) == sizeof values)
+            total += values.lost;
+    }
+    return total;
+}

@@ -1,0 +1,41 @@
+// Opens the sampling events on the target's threads, with as much as this kernel and this user's
+// privileges allow. Features are found by trying them, never from a version number.
+#pragma once
+
+#include "base/map.h"
+#include "capture/event_kinds.h"
+#include "capture/rings.h"
+
+enum unwind_mode { UNWIND_DWARF, UNWIND_FRAME_POINTERS };
+
+enum { MOST_EVENTS = 8, LARGEST_STACK_COPY = 65528 };
+
+struct sampling_options {
+    const struct event_kind *events[MOST_EVENTS];
+    size_t event_count;
+    uint64_t frequency;
+    uint64_t period; // if not 0, used in place of the frequency
+    enum unwind_mode unwind;
+    uint32_t stack_copy_size; // 0 for the most that the rings have room for
+    bool no_deferred_chains;
+};
+
+struct sampler {
+    struct sampling_options options; // as granted
+    bool sees_kernel, defers_chains, counts_lost, has_build_ids;
+    struct rings rings;
+    VEC(int) fds;
+    struct map event_by_id; // index + 1
+};
+
+bool sampler_init(struct sampler *sampler, const struct sampling_options *options,
+                  struct error *error);
+void sampler_deinit(struct sampler *sampler);
+// Samples a process, and all that it starts, from its next exec.
+bool sampler_follow_launch(struct sampler *sampler, pid_t pid, struct error *error);
+// Samples every thread of a running process, and all that they start, from sampler_start().
+bool sampler_follow_running(struct sampler *sampler, pid_t pid, struct error *error);
+void sampler_start(struct sampler *sampler);
+void sampler_stop(struct sampler *sampler);
+// The kernel's own count of dropped records, which includes the last ones; 0 if it keeps none.
+uint64_t sampler_count_lost(const struct sampler *sampler);

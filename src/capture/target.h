@@ -1,0 +1,48 @@
+// Safe access to a profiled process's files and memory. The process is not trusted, may live in
+// other namespaces, and may be gone by the time that its events are handled.
+#pragma once
+
+#include "base/buffer.h"
+#include "formats/perf_record.h"
+
+#include <sys/stat.h>
+#include <sys/types.h>
+
+struct target_root {
+    ino_t mount_namespace, inode;
+    dev_t device;
+    int fd, namespace_fd;
+};
+
+// Root directories, shared between processes and held open so that they outlast them.
+struct target_roots {
+    VEC(struct target_root) all;
+};
+
+struct target {
+    pid_t pid;
+    pid_t inner_pid; // as the process itself sees it
+    uid_t user;
+    int root_fd; // borrowed from the roots
+    uint64_t start_time;
+};
+
+void target_roots_deinit(struct target_roots *roots);
+// Reads the process's user, namespaces and root anew. If it is gone, they stay as they were.
+void target_refresh(struct target *target, struct target_roots *roots);
+
+// Whether the process could have written the file: its own user or root owns it.
+bool target_may_own(const struct target *target, const struct stat *file);
+// Whether the file was last written before the process began, and so by another.
+bool target_postdates(const struct target *target, const struct stat *file);
+
+enum { MAPPED_FILE_ROUTES = 5 };
+// Tries one of several ways to open a mapped file, which may have been deleted or replaced. The
+// result has the mapping's inode, if that is known. Otherwise the caller must check the build id.
+int target_open_mapped(const struct target *target, const struct event_mapping *mapping,
+                       unsigned route);
+// Replaces `bytes` with as much as is readable, up to `size`. This never stops the process.
+bool target_read_memory(const struct target *target, uint64_t address, size_t size,
+                        struct buffer *bytes);
+// A copy of this kernel's vdso, as a file.
+int target_open_vdso(void);

@@ -1,0 +1,10 @@
+// The subcommands. Each takes its arguments from its own name on, and returns the exit status.
+#pragma once
+
+#define DEFAULT_PROFILE_PATH "jitscope.data"
+
+enum { EXIT_MISUSE = 2 };
+
+int record_command(int count, char **arguments);
+int report_command(int count, char **arguments);
+int export_command(int count, char **arguments);

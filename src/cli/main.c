@@ -1,0 +1,59 @@
+#include "base/memory.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+
+#include <locale.h>
+
+static const struct {
+    const char *name, *summary;
+    int (*run)(int count, char **arguments);
+} commands[] = {
+    {"record", "Profile a command or a running process", record_command},
+    {"report", "Show a profile's health, hot functions and call trees", report_command},
+    {"export", "Write a profile in another tool's format", export_command},
+};
+
+static void print_usage(FILE *stream)
+{
+    fputs("jitscope: a sampling profiler for programs that generate code at run time\n\n"
+          "Usage: jitscope COMMAND [OPTIONS]\n\n",
+          stream);
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
+        fprintf(stream, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    fputs("\nExample:\n"
+          "  jitscope record -- node app.js\n"
+          "  jitscope report\n\n"
+          "`jitscope COMMAND --help` describes a command.\n",
+          stream);
+}
+
+static int dispatch(int count, char **arguments)
+{
+    if (count == 0) {
+        print_usage(stderr);
+        return EXIT_MISUSE;
+    }
+    const char *name = arguments[0];
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
+        if (strcmp(name, commands[i].name) == 0)
+            return commands[i].run(count, arguments);
+    }
+    if (strcmp(name, "--version") == 0 || strcmp(name, "version") == 0) {
+        puts("jitscope " JITSCOPE_VERSION);
+    } else if (strcmp(name, "help") == 0 && count > 1) {
+        return dispatch(2, (char *[]){arguments[1], (char[]){"--help"}, NULL});
+    } else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 ||
+               strcmp(name, "help") == 0) {
+        print_usage(stdout);
+    } else {
+        say_error("there is no command '%s'. `jitscope --help` lists them.", name);
+        return EXIT_MISUSE;
+    }
+    return EXIT_SUCCESS;
+}
+
+int main(int count, char **arguments)
+{
+    setlocale(LC_CTYPE, "");
+    return dispatch(count - 1, arguments + 1);
+}

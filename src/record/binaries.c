@@ -1,0 +1,245 @@
+#include "record/binaries.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/text.h"
+#include "formats/jitdump.h"
+#include "symbols/demangle.h"
+
+#include <inttypes.h>
+
+static struct binary not_a_binary;
+
+void binaries_deinit(struct binaries *binaries)
+{
+    vec_each (item, &binaries->all) {
+        struct binary *binary = *item;
+        module_destroy(binary->module);
+        unwind_table_deinit(&binary->unwind);
+        map_deinit(&binary->codes);
+        map_deinit(&binary->frames);
+        free(binary);
+    }
+    vec_deinit(&binaries->all);
+    interner_deinit(&binaries->keys);
+    map_deinit(&binaries->by_key);
+}
+
+static uint32_t make_key(struct binaries *binaries, struct span identity, struct span path)
+{
+    AUTO_BUFFER key = {0};
+    buffer_uleb(&key, identity.size);
+    buffer_append(&key, identity.data, identity.size);
+    buffer_append(&key, path.data, path.size);
+    return interner_add(&binaries->keys, buffer_span(&key));
+}
+
+#define KEY_OF_NUMBERS(binaries, path, ...)                                                        \
+    make_key(binaries,                                                                             \
+             (struct span){(const char *)(const uint64_t[]){__VA_ARGS__},                          \
+                           sizeof((const uint64_t[]){__VA_ARGS__})},                               \
+             path)
+
+static struct span without_deleted_mark(struct span path)
+{
+    size_t size = strlen(" (deleted)");
+    if (path.size > size &&
+        span_is((struct span){path.data + path.size - size, size}, " (deleted)"))
+        path.size -= size;
+    return path;
+}
+
+// Takes over `file`, which may be NULL.
+static struct binary *add_binary(struct binaries *binaries, const struct target *target,
+                                 struct elf_file *file, const struct event_mapping *mapping)
+{
+    struct binary *binary = memory_zeroed(1, sizeof *binary);
+    if (!binary || !vec_push(&binaries->all, binary)) {
+        free(binary);
+        elf_file_destroy(file);
+        return NULL;
+    }
+    struct span path = without_deleted_mark(mapping->path);
+    AUTO_BUFFER build_id = {0};
+    text_append_hex(&build_id, file ? file->build_id : mapping->build_id);
+    binary->row = profile_module(binaries->profile, path, buffer_span(&build_id));
+    struct debug_search search = {target->root_fd, binaries->debug_directory};
+    binary->module = file ? module_create(file, path, &search) : NULL;
+    binary->runtime = binary->module ? runtime_of_module(binary->module) : NULL;
+    return binary;
+}
+
+static struct binary *find_or_add(struct binaries *binaries, const struct target *target,
+                                  struct elf_file *file, const struct event_mapping *mapping)
+{
+    struct stat status = {0};
+    fstat(file->fd, &status);
+    uint32_t key = file->build_id.size
+                       ? make_key(binaries, file->build_id, mapping->path)
+                       : KEY_OF_NUMBERS(binaries, mapping->path, status.st_dev, status.st_ino,
+                                        clock_from_timespec(status.st_ctim));
+    struct binary *binary = map_get_pointer(&binaries->by_key, key);
+    if (binary) {
+        elf_file_destroy(file);
+        return binary;
+    }
+    binary = add_binary(binaries, target, file, mapping);
+    map_set_pointer(&binaries->by_key, key, binary);
+    return binary;
+}
+
+// A buffered writer maps its dump before any of it is written, and one that maps it for writing
+// may not have filled it in yet. Names vary, so they are only a last resort.
+static bool may_be_dump(struct span start, struct span path)
+{
+    bool is_blank = span_same(start, (struct span){"\0\0\0\0", 4});
+    return jitdump_has_magic(start) || start.size < 4 ||
+           (is_blank && span_starts_with(span_base_name(path), "jit-"));
+}
+
+static bool is_shared_memory(struct span path)
+{
+    return span_starts_with(path, "/memfd:") || span_starts_with(path, "/dev/") ||
+           span_starts_with(path, "/SYSV") || span_starts_with(path, "/anon_hugepage");
+}
+
+static struct mapped_file open_mapped_file(struct binaries *binaries, const struct target *target,
+                                           const struct event_mapping *mapping)
+{
+    AUTO_BUFFER start = {0};
+    for (unsigned route = 0; route < MAPPED_FILE_ROUTES; route++) {
+        int fd = target_open_mapped(target, mapping, route);
+        if (fd < 0 || !io_read_at(fd, 0, 4, &start)) {
+            io_close(&fd);
+            continue;
+        }
+        if (!mapping->build_id.size && may_be_dump(buffer_span(&start), mapping->path))
+            return (struct mapped_file){NULL, fd};
+        struct elf_file *file = elf_file_create(fd);
+        // An object file that a JIT maps and links by itself has no addresses to go by.
+        if (!mapping->build_id.size && !(file && file->segments.count)) {
+            elf_file_destroy(file);
+            return (struct mapped_file){NULL, -1};
+        }
+        if (file && (!mapping->build_id.size || span_same(file->build_id, mapping->build_id)))
+            return (struct mapped_file){find_or_add(binaries, target, file, mapping), -1};
+        elf_file_destroy(file);
+    }
+    if (is_shared_memory(mapping->path) && !mapping->build_id.size)
+        return (struct mapped_file){NULL, -1};
+    return (struct mapped_file){add_binary(binaries, target, NULL, mapping), -1};
+}
+
+static struct binary *find_vdso(struct binaries *binaries, const struct target *target,
+                                const struct event_mapping *mapping)
+{
+    // Only a 32-bit process has its vdso this low, and that is another image than ours.
+    bool is_ours = mapping->start > UINT32_MAX;
+    uint32_t key = KEY_OF_NUMBERS(binaries, mapping->path, is_ours);
+    struct binary *binary = map_get_pointer(&binaries->by_key, key);
+    if (!binary) {
+        struct elf_file *file = is_ours ? elf_file_create(target_open_vdso()) : NULL;
+        binary = add_binary(binaries, target, file, mapping);
+        map_set_pointer(&binaries->by_key, key, binary);
+    }
+    return binary;
+}
+
+struct mapped_file binaries_identify(struct binaries *binaries, const struct target *target,
+                                     uint32_t process_row, const struct event_mapping *mapping)
+{
+    if (span_is(mapping->path, "[vdso]"))
+        return (struct mapped_file){find_vdso(binaries, target, mapping), -1};
+    if (!span_starts_with(mapping->path, "/") || span_is(mapping->path, "//anon"))
+        return (struct mapped_file){NULL, -1};
+
+    struct binary *known = NULL;
+    if (mapping->build_id.size)
+        known = map_get_pointer(&binaries->by_key,
+                                make_key(binaries, mapping->build_id, mapping->path));
+    if (known)
+        return (struct mapped_file){known, -1};
+    uint32_t key = KEY_OF_NUMBERS(binaries, mapping->path, process_row, mapping->device,
+                                  mapping->inode, hash_bytes(mapping->build_id));
+    known = map_get_pointer(&binaries->by_key, key);
+    if (known)
+        return (struct mapped_file){known == &not_a_binary ? NULL : known, -1};
+
+    // A file that did open is looked at each time, since it may be rewritten between two dlopens.
+    struct mapped_file file = open_mapped_file(binaries, target, mapping);
+    if (file.dump_fd < 0 && !(file.binary && file.binary->module))
+        map_set_pointer(&binaries->by_key, key, file.binary ? file.binary : &not_a_binary);
+    return file;
+}
+
+uint64_t binary_address_of_offset(const struct binary *binary, uint64_t offset)
+{
+    uint64_t address;
+    return binary->module && elf_file_address_of_offset(binary->module->file, offset, &address)
+               ? address
+               : offset;
+}
+
+const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address)
+{
+    return binary->module ? symbol_index_find(module_symbols(binary->module), address) : NULL;
+}
+
+const struct unwind_table *binary_unwind_table(struct binary *binary)
+{
+    if (!binary->has_unwind_table && binary->module && elf_file_is_native(binary->module->file)) {
+        AUTO_BUFFER storage = {0};
+        struct eh_frame section;
+        // An FDE for address 0 belongs to a function that the linker discarded.
+        if (elf_file_read_eh_frame(binary->module->file, &storage, &section))
+            unwind_table_init(&binary->unwind, section, 1, UINT64_MAX);
+    }
+    binary->has_unwind_table = true;
+    return &binary->unwind;
+}
+
+uint32_t binary_code(struct binary *binary, struct profile *profile, uint64_t address)
+{
+    const struct symbol *symbol = binary_find_symbol(binary, address);
+    struct profile_code code = {.kind = symbol ? CODE_NATIVE : CODE_UNKNOWN};
+    if (symbol) {
+        code.address = symbol->address;
+        code.size = symbol->size;
+    } else {
+        unwind_table_find_function(binary_unwind_table(binary), address, &code.address, &code.size);
+    }
+    uint64_t key = code.address << 1 | !symbol;
+    uint32_t row = (uint32_t)map_get(&binary->codes, key);
+    if (row)
+        return row;
+
+    AUTO_BUFFER name = {0};
+    if (symbol) {
+        code.tier = profile_string(profile, demangle_symbol(span_of(symbol->name), &name));
+    } else {
+        struct span path = profile_text(profile, profile->modules.items[binary->row].path);
+        buffer_format(&name, "[unknown %.*s", SPAN_ARGS(span_base_name(path)));
+        buffer_format(&name, code.size ? "+0x%" PRIx64 "]" : "]", code.address);
+    }
+    string_id name_id = profile_string(profile, buffer_span(&name));
+    code.function = profile_function(
+        profile, (struct profile_function){.name = name_id, .module = binary->row});
+    code.symbol = symbol ? profile_string(profile, span_of(symbol->name)) : 0;
+    row = profile_append(&profile->codes, code);
+    map_set(&binary->codes, key, row);
+    return row;
+}
+
+uint32_t binary_frame(struct binary *binary, struct profile *profile, uint64_t pc,
+                      bool is_return_address)
+{
+    uint64_t key = pc << 1 | is_return_address;
+    uint32_t row = (uint32_t)map_get(&binary->frames, key);
+    if (!row) {
+        uint32_t code = binary_code(binary, profile, pc - is_return_address);
+        row = profile_add_frame(profile, code, pc - profile->codes.items[code].address,
+                                is_return_address);
+        map_set(&binary->frames, key, row);
+    }
+    return row;
+}

@@ -1,0 +1,48 @@
+// The files behind executable mappings. Each is opened once, when it is mapped, so that it may then
+// be deleted or replaced, and is shared by all processes that map it.
+#pragma once
+
+#include "capture/target.h"
+#include "runtimes/native_roots.h"
+#include "runtimes/runtime.h"
+
+struct binary {
+    struct module *module; // NULL if the file could not be opened
+    uint32_t row;          // in the profile's modules
+    const struct runtime *runtime;
+
+    bool has_unwind_table;
+    struct unwind_table unwind;
+    struct native_roots roots;
+    struct map codes;  // rows in the profile, by start address
+    struct map frames; // likewise, by address and kind
+};
+
+struct binaries {
+    struct profile *profile;
+    const char *debug_directory;
+    VEC(struct binary *) all;
+    struct interner keys;
+    struct map by_key; // a binary, or a mark for a file that is none
+};
+
+// What a mapping turned out to hold.
+struct mapped_file {
+    struct binary *binary; // NULL for memory that only a JIT can explain
+    int dump_fd;           // unless -1, the mapping is a jitdump's marker; the caller's to close
+};
+
+void binaries_deinit(struct binaries *binaries);
+// `process_row` tells one process's files from another's where the kernel gives no build id.
+struct mapped_file binaries_identify(struct binaries *binaries, const struct target *target,
+                                     uint32_t process_row, const struct event_mapping *mapping);
+
+// Addresses below are the file's own. For one that could not be opened, they are file offsets.
+uint64_t binary_address_of_offset(const struct binary *binary, uint64_t offset);
+const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address);
+const struct unwind_table *binary_unwind_table(struct binary *binary);
+// The profile's row for the function at `address`, which is unnamed if no symbol covers it.
+uint32_t binary_code(struct binary *binary, struct profile *profile, uint64_t address);
+// A frame that every process can share.
+uint32_t binary_frame(struct binary *binary, struct profile *profile, uint64_t pc,
+                      bool is_return_address);

@@ -1,0 +1,42 @@
+// Finds the files in which one process announces its code, and keeps its timeline up with them.
+#pragma once
+
+#include "capture/target.h"
+#include "record/jit_source.h"
+
+struct jit_feed {
+    const struct target *target;
+    struct timeline timeline;
+    VEC(struct jit_source *) sources;
+    uint64_t polled_at;
+
+    // A forked child keeps its parent's code, and may write to its parent's dump.
+    struct jit_feed *parent;
+    VEC(struct jit_feed *) children;
+
+    struct jit_source *map; // the latest
+    uint64_t map_sought_at;
+    // How much of the map belongs to an earlier process or program with this pid.
+    struct file_position map_resume;
+    bool map_is_stale;
+    char *refused_path; // a file that belongs to another user, or cannot be read
+};
+
+enum poll_depth {
+    POLL_KNOWN_FILES,
+    POLL_FOR_NEW_MAP,
+    POLL_AFTER_EXIT, // the same, and takes what was left unfinished
+};
+
+void jit_feed_init(struct jit_feed *feed, const struct target *target);
+// A parent must be deinitialised after its children.
+void jit_feed_deinit(struct jit_feed *feed);
+void jit_feed_fork(struct jit_feed *child, struct jit_feed *parent, uint64_t time);
+void jit_feed_exec(struct jit_feed *after, const struct jit_feed *before, uint64_t time);
+// Takes over `fd`.
+void jit_feed_add_dump(struct jit_feed *feed, int fd, struct span path);
+// All forks up to `horizon` must have been reported.
+void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizon);
+// Whether the process or an ancestor has such a source.
+bool jit_feed_has(const struct jit_feed *feed, const struct jit_source_kind *kind);
+void jit_feed_report_problems(const struct jit_feed *feed, struct profile *profile);

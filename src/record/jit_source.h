@@ -1,0 +1,75 @@
+// Somewhere that a process announces its code. Every kind of source yields the same things, so
+// nothing downstream knows which it was.
+//
+// Polling puts only ranges and times on a timeline. The rest of a function is read again from the
+// source if it is ever sampled, which keeps 200,000 functions cheap.
+#pragma once
+
+#include "capture/growing_file.h"
+#include "profile/profile.h"
+#include "record/timeline.h"
+#include "unwind/table.h"
+
+// One function as its source describes it. The spans last until the source is next used.
+struct jit_description {
+    uint64_t address, size; // where it was first loaded
+    struct span name, bytes;
+    struct eh_frame eh_frame;
+};
+
+// What the recorder keeps of a function that was sampled.
+struct jit_function {
+    uint32_t code; // its row in the profile
+    uint64_t address;
+    struct buffer bytes; // empty if they were not given
+    struct unwind_table unwind;
+};
+
+struct jit_poll {
+    bool writer_is_gone;    // so what is unfinished now will stay so
+    uint64_t earliest_time; // no true record is older
+    // The timeline of the process that wrote a record, which may be a child that shares the file.
+    // NULL means that this is not known yet, and that polling should stop before the record.
+    struct timeline *(*timeline_of)(struct jit_poll *poll, uint32_t inner_pid, uint64_t time);
+};
+
+struct jit_source_kind {
+    const char *name, *unit; // for messages
+    void (*poll)(struct jit_source *source, struct jit_poll *poll);
+    bool (*describe)(struct jit_source *source, uint64_t item, struct jit_description *description);
+    void (*deinit)(struct jit_source *source); // may be NULL
+};
+
+struct jit_source {
+    const struct jit_source_kind *kind;
+    char *path;
+    struct growing_file file;
+    struct buffer scratch;
+    struct map functions; // by item
+
+    // What went wrong, for warnings.
+    uint64_t skipped_count, first_skipped_offset;
+    uint64_t mistimed_count;
+    bool ends_torn, is_unreadable;
+};
+
+extern const struct jit_source_kind perf_map_source_kind, jitdump_source_kind;
+
+// These take over `fd`. `absent_at` is the last time that the file is known not to have existed.
+struct jit_source *perf_map_source_create(int fd, const char *path,
+                                          const struct file_position *resume, uint64_t absent_at);
+struct jit_source *jitdump_source_create(int fd, struct span path);
+// Where the lines that may have been written at `time` or later begin.
+struct file_position perf_map_source_position_at(const struct jit_source *source, uint64_t time);
+
+void jit_source_destroy(struct jit_source *source);
+// NULL if the source no longer has it.
+struct jit_function *jit_source_function(const struct announcement *announcement,
+                                         struct profile *profile);
+
+// For the kinds' own use. `size` is that of a struct that begins with a jit_source.
+void *jit_source_create(const struct jit_source_kind *kind, size_t size, int fd, struct span path,
+                        const struct file_position *resume, uint64_t absent_at);
+void jit_source_note_skipped(struct jit_source *source, uint64_t offset);
+// An announcement timed by when the file was seen to grow.
+struct announcement jit_source_untimed(struct jit_source *source);

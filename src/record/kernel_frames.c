@@ -1,0 +1,61 @@
+#include "record/kernel_frames.h"
+
+#include "base/io.h"
+#include "symbols/demangle.h"
+
+void kernel_frames_deinit(struct kernel_frames *kernel)
+{
+    kernel_symbols_deinit(&kernel->symbols);
+    map_deinit(&kernel->frames);
+    map_deinit(&kernel->codes);
+    vec_deinit(&kernel->unnamed);
+}
+
+uint32_t kernel_frames_get(struct kernel_frames *kernel, struct profile *profile, uint64_t pc,
+                           bool is_return_address)
+{
+    uint64_t key = pc << 1 | is_return_address;
+    uint32_t row = (uint32_t)map_get(&kernel->frames, key);
+    if (!row) {
+        row = profile_add_frame(profile, 0, pc, is_return_address);
+        if (map_set(&kernel->frames, key, row))
+            vec_push(&kernel->unnamed, row);
+    }
+    return row;
+}
+
+static uint32_t code_of(struct kernel_frames *kernel, struct profile *profile,
+                        const struct symbol *symbol)
+{
+    if (!symbol)
+        return profile_unknown_code(profile, "[unknown kernel]", MODULE_KERNEL);
+    uint32_t row = (uint32_t)map_get(&kernel->codes, symbol->address);
+    if (row)
+        return row;
+    AUTO_BUFFER name = {0};
+    struct profile_code code = {symbol->address, symbol->size, .kind = CODE_KERNEL};
+    code.tier = profile_string(profile, demangle_symbol(span_of(symbol->name), &name));
+    struct profile_function function = {.name = profile_string(profile, buffer_span(&name))};
+    function.module = profile_module(profile, kernel_symbol_module(symbol), span_of(""));
+    code.function = profile_function(profile, function);
+    code.symbol = profile_string(profile, span_of(symbol->name));
+    row = profile_append(&profile->codes, code);
+    map_set(&kernel->codes, symbol->address, row);
+    return row;
+}
+
+void kernel_frames_name(struct kernel_frames *kernel, struct profile *profile)
+{
+    if (kernel->unnamed.count && !kernel->is_loaded) {
+        kernel->is_loaded = true;
+        if (io_read_file("/proc/kallsyms", &kernel->symbols.text))
+            kernel_symbols_parse(&kernel->symbols);
+    }
+    vec_each (row, &kernel->unnamed) {
+        struct profile_frame *frame = &profile->frames.items[*row];
+        uint64_t address = frame->offset - (frame->flags & FRAME_IS_RETURN_ADDRESS);
+        frame->code = code_of(kernel, profile, symbol_index_find(&kernel->symbols.index, address));
+        frame->offset -= profile->codes.items[frame->code].address;
+    }
+    kernel->unnamed.count = 0;
+}

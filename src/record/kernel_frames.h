@@ -1,0 +1,18 @@
+// Frames in the kernel. Reading its symbols takes about 50 ms, in which short-lived processes would
+// come and go unseen, so frames are named only just before they are written.
+#pragma once
+
+#include "profile/profile.h"
+#include "symbols/kernel_symbols.h"
+
+struct kernel_frames {
+    bool is_loaded;
+    struct kernel_symbols symbols;
+    struct map frames, codes; // rows in the profile, by address
+    VEC(uint32_t) unnamed;
+};
+
+void kernel_frames_deinit(struct kernel_frames *kernel);
+uint32_t kernel_frames_get(struct kernel_frames *kernel, struct profile *profile, uint64_t pc,
+                           bool is_return_address);
+void kernel_frames_name(struct kernel_frames *kernel, struct profile *profile);

@@ -1,0 +1,22 @@
+// A process's executable memory, as of the event being handled.
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdint.h>
+
+struct mapping {
+    uint64_t start, end, file_offset;
+    struct binary *binary; // NULL for memory that only a JIT can explain
+};
+
+struct mappings {
+    VEC(struct mapping) sorted;
+    uint32_t version; // changes with the contents
+};
+
+// Replaces whatever the range held.
+void mappings_add(struct mappings *mappings, struct mapping added);
+const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address);
+void mappings_copy(struct mappings *copy, const struct mappings *original);
+void mappings_deinit(struct mappings *mappings);

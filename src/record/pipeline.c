@@ -1,0 +1,168 @@
+#include "record/pipeline.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "capture/procfs.h"
+
+// With a write every second, this keeps the file less than two seconds behind.
+#define LONGEST_WAIT_FOR_RULES (600 * MILLISECOND)
+#define MAPPINGS_READ_INTERVAL (100 * MILLISECOND)
+
+void pipeline_init(struct pipeline *pipeline, struct profile *profile,
+                   const struct pipeline_options *options)
+{
+    *pipeline = (struct pipeline){
+        .options = *options,
+        .profile = profile,
+        .stacks = {profile, options->from_copies, options->chain_limit, .sample_count = 0},
+        .ignore_samples_after = UINT64_MAX,
+    };
+    tasks_init(&pipeline->tasks, profile, &pipeline->stacks, options->debug_directory);
+}
+
+void pipeline_deinit(struct pipeline *pipeline)
+{
+    tasks_deinit(&pipeline->tasks);
+    stacks_deinit(&pipeline->stacks);
+}
+
+static enum poll_depth routine_depth(const struct process *process)
+{
+    bool awaits_map = process->has_jit_memory && !process->feed.map && !process->has_ended;
+    return awaits_map ? POLL_FOR_NEW_MAP : POLL_KNOWN_FILES;
+}
+
+// Whatever was announced before a sample is read before its stack is walked.
+static void catch_up(struct pipeline *pipeline, struct process *process, const struct event *event)
+{
+    bool is_unmapped =
+        !event->sample.in_kernel && !mappings_find(&process->mappings, event->sample.ip);
+    if ((is_unmapped || pipeline->lost_at > process->mappings_read_at) &&
+        event->time > process->mappings_read_at + MAPPINGS_READ_INTERVAL)
+        tasks_read_mappings(&pipeline->tasks, process);
+    for (; process; process = process->parent) {
+        if (process->feed.polled_at < event->time)
+            tasks_poll(&pipeline->tasks, process, routine_depth(process));
+    }
+}
+
+static void handle_sample(struct pipeline *pipeline, struct thread *thread,
+                          const struct event *event)
+{
+    const struct map *event_by_id = pipeline->options.event_by_id;
+    struct profile_sample row = {
+        .time = event->time,
+        .weight = event->sample.period ? event->sample.period : pipeline->options.fixed_period,
+        .thread = thread->row,
+        .event = event_by_id ? (uint32_t)map_get(event_by_id, event->sample.id) : 1,
+    };
+    catch_up(pipeline, thread->process, event);
+    stacks_add(&pipeline->stacks, thread->process, row, &event->sample, &thread->awaiting_chain);
+}
+
+static void handle_thread_event(struct pipeline *pipeline, const struct event *event)
+{
+    struct thread *thread = tasks_thread(&pipeline->tasks, event->pid, event->tid);
+    if (!thread)
+        return;
+    if (event->type == EVENT_SAMPLE)
+        handle_sample(pipeline, thread, event);
+    else if (event->type == EVENT_MAPPING)
+        tasks_handle_mapping(&pipeline->tasks, thread->process, &event->mapping);
+    else
+        profile_name_thread(pipeline->profile, thread->row, event->name);
+}
+
+void pipeline_handle(struct pipeline *pipeline, const struct event *event)
+{
+    struct tasks *tasks = &pipeline->tasks;
+    tasks->horizon = MAX(tasks->horizon, event->time);
+    struct thread *thread;
+    switch (event->type) {
+    case EVENT_SAMPLE:
+        if (event->time <= pipeline->ignore_samples_after)
+            handle_thread_event(pipeline, event);
+        break;
+    case EVENT_MAPPING:
+    case EVENT_NAME:
+        handle_thread_event(pipeline, event);
+        break;
+    case EVENT_DEFERRED_CHAIN:
+        thread = map_get_pointer(&tasks->threads, event->tid);
+        if (thread)
+            stacks_add_deferred_chain(&pipeline->stacks, &event->sample, &thread->awaiting_chain);
+        break;
+    case EVENT_FORK:
+        tasks_handle_fork(tasks, event);
+        break;
+    case EVENT_EXEC:
+        tasks_handle_exec(tasks, event);
+        break;
+    case EVENT_EXIT:
+        tasks_handle_exit(tasks, event);
+        break;
+    case EVENT_LOST:
+        pipeline->lost_count += event->lost;
+        pipeline->lost_at = event->time;
+        break;
+    case EVENT_THROTTLE:
+        pipeline->throttle_count++;
+        break;
+    case EVENT_OTHER:
+    default:
+        break;
+    }
+}
+
+bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
+{
+    struct tasks *tasks = &pipeline->tasks;
+    tasks->horizon = horizon;
+    bool is_growing = false;
+    map_each (slot, &tasks->running) {
+        struct process *process = slot->pointer;
+        set_up_watch(&tasks->set_up, process);
+        uint64_t previous_size = process->map_size_at_tick;
+        tasks_poll(tasks, process, routine_depth(process));
+        process->map_size_at_tick = process->feed.map ? process->feed.map->file.size : 0;
+        is_growing |= process->map_size_at_tick != previous_size;
+    }
+    stacks_retry(&pipeline->stacks, horizon - MIN(horizon, LONGEST_WAIT_FOR_RULES));
+    return is_growing;
+}
+
+static void prepare_for_writing(struct pipeline *pipeline)
+{
+    // Samples that wait for an ended process must not outlive it.
+    stacks_retry(&pipeline->stacks, 0);
+    tasks_settle(&pipeline->tasks);
+    kernel_frames_name(&pipeline->stacks.kernel, pipeline->profile);
+    profile_set_fact(pipeline->profile, FACT_LOST, pipeline->lost_count, "");
+    if (pipeline->throttle_count)
+        profile_warn(pipeline->profile, "throttled",
+                     "The kernel paused sampling %s time%s because it came too fast, so some time "
+                     "is missing. Lower the frequency with -F.",
+                     text_count(pipeline->throttle_count).text,
+                     text_plural(pipeline->throttle_count));
+}
+
+void pipeline_settle(struct pipeline *pipeline)
+{
+    // An exit may have been among the lost records.
+    vec_each (process, &pipeline->tasks.processes) {
+        if (pipeline->lost_count && !(*process)->has_ended &&
+            !procfs_is_running((*process)->target.pid))
+            tasks_end(&pipeline->tasks, *process, true);
+    }
+    prepare_for_writing(pipeline);
+}
+
+void pipeline_finish(struct pipeline *pipeline)
+{
+    pipeline->tasks.horizon = UINT64_MAX;
+    vec_each (process, &pipeline->tasks.processes) {
+        if (!(*process)->has_ended)
+            tasks_end(&pipeline->tasks, *process, !procfs_is_running((*process)->target.pid));
+    }
+    prepare_for_writing(pipeline);
+}

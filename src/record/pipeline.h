@@ -1,0 +1,35 @@
+// From events, in order of time, to a profile. It does not care where the events come from.
+#pragma once
+
+#include "record/tasks.h"
+
+struct pipeline_options {
+    bool from_copies;
+    size_t chain_limit;
+    uint64_t fixed_period;         // the weight of a sample that states none
+    const struct map *event_by_id; // rows of the profile's events; NULL if there is only one
+    const char *debug_directory;
+};
+
+struct pipeline {
+    struct pipeline_options options;
+    struct profile *profile;
+    struct stacks stacks;
+    struct tasks tasks;
+    uint64_t ignore_samples_after;
+    uint64_t lost_count, lost_at;
+    uint64_t throttle_count;
+};
+
+// The pipeline must not be moved afterwards.
+void pipeline_init(struct pipeline *pipeline, struct profile *profile,
+                   const struct pipeline_options *options);
+void pipeline_deinit(struct pipeline *pipeline);
+void pipeline_handle(struct pipeline *pipeline, const struct event *event);
+// Call often, when all events up to `horizon` are handled: it watches the JITs' files. Returns
+// whether a perf map is growing, whose lines get better times the sooner this is called again.
+bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon);
+// Makes what the profile holds ready to be written.
+void pipeline_settle(struct pipeline *pipeline);
+// The same, for the last time.
+void pipeline_finish(struct pipeline *pipeline);

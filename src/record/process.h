@@ -1,0 +1,28 @@
+// One program in one process: from a fork, an exec or an attach, to an exec or an exit.
+// It is kept after its end for as long as names may still arrive for it or its children.
+#pragma once
+
+#include "record/binaries.h"
+#include "record/jit_feed.h"
+#include "record/mappings.h"
+
+struct process {
+    struct target target;
+    uint32_t row;           // in the profile
+    struct process *parent; // by fork
+    size_t thread_count;
+    bool has_ended;
+    bool has_run; // it has been seen outside its exec
+    bool has_jit_memory;
+    bool has_unnamed_code;
+
+    struct mappings mappings;
+    uint64_t mappings_read_at; // from /proc
+    struct jit_feed feed;
+    uint64_t map_size_at_tick;
+    struct map sites; // see sites.h
+
+    const struct runtime *runtime;
+    bool knows_leftovers;
+    struct leftovers leftovers;
+};

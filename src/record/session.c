@@ -1,0 +1,392 @@
+#include "record/session.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/text.h"
+#include "capture/launch.h"
+#include "capture/procfs.h"
+#include "capture/refusal.h"
+#include "profile/writer.h"
+#include "record/pipeline.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum { TICK_MS = 10, BUSY_TICK_MS = 2 };
+
+#define WRITE_INTERVAL SECOND
+#define PROGRESS_INTERVAL (200 * MILLISECOND)
+// How long a command that was asked to end may take to do so, and to write its last names.
+#define COMMAND_GRACE (5 * SECOND)
+#define DESCENDANT_GRACE (500 * MILLISECOND)
+
+struct session {
+    const struct session_options *options;
+    struct profile profile;
+    struct profile_writer writer;
+    struct sampler sampler;
+    struct pipeline pipeline;
+    struct launch launch;
+    thread_ids attached;
+    int signal_fd;
+
+    uint64_t start_time, stop_time; // the latter is 0 while sampling goes on
+    uint64_t next_write, next_progress;
+    uint64_t asked_to_end_at; // when the command was
+    int stop_signal;          // 0 if it was not a signal that stopped the recording
+    bool is_impatient, has_failed;
+};
+
+static void block_signals(struct session *session, sigset_t *original)
+{
+    sigset_t handled;
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGINT);
+    sigaddset(&handled, SIGTERM);
+    sigaddset(&handled, SIGCHLD);
+    struct sigaction hang_up;
+    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+        sigaddset(&handled, SIGHUP);
+    // These two become errors from write().
+    sigset_t blocked = handled;
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &blocked, original);
+    session->signal_fd = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static void allow_many_files(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static bool prepare_command(struct session *session, const sigset_t *signal_mask,
+                            struct error *error)
+{
+    struct command command;
+    command_init(&command, session->options->command, environ);
+    if (!session->options->no_set_up && !memory_exhausted())
+        set_up_apply(&session->pipeline.tasks.set_up, &command);
+    bool is_prepared = memory_exhausted()
+                           ? error_set(error, "out of memory")
+                           : launch_prepare(&session->launch, command.arguments.items,
+                                            command.environment.items, signal_mask, error);
+    command_deinit(&command);
+    return is_prepared;
+}
+
+static bool attach(struct session *session, pid_t given, struct error *error)
+{
+    struct process_status status;
+    if (!procfs_read_status(given, &status) || !procfs_is_running(status.pid))
+        return refusal_explain(ESRCH, NULL, given, refusal_read_setting(), error);
+    vec_each (pid, &session->attached) {
+        if (*pid == status.pid)
+            return true;
+    }
+    vec_push(&session->attached, status.pid);
+    return sampler_follow_running(&session->sampler, status.pid, error);
+}
+
+static void describe_target(struct session *session)
+{
+    AUTO_BUFFER text = {0};
+    for (char *const *word = session->options->command; word && *word; word++) {
+        buffer_format(&text, "%s", text.count ? " " : "");
+        text_append_shell_word(&text, span_of(*word));
+    }
+    vec_each (pid, &session->attached) {
+        AUTO_BUFFER name = {0};
+        procfs_read_thread_name(*pid, *pid, &name);
+        buffer_format(&text, "%s%s (process %d)", text.count ? ", " : "", buffer_text(&name), *pid);
+    }
+    profile_set_fact(&session->profile, FACT_COMMAND, 0, buffer_text(&text));
+}
+
+static void describe_sampling(struct session *session)
+{
+    struct profile *profile = &session->profile;
+    const struct sampling_options *asked = &session->options->sampling;
+    const struct sampling_options *granted = &session->sampler.options;
+    bool from_copies = granted->unwind == UNWIND_DWARF;
+    profile_set_fact(profile, FACT_WRITER, 0, "jitscope " JITSCOPE_VERSION);
+    profile_set_fact(profile, FACT_ARCH, 0, ARCH_NAME);
+    profile_set_fact(profile, FACT_UNWIND, 0, from_copies ? "dwarf" : "fp");
+    profile_set_fact(profile, FACT_FREQUENCY, granted->period ? 0 : granted->frequency, "");
+    profile_set_fact(profile, FACT_STACK_COPY, from_copies ? granted->stack_copy_size : 0, "");
+    for (size_t i = 0; i < granted->event_count; i++) {
+        const struct event_kind *kind = granted->events[i];
+        struct profile_event event = {.name = profile_string(profile, span_of(kind->name))};
+        event.unit =
+            profile_string(profile, span_of(event_kind_is_clock(kind) ? "nanoseconds" : "count"));
+        vec_push(&profile->events, event);
+    }
+    if (!session->sampler.sees_kernel)
+        profile_warn(profile, "kernel",
+                     "Time in the kernel was left out, because kernel.perf_event_paranoid is %ld. "
+                     "To include it, record as root or run "
+                     "`sudo sysctl kernel.perf_event_paranoid=1`.",
+                     refusal_read_setting().paranoid);
+    if (!granted->period && granted->frequency < asked->frequency)
+        profile_warn(profile, "frequency",
+                     "Sampled at %" PRIu64 " Hz rather than %" PRIu64 ", the most that "
+                     "kernel.perf_event_max_sample_rate allows. Raise that, or lower -F.",
+                     granted->frequency, asked->frequency);
+}
+
+static bool open_target(struct session *session, struct error *error)
+{
+    const struct session_options *options = session->options;
+    if (options->command)
+        return sampler_follow_launch(&session->sampler, session->launch.pid, error);
+    for (size_t i = 0; i < options->pid_count; i++) {
+        if (!attach(session, options->pids[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool begin(struct session *session, struct error *error)
+{
+    session->start_time = clock_now();
+    session->next_write = session->start_time + WRITE_INTERVAL;
+    session->next_progress = session->start_time + PROGRESS_INTERVAL;
+    describe_target(session);
+    describe_sampling(session);
+    profile_set_fact(&session->profile, FACT_START, session->start_time, "");
+    profile_set_fact(&session->profile, FACT_WALL_START, clock_read(CLOCK_REALTIME), "");
+    if (!profile_writer_flush(&session->writer, &session->profile, error))
+        return false;
+    if (session->options->command)
+        return launch_release(&session->launch, error);
+    // In this order, no mapping can fall between the list and the events.
+    sampler_start(&session->sampler);
+    vec_each (pid, &session->attached)
+        tasks_thread(&session->pipeline.tasks, (uint32_t)*pid, (uint32_t)*pid);
+    return true;
+}
+
+static bool start(struct session *session, struct error *error)
+{
+    const struct session_options *options = session->options;
+    sigset_t signal_mask;
+    block_signals(session, &signal_mask);
+    if (options->command && !prepare_command(session, &signal_mask, error))
+        return false;
+    allow_many_files(); // after the fork, so that the command's limit stays its own
+    if (!sampler_init(&session->sampler, &options->sampling, error) ||
+        !open_target(session, error) ||
+        !profile_writer_open(&session->writer, options->output_path, error))
+        return false;
+    if (begin(session, error))
+        return true;
+    profile_writer_abandon(&session->writer);
+    return false;
+}
+
+// Events other than samples still count, so that the command's last processes are tidied up after.
+static void stop_sampling(struct session *session)
+{
+    if (!session->stop_time)
+        session->stop_time = session->pipeline.ignore_samples_after = clock_now();
+}
+
+// Reaches the processes that Ctrl-C would, since a shell does not pass signals on.
+static void signal_command(struct session *session, int number)
+{
+    if (!session->options->command || session->launch.has_exited)
+        return;
+    kill(session->launch.pid, number);
+    map_each (slot, &session->pipeline.tasks.running) {
+        pid_t pid = (pid_t)slot->key;
+        if (pid != session->launch.pid && getpgid(pid) == getpgrp())
+            kill(pid, number);
+    }
+}
+
+static void handle_signals(struct session *session)
+{
+    for (struct signalfd_siginfo info;
+         read(session->signal_fd, &info, sizeof info) == sizeof info;) {
+        if (info.ssi_signo == SIGCHLD)
+            continue;
+        // Tools such as timeout(1) signal both the process and its group.
+        session->is_impatient |=
+            session->stop_signal && clock_now() > session->stop_time + PROGRESS_INTERVAL;
+        if (!session->stop_signal) {
+            stop_sampling(session);
+            session->stop_signal = (int)info.ssi_signo;
+            session->asked_to_end_at = clock_now();
+            // What comes from the terminal has reached the command already.
+            if (info.ssi_code != SI_KERNEL)
+                signal_command(session, session->stop_signal);
+        }
+    }
+}
+
+static void fail(struct session *session, const struct error *error)
+{
+    session->has_failed = true;
+    stop_sampling(session);
+    session->options->show_error(error);
+}
+
+static void write_profile(struct session *session)
+{
+    struct error error;
+    if (!session->has_failed && !profile_writer_flush(&session->writer, &session->profile, &error))
+        fail(session, &error);
+}
+
+static struct session_progress progress_of(const struct session *session, uint64_t now)
+{
+    return (struct session_progress){
+        .elapsed = (session->stop_time ? session->stop_time : now) - session->start_time,
+        .sample_count = session->pipeline.stacks.sample_count,
+        .file_size = session->writer.size,
+    };
+}
+
+static void handle_event(void *pipeline, const struct event *event)
+{
+    pipeline_handle(pipeline, event);
+}
+
+static bool is_attached_to_any(const struct session *session)
+{
+    vec_each (pid, &session->attached) {
+        if (map_get(&session->pipeline.tasks.running, (uint64_t)*pid) && procfs_is_running(*pid))
+            return true;
+    }
+    return false;
+}
+
+static bool is_over(struct session *session, uint64_t now)
+{
+    if (!session->options->command)
+        return session->stop_time;
+    bool has_exited = launch_poll(&session->launch);
+    if (!session->asked_to_end_at)
+        return has_exited;
+    uint64_t waited = now - MIN(now, session->asked_to_end_at);
+    return session->is_impatient || waited > COMMAND_GRACE ||
+           (has_exited && (!session->pipeline.tasks.running.count || waited > DESCENDANT_GRACE));
+}
+
+static void do_timed_work(struct session *session, uint64_t now)
+{
+    const struct session_options *options = session->options;
+    if (options->duration && !session->asked_to_end_at &&
+        now >= session->start_time + options->duration) {
+        stop_sampling(session);
+        session->asked_to_end_at = now;
+        signal_command(session, SIGTERM);
+    }
+    if (now >= session->next_write) {
+        session->next_write = now + WRITE_INTERVAL;
+        pipeline_settle(&session->pipeline);
+        profile_set_fact(&session->profile, FACT_END, session->stop_time ? session->stop_time : now,
+                         "");
+        write_profile(session);
+    }
+    if (now >= session->next_progress && !session->stop_time) {
+        session->next_progress = now + PROGRESS_INTERVAL;
+        struct session_progress progress = progress_of(session, now);
+        options->show_progress(&progress);
+        if (!options->command && !is_attached_to_any(session))
+            stop_sampling(session);
+    }
+}
+
+static void follow(struct session *session)
+{
+    uint64_t now = session->start_time;
+    for (int timeout = 1; !is_over(session, now);) {
+        if (poll(&(struct pollfd){.fd = session->signal_fd, .events = POLLIN}, 1, timeout) > 0)
+            handle_signals(session);
+        now = rings_drain(&session->sampler.rings, handle_event, &session->pipeline);
+        timeout = pipeline_tick(&session->pipeline, now) ? BUSY_TICK_MS : TICK_MS;
+        do_timed_work(session, now);
+    }
+}
+
+static void finish(struct session *session)
+{
+    struct pipeline *pipeline = &session->pipeline;
+    stop_sampling(session);
+    sampler_stop(&session->sampler);
+    rings_drain(&session->sampler.rings, handle_event, pipeline);
+    uint64_t lost = sampler_count_lost(&session->sampler);
+    pipeline->lost_count = MAX(pipeline->lost_count, lost);
+    pipeline_finish(pipeline);
+    profile_set_fact(&session->profile, FACT_END, session->stop_time, "");
+    profile_set_fact(&session->profile, FACT_FINISHED, 1, "");
+    write_profile(session);
+    struct error error;
+    if (!profile_writer_close(&session->writer, &error) && !session->has_failed)
+        fail(session, &error);
+}
+
+static int exit_status_of(const struct session *session)
+{
+    const struct launch *launch = &session->launch;
+    if (session->has_failed)
+        return EXIT_RECORDER_FAILED;
+    if (!session->options->command)
+        return 0;
+    if (!launch->has_exited)
+        return session->stop_signal ? 128 + session->stop_signal : 0;
+    // Dying of the SIGTERM that -d sent is what was asked for.
+    bool ran_out_of_time = session->asked_to_end_at && !session->stop_signal;
+    return ran_out_of_time && launch->exit_status == 128 + SIGTERM ? 0 : launch->exit_status;
+}
+
+struct session_result session_run(const struct session_options *options)
+{
+    struct session session = {
+        .options = options,
+        .signal_fd = -1,
+        .launch.channel = -1,
+        .sampler.rings.helper_stop_fd = -1,
+    };
+    struct error error = {"out of memory"};
+    bool has_profile = profile_init(&session.profile);
+    pipeline_init(
+        &session.pipeline, &session.profile,
+        &(struct pipeline_options){
+            .from_copies = options->sampling.unwind == UNWIND_DWARF,
+            .chain_limit = (size_t)io_read_integer("/proc/sys/kernel/perf_event_max_stack", 127),
+            .fixed_period = options->sampling.period,
+            .event_by_id = &session.sampler.event_by_id,
+            .debug_directory = options->debug_directory,
+        });
+
+    struct session_result result = {0};
+    if (has_profile && start(&session, &error)) {
+        follow(&session);
+        finish(&session);
+        result.exit_status = exit_status_of(&session);
+        result.is_recorded = !session.has_failed;
+        result.still_running = session.launch.has_exited ? 0 : session.launch.pid;
+        result.totals = progress_of(&session, 0);
+    } else {
+        options->show_error(&error);
+        bool could_not_run = session.launch.has_exited;
+        launch_cancel(&session.launch);
+        result.exit_status = could_not_run ? session.launch.exit_status : EXIT_RECORDER_FAILED;
+    }
+    sampler_deinit(&session.sampler);
+    pipeline_deinit(&session.pipeline);
+    profile_deinit(&session.profile);
+    vec_deinit(&session.attached);
+    io_close(&session.signal_fd);
+    return result;
+}

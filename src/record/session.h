@@ -1,0 +1,37 @@
+// One live recording, from starting or attaching to the target to the finished file.
+#pragma once
+
+#include "capture/sampler.h"
+
+enum { EXIT_RECORDER_FAILED = 125 };
+
+struct session_progress {
+    uint64_t elapsed, sample_count, file_size;
+};
+
+struct session_options {
+    struct sampling_options sampling;
+    const char *output_path;
+    const char *debug_directory;
+    uint64_t duration; // 0 for no limit
+    bool no_set_up;
+
+    // One of these:
+    char *const *command;
+    const pid_t *pids;
+    size_t pid_count;
+
+    // Called a few times a second.
+    void (*show_progress)(const struct session_progress *progress);
+    // Called at once for a failure, since the command may go on for a long time after it.
+    void (*show_error)(const struct error *error);
+};
+
+struct session_result {
+    int exit_status;
+    bool is_recorded;    // the file is finished
+    pid_t still_running; // a command that did not end when it was asked to
+    struct session_progress totals;
+};
+
+struct session_result session_run(const struct session_options *options);

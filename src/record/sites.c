@@ -1,0 +1,223 @@
+#include "record/sites.h"
+
+#include "arch/instruction.h"
+#include "base/clock.h"
+
+#define UNANNOUNCED_CODE_LIFETIME (250 * MILLISECOND)
+// HotSpot announces code this late at most, and may have patched it by then.
+#define USUAL_LATENESS (100 * MILLISECOND)
+
+static struct site_finder *finder_of(struct code_oracle *oracle)
+{
+    return CONTAINER_OF(oracle, struct site_finder, oracle);
+}
+
+// The announcement and the file still have the code when the process has moved on or is gone.
+static bool read_code(struct code_reader *reader, uint64_t address, size_t size,
+                      struct buffer *bytes)
+{
+    struct site_finder *finder = CONTAINER_OF(reader, struct site_finder, reader);
+    const struct jit_function *function = finder->examined->function;
+    uint64_t offset = address - finder->examined->function_start;
+    bytes->count = 0;
+    if (function && offset < function->bytes.count)
+        return buffer_append(bytes, function->bytes.items + offset,
+                             MIN(size, function->bytes.count - offset));
+
+    const struct mapping *mapping = mappings_find(&finder->process->mappings, address);
+    if (mapping && mapping->binary && mapping->binary->module) {
+        offset = address - mapping->start + mapping->file_offset;
+        return elf_file_read(mapping->binary->module->file,
+                             binary_address_of_offset(mapping->binary, offset), size, bytes);
+    }
+    return mapping && target_read_memory(&finder->process->target, address, size, bytes);
+}
+
+static const struct frame_rule *find_table_rule(const struct site *site)
+{
+    const struct frame_rule *rule = NULL;
+    if (site->binary)
+        rule = unwind_table_find(binary_unwind_table(site->binary),
+                                 site->file_pc - site->is_return_address);
+    if (!rule && site->function)
+        rule =
+            unwind_table_find(&site->function->unwind,
+                              site_address(site) - site->function_start + site->function->address);
+    return rule;
+}
+
+static void examine(struct site_finder *finder, struct site *site)
+{
+    finder->examined = site;
+    site->has_call_check = false;
+    site->examine_again_at = UINT64_MAX;
+    site->witness = 0;
+    if (!site->binary && !site->function) {
+        AUTO_BUFFER bytes = {0};
+        if (read_code(&finder->reader, site->pc, sizeof site->witness, &bytes))
+            memcpy(&site->witness, bytes.items, bytes.count);
+        site->examine_again_at = finder->time + UNANNOUNCED_CODE_LIFETIME;
+    }
+
+    const struct frame_rule *rule = find_table_rule(site);
+    const struct module *module = site->binary ? site->binary->module : NULL;
+    if (rule) {
+        site->base.source = RULE_TABLE;
+        site->base.rule = *rule;
+        site->base.has_frame = rule_has_frame(rule);
+    } else if (module && !elf_file_is_native(module->file)) {
+        site->base.source = RULE_FRAME_POINTER;
+        site->base.has_frame = true;
+    } else {
+        infer_rule(&site->base, &finder->reader, site->pc, site->is_return_address);
+    }
+}
+
+// Nothing calls a signal trampoline, so a return to it lands on its first byte.
+static bool is_named_by_call(const struct site *site)
+{
+    return site->is_return_address &&
+           !(site->base.source == RULE_TABLE && site->base.rule.is_signal);
+}
+
+static void locate(struct site_finder *finder, struct site *site)
+{
+    const struct mappings *mappings = &finder->process->mappings;
+    const struct mapping *mapping = mappings_find(mappings, site_address(site));
+    struct binary *binary = mapping ? mapping->binary : NULL;
+    uint64_t file_pc = 0;
+    if (binary) {
+        uint64_t offset = site_address(site) - mapping->start + mapping->file_offset;
+        file_pc = binary_address_of_offset(binary, offset) + site->is_return_address;
+    }
+    site->mappings_version = mappings->version;
+    site->base.is_code = mapping;
+    if (site->is_located && site->binary == binary && site->file_pc == file_pc)
+        return;
+
+    site->is_located = true;
+    site->binary = binary;
+    site->file_pc = file_pc;
+    site->native_frame = 0;
+    site->function = NULL;
+    site->examine_again_at = 0;
+    site->has_symbol = site->base.is_root = false;
+    if (!binary || !binary->module)
+        return;
+    examine(finder, site);
+    uint64_t address = file_pc - is_named_by_call(site);
+    site->has_symbol = binary_find_symbol(binary, address);
+    site->base.is_root =
+        native_is_root(&binary->roots, binary->module, binary_unwind_table(binary), address);
+    if (site->has_symbol)
+        site->native_frame = binary_frame(binary, finder->profile, file_pc, is_named_by_call(site));
+}
+
+struct jit_function *site_accept(const struct site *site, struct profile *profile,
+                                 struct verdict verdict, uint64_t time, uint64_t witness)
+{
+    const struct announcement *announcement = verdict.announcement;
+    struct jit_function *function =
+        announcement ? jit_source_function(announcement, profile) : NULL;
+    if (!function || !verdict.is_late)
+        return function;
+    uint64_t offset = site->pc - announcement->start;
+    if (witness && announcement->time - time > USUAL_LATENESS && offset < function->bytes.count &&
+        memcmp(&witness, function->bytes.items + offset,
+               MIN(sizeof witness, function->bytes.count - offset)) != 0)
+        return NULL;
+    if (verdict.is_ambiguous)
+        profile_warn(profile, "ambiguous names",
+                     "Some names are ambiguous: %s gives several functions one address, and was "
+                     "written too late to tell which ran when, so the last was taken. Have the "
+                     "program write each as it goes, or write a jitdump.",
+                     announcement->source->path);
+    return function;
+}
+
+static void follow_announcements(struct site_finder *finder, struct site *site)
+{
+    const struct timeline *timeline = &finder->process->feed.timeline;
+    site->history_changed |= history_update(&site->history, timeline, site_address(site));
+    struct verdict verdict = history_at(&site->history, timeline, finder->time);
+    struct jit_function *function =
+        site_accept(site, finder->profile, verdict, finder->time, site->witness);
+    uint64_t start = function ? verdict.announcement->start : 0;
+    if (function != site->function || start != site->function_start ||
+        finder->time >= site->examine_again_at) {
+        site->function = function;
+        site->function_start = start;
+        examine(finder, site);
+    }
+    finder->met_unannounced_code |= !function && !site->binary;
+    finder->process->has_unnamed_code |= !function;
+}
+
+static struct code_site *find_site(struct code_oracle *oracle, uint64_t pc, bool is_return_address)
+{
+    static struct site nowhere;
+    struct site_finder *finder = finder_of(oracle);
+    struct process *process = finder->process;
+    if (is_return_address && is_kernel_address(pc))
+        return &nowhere.base;
+    uint64_t key = pc << 1 | is_return_address;
+    struct site *site = map_get_pointer(&process->sites, key);
+    if (!site) {
+        // Junk that is taken for a return address is not worth remembering.
+        if (is_return_address && !mappings_find(&process->mappings, pc - 1))
+            return &nowhere.base;
+        site = memory_zeroed(1, sizeof *site);
+        if (!map_set_pointer(&process->sites, key, site)) {
+            free(site);
+            return NULL;
+        }
+        site->pc = pc;
+        site->is_return_address = is_return_address;
+    }
+    if (!site->is_located || site->mappings_version != process->mappings.version)
+        locate(finder, site);
+    if (!site->has_symbol)
+        follow_announcements(finder, site);
+    return &site->base;
+}
+
+static enum call_check check_call(struct code_oracle *oracle, struct code_site *base)
+{
+    struct site_finder *finder = finder_of(oracle);
+    struct site *site = CONTAINER_OF(base, struct site, base);
+    if (site->has_call_check)
+        return site->call_check;
+    finder->examined = site;
+    const struct mapping *mapping = mappings_find(&finder->process->mappings, site_address(site));
+    uint64_t floor = site->function ? site->function_start : mapping->start;
+    size_t size = MIN(site->pc - floor, (uint64_t)LONGEST_CALL);
+    AUTO_BUFFER bytes = {0};
+    if (!read_code(&finder->reader, site->pc - size, size, &bytes) || bytes.count != size)
+        return CALL_UNREADABLE;
+    site->call_check = instruction_ends_with_call(buffer_span(&bytes)) ? CALL_PRESENT : CALL_ABSENT;
+    site->has_call_check = true;
+    return site->call_check;
+}
+
+void site_finder_init(struct site_finder *finder, struct profile *profile, struct process *process,
+                      uint64_t time)
+{
+    *finder = (struct site_finder){
+        .oracle = {find_site, check_call},
+        .reader = {read_code},
+        .profile = profile,
+        .process = process,
+        .time = time,
+    };
+}
+
+void sites_deinit(struct map *sites)
+{
+    map_each (slot, sites) {
+        struct site *site = slot->pointer;
+        history_deinit(&site->history);
+        vec_deinit(&site->uses);
+        free(site);
+    }
+    map_deinit(sites);
+}

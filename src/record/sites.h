@@ -1,0 +1,69 @@
+// What is known about each address that a process's stacks pass through: how to unwind from it,
+// and what to call it. The answers are cached, so a frame usually costs one hash lookup.
+#pragma once
+
+#include "record/process.h"
+#include "unwind/infer.h"
+
+// Which function an address lies in, and where.
+struct meaning {
+    uint32_t code;
+    uint64_t offset;
+};
+
+// A run of samples that were all given one frame, which a late announcement may yet rename.
+struct frame_use {
+    uint32_t frame;
+    struct meaning meaning;
+    uint64_t first_time, last_time;
+    uint64_t witness;      // as in the site
+    uint64_t renames_hash; // of what was last written, or 0
+};
+
+struct site {
+    struct code_site base;
+    uint64_t pc;
+    bool is_return_address;
+    bool is_located, has_call_check;
+    enum call_check call_check;
+
+    uint32_t mappings_version;
+    struct binary *binary;
+    uint64_t file_pc;
+    bool has_symbol; // then nothing below is used, apart from the frame
+    uint32_t native_frame;
+
+    struct history history;
+    bool history_changed;          // since its uses were last checked
+    struct jit_function *function; // at the time of the current sample
+    uint64_t function_start;
+    uint64_t examine_again_at; // code that nobody announced may change without notice
+    uint64_t witness;          // the bytes that such code had at the address, or 0
+    VEC(struct frame_use) uses;
+};
+
+// Answers the walker's questions for one sample.
+struct site_finder {
+    struct code_oracle oracle;
+    struct code_reader reader;
+    struct profile *profile;
+    struct process *process;
+    uint64_t time;
+    const struct site *examined;
+    bool met_unannounced_code;
+};
+
+void site_finder_init(struct site_finder *finder, struct profile *profile, struct process *process,
+                      uint64_t time);
+void sites_deinit(struct map *sites);
+
+// A return address may be the first byte of the next function, so the call before it is looked up.
+static inline uint64_t site_address(const struct site *site)
+{
+    return site->pc - site->is_return_address;
+}
+
+// The function that a verdict gives to a site at `time`, or NULL. Code that is announced long after
+// it ran must have the bytes that were seen then: otherwise it only took the place of what ran.
+struct jit_function *site_accept(const struct site *site, struct profile *profile,
+                                 struct verdict verdict, uint64_t time, uint64_t witness);

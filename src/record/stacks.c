@@ -1,0 +1,181 @@
+#include "record/stacks.h"
+
+#include "record/naming.h"
+
+enum {
+    DEFERRED_CHAIN_LIMIT = 510, // what fits in the page that the kernel keeps for it
+    MOST_WAITING_BYTES = 32 << 20,
+};
+
+void stacks_deinit(struct stacks *stacks)
+{
+    vec_each (waiting, &stacks->awaiting_rules)
+        free(waiting->bytes);
+    vec_deinit(&stacks->awaiting_rules);
+    vec_deinit(&stacks->walk.sites);
+    kernel_frames_deinit(&stacks->kernel);
+}
+
+static size_t length_of(struct span chain)
+{
+    return chain.size / sizeof(uint64_t);
+}
+
+static uint64_t address_in(struct span chain, size_t index)
+{
+    struct cursor cursor = cursor_over(chain);
+    cursor_seek(&cursor, index * sizeof(uint64_t));
+    return cursor_u64(&cursor);
+}
+
+static uint32_t frame_of(struct stacks *stacks, struct code_site *site, uint64_t time)
+{
+    if (site)
+        return naming_frame(stacks->profile, CONTAINER_OF(site, struct site, base), time);
+    if (!stacks->gap_frame)
+        stacks->gap_frame = profile_add_frame(
+            stacks->profile, profile_unknown_code(stacks->profile, FUNCTION_GAP, ""), 0, true);
+    return stacks->gap_frame;
+}
+
+// Adds the sample with the user frames of the last walk.
+static void commit(struct stacks *stacks, struct profile_sample row,
+                   const struct event_sample *sample)
+{
+    struct profile *profile = stacks->profile;
+    for (size_t i = stacks->walk.sites.count; i-- > 0;)
+        row.stack = profile_stack(profile, row.stack,
+                                  frame_of(stacks, stacks->walk.sites.items[i], row.time));
+    struct span kernel_chain = sample->kernel_chain;
+    if (sample->in_kernel && !kernel_chain.size)
+        kernel_chain = (struct span){(const char *)&sample->ip, sizeof sample->ip};
+    for (size_t i = length_of(kernel_chain); i-- > 0;)
+        row.stack = profile_stack(
+            profile, row.stack,
+            kernel_frames_get(&stacks->kernel, profile, address_in(kernel_chain, i), i > 0));
+    row.end = (uint8_t)stacks->walk.end;
+    stacks->sample_count += vec_push(&profile->samples, row);
+}
+
+// Until an exec is done, the thread's user registers are still those of the old program.
+static bool has_user_stack(struct process *process, const struct event_sample *sample, uint64_t pc)
+{
+    process->has_run |= !sample->in_kernel;
+    return !sample->in_kernel ||
+           (pc && (process->has_run || mappings_find(&process->mappings, pc)));
+}
+
+// Returns whether an announcement that is still to come might improve the result.
+static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
+                 const struct event_sample *sample)
+{
+    struct site_finder finder;
+    site_finder_init(&finder, stacks->profile, process, time);
+    struct walk *walk = &stacks->walk;
+    const struct registers *registers = &sample->registers;
+    uint64_t pc =
+        registers->known ? registers->values[REGISTER_PC] : address_in(sample->user_chain, 0);
+    if (!has_user_stack(process, sample, pc)) {
+        walk->sites.count = 0;
+        walk->end = WALK_KERNEL_ONLY;
+    } else if (!pc || sample->is_32_bit) {
+        pc = pc ? pc : sample->ip;
+        walk_call_chain(walk, &finder.oracle, (struct span){(const char *)&pc, sizeof pc}, false);
+        walk->end = sample->is_32_bit ? WALK_FOREIGN_ABI : WALK_CHAIN_MISSING;
+    } else if (stacks->from_copies) {
+        walk_stack_copy(walk, &finder.oracle, registers,
+                        (struct stack_copy){sample->stack, sample->stack_limit});
+    } else {
+        size_t length = length_of(sample->user_chain);
+        bool at_limit = sample->user_chain_is_deferred
+                            ? length >= DEFERRED_CHAIN_LIMIT
+                            : length + length_of(sample->kernel_chain) >= stacks->chain_limit;
+        walk_call_chain(walk, &finder.oracle, sample->user_chain, at_limit);
+    }
+    return stacks->from_copies && stack_status_of(walk->end) == STACK_BROKEN &&
+           finder.met_unannounced_code && jit_feed_has(&process->feed, &jitdump_source_kind);
+}
+
+static bool put_aside(waiting_samples *list, struct process *process, struct profile_sample row,
+                      const struct event_sample *sample)
+{
+    struct span chain = sample->kernel_chain, stack = sample->stack;
+    struct buffer bytes = {0};
+    if (vec_reserve(&bytes, chain.size + stack.size + 1)) {
+        buffer_append(&bytes, chain.data, chain.size);
+        buffer_append(&bytes, stack.data, stack.size);
+        struct waiting_sample waiting = {process, row, *sample, bytes.items};
+        waiting.sample.kernel_chain.data = bytes.items;
+        waiting.sample.stack.data = bytes.items + chain.size;
+        if (vec_push(list, waiting))
+            return true;
+    }
+    buffer_deinit(&bytes);
+    return false;
+}
+
+void stacks_add(struct stacks *stacks, struct process *process, struct profile_sample row,
+                const struct event_sample *sample, waiting_samples *awaiting_chain)
+{
+    if (sample->user_chain_is_deferred) {
+        put_aside(awaiting_chain, process, row, sample);
+    } else if (walk(stacks, process, row.time, sample) &&
+               stacks->awaiting_rules_size < MOST_WAITING_BYTES &&
+               put_aside(&stacks->awaiting_rules, process, row, sample)) {
+        stacks->awaiting_rules_size += sample->stack.size;
+    } else {
+        commit(stacks, row, sample);
+    }
+}
+
+static void commit_without_chain(struct stacks *stacks, struct waiting_sample *waiting,
+                                 enum walk_end end)
+{
+    walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
+    if (waiting->sample.in_kernel)
+        stacks->walk.end = end;
+    commit(stacks, waiting->row, &waiting->sample);
+}
+
+void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample *chain,
+                               waiting_samples *awaiting_chain)
+{
+    // One chain serves every sample since the thread last entered the kernel.
+    vec_each (waiting, awaiting_chain) {
+        if (waiting->sample.cookie == chain->cookie) {
+            waiting->sample.user_chain = chain->user_chain;
+            walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
+            commit(stacks, waiting->row, &waiting->sample);
+        } else {
+            commit_without_chain(stacks, waiting, WALK_CHAIN_MISSING);
+        }
+        free(waiting->bytes);
+    }
+    awaiting_chain->count = 0;
+}
+
+void stacks_abandon_chains(struct stacks *stacks, waiting_samples *awaiting_chain,
+                           enum walk_end end)
+{
+    vec_each (waiting, awaiting_chain) {
+        commit_without_chain(stacks, waiting, end);
+        free(waiting->bytes);
+    }
+    vec_deinit(awaiting_chain);
+}
+
+void stacks_retry(struct stacks *stacks, uint64_t time)
+{
+    size_t kept = 0;
+    vec_each (waiting, &stacks->awaiting_rules) {
+        if (waiting->row.time > time && !waiting->process->has_ended) {
+            stacks->awaiting_rules.items[kept++] = *waiting;
+            continue;
+        }
+        walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
+        commit(stacks, waiting->row, &waiting->sample);
+        stacks->awaiting_rules_size -= waiting->sample.stack.size;
+        free(waiting->bytes);
+    }
+    stacks->awaiting_rules.count = kept;
+}

@@ -1,0 +1,40 @@
+// Turns sample events into the profile's samples: walks the stack, names it and interns it.
+// Some samples have to wait first, for their deferred call chain or for a JIT's unwind data.
+#pragma once
+
+#include "record/kernel_frames.h"
+#include "record/sites.h"
+
+struct waiting_sample {
+    struct process *process;
+    struct profile_sample row;
+    struct event_sample sample; // its spans point into `bytes`
+    char *bytes;
+};
+
+typedef VEC(struct waiting_sample) waiting_samples;
+
+struct stacks {
+    struct profile *profile;
+    bool from_copies;   // or from the kernel's call chains
+    size_t chain_limit; // the kernel's, on a chain that is not deferred
+    uint64_t sample_count;
+
+    struct kernel_frames kernel;
+    struct walk walk;
+    uint32_t gap_frame;
+    waiting_samples awaiting_rules;
+    size_t awaiting_rules_size;
+};
+
+void stacks_deinit(struct stacks *stacks);
+// `row` is complete but for its stack and end. `awaiting_chain` belongs to the sample's thread.
+void stacks_add(struct stacks *stacks, struct process *process, struct profile_sample row,
+                const struct event_sample *sample, waiting_samples *awaiting_chain);
+void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample *chain,
+                               waiting_samples *awaiting_chain);
+// Adds the samples with their kernel frames only, and empties the list.
+void stacks_abandon_chains(struct stacks *stacks, waiting_samples *awaiting_chain,
+                           enum walk_end end);
+// Walks again, for the last time, the samples up to `time` that have been waiting for unwind data.
+void stacks_retry(struct stacks *stacks, uint64_t time);

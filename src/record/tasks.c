@@ -1,0 +1,291 @@
+#include "record/tasks.h"
+
+#include "base/clock.h"
+#include "capture/procfs.h"
+#include "formats/proc_maps.h"
+#include "record/naming.h"
+
+#include <unistd.h>
+
+void tasks_init(struct tasks *tasks, struct profile *profile, struct stacks *stacks,
+                const char *debug_directory)
+{
+    *tasks = (struct tasks){
+        .profile = profile,
+        .stacks = stacks,
+        .binaries = {.profile = profile, .debug_directory = debug_directory},
+        .self = {.pid = getpid(), .inner_pid = getpid(), .user = geteuid(), .root_fd = -1},
+    };
+    target_refresh(&tasks->self, &tasks->roots);
+}
+
+static void destroy_process(struct process *process)
+{
+    sites_deinit(&process->sites);
+    jit_feed_deinit(&process->feed);
+    mappings_deinit(&process->mappings);
+    leftovers_deinit(&process->leftovers);
+    free(process);
+}
+
+static void remove_thread(struct tasks *tasks, uint32_t tid, enum walk_end unfinished_samples)
+{
+    struct thread *thread = map_get_pointer(&tasks->threads, tid);
+    if (!thread)
+        return;
+    stacks_abandon_chains(tasks->stacks, &thread->awaiting_chain, unfinished_samples);
+    thread->process->thread_count--;
+    map_remove(&tasks->threads, tid);
+    free(thread);
+}
+
+static void remove_threads(struct tasks *tasks, const struct process *process, enum walk_end end)
+{
+    thread_ids doomed = {0};
+    map_each (slot, &tasks->threads) {
+        if (!process || ((struct thread *)slot->pointer)->process == process)
+            vec_push(&doomed, (pid_t)slot->key);
+    }
+    vec_each (tid, &doomed)
+        remove_thread(tasks, (uint32_t)*tid, end);
+    vec_deinit(&doomed);
+}
+
+void tasks_deinit(struct tasks *tasks)
+{
+    remove_threads(tasks, NULL, WALK_CHAIN_MISSING);
+    while (tasks->processes.count)
+        destroy_process(tasks->processes.items[--tasks->processes.count]);
+    vec_deinit(&tasks->processes);
+    map_deinit(&tasks->running);
+    map_deinit(&tasks->threads);
+    binaries_deinit(&tasks->binaries);
+    target_roots_deinit(&tasks->roots);
+    set_up_deinit(&tasks->set_up);
+}
+
+// `like` gives the user and the root, in case the process is already gone.
+static struct process *add_process(struct tasks *tasks, uint32_t pid, const struct target *like,
+                                   uint64_t start_time)
+{
+    struct process *process = memory_zeroed(1, sizeof *process);
+    if (!process || !vec_push(&tasks->processes, process)) {
+        free(process);
+        return NULL;
+    }
+    pid_t inner_pid = like->pid == (pid_t)pid ? like->inner_pid : (pid_t)pid;
+    process->target = (struct target){(pid_t)pid, inner_pid, like->user, like->root_fd, start_time};
+    target_refresh(&process->target, &tasks->roots);
+    jit_feed_init(&process->feed, &process->target);
+    process->row = profile_append(&tasks->profile->processes, (struct profile_process){.pid = pid});
+    map_set_pointer(&tasks->running, pid, process);
+    return process;
+}
+
+static struct thread *add_thread(struct tasks *tasks, struct process *process, uint32_t tid,
+                                 struct span name)
+{
+    remove_thread(tasks, tid, WALK_CHAIN_MISSING);
+    struct thread *thread = process ? memory_zeroed(1, sizeof *thread) : NULL;
+    if (!map_set_pointer(&tasks->threads, tid, thread)) {
+        free(thread);
+        return NULL;
+    }
+    thread->process = process;
+    thread->row = profile_append(&tasks->profile->threads,
+                                 (struct profile_thread){.process = process->row, .tid = tid});
+    profile_name_thread(tasks->profile, thread->row, name);
+    process->thread_count++;
+    return thread;
+}
+
+static struct thread *adopt_thread(struct tasks *tasks, struct process *process, pid_t tid)
+{
+    AUTO_BUFFER name = {0};
+    procfs_read_thread_name(process->target.pid, tid, &name);
+    return add_thread(tasks, process, (uint32_t)tid, buffer_span(&name));
+}
+
+static struct process *adopt_process(struct tasks *tasks, uint32_t pid)
+{
+    struct process *process = add_process(tasks, pid, &tasks->self, procfs_start_time((pid_t)pid));
+    if (!process)
+        return NULL;
+    process->has_run = true;
+    thread_ids threads = {0};
+    procfs_list_threads((pid_t)pid, &threads);
+    vec_each (tid, &threads)
+        adopt_thread(tasks, process, *tid);
+    vec_deinit(&threads);
+    tasks_read_mappings(tasks, process);
+    return process;
+}
+
+struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    struct thread *thread = map_get_pointer(&tasks->threads, tid);
+    if (thread && thread->process->target.pid == (pid_t)pid)
+        return thread;
+    struct process *process = map_get_pointer(&tasks->running, pid);
+    if (!process && (process = adopt_process(tasks, pid)))
+        return tasks_thread(tasks, pid, tid);
+    return process ? adopt_thread(tasks, process, (pid_t)tid) : NULL;
+}
+
+void tasks_handle_fork(struct tasks *tasks, const struct event *event)
+{
+    struct thread *creator = tasks_thread(tasks, event->parent.pid, event->parent.tid);
+    if (!creator)
+        return;
+    struct span name =
+        profile_text(tasks->profile, tasks->profile->threads.items[creator->row].name);
+    struct process *parent = creator->process;
+    if (event->pid == event->parent.pid) {
+        add_thread(tasks, parent, event->tid, name);
+        // A new thread may be a new instance of the runtime, with files of its own.
+        leftovers_note_working_directory(&parent->leftovers, &parent->target);
+        return;
+    }
+
+    struct process *same_pid = map_get_pointer(&tasks->running, event->pid);
+    if (same_pid)
+        tasks_end(tasks, same_pid, true);
+    struct process *child = add_process(tasks, event->pid, &parent->target, event->time);
+    if (!child)
+        return;
+    child->parent = parent;
+    child->has_run = true;
+    child->has_jit_memory = parent->has_jit_memory;
+    mappings_copy(&child->mappings, &parent->mappings);
+    jit_feed_fork(&child->feed, &parent->feed, event->time);
+    add_thread(tasks, child, event->tid, name);
+}
+
+void tasks_handle_exec(struct tasks *tasks, const struct event *event)
+{
+    struct process *before = map_get_pointer(&tasks->running, event->pid);
+    if (before)
+        tasks_end(tasks, before, false);
+    // The pid, and so the right to its perf map, dates from the fork.
+    uint64_t start_time = before ? before->target.start_time : procfs_start_time((pid_t)event->pid);
+    struct process *after = add_process(tasks, event->pid, before ? &before->target : &tasks->self,
+                                        start_time ? start_time : event->time);
+    if (after && before)
+        jit_feed_exec(&after->feed, &before->feed, event->time);
+    else if (after)
+        after->feed.map_sought_at = event->time;
+    add_thread(tasks, after, event->tid, event->name);
+}
+
+void tasks_handle_exit(struct tasks *tasks, const struct event *event)
+{
+    remove_thread(tasks, event->tid, WALK_KERNEL_ONLY);
+    struct process *process = map_get_pointer(&tasks->running, event->pid);
+    if (process && !process->thread_count)
+        tasks_end(tasks, process, true);
+}
+
+void tasks_handle_mapping(struct tasks *tasks, struct process *process,
+                          const struct event_mapping *mapping)
+{
+    struct mapped_file file =
+        binaries_identify(&tasks->binaries, &process->target, process->row, mapping);
+    // A server may have changed its user or its root since its exec.
+    if (!file.binary && (!process->has_jit_memory || file.dump_fd >= 0))
+        target_refresh(&process->target, &tasks->roots);
+    if (file.dump_fd >= 0) {
+        jit_feed_add_dump(&process->feed, file.dump_fd, mapping->path);
+        if (process->runtime) {
+            leftovers_note_neighbour(&process->leftovers, &process->target, mapping->path);
+            set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_WORKING_DIRECTORY);
+        }
+    }
+    if (file.binary && file.binary->runtime) {
+        process->runtime = file.binary->runtime;
+        set_up_watch(&tasks->set_up, process);
+    }
+    process->has_jit_memory |= !file.binary && !span_is(mapping->path, "[vsyscall]");
+    mappings_add(&process->mappings,
+                 (struct mapping){mapping->start, mapping->start + mapping->size,
+                                  mapping->file_offset, file.binary});
+}
+
+void tasks_read_mappings(struct tasks *tasks, struct process *process)
+{
+    process->mappings_read_at = clock_now();
+    AUTO_BUFFER maps = {0};
+    procfs_read(process->target.pid, "maps", &maps);
+    for (struct cursor lines = cursor_over(buffer_span(&maps)); cursor_left(&lines);) {
+        struct event_mapping mapping;
+        if (proc_maps_parse_executable(cursor_until(&lines, '\n'), &mapping) &&
+            !(mappings_find(&process->mappings, mapping.start) &&
+              mappings_find(&process->mappings, mapping.start + mapping.size - 1)))
+            tasks_handle_mapping(tasks, process, &mapping);
+    }
+}
+
+void tasks_poll(struct tasks *tasks, struct process *process, enum poll_depth depth)
+{
+    const struct jit_source *map = process->feed.map;
+    jit_feed_poll(&process->feed, depth, tasks->horizon);
+    if (process->feed.map != map)
+        set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_TMP);
+}
+
+static bool may_have_announced(const struct process *process)
+{
+    return process->has_jit_memory || process->has_unnamed_code || process->runtime;
+}
+
+void tasks_end(struct tasks *tasks, struct process *process, bool has_exited)
+{
+    enum walk_end unfinished = has_exited ? WALK_KERNEL_ONLY : WALK_CHAIN_MISSING;
+    remove_thread(tasks, (uint32_t)process->target.pid, unfinished);
+    if (process->thread_count)
+        remove_threads(tasks, process, unfinished);
+    process->has_ended = true;
+    map_remove(&tasks->running, (uint64_t)process->target.pid);
+    if (may_have_announced(process))
+        tasks_poll(tasks, process, has_exited ? POLL_AFTER_EXIT : POLL_FOR_NEW_MAP);
+    set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_TMP);
+    set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_WORKING_DIRECTORY);
+}
+
+// Its last names may be in a buffer of an ancestor that is still running.
+static bool may_get_more_names(const struct process *process)
+{
+    if (!process->has_ended || process->feed.children.count)
+        return true;
+    for (const struct process *ancestor = process->parent; ancestor; ancestor = ancestor->parent) {
+        if (process->sites.count && !ancestor->has_ended && ancestor->feed.sources.count)
+            return true;
+    }
+    return false;
+}
+
+void tasks_settle(struct tasks *tasks)
+{
+    // Parents first here, since their files name their children's code too.
+    vec_each (item, &tasks->processes) {
+        struct process *process = *item;
+        if (may_have_announced(process))
+            tasks_poll(tasks, process, process->has_ended ? POLL_KNOWN_FILES : POLL_FOR_NEW_MAP);
+        naming_catch_up(tasks->profile, process);
+    }
+    for (size_t i = tasks->processes.count; i-- > 0;) {
+        struct process *process = tasks->processes.items[i];
+        if (may_get_more_names(process))
+            continue;
+        if (may_have_announced(process))
+            jit_feed_report_problems(&process->feed, tasks->profile);
+        set_up_report_problems(&tasks->set_up, process, tasks->profile);
+        destroy_process(process);
+        tasks->processes.items[i] = NULL;
+    }
+    size_t kept = 0;
+    vec_each (process, &tasks->processes) {
+        if (*process)
+            tasks->processes.items[kept++] = *process;
+    }
+    tasks->processes.count = kept;
+}

@@ -1,0 +1,46 @@
+// The recorded processes and threads, kept up with forks, execs, mappings and exits.
+#pragma once
+
+#include "record/set_up.h"
+#include "record/stacks.h"
+
+struct thread {
+    struct process *process;
+    uint32_t row; // in the profile
+    waiting_samples awaiting_chain;
+};
+
+struct tasks {
+    struct profile *profile;
+    struct stacks *stacks;
+    struct set_up set_up;
+    struct target_roots roots;
+    struct binaries binaries;
+
+    VEC(struct process *) processes; // oldest first, so parents come before their children
+    struct map running;              // by pid
+    struct map threads;              // by tid
+    struct target self;              // stands in for what cannot be read of a process that is gone
+    uint64_t horizon;                // all events up to this time have been handled
+};
+
+void tasks_init(struct tasks *tasks, struct profile *profile, struct stacks *stacks,
+                const char *debug_directory);
+void tasks_deinit(struct tasks *tasks);
+
+// Finds a thread. One that no event has introduced is looked up in /proc, with its process.
+struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+void tasks_handle_fork(struct tasks *tasks, const struct event *event);
+void tasks_handle_exec(struct tasks *tasks, const struct event *event);
+void tasks_handle_exit(struct tasks *tasks, const struct event *event);
+void tasks_handle_mapping(struct tasks *tasks, struct process *process,
+                          const struct event_mapping *mapping);
+// Adds the mappings that no event told of: mremap() sends none, and records can be lost.
+void tasks_read_mappings(struct tasks *tasks, struct process *process);
+
+// Reads what a process has announced.
+void tasks_poll(struct tasks *tasks, struct process *process, enum poll_depth depth);
+// Stops following a process. `has_exited` is false if it is the recording that ends.
+void tasks_end(struct tasks *tasks, struct process *process, bool has_exited);
+// Applies late names, and lets go of the processes that can get no more.
+void tasks_settle(struct tasks *tasks);

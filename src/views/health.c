@@ -1,0 +1,204 @@
+#include "views/health.h"
+
+#include "base/text.h"
+#include "views/labels.h"
+
+#include <inttypes.h>
+
+enum { END_COUNT = 256, FEWEST_FOR_WARNING = 5 };
+
+// Samples with one kind of shortfall, and which functions or modules are behind them.
+struct shortfall {
+    uint64_t samples;
+    struct map by_culprit;
+};
+
+struct examination {
+    struct health *health;
+    const struct selection *selection;
+    struct shortfall unnamed_jit, unnamed_native, unnamed_kernel;
+    struct shortfall by_end[END_COUNT];
+};
+
+static void blame(struct shortfall *shortfall, uint32_t culprit, uint64_t samples)
+{
+    shortfall->samples += samples;
+    map_set(&shortfall->by_culprit, culprit, map_get(&shortfall->by_culprit, culprit) + samples);
+}
+
+static uint32_t main_culprit(const struct shortfall *shortfall)
+{
+    struct map_slot worst = {0};
+    map_each (slot, &shortfall->by_culprit) {
+        if (slot->value > worst.value || (slot->value == worst.value && slot->key < worst.key))
+            worst = *slot;
+    }
+    return (uint32_t)worst.key;
+}
+
+// The function whose caller could not be found: the one before a gap, or else the outermost.
+static uint32_t last_good_function(const struct profile *profile, uint32_t stack)
+{
+    uint32_t function = 0;
+    for (; stack; stack = profile->stacks.items[stack].caller) {
+        const struct profile_code *code = profile_code_of(profile, stack);
+        if (code->kind == CODE_UNKNOWN &&
+            span_is(profile_text(profile, profile->functions.items[code->function].name),
+                    FUNCTION_GAP))
+            break;
+        function = code->function;
+    }
+    return function;
+}
+
+static void examine(struct examination *examination, const struct trace *trace)
+{
+    const struct profile *profile = examination->selection->profile;
+    uint64_t samples = trace->amount.samples;
+    enum stack_status status = stack_status_of(trace->end);
+    examination->health->stacks[status] += samples;
+    if (status != STACK_COMPLETE)
+        blame(&examination->by_end[trace->end], last_good_function(profile, trace->stack), samples);
+
+    const struct profile_code *leaf = profile_code_of(profile, trace->stack);
+    uint32_t module = profile->functions.items[leaf->function].module;
+    struct span path = profile_text(profile, profile->modules.items[module].path);
+    if (leaf->kind != CODE_UNKNOWN)
+        examination->health->named += samples;
+    else if (span_is(path, MODULE_KERNEL))
+        blame(&examination->unnamed_kernel, module, samples);
+    else if (span_is(path, MODULE_ANONYMOUS))
+        blame(&examination->unnamed_jit, module, samples);
+    else
+        blame(&examination->unnamed_native, module, samples);
+}
+
+// Takes over `text`.
+static void add_finding(struct health *health, char *text, bool is_minor)
+{
+    if (!text || !vec_push(&health->findings, (struct finding){text, is_minor}))
+        free(text);
+}
+
+// Takes over `explanation`, which follows the share of samples.
+static void report(struct examination *examination, struct shortfall *shortfall, char *explanation)
+{
+    uint64_t count = shortfall->samples, total = examination->selection->total.samples;
+    if (count && explanation)
+        add_finding(examination->health,
+                    memory_format("%s of samples %s", text_percent(count, total).text, explanation),
+                    count * 100 < total || count < FEWEST_FOR_WARNING);
+    free(explanation);
+    map_deinit(&shortfall->by_culprit);
+}
+
+static void report_names(struct examination *examination)
+{
+    const struct profile *profile = examination->selection->profile;
+    report(examination, &examination->unnamed_jit,
+           memory_format("are in generated code that nothing announced. Have the runtime write a "
+                         "perf map or a jitdump."));
+    uint32_t module = main_culprit(&examination->unnamed_native);
+    report(examination, &examination->unnamed_native,
+           memory_format("are in native code without symbols, mostly %s. Install its debug "
+                         "symbols, or point --debug-dir at them, and record again.",
+                         profile_text(profile, profile->modules.items[module].path).data));
+    report(examination, &examination->unnamed_kernel,
+           memory_format("are in kernel code without symbols. Record as root, or lower "
+                         "kernel.kptr_restrict."));
+}
+
+static char *explain_end(const struct profile *profile, unsigned end, const char *culprit)
+{
+    uint64_t copy_size = profile_fact(profile, FACT_STACK_COPY)->number;
+    switch (end) {
+    case WALK_FRAME_LIMIT:
+        return memory_format("have stacks truncated at the kernel's frame limit. Record with "
+                             "--unwind dwarf.");
+    case WALK_COPY_LIMIT:
+        return memory_format("have stacks truncated because they are larger than the %" PRIu64
+                             " bytes copied. %s",
+                             copy_size,
+                             copy_size > 60000 ? "Record with --unwind fp, which has no such limit."
+                                               : "Raise --stack-size, or record with --unwind fp.");
+    case WALK_NO_RULE:
+        return memory_format("have stacks broken in code with neither unwind data nor a frame "
+                             "pointer, mostly %s. Give it one of the two.",
+                             culprit);
+    case WALK_BAD_RULE:
+        return memory_format("have stacks broken where the unwind data led to no caller, mostly in "
+                             "%s. Correct that data, or try --unwind fp.",
+                             culprit);
+    case WALK_UNREADABLE_STACK:
+        return memory_format(
+            "have stacks broken because the kernel could not copy them, as happens "
+            "while a stack grows or a process starts or exits. --unwind fp needs "
+            "no copy.");
+    case WALK_NO_FRAME_POINTER:
+        return memory_format("have stacks broken by code without frame pointers, mostly %s. Record "
+                             "with --unwind dwarf, or build with -fno-omit-frame-pointer "
+                             "-mno-omit-leaf-frame-pointer.",
+                             culprit);
+    case WALK_CHAIN_MISSING:
+        return memory_format("have stacks broken because the kernel never sent their user part. "
+                             "Record with --no-deferred-chains.");
+    case WALK_FOREIGN_ABI:
+        return memory_format("have broken stacks because they are from 32-bit code. Record with "
+                             "--unwind fp.");
+    default:
+        return memory_format(
+            "have incomplete stacks, for a reason that a newer jitscope can show.");
+    }
+}
+
+static void report_stacks(struct examination *examination)
+{
+    CLEANUP(label_text_deinit) struct label_text text = {0};
+    for (unsigned end = 0; end < END_COUNT; end++) {
+        struct shortfall *shortfall = &examination->by_end[end];
+        if (!shortfall->samples)
+            continue;
+        label_describe(examination->selection,
+                       (struct label){LABEL_FUNCTION, main_culprit(shortfall)}, &text);
+        buffer_format(&text.name, " (%s)", buffer_text(&text.place));
+        report(examination, shortfall,
+               explain_end(examination->selection->profile, end, buffer_text(&text.name)));
+    }
+}
+
+void health_init(struct health *health, const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    *health = (struct health){.lost = profile_fact(profile, FACT_LOST)->number};
+    profile_each (fact, &profile->facts) {
+        if (span_starts_with(profile_text(profile, fact->key), FACT_WARNING_PREFIX) &&
+            profile_fact_holds(profile, fact))
+            add_finding(health, memory_format("%s", profile_text(profile, fact->text).data), false);
+    }
+    if (health->lost)
+        add_finding(health,
+                    memory_format("%s sample%s lost, because the recorder could not keep up. Lower "
+                                  "-F or --stack-size, or record with --unwind fp.",
+                                  text_count(health->lost).text,
+                                  health->lost == 1 ? " was" : "s were"),
+                    false);
+    if (profile->samples.count == 1)
+        add_finding(
+            health,
+            memory_format("There are no samples: the program used almost no CPU time. Record "
+                          "for longer, or raise -F."),
+            false);
+
+    struct examination examination = {.health = health, .selection = selection};
+    vec_each (trace, &selection->traces)
+        examine(&examination, trace);
+    report_names(&examination);
+    report_stacks(&examination);
+}
+
+void health_deinit(struct health *health)
+{
+    vec_each (finding, &health->findings)
+        free(finding->text);
+    vec_deinit(&health->findings);
+}

@@ -1,0 +1,19 @@
+// How far a profile can be trusted, and for each shortfall its cause and its fix.
+#pragma once
+
+#include "views/selection.h"
+
+struct finding {
+    char *text;
+    bool is_minor; // it affects too few samples to call for a warning
+};
+
+struct health {
+    uint64_t named; // samples whose innermost function has a name
+    uint64_t stacks[STACK_STATUS_COUNT];
+    uint64_t lost;
+    VEC(struct finding) findings;
+};
+
+void health_init(struct health *health, const struct selection *selection);
+void health_deinit(struct health *health);

@@ -1,0 +1,91 @@
+#include "views/labels.h"
+
+void labels_of_frames(const struct selection *selection, const struct trace *trace,
+                      enum label_kind kind, label_list *labels)
+{
+    const struct profile *profile = selection->profile;
+    labels->count = 0;
+    for (uint32_t stack = trace->stack; stack; stack = profile->stacks.items[stack].caller) {
+        uint32_t function = profile_code_of(profile, stack)->function;
+        uint32_t module = profile->functions.items[function].module;
+        if (kind != LABEL_MODULE)
+            vec_push(labels, (struct label){LABEL_FUNCTION, function});
+        else if (module && (!labels->count || vec_last(labels)->id != module))
+            vec_push(labels, (struct label){LABEL_MODULE, module});
+    }
+    for (size_t low = 0, high = labels->count; low + 1 < high; low++, high--) {
+        struct label swapped = labels->items[low];
+        labels->items[low] = labels->items[high - 1];
+        labels->items[high - 1] = swapped;
+    }
+}
+
+struct label label_of_task(const struct selection *selection, const struct trace *trace,
+                           enum label_kind kind)
+{
+    uint32_t process = selection->profile->threads.items[trace->thread].process;
+    return (struct label){kind, kind == LABEL_THREAD ? trace->thread : process};
+}
+
+static void append_name(struct buffer *output, struct span name)
+{
+    name = name.size ? name : span_of("[unknown]");
+    buffer_append(output, name.data, name.size);
+}
+
+static void describe_function(const struct selection *selection, uint32_t id,
+                              struct label_text *text)
+{
+    const struct profile *profile = selection->profile;
+    const struct profile_function *function = &profile->functions.items[id];
+    append_name(&text->name, profile_text(profile, function->name));
+    text->kind = selection->function_kinds[id];
+    bool is_generated = text->kind == CODE_JIT || text->kind == CODE_INTERPRETED;
+    text->is_users_jit_code = is_generated && !(function->flags & FUNCTION_IS_RUNTIME);
+
+    struct span file = profile_text(profile, function->file);
+    struct span module = profile_text(profile, profile->modules.items[function->module].path);
+    struct span place = is_generated && file.size ? file : module;
+    if (!(function->flags & FUNCTION_IS_RUNTIME))
+        place = span_base_name(place);
+    buffer_append(&text->place, place.data, place.size);
+    if (is_generated && file.size && function->line)
+        buffer_format(&text->place, ":%u", function->line);
+    // A nameless function is called after its place already.
+    if (is_generated && span_contains(buffer_span(&text->name), buffer_text(&text->place)))
+        text->place.count = 0;
+}
+
+void label_describe(const struct selection *selection, struct label label, struct label_text *text)
+{
+    const struct profile *profile = selection->profile;
+    text->name.count = text->place.count = 0;
+    text->kind = CODE_NATIVE;
+    text->is_users_jit_code = false;
+    if (label.kind == LABEL_FUNCTION) {
+        describe_function(selection, label.id, text);
+    } else if (label.kind == LABEL_MODULE) {
+        struct span path = profile_text(profile, profile->modules.items[label.id].path);
+        append_name(&text->name, span_base_name(path));
+        if (path.size != text->name.count)
+            buffer_append(&text->place, path.data, path.size);
+    } else if (label.kind == LABEL_THREAD) {
+        const struct profile_thread *thread = &profile->threads.items[label.id];
+        append_name(&text->name, profile_text(profile, thread->name));
+        buffer_format(&text->place, "thread %u of process %u", thread->tid,
+                      profile->processes.items[thread->process].pid);
+    } else if (label.kind == LABEL_PROCESS) {
+        const struct profile_process *process = &profile->processes.items[label.id];
+        append_name(&text->name, profile_text(profile, process->name));
+        buffer_format(&text->place, "process %u", process->pid);
+    } else {
+        buffer_format(&text->name, label.id == STACK_TRUNCATED ? "[truncated]" : "[broken]");
+        text->kind = CODE_UNKNOWN;
+    }
+}
+
+void label_text_deinit(struct label_text *text)
+{
+    buffer_deinit(&text->name);
+    buffer_deinit(&text->place);
+}

@@ -1,0 +1,47 @@
+// The things that views count time against, and the list of them that a trace passes through.
+#pragma once
+
+#include "base/buffer.h"
+#include "views/selection.h"
+
+enum label_kind {
+    LABEL_FUNCTION,
+    LABEL_MODULE,
+    LABEL_THREAD,
+    LABEL_PROCESS,
+    LABEL_STATUS, // heads a stack that is not complete; the id is an enum stack_status
+};
+
+struct label {
+    enum label_kind kind;
+    uint32_t id;
+};
+
+typedef VEC(struct label) label_list;
+
+// What to show for a label. The buffers are reused from one label to the next.
+struct label_text {
+    struct buffer name;
+    struct buffer place; // short: the file and line, the module, or the ids
+    enum code_kind kind;
+    bool is_users_jit_code;
+};
+
+// Replaces `labels` with the trace's frames, outermost first, as functions or as modules.
+void labels_of_frames(const struct selection *selection, const struct trace *trace,
+                      enum label_kind kind, label_list *labels);
+// The trace's thread or process.
+struct label label_of_task(const struct selection *selection, const struct trace *trace,
+                           enum label_kind kind);
+void label_describe(const struct selection *selection, struct label label, struct label_text *text);
+void label_text_deinit(struct label_text *text);
+
+static inline bool label_kind_is_task(enum label_kind kind)
+{
+    return kind == LABEL_THREAD || kind == LABEL_PROCESS;
+}
+
+static inline uint64_t label_key(struct label label)
+{
+    return map_pair_key(label.kind, label.id);
+}

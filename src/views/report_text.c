@@ -1,0 +1,197 @@
+#include "base/clock.h"
+#include "base/text.h"
+#include "views/health.h"
+#include "views/report.h"
+#include "views/tree_text.h"
+
+enum {
+    OVERVIEW_ROWS = 15,
+    OVERVIEW_LEAVES = 5,
+    OVERVIEW_CALLERS = 6,
+    DEEPEST_TREE = 20000,
+    NAME_COLUMN = 28,
+    WIDEST_NAME = 48,
+};
+
+static void print_heading(struct printer *printer, const char *title, const char *hint)
+{
+    print_newline(printer);
+    print(printer, STYLE_HEADING, "%s", title);
+    if (*hint)
+        print(printer, STYLE_FAINT, "  %s", hint);
+    print_newline(printer);
+}
+
+static void print_summary(struct printer *printer, const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    print_span(printer, STYLE_HEADING,
+               profile_text(profile, profile_fact(profile, FACT_COMMAND)->text),
+               printer->width ? printer->width - 1 : 200);
+    print_newline(printer);
+
+    uint64_t count = selection->total.samples, all = profile->samples.count - 1;
+    print(printer, STYLE_PLAIN, "%s", text_count(count).text);
+    if (count != all)
+        print(printer, STYLE_PLAIN, " of %s", text_count(all).text);
+    print(printer, STYLE_PLAIN, " sample%s of %s", text_plural(all),
+          profile_text(profile, profile->events.items[selection->event].name).data);
+    uint64_t frequency = profile_fact(profile, FACT_FREQUENCY)->number;
+    if (frequency)
+        print(printer, STYLE_PLAIN, " at %s Hz", text_count(frequency).text);
+    uint64_t start = profile_fact(profile, FACT_START)->number;
+    uint64_t end = profile_fact(profile, FACT_END)->number;
+    if (end > start)
+        print(printer, STYLE_PLAIN, " over %.2f s", (double)(end - start) / SECOND);
+    print(printer, STYLE_PLAIN, ", unwound by %s",
+          profile_text(profile, profile_fact(profile, FACT_UNWIND)->text).data);
+    print_newline(printer);
+}
+
+static void print_health(struct printer *printer, const struct selection *selection)
+{
+    CLEANUP(health_deinit) struct health health;
+    health_init(&health, selection);
+    uint64_t total = selection->total.samples;
+    print(printer, STYLE_PLAIN,
+          "Health: %s named; stacks %s complete, %s truncated, %s broken; %s lost",
+          text_percent(health.named, total).text,
+          text_percent(health.stacks[STACK_COMPLETE], total).text,
+          text_percent(health.stacks[STACK_TRUNCATED], total).text,
+          text_percent(health.stacks[STACK_BROKEN], total).text, text_count(health.lost).text);
+    print_newline(printer);
+    vec_each (finding, &health.findings) {
+        enum style style = finding->is_minor ? STYLE_FAINT : STYLE_WARNING;
+        print(printer, style, finding->is_minor ? "  - " : "  ! ");
+        print_paragraph(printer, style, span_of(finding->text));
+    }
+}
+
+static uint64_t least_weight(const struct selection *selection,
+                             const struct report_options *options, double default_percent)
+{
+    double percent = options->percent_limit >= 0 ? options->percent_limit
+                     : options->is_full          ? 0
+                                                 : default_percent;
+    return MAX((uint64_t)((double)selection->total.weight * percent / 100), 1);
+}
+
+static void print_rows(struct printer *printer, const struct selection *selection,
+                       const tally *rows, const char *noun)
+{
+    CLEANUP(label_text_deinit) struct label_text text = {0};
+    size_t most = printer->width ? MAX(printer->width, 80) - NAME_COLUMN - 24 : 0;
+    size_t name_width = strlen(noun);
+    vec_each (row, rows) {
+        label_describe(selection, row->label, &text);
+        size_t width = text_character_count(buffer_span(&text.name));
+        name_width = MAX(name_width, MIN(width, most ? most : WIDEST_NAME));
+    }
+    print(printer, STYLE_FAINT, "   Self   Total   Samples  %s", noun);
+    print_newline(printer);
+    vec_each (row, rows) {
+        label_describe(selection, row->label, &text);
+        print_share(printer, row->self.weight, selection->total.weight);
+        print_padding(printer, 8);
+        print_share(printer, row->total.weight, selection->total.weight);
+        print(printer, STYLE_PLAIN, " %9s  ", text_count(row->self.samples).text);
+        size_t name_column = printer->column;
+        print_label_name(printer, &text, most);
+        if (text.place.count) {
+            print_padding(printer, MAX(printer->column, name_column + name_width) + 2);
+            print_span(printer, STYLE_FAINT, buffer_span(&text.place),
+                       printer->width > printer->column ? printer->width - printer->column - 1 : 0);
+        }
+        print_newline(printer);
+    }
+}
+
+static void print_table(struct printer *printer, const struct selection *selection,
+                        const struct report_options *options, bool is_overview)
+{
+    static const char *const nouns[][2] = {
+        [LABEL_FUNCTION] = {"Hot functions", "Function"},
+        [LABEL_MODULE] = {"Modules", "Module"},
+        [LABEL_THREAD] = {"Threads", "Thread"},
+        [LABEL_PROCESS] = {"Processes", "Process"},
+    };
+    tally rows = {0};
+    tally_build(&rows, selection, options->grouping);
+    size_t count = rows.count, most = options->row_limit ? options->row_limit
+                                      : is_overview      ? OVERVIEW_ROWS
+                                                         : SIZE_MAX;
+    uint64_t least = least_weight(selection, options, is_overview ? 0.1 : 0);
+    rows.count = 0;
+    for (size_t i = 0; i < count && rows.count < most; i++) {
+        const struct tally_row *row = &rows.items[i];
+        if ((is_overview ? row->self : row->total).weight >= least || i == 0)
+            rows.items[rows.count++] = *row;
+    }
+    print_heading(printer, nouns[options->grouping][0], "");
+    print_rows(printer, selection, &rows, nouns[options->grouping][1]);
+    if (rows.count < count) {
+        print_padding(printer, NAME_COLUMN - 1);
+        print(printer, STYLE_FAINT, "and %s more%s", text_count(count - rows.count).text,
+              is_overview ? " (--functions lists all)" : "");
+        print_newline(printer);
+    }
+    vec_deinit(&rows);
+}
+
+static bool has_users_jit_code(const struct selection *selection, const call_tree *tree,
+                               uint64_t least)
+{
+    CLEANUP(label_text_deinit) struct label_text text = {0};
+    for (size_t node = 1; node < tree->count && !text.is_users_jit_code; node++) {
+        if (tree->items[node].total.weight >= least)
+            label_describe(selection, tree->items[node].label, &text);
+    }
+    return text.is_users_jit_code;
+}
+
+static void print_tree(struct printer *printer, const struct selection *selection,
+                       const struct report_options *options, enum tree_direction direction,
+                       bool is_overview)
+{
+    call_tree tree = {0};
+    call_tree_build(&tree, selection, options->grouping, direction);
+    bool is_brief = is_overview && direction == TREE_BOTTOM_UP;
+    struct tree_limits limits = {
+        .least_weight = least_weight(selection, options, is_overview ? 2 : 0.5),
+        .most_roots = options->row_limit ? options->row_limit
+                      : is_brief         ? OVERVIEW_LEAVES
+                                         : SIZE_MAX,
+        .most_depth = is_brief ? OVERVIEW_CALLERS : DEEPEST_TREE,
+    };
+    limits.folds_plumbing =
+        !options->is_full && has_users_jit_code(selection, &tree, limits.least_weight);
+    if (direction == TREE_TOP_DOWN)
+        print_heading(printer, "Top-down", "each function, then what it calls");
+    else
+        print_heading(printer, "Bottom-up", "each hot function, then what called it");
+    tree_print(printer, selection, &tree, limits);
+    vec_deinit(&tree);
+}
+
+void report_print(struct printer *printer, const struct selection *selection,
+                  const struct report_options *options)
+{
+    print_summary(printer, selection);
+    print_health(printer, selection);
+    if (!selection->total.samples) {
+        if (selection->is_filtered) {
+            print(printer, STYLE_WARNING, "No sample passes the filters.");
+            print_newline(printer);
+        }
+        return;
+    }
+    bool has_choice = options->shows_table || options->shows_top_down || options->shows_bottom_up;
+    bool shows_all = !has_choice && options->grouping == LABEL_FUNCTION;
+    bool is_overview = shows_all && !options->is_full;
+    if (options->shows_table || !has_choice)
+        print_table(printer, selection, options, is_overview);
+    if (options->shows_top_down || shows_all)
+        print_tree(printer, selection, options, TREE_TOP_DOWN, is_overview);
+    if (options->shows_bottom_up || shows_all)
+        print_tree(printer, selection, options, TREE_BOTTOM_UP, is_overview);
+}

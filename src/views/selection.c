@@ -1,0 +1,178 @@
+#include "views/selection.h"
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+// One of the things that can be filtered by name or number.
+struct subject {
+    const char *noun, *listing;
+    size_t count;
+    struct span (*name_of)(const struct profile *profile, size_t row, uint64_t *number);
+};
+
+static struct span function_name(const struct profile *profile, size_t row, uint64_t *number)
+{
+    *number = 0;
+    return profile_text(profile, profile->functions.items[row].name);
+}
+
+static struct span thread_name(const struct profile *profile, size_t row, uint64_t *number)
+{
+    *number = profile->threads.items[row].tid;
+    return profile_text(profile, profile->threads.items[row].name);
+}
+
+static struct span process_name(const struct profile *profile, size_t row, uint64_t *number)
+{
+    *number = profile->processes.items[row].pid;
+    return profile_text(profile, profile->processes.items[row].name);
+}
+
+static bool mark_matches(const struct profile *profile, const struct subject *subject,
+                         const char *pattern, bool exactly, bool *marks)
+{
+    struct cursor digits = cursor_over(span_of(pattern));
+    uint64_t wanted = cursor_decimal(&digits);
+    wanted = cursor_left(&digits) ? 0 : wanted;
+    bool found = false;
+    for (size_t row = 1; row < subject->count; row++) {
+        uint64_t number;
+        struct span name = subject->name_of(profile, row, &number);
+        if (exactly ? span_is(name, pattern) || (wanted && number == wanted)
+                    : span_contains(name, pattern))
+            found = marks[row] = true;
+    }
+    return found;
+}
+
+// Sets `*marks` to a flag for each row, or leaves it NULL if all rows pass.
+static bool match(const struct profile *profile, struct subject subject,
+                  const pattern_list *patterns, bool **marks, struct error *error)
+{
+    if (patterns->count && !(*marks = memory_zeroed(subject.count, sizeof **marks)))
+        return error_set(error, "out of memory");
+    vec_each (pattern, patterns) {
+        if (!mark_matches(profile, &subject, *pattern, true, *marks) &&
+            !mark_matches(profile, &subject, *pattern, false, *marks))
+            return error_set(error,
+                             "no %s in the profile matches '%s'. `jitscope report %s` lists "
+                             "them.",
+                             subject.noun, *pattern, subject.listing);
+    }
+    return true;
+}
+
+static bool choose_event(struct selection *selection, const char *wanted, struct error *error)
+{
+    const struct profile *profile = selection->profile;
+    selection->event = profile->events.count > 1;
+    if (!wanted)
+        return true;
+    AUTO_BUFFER names = {0};
+    for (uint32_t row = 1; row < profile->events.count; row++) {
+        struct span name = profile_text(profile, profile->events.items[row].name);
+        selection->event = row;
+        if (span_is(name, wanted))
+            return true;
+        buffer_format(&names, "%s%.*s", row > 1 ? ", " : "", SPAN_ARGS(name));
+    }
+    return error_set(error, "the profile has no event named '%s'. It has: %s.", wanted,
+                     buffer_text(&names));
+}
+
+static bool *mark_stacks(const struct profile *profile, const bool *functions)
+{
+    bool *stacks = memory_zeroed(profile->stacks.count, sizeof *stacks);
+    for (uint32_t row = 1; stacks && row < profile->stacks.count; row++)
+        stacks[row] = stacks[profile->stacks.items[row].caller] ||
+                      functions[profile_code_of(profile, row)->function];
+    return stacks;
+}
+
+struct marks {
+    bool *stacks, *threads, *processes;
+};
+
+static void add_sample(struct selection *selection, struct map *rows,
+                       const struct profile_sample *sample)
+{
+    // The same thread and stack seldom end in two ways. When they do, the next key is taken.
+    uint64_t key = map_pair_key(sample->stack, sample->thread), row;
+    for (; (row = map_get(rows, key)); key += 0x9e3779b97f4a7c15) {
+        const struct trace *trace = &selection->traces.items[row - 1];
+        if (trace->stack == sample->stack && trace->thread == sample->thread &&
+            trace->end == sample->end)
+            break;
+    }
+    if (!row) {
+        if (!vec_push(&selection->traces,
+                      (struct trace){sample->thread, sample->stack, sample->end, {0, 0}}))
+            return;
+        row = selection->traces.count;
+        map_set(rows, key, row);
+    }
+    struct amount amount = {1, MAX(sample->weight, 1)};
+    amount_add(&selection->traces.items[row - 1].amount, amount);
+    amount_add(&selection->total, amount);
+}
+
+static void add_samples(struct selection *selection, const struct filter *filter,
+                        struct marks marks)
+{
+    const struct profile *profile = selection->profile;
+    uint64_t start = profile_fact(profile, FACT_START)->number;
+    uint64_t from = filter->from ? start + filter->from : 0;
+    uint64_t to = filter->to ? start + filter->to : UINT64_MAX;
+    CLEANUP(map_deinit) struct map rows = {0};
+    profile_each (sample, &profile->samples) {
+        uint32_t process = profile->threads.items[sample->thread].process;
+        if (sample->event == selection->event && sample->time >= from && sample->time < to &&
+            (!marks.stacks || marks.stacks[sample->stack]) &&
+            (!marks.threads || marks.threads[sample->thread]) &&
+            (!marks.processes || marks.processes[process]))
+            add_sample(selection, &rows, sample);
+    }
+}
+
+bool selection_init(struct selection *selection, const struct profile *profile,
+                    const struct filter *filter, struct error *error)
+{
+    *selection = (struct selection){.profile = profile};
+    AUTO_FREE bool *functions = NULL;
+    AUTO_FREE bool *threads = NULL;
+    AUTO_FREE bool *processes = NULL;
+    struct subject function = {"function", "--functions", profile->functions.count, function_name};
+    struct subject thread = {"thread", "--group-by thread", profile->threads.count, thread_name};
+    struct subject process = {"process", "--group-by process", profile->processes.count,
+                              process_name};
+    if (!choose_event(selection, filter->event, error) ||
+        !match(profile, function, &filter->functions, &functions, error) ||
+        !match(profile, thread, &filter->threads, &threads, error) ||
+        !match(profile, process, &filter->processes, &processes, error))
+        return false;
+    AUTO_FREE bool *stacks = functions ? mark_stacks(profile, functions) : NULL;
+    selection->is_filtered = functions || threads || processes || filter->from || filter->to;
+    add_samples(selection, filter, (struct marks){stacks, threads, processes});
+
+    uint8_t *kinds = selection->function_kinds = memory_zeroed(profile->functions.count, 1);
+    if (!kinds || memory_exhausted())
+        return error_set(error, "out of memory");
+    profile_each (code, &profile->codes) {
+        if (code->kind < CODE_KIND_COUNT)
+            kinds[code->function] = MAX(kinds[code->function], code->kind);
+    }
+    return true;
+}
+
+void selection_deinit(struct selection *selection)
+{
+    vec_deinit(&selection->traces);
+    free(selection->function_kinds);
+}
+
+void filter_deinit(struct filter *filter)
+{
+    vec_deinit(&filter->functions);
+    vec_deinit(&filter->threads);
+    vec_deinit(&filter->processes);
+}

@@ -1,0 +1,48 @@
+// The samples that a view is about: those of one event that pass the user's filters, with
+// identical ones counted together.
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+typedef VEC(const char *) pattern_list;
+
+// A sample must pass each part that is set, by matching any one entry of its list.
+struct filter {
+    const char *event;      // the first by default
+    pattern_list functions; // anywhere in the stack: the exact name if there is one, else a part
+    pattern_list threads;   // a thread id, or a name in the same way
+    pattern_list processes; // likewise
+    uint64_t from, to;      // nanoseconds into the recording; `to` is 0 for the end
+};
+
+struct amount {
+    uint64_t samples, weight;
+};
+
+struct trace {
+    uint32_t thread, stack;
+    uint8_t end;
+    struct amount amount;
+};
+
+struct selection {
+    const struct profile *profile;
+    uint32_t event;
+    bool is_filtered;
+    VEC(struct trace) traces;
+    struct amount total;
+    uint8_t *function_kinds; // of each function's most optimised code
+};
+
+void filter_deinit(struct filter *filter);
+// Fails if a filter names something that the profile does not have.
+bool selection_init(struct selection *selection, const struct profile *profile,
+                    const struct filter *filter, struct error *error);
+void selection_deinit(struct selection *selection);
+
+static inline void amount_add(struct amount *sum, struct amount part)
+{
+    sum->samples += part.samples;
+    sum->weight += part.weight;
+}

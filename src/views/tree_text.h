@@ -1,0 +1,17 @@
+// Draws a call tree. A chain of only children stays at one indentation, or the start-up of any
+// runtime would push its user's code off the screen.
+#pragma once
+
+#include "views/printer.h"
+#include "views/tally.h"
+
+struct tree_limits {
+    uint64_t least_weight;
+    size_t most_roots, most_depth;
+    bool folds_plumbing; // long chains in a runtime, around the user's JIT code
+};
+
+void tree_print(struct printer *printer, const struct selection *selection, const call_tree *tree,
+                struct tree_limits limits);
+// The name in its kind's colour, cut to `most` characters unless that is 0.
+void print_label_name(struct printer *printer, const struct label_text *text, size_t most);
