@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
 project(jitscope VERSION 0.1.0 LANGUAGES C)
 
-option(JITSCOPE_TESTS "Build the tests, if cmocka and a C++ compiler are installed" ON)
+option(JITSCOPE_TESTS "Build the tests" ON)
 option(JITSCOPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(JITSCOPE_WERROR "Treat compiler warnings as errors" OFF)
 

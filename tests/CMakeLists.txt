@@ -1,0 +1,34 @@
+# Programs with known profiles. They are never sanitised: their stacks are what is tested.
+function(add_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 program "" "" "SOURCES;OPTIONS")
+  add_executable(${name} ${program_SOURCES})
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(${name} PRIVATE -O2 -g -Wall -Wextra -fno-builtin ${program_OPTIONS}
+    $<$<BOOL:${JITSCOPE_WERROR}>:-Werror>)
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+endfunction()
+
+set(frame_pointers -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer)
+file(GLOB jit_sources CONFIGURE_DEPENDS programs/jit/*.c)
+add_test_program(testjit SOURCES ${jit_sources} OPTIONS ${frame_pointers})
+add_test_program(native_fp SOURCES programs/native.c OPTIONS ${frame_pointers})
+add_test_program(native SOURCES programs/native.c OPTIONS -fomit-frame-pointer)
+add_test_program(deny_perf SOURCES programs/deny_perf.c)
+
+find_library(cmocka_LIBRARY cmocka)
+if(cmocka_LIBRARY)
+  file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
+  add_executable(unit_tests ${unit_sources})
+  target_link_libraries(unit_tests PRIVATE jitscope_core ${cmocka_LIBRARY})
+  add_test(NAME unit COMMAND unit_tests)
+else()
+  message(STATUS "Skipping the unit tests: cmocka is missing (libcmocka-dev on Debian)")
+endif()
+
+find_program(pytest_PROGRAM NAMES pytest-3 pytest)
+if(pytest_PROGRAM)
+  add_test(NAME end_to_end COMMAND ${pytest_PROGRAM} ${CMAKE_CURRENT_SOURCE_DIR}/e2e
+    --build ${PROJECT_BINARY_DIR} -k "not test_unit")
+else()
+  message(STATUS "Skipping the end-to-end tests: pytest is missing (python3-pytest on Debian)")
+endif()

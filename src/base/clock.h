@@ -25,6 +25,15 @@ static inline uint64_t clock_now(void)
     return clock_read(CLOCK_MONOTONIC);
 }
 
+// File times may come from a clock that only moves at the timer tick. An idle CPU can be a tick
+// late with that, too.
+static inline uint64_t clock_file_time_lag(void)
+{
+    struct timespec tick = {0};
+    clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    return 2 * clock_from_timespec(tick);
+}
+
 // Converts a time on another clock. One from before the machine started becomes 0.
 static inline uint64_t clock_convert(clockid_t clock, uint64_t time)
 {

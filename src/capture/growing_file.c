@@ -44,7 +44,8 @@ bool growing_file_check(struct growing_file *file)
     // The file's own time says when the last write happened, however late this check is.
     uint64_t modified = clock_convert(CLOCK_REALTIME, clock_from_timespec(status.st_mtim));
     file->written_after = previous_check;
-    file->written_by = MIN(MAX(modified, previous_check), file->checked_at);
+    file->written_at = MIN(MAX(modified, previous_check), file->checked_at);
+    file->written_by = MIN(file->written_at + clock_file_time_lag(), file->checked_at);
     file->size = (uint64_t)status.st_size;
     file->modified = status.st_mtim;
 

@@ -22,8 +22,8 @@ struct growing_file {
     uint64_t size;
     struct timespec modified;
     uint64_t checked_at;
-    // What is new was written between these two times.
-    uint64_t written_after, written_by;
+    // What is new was written between the first two times, and the last of it at about the third.
+    uint64_t written_after, written_by, written_at;
 };
 
 // Takes over `fd`. Reading starts at `resume` if that is a place in this same file.

@@ -14,9 +14,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-// File times come from a clock that lags by up to one timer tick.
-#define FILE_TIME_LAG (20 * MILLISECOND)
-
 void target_roots_deinit(struct target_roots *roots)
 {
     vec_each (root, &roots->all) {
@@ -65,7 +62,7 @@ bool target_may_own(const struct target *target, const struct stat *file)
 bool target_postdates(const struct target *target, const struct stat *file)
 {
     uint64_t written = clock_convert(CLOCK_REALTIME, clock_from_timespec(file->st_mtim));
-    return written + FILE_TIME_LAG < target->start_time;
+    return written + clock_file_time_lag() < target->start_time;
 }
 
 static int open_regular(const char *path)

@@ -47,11 +47,13 @@ void jit_source_note_skipped(struct jit_source *source, uint64_t offset)
 struct announcement jit_source_untimed(struct jit_source *source)
 {
     const struct growing_file *file = &source->file;
-    uint64_t window = (file->written_by - file->written_after) / MICROSECOND;
+    uint64_t earlier = (file->written_at - file->written_after) / MICROSECOND;
+    uint64_t later = (file->written_by - file->written_at) / MICROSECOND;
     return (struct announcement){
         .source = source,
-        .time = file->written_by,
-        .window_us = (uint32_t)MIN(window, UINT32_MAX),
+        .time = file->written_at,
+        .earlier_us = (uint32_t)MIN(earlier, UINT32_MAX),
+        .later_us = (uint16_t)MIN(later, UINT16_MAX),
     };
 }
 

@@ -1,5 +1,4 @@
 // Follows a perf map. An item is a line's offset, under the generation of the file that held it.
-#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/io.h"
 #include "formats/perf_map.h"
@@ -125,7 +124,7 @@ struct file_position perf_map_source_position_at(const struct jit_source *source
     struct file_position position = source->file.position;
     for (size_t age = 1; age <= MIN(map->batch_count, RECENT_BATCHES); age++) {
         const struct batch *batch = &map->recent[(map->batch_count - age) % RECENT_BATCHES];
-        if (batch->written_by + 10 * MILLISECOND < time) // file times can lag by a timer tick
+        if (batch->written_by < time)
             break;
         position = batch->start;
     }

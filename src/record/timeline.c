@@ -80,6 +80,7 @@ bool timeline_move(struct timeline *timeline, uint64_t from, uint64_t to, uint64
     struct announcement moved = *found;
     moved.start = to;
     moved.time = time;
+    moved.is_moved = true;
     timeline_add(timeline, (struct announcement){.start = from, .size = moved.size, .time = time});
     timeline_add(timeline, moved);
     return true;
@@ -160,7 +161,8 @@ static const struct announcement *code_of(const struct history *history,
     return announcement->source ? announcement : NULL;
 }
 
-// What the parent of `child` had at the address when it forked.
+// What the parent of `child` had at the address when it forked. Of code whose time is too rough to
+// tell, only the first counts, and only if nothing was there before it.
 static const struct announcement *inherit(const struct history *child_history,
                                           const struct timeline *child)
 {
@@ -168,14 +170,18 @@ static const struct announcement *inherit(const struct history *child_history,
     if (!history)
         return NULL;
     size_t count = vec_count_up_to(&history->entries, time, child->fork_time);
+    for (const struct announcement *last; count; count--) {
+        last = code_of(history, child->parent, count - 1);
+        if (!last || last->time + last->later_us * MICROSECOND <= child->fork_time)
+            break;
+    }
     const struct announcement *found =
         count ? code_of(history, child->parent, count - 1) : inherit(history, child->parent);
     if (found)
         return found;
     found = code_of(history, child->parent, count);
-    bool may_precede_fork =
-        found && found->time - child->fork_time <= found->window_us * MICROSECOND;
-    return may_precede_fork ? found : NULL;
+    return found && found->time <= child->fork_time + found->earlier_us * MICROSECOND ? found
+                                                                                      : NULL;
 }
 
 struct verdict history_at(const struct history *history, const struct timeline *timeline,
@@ -189,7 +195,8 @@ struct verdict history_at(const struct history *history, const struct timeline *
     if (verdict.announcement || count == history->entries.count)
         return verdict;
     size_t last = vec_count_up_to(&history->entries, time, verdict.until) - 1;
-    verdict.announcement = code_of(history, timeline, last);
+    const struct announcement *next = code_of(history, timeline, last);
+    verdict.announcement = next && !next->is_moved ? next : NULL;
     verdict.is_late = true;
     verdict.is_ambiguous = last > count && code_of(history, timeline, last - 1);
     return verdict;

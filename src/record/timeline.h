@@ -17,10 +17,12 @@ struct announcement {
     struct jit_source *source; // NULL marks a range that code has moved out of
     uint64_t item;             // tells the source which of its functions this is
     uint32_t size;
-    uint32_t window_us; // the true time may be up to this much earlier
+    uint32_t earlier_us; // the true time may be up to this much earlier,
+    uint16_t later_us;   // or this much later
     bool is_from_map;
 
     // The timeline's own.
+    bool is_moved; // it came here by a move, so it cannot have run here before
     bool has_twin; // a runtime that writes a map and a dump announces all code in both
     uint32_t next; // in the same bucket, plus 1
 };

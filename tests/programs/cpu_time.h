@@ -1,0 +1,23 @@
+// Workloads run for CPU time, so that their profiles hold on a busy machine.
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+static inline double cpu_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+// About a quarter of a millisecond's worth of loop turns. It varies, so that a workload cannot fall
+// into step with the sampling clock.
+static inline uint64_t next_slice(void)
+{
+    static _Thread_local uint32_t state = 1;
+    state = state * 1664525 + 1013904223;
+    return 30000 + (state >> 16);
+}
+
+#define FOR_CPU_SECONDS(seconds) for (double end = cpu_seconds() + (seconds); cpu_seconds() < end;)
