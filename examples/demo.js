@@ -36,7 +36,9 @@ function editDistance(from, to) {
 
 /** @param {string} query @param {string[]} words @returns {Match[]} */
 function scoreWords(query, words) {
-  return words.map((word) => ({ word, distance: editDistance(query, word) }));
+  const matches = [];
+  for (const word of words) matches.push({ word, distance: editDistance(query, word) });
+  return matches;
 }
 
 /** @param {Match} a @param {Match} b @returns {number} */

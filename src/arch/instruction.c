@@ -15,46 +15,64 @@ static bool is_offset_from(const ZydisDecodedOperand *operand, ZydisRegister bas
            operand->mem.index == ZYDIS_REGISTER_NONE;
 }
 
-static bool writes(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
-                   ZydisRegister wanted)
+static uint8_t number_of(const ZydisDecodedOperand *operand)
 {
-    for (size_t i = 0; i < decoded->operand_count; i++) {
-        if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-            ZydisRegisterGetLargestEnclosing(decoded->machine_mode, operands[i].reg.value) ==
-                wanted)
-            return true;
-    }
-    return false;
+    // Zydis lists them in encoding order.
+    static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+    if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
+        return NO_REGISTER;
+    unsigned index =
+        ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) -
+        ZYDIS_REGISTER_RAX;
+    return index < sizeof numbers ? numbers[index] : NO_REGISTER;
 }
 
-static enum instruction_kind moves_sp(int64_t bytes, int32_t *amount)
+static uint32_t written_registers(const ZydisDecodedInstruction *decoded,
+                                  const ZydisDecodedOperand *operands)
 {
-    *amount = (int32_t)bytes;
+    uint32_t written = 0;
+    for (size_t i = 0; i < decoded->operand_count; i++) {
+        uint8_t number = number_of(&operands[i]);
+        if (number != NO_REGISTER && (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            written |= 1U << number;
+    }
+    return written;
+}
+
+static enum instruction_kind moves_sp(int64_t bytes, struct instruction *instruction)
+{
+    instruction->amount = (int32_t)bytes;
     return INSTRUCTION_MOVE_SP;
 }
 
 static enum instruction_kind stack_effect(const ZydisDecodedInstruction *decoded,
-                                          const ZydisDecodedOperand *operands, int32_t *amount)
+                                          const ZydisDecodedOperand *operands,
+                                          struct instruction *instruction)
 {
     const ZydisDecodedOperand *to = &operands[0], *from = &operands[1];
     bool to_sp = is_register(to, ZYDIS_REGISTER_RSP), to_fp = is_register(to, ZYDIS_REGISTER_RBP);
     switch (decoded->mnemonic) {
     case ZYDIS_MNEMONIC_PUSH:
-    case ZYDIS_MNEMONIC_PUSHFQ:
-        return to_fp ? INSTRUCTION_PUSH_FP : moves_sp(-WORD_SIZE, amount);
+        if (is_offset_from(to, ZYDIS_REGISTER_RSP)) {
+            instruction->amount = (int32_t)to->mem.disp.value;
+            return INSTRUCTION_PUSH_SLOT;
+        }
+        return to_fp ? INSTRUCTION_PUSH_FP : INSTRUCTION_PUSH;
     case ZYDIS_MNEMONIC_POP:
-    case ZYDIS_MNEMONIC_POPFQ:
-        if (decoded->mnemonic == ZYDIS_MNEMONIC_POP && to_sp)
+        if (to_sp)
             break;
-        return to_fp ? INSTRUCTION_POP_FP : moves_sp(WORD_SIZE, amount);
+        return to_fp ? INSTRUCTION_POP_FP : INSTRUCTION_POP;
+    case ZYDIS_MNEMONIC_PUSHFQ:
+        return moves_sp(-WORD_SIZE, instruction);
+    case ZYDIS_MNEMONIC_POPFQ:
+        return moves_sp(WORD_SIZE, instruction);
     case ZYDIS_MNEMONIC_LEAVE:
         return INSTRUCTION_SP_FROM_FP;
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_SUB:
         if (to_sp && from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
             bool adds = decoded->mnemonic == ZYDIS_MNEMONIC_ADD;
-            return moves_sp(adds ? from->imm.value.s : -from->imm.value.s, amount);
+            return moves_sp(adds ? from->imm.value.s : -from->imm.value.s, instruction);
         }
         break;
     case ZYDIS_MNEMONIC_MOV:
@@ -65,17 +83,16 @@ static enum instruction_kind stack_effect(const ZydisDecodedInstruction *decoded
         break;
     case ZYDIS_MNEMONIC_LEA:
         if (to_sp && is_offset_from(from, ZYDIS_REGISTER_RSP))
-            return moves_sp(from->mem.disp.value, amount);
+            return moves_sp(from->mem.disp.value, instruction);
         if (to_sp && is_offset_from(from, ZYDIS_REGISTER_RBP))
             return INSTRUCTION_SP_FROM_FP;
         break;
     default:
         break;
     }
-    if (writes(decoded, operands, ZYDIS_REGISTER_RSP))
+    if (instruction->written >> REGISTER_SP & 1)
         return INSTRUCTION_CLOBBER_SP;
-    return writes(decoded, operands, ZYDIS_REGISTER_RBP) ? INSTRUCTION_CLOBBER_FP
-                                                         : INSTRUCTION_PLAIN;
+    return instruction->written >> REGISTER_FP & 1 ? INSTRUCTION_CLOBBER_FP : INSTRUCTION_PLAIN;
 }
 
 static enum instruction_kind control_effect(const ZydisDecodedInstruction *decoded)
@@ -106,10 +123,15 @@ bool instruction_decode(struct span code, uint64_t address, struct instruction *
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data, code.size, &decoded, operands)))
         return false;
 
-    *instruction = (struct instruction){.kind = control_effect(&decoded), .size = decoded.length};
+    *instruction = (struct instruction){
+        .kind = control_effect(&decoded),
+        .size = decoded.length,
+        .operand = number_of(&operands[0]),
+        .written = written_registers(&decoded, operands),
+    };
     uint64_t next = address + decoded.length;
     if (instruction->kind == INSTRUCTION_PLAIN)
-        instruction->kind = stack_effect(&decoded, operands, &instruction->amount);
+        instruction->kind = stack_effect(&decoded, operands, instruction);
     else if (operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands[0].imm.is_relative)
         instruction->target = next + operands[0].imm.value.u;
     else if (is_offset_from(&operands[0], ZYDIS_REGISTER_RIP))

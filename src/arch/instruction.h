@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { LONGEST_INSTRUCTION = 15, LONGEST_CALL = 8 };
+enum { LONGEST_INSTRUCTION = 15, LONGEST_CALL = 8, NO_REGISTER = 255 };
 
 enum instruction_kind {
     INSTRUCTION_PLAIN, // leaves the stack and frame pointers alone
@@ -13,8 +13,11 @@ enum instruction_kind {
     INSTRUCTION_JUMP,
     INSTRUCTION_BRANCH, // conditional
     INSTRUCTION_RETURN,
-    INSTRUCTION_TRAP,    // never continues
-    INSTRUCTION_MOVE_SP, // by `amount`: add, sub, and pushes and pops of other registers
+    INSTRUCTION_TRAP,      // never continues
+    INSTRUCTION_MOVE_SP,   // by `amount`
+    INSTRUCTION_PUSH,      // of `operand`, unless that is the frame pointer
+    INSTRUCTION_PUSH_SLOT, // of the word at `amount` from the stack pointer
+    INSTRUCTION_POP,
     INSTRUCTION_PUSH_FP,
     INSTRUCTION_POP_FP,
     INSTRUCTION_FP_FROM_SP, // makes a frame
@@ -26,6 +29,8 @@ enum instruction_kind {
 struct instruction {
     enum instruction_kind kind;
     uint8_t size;
+    uint8_t operand;  // a register's number, or NO_REGISTER
+    uint32_t written; // a bit for each register that it changes
     int32_t amount;
     uint64_t target; // of a direct call, jump or branch; else 0
     uint64_t slot;   // where an indirect call or jump finds its target, if that is fixed; else 0

@@ -20,7 +20,7 @@ static const char *const added_arguments[] = {
 
 // What the user's own flags ask for.
 struct requests {
-    bool dump, map, log, no_jit;
+    bool dump, map, log;
 };
 
 static void note_flag(struct requests *requests, struct span given)
@@ -31,7 +31,6 @@ static void note_flag(struct requests *requests, struct span given)
     struct span name = span_of(flag);
     requests->dump |= span_is(name, DUMP_FLAG);
     requests->map |= span_starts_with(name, MAP_FLAG);
-    requests->no_jit |= span_is(name, "--jitless") || span_is(name, "--lite-mode");
     requests->log |= requests->dump || requests->map || span_is(name, "--prof") ||
                      span_is(name, "--prof-cpp") || span_is(name, "--ll-prof") ||
                      span_starts_with(name, "--log");
@@ -80,13 +79,6 @@ static bool is_node_itself(const struct command *command)
 static const char *set_up(struct command *command)
 {
     const char *options = command_get_variable(command, "NODE_OPTIONS");
-    struct requests requests = {0};
-    note_options(&requests, span_of(options));
-    if (is_node_itself(command))
-        note_arguments(&requests, command, 1);
-    if (requests.no_jit)
-        return "Node cannot announce its functions when it runs with --jitless";
-
     // Where V8 cannot create its files, it logs to standard output, and newer versions abort.
     if (access(".", W_OK) == 0) {
         AUTO_FREE char *joined = memory_format(ADDED_OPTIONS "%s%s", *options ? " " : "", options);

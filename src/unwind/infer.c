@@ -7,13 +7,27 @@ enum { MOST_INSTRUCTIONS = 256, MOST_PATHS = 32, WINDOW_SIZE = 512, LARGEST_FRAM
 // What has happened to the frame pointer register since the starting instruction.
 enum fp_state { FP_UNTOUCHED, FP_PUSHED, FP_POPPED, FP_CLOBBERED };
 
+// Where a value was at the starting instruction.
+struct origin {
+    enum { ORIGIN_UNKNOWN, ORIGIN_REGISTER, ORIGIN_STACK } kind;
+    int64_t place; // the register's number, or an offset from the stack pointer
+};
+
 struct path {
     uint64_t pc;
     int64_t sp;      // relative to its starting value, as is the next
     int64_t fp_slot; // where it was pushed to or popped from
     enum fp_state fp;
     // A call may never return, and what follows it is then the next function.
-    bool passed_call;
+    bool may_have_overrun;
+    bool lost_sp; // then `sp` only tells one later slot from another
+
+    // Code that takes its arguments off the stack, or puts more there, holds the return address
+    // in a register meanwhile.
+    uint32_t changed_registers;
+    uint8_t popped_register;
+    struct origin popped, pushed;
+    int64_t pushed_slot;
 };
 
 enum outcome {
@@ -33,6 +47,7 @@ struct search {
     uint64_t visited[MOST_INSTRUCTIONS];
     size_t visited_count;
     bool is_partial; // some path was not followed to its end
+    bool saw_call;
 };
 
 static bool decode_at(struct search *search, uint64_t pc, struct instruction *instruction)
@@ -59,6 +74,44 @@ static bool was_visited(const struct search *search, uint64_t pc)
     return false;
 }
 
+static struct origin origin_of_register(const struct path *path, uint8_t number)
+{
+    if (number == NO_REGISTER)
+        return (struct origin){ORIGIN_UNKNOWN, 0};
+    if (number == path->popped_register)
+        return path->popped;
+    return (struct origin){path->changed_registers >> number & 1 ? ORIGIN_UNKNOWN : ORIGIN_REGISTER,
+                           number};
+}
+
+static struct origin origin_of_slot(const struct path *path, int64_t slot)
+{
+    if (slot == path->pushed_slot)
+        return path->pushed;
+    return (struct origin){slot < 0 || path->lost_sp ? ORIGIN_UNKNOWN : ORIGIN_STACK, slot};
+}
+
+static struct origin top_of(const struct path *path)
+{
+    return origin_of_slot(path, path->sp);
+}
+
+static enum outcome push(struct path *path, struct origin origin)
+{
+    path->sp -= WORD_SIZE;
+    path->pushed_slot = path->sp;
+    path->pushed = origin;
+    return PATH_GOES_ON;
+}
+
+static enum outcome pop(struct path *path, uint8_t number)
+{
+    path->popped_register = number;
+    path->popped = top_of(path);
+    path->sp += WORD_SIZE;
+    return PATH_GOES_ON;
+}
+
 static enum outcome push_fp(struct path *path)
 {
     if (path->fp == FP_POPPED)
@@ -73,6 +126,8 @@ static enum outcome push_fp(struct path *path)
 
 static enum outcome pop_fp(struct path *path)
 {
+    if (path->lost_sp)
+        return PATH_DEAD_END;
     path->fp = path->fp == FP_PUSHED && path->fp_slot == path->sp ? FP_UNTOUCHED : FP_POPPED;
     path->fp_slot = path->sp;
     path->sp += WORD_SIZE;
@@ -81,7 +136,7 @@ static enum outcome pop_fp(struct path *path)
 
 static enum outcome make_frame(struct path *path)
 {
-    if (path->passed_call || path->fp == FP_POPPED || path->fp == FP_CLOBBERED)
+    if (path->may_have_overrun || path->fp == FP_POPPED || path->fp == FP_CLOBBERED)
         return PATH_DEAD_END;
     path->fp = FP_UNTOUCHED;
     path->sp += WORD_SIZE;
@@ -92,14 +147,19 @@ static enum outcome execute(struct search *search, struct path *path,
                             const struct instruction *instruction)
 {
     path->pc += instruction->size;
+    uint32_t written = instruction->kind == INSTRUCTION_CALL ? UINT32_MAX : instruction->written;
+    path->changed_registers |= written;
+    if (path->popped_register != NO_REGISTER && written >> path->popped_register & 1)
+        path->popped.kind = ORIGIN_UNKNOWN;
     switch (instruction->kind) {
     case INSTRUCTION_PLAIN:
         return PATH_GOES_ON;
     case INSTRUCTION_CALL:
-        path->passed_call = true;
+        path->may_have_overrun = search->saw_call = true;
         return PATH_GOES_ON;
     case INSTRUCTION_JUMP:
         path->pc = instruction->target;
+        path->may_have_overrun = false;
         return instruction->target ? PATH_GOES_ON : PATH_JUMPS_AWAY;
     case INSTRUCTION_BRANCH:
         if (search->waiting_count == MOST_PATHS) {
@@ -114,6 +174,12 @@ static enum outcome execute(struct search *search, struct path *path,
     case INSTRUCTION_MOVE_SP:
         path->sp += instruction->amount;
         return PATH_GOES_ON;
+    case INSTRUCTION_PUSH:
+        return push(path, origin_of_register(path, instruction->operand));
+    case INSTRUCTION_PUSH_SLOT:
+        return push(path, origin_of_slot(path, path->sp + instruction->amount));
+    case INSTRUCTION_POP:
+        return pop(path, instruction->operand);
     case INSTRUCTION_PUSH_FP:
         return push_fp(path);
     case INSTRUCTION_POP_FP:
@@ -126,8 +192,9 @@ static enum outcome execute(struct search *search, struct path *path,
         path->fp = path->fp == FP_PUSHED ? FP_PUSHED : FP_CLOBBERED;
         return PATH_GOES_ON;
     case INSTRUCTION_CLOBBER_SP:
-        search->is_partial = true;
-        return PATH_DEAD_END;
+        search->is_partial = path->lost_sp = true;
+        path->pushed.kind = ORIGIN_UNKNOWN;
+        return PATH_GOES_ON;
     case INSTRUCTION_TRAP:
     default:
         return PATH_DEAD_END;
@@ -149,12 +216,14 @@ static enum outcome follow(struct search *search, struct path *path)
         search->visited[search->visited_count++] = path->pc;
         outcome = execute(search, path, &instruction);
     }
-    return path->sp < 0 && outcome != PATH_USES_FRAME ? PATH_DEAD_END : outcome;
+    return outcome == PATH_USES_FRAME || top_of(path).kind != ORIGIN_UNKNOWN ? outcome
+                                                                             : PATH_DEAD_END;
 }
 
 static void conclude(struct code_site *site, const struct path *path, enum rule_source source)
 {
-    int64_t cfa = path->sp + WORD_SIZE;
+    struct origin return_address = top_of(path);
+    int64_t cfa = return_address.kind == ORIGIN_STACK ? return_address.place + WORD_SIZE : 0;
     int64_t fp_offset = path->fp_slot - cfa;
     if (cfa > LARGEST_FRAME || (path->fp == FP_POPPED && fp_offset != (int16_t)fp_offset))
         return;
@@ -166,6 +235,9 @@ static void conclude(struct code_site *site, const struct path *path, enum rule_
         .saved[SAVED_PC] = {SAVED_AT_CFA, 0, -WORD_SIZE},
         .saved[SAVED_FP].how = path->fp == FP_CLOBBERED ? SAVED_NOWHERE : SAVED_UNCHANGED,
     };
+    if (return_address.kind == ORIGIN_REGISTER)
+        site->rule.saved[SAVED_PC] =
+            (struct saved_register){SAVED_IN_REGISTER, (uint8_t)return_address.place, 0};
     if (path->fp == FP_POPPED)
         site->rule.saved[SAVED_FP] = (struct saved_register){SAVED_AT_CFA, 0, (int16_t)fp_offset};
     site->has_frame = path->fp == FP_POPPED && fp_offset == -2 * WORD_SIZE;
@@ -177,15 +249,19 @@ void infer_rule(struct code_site *site, struct code_reader *reader, uint64_t pc,
     site->source = RULE_FRAME_POINTER;
     site->has_frame = true;
 
-    struct search search = {.reader = reader, .waiting_count = 1};
-    search.waiting[0] = (struct path){.pc = pc, .passed_call = is_return_address};
+    struct search search = {.reader = reader, .waiting_count = 1, .saw_call = is_return_address};
+    search.waiting[0] = (struct path){
+        .pc = pc,
+        .may_have_overrun = is_return_address,
+        .popped_register = NO_REGISTER,
+        .pushed_slot = INT64_MIN,
+    };
     struct path path, tail_call = {0};
-    bool has_tail_call = false, saw_call = false;
+    bool has_tail_call = false;
     enum outcome outcome = PATH_DEAD_END;
     while (search.waiting_count && outcome != PATH_RETURNS && outcome != PATH_USES_FRAME) {
         path = search.waiting[--search.waiting_count];
         outcome = follow(&search, &path);
-        saw_call |= path.passed_call;
         if (outcome == PATH_JUMPS_AWAY && path.fp != FP_CLOBBERED) {
             tail_call = path;
             has_tail_call = true;
@@ -193,7 +269,7 @@ void infer_rule(struct code_site *site, struct code_reader *reader, uint64_t pc,
     }
     if (outcome == PATH_RETURNS)
         conclude(site, &path, RULE_INFERRED);
-    else if (outcome != PATH_USES_FRAME && has_tail_call && !saw_call && !search.is_partial)
+    else if (outcome != PATH_USES_FRAME && has_tail_call && !search.saw_call && !search.is_partial)
         conclude(site, &tail_call, RULE_GUESSED);
     buffer_deinit(&search.window);
 }

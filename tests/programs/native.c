@@ -139,7 +139,7 @@ KEPT void reads_clock(void)
 KEPT void calls_library(void)
 {
     FOR_CPU_SECONDS (seconds) {
-        for (volatile long i = 0; i < 200000;)
+        for (long i = 0; i < 200000;)
             i = labs(i) + 1;
     }
 }
