@@ -28,7 +28,7 @@ __attribute__((noreturn)) static void run_child(int channel, char *const *argume
 bool launch_prepare(struct launch *launch, char *const *arguments, char *const *environment,
                     const sigset_t *signal_mask, struct error *error)
 {
-    *launch = (struct launch){.channel = -1, .program = arguments[0]};
+    *launch = (struct launch){.channel = -1};
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_set(error, "cannot start %s: %s", arguments[0], strerror(errno));
@@ -60,7 +60,7 @@ static bool reap(struct launch *launch, int flags)
     return launch->has_exited;
 }
 
-bool launch_release(struct launch *launch, struct error *error)
+bool launch_release(struct launch *launch, const char *program_name, struct error *error)
 {
     // A successful exec closes the channel without a word.
     int number = 0;
@@ -72,7 +72,7 @@ bool launch_release(struct launch *launch, struct error *error)
         return true;
     reap(launch, 0);
     launch->exit_status = number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    return error_set(error, "cannot run %s: %s. %s", launch->program, strerror(number),
+    return error_set(error, "cannot run %s: %s. %s", program_name, strerror(number),
                      number == ENOENT ? "Check its name and PATH, and any #! line."
                                       : "Check that it is an executable file.");
 }

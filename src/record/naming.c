@@ -30,7 +30,8 @@ uint32_t naming_frame(struct profile *profile, struct site *site, uint64_t time)
     struct meaning meaning = meaning_of(profile, site, site->function, site->function_start);
     struct frame_use *use = site->uses.count ? vec_last(&site->uses) : NULL;
     if (use && !use->renames_hash && use->meaning.code == meaning.code &&
-        use->meaning.offset == meaning.offset && use->witness == site->witness) {
+        use->meaning.offset == meaning.offset &&
+        memcmp(&use->witness, &site->witness, sizeof use->witness) == 0) {
         use->first_time = MIN(use->first_time, time);
         use->last_time = MAX(use->last_time, time);
         return use->frame;
@@ -50,7 +51,7 @@ static void list_bindings(struct profile *profile, const struct timeline *timeli
     for (uint64_t time = use->first_time; time <= use->last_time && time != UINT64_MAX;) {
         struct verdict verdict = history_at(&site->history, timeline, time);
         const struct jit_function *function =
-            site_accept(site, profile, verdict, time, use->witness);
+            site_accept(site, profile, verdict, time, &use->witness);
         struct meaning meaning =
             !function && is_unnamed(profile, use->meaning)
                 ? use->meaning

@@ -166,7 +166,7 @@ static bool begin(struct session *session, struct error *error)
     if (!profile_writer_flush(&session->writer, &session->profile, error))
         return false;
     if (session->options->command)
-        return launch_release(&session->launch, error);
+        return launch_release(&session->launch, session->options->command[0], error);
     // In this order, no mapping can fall between the list and the events.
     sampler_start(&session->sampler);
     vec_each (pid, &session->attached)

@@ -46,16 +46,37 @@ static const struct frame_rule *find_table_rule(const struct site *site)
     return rule;
 }
 
+static void take_witness(struct site_finder *finder, struct site *site)
+{
+    const struct mapping *mapping = mappings_find(&finder->process->mappings, site_address(site));
+    struct witness *witness = &site->witness;
+    witness->before =
+        (uint8_t)MIN(mapping ? site->pc - mapping->start : 0, sizeof witness->bytes / 2);
+    AUTO_BUFFER bytes = {0};
+    if (read_code(&finder->reader, site->pc - witness->before, sizeof witness->bytes, &bytes))
+        memcpy(witness->bytes, bytes.items, witness->size = (uint8_t)bytes.count);
+}
+
+// `offset` is the site's in the function.
+static bool contradicts(const struct witness *witness, const struct jit_function *function,
+                        uint64_t offset)
+{
+    for (size_t i = 0; i < witness->size; i++) {
+        uint64_t index = offset - witness->before + i;
+        if (index < function->bytes.count && function->bytes.items[index] != witness->bytes[i])
+            return true;
+    }
+    return false;
+}
+
 static void examine(struct site_finder *finder, struct site *site)
 {
     finder->examined = site;
     site->has_call_check = false;
     site->examine_again_at = UINT64_MAX;
-    site->witness = 0;
+    site->witness = (struct witness){0};
     if (!site->binary && !site->function) {
-        AUTO_BUFFER bytes = {0};
-        if (read_code(&finder->reader, site->pc, sizeof site->witness, &bytes))
-            memcpy(&site->witness, bytes.items, bytes.count);
+        take_witness(finder, site);
         site->examine_again_at = finder->time + UNANNOUNCED_CODE_LIFETIME;
     }
 
@@ -114,17 +135,16 @@ static void locate(struct site_finder *finder, struct site *site)
 }
 
 struct jit_function *site_accept(const struct site *site, struct profile *profile,
-                                 struct verdict verdict, uint64_t time, uint64_t witness)
+                                 struct verdict verdict, uint64_t time,
+                                 const struct witness *witness)
 {
     const struct announcement *announcement = verdict.announcement;
     struct jit_function *function =
         announcement ? jit_source_function(announcement, profile) : NULL;
     if (!function || !verdict.is_late)
         return function;
-    uint64_t offset = site->pc - announcement->start;
-    if (witness && announcement->time - time > USUAL_LATENESS && offset < function->bytes.count &&
-        memcmp(&witness, function->bytes.items + offset,
-               MIN(sizeof witness, function->bytes.count - offset)) != 0)
+    if (announcement->time - time > USUAL_LATENESS &&
+        contradicts(witness, function, site->pc - announcement->start))
         return NULL;
     if (verdict.is_ambiguous)
         profile_warn(profile, "ambiguous names",
@@ -141,7 +161,7 @@ static void follow_announcements(struct site_finder *finder, struct site *site)
     site->history_changed |= history_update(&site->history, timeline, site_address(site));
     struct verdict verdict = history_at(&site->history, timeline, finder->time);
     struct jit_function *function =
-        site_accept(site, finder->profile, verdict, finder->time, site->witness);
+        site_accept(site, finder->profile, verdict, finder->time, &site->witness);
     uint64_t start = function ? verdict.announcement->start : 0;
     if (function != site->function || start != site->function_start ||
         finder->time >= site->examine_again_at) {

@@ -11,12 +11,18 @@ struct meaning {
     uint64_t offset;
 };
 
+// The bytes that were around an address while nothing had announced it.
+struct witness {
+    uint8_t before, size; // it begins `before` bytes ahead of the address
+    char bytes[30];
+};
+
 // A run of samples that were all given one frame, which a late announcement may yet rename.
 struct frame_use {
     uint32_t frame;
     struct meaning meaning;
     uint64_t first_time, last_time;
-    uint64_t witness;      // as in the site
+    struct witness witness;
     uint64_t renames_hash; // of what was last written, or 0
 };
 
@@ -38,7 +44,7 @@ struct site {
     struct jit_function *function; // at the time of the current sample
     uint64_t function_start;
     uint64_t examine_again_at; // code that nobody announced may change without notice
-    uint64_t witness;          // the bytes that such code had at the address, or 0
+    struct witness witness;
     VEC(struct frame_use) uses;
 };
 
@@ -66,4 +72,5 @@ static inline uint64_t site_address(const struct site *site)
 // The function that a verdict gives to a site at `time`, or NULL. Code that is announced long after
 // it ran must have the bytes that were seen then: otherwise it only took the place of what ran.
 struct jit_function *site_accept(const struct site *site, struct profile *profile,
-                                 struct verdict verdict, uint64_t time, uint64_t witness);
+                                 struct verdict verdict, uint64_t time,
+                                 const struct witness *witness);

@@ -12,7 +12,7 @@
 
 // Writes nothing to the working directory, but NODE_OPTIONS does not accept all of it.
 static const char *const added_arguments[] = {
-    "--logfile=/dev/null",
+    "--logfile=+", // a temporary file
     "--no-logfile-per-isolate",
     MAP_FLAG,
     INTERPRETER_FLAG,

@@ -5,7 +5,7 @@
 //   when      first; buffered (true times, written at exit); after (announced once it has run)
 //   memory    private, shared, memfd or flipped (never writable and executable at once)
 //   frames    pointer; plain (no frame pointer); opaque (which only unwind data explains)
-//   unwind    none, bare, perf, spec, spec-unmoved or jitlink
+//   unwind-data  none, bare, perf, spec, spec-unmoved or jitlink
 //   lines     none, true or shifted; with source=PATH
 //   seconds, count, hot-name
 #include "../cpu_time.h"
@@ -208,7 +208,7 @@ static bool take_setting(const char *argument)
         {"when=", &settings.when},
         {"memory=", &settings.memory},
         {"frames=", &settings.frames},
-        {"unwind=", &settings.unwind},
+        {"unwind-data=", &settings.unwind},
         {"lines=", &settings.lines},
         {"hot-name=", &settings.hot_name},
         {"source=", &settings.source},

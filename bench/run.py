@@ -1,0 +1,230 @@
+"""Measures jitscope beside perf. The two take turns, and each figure is a median."""
+
+import argparse
+import json
+import platform
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable
+
+ROOT = Path(__file__).resolve().parents[1]
+Command = list[str]
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+@dataclass
+class Bench:
+    build: Path
+    directory: Path
+    missed: int = 0
+
+    def program(self, name: str) -> str:
+        return str(self.build / "tests" / name)
+
+    def jitscope(self, *arguments: str) -> Command:
+        return [str(self.build / "jitscope"), *arguments]
+
+    def perf(self, *arguments: str) -> Command:
+        # Keeps perf's cache of binaries out of the home directory.
+        return ["perf", "--buildid-dir", str(self.directory / "cache"), *arguments]
+
+    def output(self, command: Command) -> str:
+        result = subprocess.run(command, cwd=self.directory, capture_output=True, text=True)
+        if result.returncode != 0:
+            sys.exit(f"{' '.join(command)} failed:\n{result.stderr}")
+        return result.stdout
+
+    def json(self, *arguments: str) -> Any:
+        return json.loads(self.output(self.jitscope(*arguments, "--json")))
+
+    def cost(self, commands: list[Command]) -> Cost:
+        """The time of all the commands, and the memory of the largest process."""
+        peak = self.directory / "peak"
+        cost = Cost(0, 0)
+        for command in commands:
+            start = time.perf_counter()
+            self.output(["/usr/bin/time", "-f", "%M", "-o", str(peak), *command])
+            cost.seconds += time.perf_counter() - start
+            cost.megabytes = max(cost.megabytes, int(peak.read_text()) * 1024 / 1e6)
+        return cost
+
+    def clear(self) -> None:
+        shutil.rmtree(self.directory)
+        self.directory.mkdir()
+
+    def take_turns(self, rounds: int, *contenders: list[Command], clear: bool = True) -> list[Cost]:
+        costs: list[list[Cost]] = [[] for _ in contenders]
+        for _ in range(rounds):
+            for index, commands in enumerate(contenders):
+                if clear:
+                    self.clear()
+                costs[index].append(self.cost(commands))
+        return [
+            Cost(statistics.median(c.seconds for c in runs), max(c.megabytes for c in runs))
+            for runs in costs
+        ]
+
+    def show(self, figure: str, value: str, goal: str, is_met: bool) -> None:
+        self.missed += not is_met
+        print(f"| {figure} | {value} | {goal}{'' if is_met else ' (MISSED)'} |", flush=True)
+
+
+def accuracy(bench: Bench) -> None:
+    workloads = {
+        "test JIT": [bench.program("testjit"), "seconds=5"],
+        "Node": ["node", str(ROOT / "tests/programs/split.js"), "10"],
+    }
+    for name, command in workloads.items():
+        for unwind in ("dwarf", "fp"):
+            bench.output(bench.jitscope("record", "--unwind", unwind, "--", *command))
+            report = bench.json("report")
+            functions = report["functions"]
+            hot, cold = (
+                sum(f["total"] for f in functions if f["name"] == leaf) for leaf in ("hot", "cold")
+            )
+            named = sum(f["self"] for f in functions if f["kind"] in ("jit", "interpreted"))
+            unnamed = sum(f["self"] for f in functions if f["name"] == "[unknown]")
+            share, named_share = hot / (hot + cold), named / (named + unnamed)
+            complete = report["stacks"]["complete"] / report["samples"]
+            bench.show(
+                f"75/25 workload, {name}, `{unwind}`",
+                f"{share:.1%} hot, {named_share:.1%} of JIT samples named, {complete:.1%} complete",
+                "3 points, 99%, 99%",
+                abs(share - 0.75) <= 0.03 and min(named_share, complete) >= 0.99,
+            )
+
+
+def many_functions(bench: Bench, count: int) -> list[list[Command]]:
+    workload = [bench.program("testjit"), "scenario=many", f"count={count}", "seconds=0.5"]
+    return [[workload], [bench.jitscope("record", "--", *workload), bench.jitscope("report")]]
+
+
+def time_to_report(bench: Bench) -> None:
+    plain, ours = many_functions(bench, 30_000)
+    perf = [
+        bench.perf(
+            "record",
+            "-o",
+            "perf.data",
+            "-k",
+            "mono",
+            "-g",
+            "-F",
+            "999",
+            "-e",
+            "cpu-clock",
+            "--",
+            *plain[0],
+        ),
+        bench.perf("inject", "--jit", "-i", "perf.data", "-o", "injected.data"),
+        bench.perf("report", "--stdio", "-i", "injected.data"),
+    ]
+    alone, with_ours, with_perf = (c.seconds for c in bench.take_turns(3, plain, ours, perf))
+    ratio = (with_perf - alone) / (with_ours - alone)
+    bench.show(
+        "Time added from launch to report, 30,000 functions",
+        f"{with_ours - alone:.2f} s against perf's {with_perf - alone:.1f} s: {ratio:.0f} times less",
+        "30 times",
+        ratio >= 30,
+    )
+    without, large = bench.take_turns(5, *many_functions(bench, 200_000))
+    added = large.seconds - without.seconds
+    bench.show(
+        "The same with 200,000 functions",
+        f"{added:.2f} s and {large.megabytes:.0f} MB",
+        "1 s, 150 MB",
+        added < 1 and large.megabytes < 150,
+    )
+
+
+def start_up(bench: Bench) -> None:
+    ours, perf = bench.take_turns(
+        11,
+        [bench.jitscope("record", "true")],
+        # Without the last option perf waits a further second for a thread that watches BPF.
+        [
+            bench.perf(
+                "record",
+                "-o",
+                "perf.data",
+                "-g",
+                "-F",
+                "999",
+                "-e",
+                "cpu-clock",
+                "--no-bpf-event",
+                "true",
+            )
+        ],
+    )
+    ratio = ours.seconds / perf.seconds
+    bench.show(
+        "Profiling `true`",
+        f"{ours.seconds * 1000:.0f} ms against perf's {perf.seconds * 1000:.0f} ms: {ratio:.2f}",
+        "0.25",
+        ratio <= 0.25,
+    )
+
+
+def file_size(bench: Bench) -> None:
+    workload = [bench.program("native_fp"), "deep", "5", "30"]
+    for unwind in ("fp", "dwarf"):
+        bench.output(bench.jitscope("record", "--unwind", unwind, "--", *workload))
+        ours = (bench.directory / "jitscope.data").stat().st_size / bench.json("report")["samples"]
+        options = ["--call-graph", unwind, "-F", "999", "-e", "cpu-clock"]
+        bench.output(bench.perf("record", "-o", "perf.data", *options, "--", *workload))
+        count = len(
+            bench.output(bench.perf("script", "-i", "perf.data", "-G", "-F", "tid")).split()
+        )
+        perf = (bench.directory / "perf.data").stat().st_size / count
+        bench.show(
+            f"Bytes a sample, 30 calls deep, `{unwind}`",
+            f"{ours:.1f} against perf's {perf:,.0f}",
+            "16",
+            ours <= 16,
+        )
+
+
+BENCHMARKS: dict[str, Callable[[Bench], None]] = {
+    "accuracy": accuracy,
+    "time-to-report": time_to_report,
+    "start-up": start_up,
+    "file-size": file_size,
+}
+
+
+def describe_machine(bench: Bench) -> str:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    perf, node = (bench.output([tool, "--version"]).strip() for tool in ("perf", "node"))
+    return f"{len(models)} x {models[0]}, Linux {platform.release()}, {perf}, Node {node}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; default: all")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark named {unknown.pop()}")
+    with tempfile.TemporaryDirectory(prefix="jitscope-bench-") as directory:
+        bench = Bench(arguments.build.resolve(), Path(directory))
+        print(f"{describe_machine(bench)}\n\n| Figure | Measured | Goal |\n|---|---|---|")
+        for name in arguments.names or BENCHMARKS:
+            BENCHMARKS[name](bench)
+    return 1 if bench.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

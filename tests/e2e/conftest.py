@@ -1,0 +1,48 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import Jitscope
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", action="append", help="a build directory to test; may be repeated")
+
+
+def builds(config):
+    return [Path(path).resolve() for path in config.getoption("build") or [ROOT / "build"]]
+
+
+def pytest_generate_tests(metafunc):
+    if "build" in metafunc.fixturenames:
+        metafunc.parametrize("build", builds(metafunc.config), ids=lambda path: path.name)
+
+
+@pytest.fixture
+def js(build):
+    # Not pytest's own directory, which another user could not enter.
+    directory = Path(tempfile.mkdtemp(prefix="jitscope-test-"))
+    directory.chmod(0o777)
+    jitscope = Jitscope(build, directory)
+    yield jitscope
+    jitscope.clean_up()
+    shutil.rmtree(directory)
+
+
+@pytest.fixture
+def root_only():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter:
+        count = {name: len(reports) for name, reports in reporter.stats.items()}
+        failed = count.get("failed", 0) + count.get("error", 0)
+        skipped = f", {count['skipped']} skipped" if "skipped" in count else ""
+        print(f"{count.get('passed', 0)} passed, {failed} failed{skipped}")

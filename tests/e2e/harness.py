@@ -1,0 +1,173 @@
+"""Runs the real binary, and reads what it reports."""
+
+import json
+import math
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).resolve().parents[1]
+NOBODY = 65534
+TIMEOUT = 180
+
+
+class Profile:
+    def __init__(self, report, folded):
+        self.report = report
+        self.warnings = "\n".join(report["warnings"])
+        self.stacks = Counter()
+        for line in folded.splitlines():
+            stack, count = line.rsplit(" ", 1)
+            self.stacks[tuple(stack.split(";"))] += int(count)
+        self.total = sum(self.stacks.values())
+        assert self.total == report["selected"] == sum(report["stacks"].values())
+
+    def count(self, *frames, thread=None):
+        """Samples whose stack has these frames, one straight after another."""
+        return sum(
+            count
+            for stack, count in self.stacks.items()
+            if thread in (None, stack[0])
+            and any(stack[i : i + len(frames)] == frames for i in range(1, len(stack)))
+        )
+
+    def function(self, name):
+        (found,) = [entry for entry in self.report["functions"] if entry["name"] == name]
+        return found
+
+    def assert_shares(self, expected, thread=None, slack=0.0):
+        """These functions take nearly all the time, in these shares."""
+        counts = {name: self.count(name, thread=thread) for name in expected}
+        total = sum(counts.values())
+        everything = sum(n for stack, n in self.stacks.items() if thread in (None, stack[0]))
+        assert total >= 0.8 * everything > 0, self.stacks.most_common(5)
+        for name, share in expected.items():
+            assert_share(counts[name], total, share, slack)
+
+    def assert_callers(self, *frames):
+        """At least 99% of the last frame's samples are complete, and have these callers."""
+        leaf = self.count(frames[-1])
+        incomplete = self.count_incomplete(frames[-1])
+        assert leaf >= 50, self.stacks.most_common(5)
+        assert self.count(*frames) - incomplete >= 0.99 * leaf, self.stacks.most_common(5)
+
+    def count_incomplete(self, name, marks=("[broken]", "[truncated]")):
+        return sum(n for stack, n in self.stacks.items() if name in stack and stack[1] in marks)
+
+
+def assert_share(count, total, share, slack=0.0):
+    """Within four standard deviations of a binomial count."""
+    assert total >= 200
+    tolerance = 4 * math.sqrt(share * (1 - share) / total) + slack
+    assert abs(count / total - share) <= tolerance, (count, total, share)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def child_of(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children")
+    wait_until(lambda: children.read_text())
+    return int(children.read_text().split()[0])
+
+
+class Jitscope:
+    def __init__(self, build, directory):
+        self.build = build
+        self.directory = directory
+        self.binary = build / "jitscope"
+        self.user = None
+        self.started = []
+        self.pids = set()
+        self.environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(directory),
+            "ASAN_OPTIONS": "exitcode=99",
+            "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
+        }
+
+    def program(self, name):
+        """A copy of a test program, which any user can run and a test may change."""
+        copy = self.directory / "bin" / name
+        if not copy.exists():
+            copy.parent.mkdir(exist_ok=True)
+            source = TESTS / "programs" / name
+            shutil.copy(source if source.exists() else self.build / "tests" / name, copy)
+        return str(copy)
+
+    def drop_privileges(self):
+        if os.geteuid() == 0:
+            self.binary = Path(shutil.copy(self.binary, self.directory))
+            self.user = NOBODY
+
+    def spawn(self, *command, **options):
+        defaults = dict(cwd=self.directory, env=self.environment, text=True, errors="replace")
+        defaults.update(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        if self.user:
+            defaults.update(user=self.user, group=self.user, extra_groups=[])
+        process = subprocess.Popen(
+            [str(word) for word in command], start_new_session=True, **{**defaults, **options}
+        )
+        self.started.append(process)
+        self.pids.add(process.pid)
+        return process
+
+    def start(self, *arguments, **options):
+        return self.spawn(self.binary, *arguments, **options)
+
+    def finish(self, process, status=0, stdin=None):
+        stdout, stderr = process.communicate(stdin, timeout=TIMEOUT)
+        stderr = stderr or ""
+        if "allows no profiling without privileges" in stderr and not os.environ.get("CI"):
+            pytest.skip("kernel.perf_event_paranoid is above 2")
+        assert "Sanitizer" not in stderr and "runtime error" not in stderr, stderr
+        assert process.returncode == status, stderr
+        return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+
+    def run(self, *arguments, status=0, stdin=None, **options):
+        return self.finish(self.start(*arguments, **options), status, stdin)
+
+    def json(self, *arguments, status=0):
+        return json.loads(self.run(*arguments, "--json", status=status).stdout)
+
+    def load(self, *options):
+        report = self.json("report", *options, "--group-by", "process")
+        self.pids.update(group["pid"] for group in report["groups"])
+        return Profile(report, self.run("export", "--format", "folded", *options).stdout)
+
+    def record(self, *command, unwind="dwarf", options=(), **run_options):
+        # 4,000 samples in a second of CPU time put four standard deviations under 3 points.
+        arguments = ["record", "-F", "4000", "--unwind", unwind, *options, "--", *command]
+        self.recording = self.run(*arguments, **run_options)
+        return self.load()
+
+    def record_jit(self, unwind="dwarf", options=(), **settings):
+        words = [f"{key.replace('_', '-')}={value}" for key, value in settings.items()]
+        command = [self.program("testjit"), "seconds=0.4", *words]
+        return self.record(*command, unwind=unwind, options=options)
+
+    def clean_up(self):
+        for process in self.started:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+            for stream in (process.stdin, process.stdout, process.stderr):
+                if stream:
+                    stream.close()
+        for pid in self.pids:
+            Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)

@@ -1,0 +1,137 @@
+"""Real Node, with no flags. JITSCOPE_TEST_NODE names another Node than the one on the PATH."""
+
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from harness import assert_share, child_of, cpu_seconds, wait_until
+
+NODE = os.environ.get("JITSCOPE_TEST_NODE") or shutil.which("node")
+pytestmark = pytest.mark.skipif(not NODE, reason="Node is not installed")
+
+
+def assert_split(profile):
+    hot, cold = profile.count("hot"), profile.count("cold")
+    # Each is also compiled, and runs slowly for a moment before that.
+    assert_share(hot, hot + cold, 0.75, slack=0.01)
+    profile.assert_callers("drive", "callsHot", "hot")
+    profile.assert_callers("drive", "callsCold", "cold")
+
+
+def leftovers(js):
+    maps = [Path(f"/tmp/perf-{pid}.map") for pid in js.pids]
+    found = [*js.directory.rglob("jit-*"), *js.directory.rglob("isolate-*"), *maps]
+    return sorted(path.name.split("-")[0] for path in found if path.exists())
+
+
+@pytest.mark.parametrize("unwind", ["fp", "dwarf"])
+def test_functions_are_named_under_their_true_callers(js, unwind):
+    profile = js.record(NODE, js.program("split.js"), 1, unwind=unwind)
+    assert_split(profile)
+    assert profile.count("[unknown]") <= 0.01 * profile.count("hot")
+    hot = profile.function("hot")
+    assert (hot["kind"], hot["file"], hot["line"]) == ("jit", "/generated/split.js", 2)
+    assert leftovers(js) == []
+    if unwind == "dwarf":
+        assert profile.report["stacks"]["complete"] >= 0.99 * profile.total
+
+
+def test_interpreted_functions_are_frames_too(js):
+    profile = js.record(
+        NODE, "--max-lazy", "--no-opt", "--no-sparkplug", "--no-maglev", js.program("split.js"), 1
+    )
+    assert profile.function("hot")["kind"] == "interpreted"
+    assert profile.count("callsHot", "hot") >= 0.98 * profile.count("callsHot") > 1000
+
+
+def test_without_root(js):
+    js.drop_privileges()
+    assert_split(js.record(NODE, js.program("split.js"), 1, options=["-F", "999"]))
+    assert leftovers(js) == []
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+def test_npm_test(js):
+    (js.directory / "sub").mkdir()
+    script = f"cd sub && {NODE} {js.program('split.js')} 1"
+    (js.directory / "package.json").write_text(json.dumps({"scripts": {"test": script}}))
+    assert_split(
+        js.record("npm", "--offline", "--no-update-notifier", "test", options=["-F", "999"])
+    )
+    assert leftovers(js) == []
+
+
+def test_workers_and_children_leave_nothing(js):
+    (js.directory / "sub").mkdir()
+    script = f"""
+        process.chdir('sub');
+        new (require('worker_threads').Worker)({js.program('split.js')!r}, {{argv: [1]}});
+        require('child_process').execFileSync(process.execPath, ['-e', '0']);"""
+    assert_split(js.record(NODE, "-e", script, options=["-F", "999"]))
+    assert leftovers(js) == []
+
+
+def test_users_node_options_are_kept(js):
+    js.environment["NODE_OPTIONS"] = "--title=mine"
+    js.record(NODE, "-p", "process.title")
+    assert js.recording.stdout == "mine\n"
+
+
+@pytest.mark.parametrize(
+    "variable, arguments, kept",
+    [
+        ("--perf-basic-prof", [], ["isolate", "perf"]),
+        ("", ["--perf_prof"], ["isolate", "jit"]),
+        ("", ["--prof"], ["isolate"]),
+    ],
+)
+def test_files_that_the_user_asked_for_are_left(js, variable, arguments, kept):
+    js.environment["NODE_OPTIONS"] = variable
+    js.record(NODE, *arguments, js.program("split.js"), 0.1, "--log-level=debug")
+    assert leftovers(js) == kept
+
+
+def test_names_survive_a_kill(js):
+    recorder = js.start("record", "--", NODE, js.program("split.js"), 100)
+    node = child_of(recorder.pid)
+    wait_until(lambda: cpu_seconds(node) > 1.2)
+    os.kill(node, signal.SIGKILL)
+    js.finish(recorder, 128 + signal.SIGKILL)
+    profile = js.load()
+    assert_split(profile)
+    assert "middle of" not in profile.warnings
+    assert leftovers(js) == []
+
+
+def test_read_only_working_directory_does_no_harm(js):
+    js.drop_privileges()
+    output = ["-o", js.directory / "jitscope.data", "-F", "999"]
+    assert_split(js.record(NODE, js.program("split.js"), 1, options=output, cwd="/"))
+    assert js.recording.stdout == ""
+    assert leftovers(js) == []
+
+    profile = js.record("env", NODE, js.program("split.js"), 0.2, options=output, cwd="/")
+    assert js.recording.stdout == ""
+    assert "read-only" in profile.warnings
+
+
+def test_no_setup_leaves_the_environment_alone(js):
+    js.record(NODE, "-p", "process.env.NODE_OPTIONS", options=["--no-setup"])
+    assert js.recording.stdout == "undefined\n"
+
+
+@pytest.mark.parametrize("announces", [True, False])
+def test_attach(js, announces):
+    flags = ["--perf-basic-prof", "--interpreted-frames-native-stack"] if announces else []
+    node = js.spawn(NODE, *flags, js.program("split.js"), 100)
+    wait_until(lambda: cpu_seconds(node.pid) > 0.4)
+    js.run("record", "-F", "4000", "-p", node.pid, "-d", "1")
+    profile = js.load()
+    if announces:
+        assert_split(profile)
+        assert leftovers(js) == ["isolate", "perf"]
+    else:
+        assert "Restart it with `--perf-basic-prof" in profile.warnings

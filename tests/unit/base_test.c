@@ -1,0 +1,88 @@
+#include "base/cursor.h"
+#include "base/interner.h"
+#include "base/text.h"
+#include "unit.h"
+
+TEST(cursor_stays_failed_where_it_first_overran)
+{
+    struct span bytes = BYTES(1, 2, 3, 4, 5);
+    struct cursor cursor = cursor_over(bytes);
+    assert_int_equal(cursor_u32(&cursor), 0x04030201);
+    assert_int_equal(cursor_u16(&cursor), 0);
+    assert_int_equal(cursor_u8(&cursor), 0);
+    assert_true(cursor.failed);
+    assert_int_equal(cursor.offset, 4);
+
+    cursor = cursor_over(bytes);
+    assert_int_equal(cursor_array(&cursor, UINT64_C(1) << 61, 8).size, 0);
+    assert_true(cursor.failed);
+    cursor = cursor_over(bytes);
+    cursor_string(&cursor);
+    assert_true(cursor.failed);
+}
+
+TEST(leb128_round_trips)
+{
+    static const int64_t values[] = {0, 1, -1, 63, 64, -64, -65, 624485, INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < ARRAY_LENGTH(values); i++) {
+        AUTO_BUFFER bytes = {0};
+        buffer_sleb(&bytes, values[i]);
+        buffer_uleb(&bytes, (uint64_t)values[i]);
+        struct cursor cursor = cursor_over(buffer_span(&bytes));
+        assert_true(cursor_sleb(&cursor) == values[i]);
+        assert_true(cursor_uleb(&cursor) == (uint64_t)values[i]);
+        assert_false(cursor.failed || cursor_left(&cursor));
+    }
+    struct span known = BYTES(0xe5, 0x8e, 0x26);
+    struct cursor cursor = cursor_over(known);
+    assert_int_equal(cursor_uleb(&cursor), 624485);
+}
+
+TEST(map_agrees_with_an_array)
+{
+    CLEANUP(map_deinit) struct map map = {0};
+    uint64_t model[500] = {0}, seed = 1;
+    for (uint64_t step = 1; step < 50000; step++) {
+        uint64_t key = next_random(&seed, ARRAY_LENGTH(model));
+        model[key] = next_random(&seed, 2) ? step : 0;
+        if (model[key])
+            map_set(&map, key << 12, step);
+        else
+            map_remove(&map, key << 12);
+        key = next_random(&seed, ARRAY_LENGTH(model));
+        assert_int_equal(map_get(&map, key << 12), model[key]);
+    }
+}
+
+TEST(interner_tells_runs_apart_by_every_byte)
+{
+    CLEANUP(interner_deinit) struct interner interner = {0};
+    assert_int_equal(interner_add(&interner, span_of("")), 0);
+    assert_int_equal(interner_add(&interner, BYTES('a')), 1);
+    assert_int_equal(interner_add(&interner, BYTES('a', 0)), 2);
+    assert_int_equal(interner_add(&interner, span_of("a")), 1);
+    assert_int_equal(interner_get(&interner, 2).size, 2);
+}
+
+TEST(printable_text_cannot_act_on_a_terminal)
+{
+    AUTO_BUFFER text = {0};
+    text_append_printable(&text, span_of("é\033[2J\xc2\x9b\xff\xed\xa0\x80\xe2\x80\xae."));
+    assert_string_equal(buffer_text(&text), "é\\x1b[2J\\x9b\ufffd\ufffd\ufffd\ufffd\\u202e.");
+}
+
+TEST(shell_words_are_quoted_only_when_need_be)
+{
+    AUTO_BUFFER text = {0};
+    text_append_shell_word(&text, span_of("out/a-1.data"));
+    text_append_shell_word(&text, span_of(" it's $x"));
+    assert_string_equal(buffer_text(&text), "out/a-1.data' it'\\''s $x'");
+}
+
+TEST(percentages_never_round_to_all_or_nothing)
+{
+    assert_string_equal(text_percent(99999, 100000).text, "99.9%");
+    assert_string_equal(text_percent(1, 100000).text, "<0.1%");
+    assert_string_equal(text_percent(0, 0).text, "0.0%");
+    assert_string_equal(text_count(1234567).text, "1,234,567");
+}
