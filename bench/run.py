@@ -135,7 +135,8 @@ def time_to_report(bench: Bench) -> None:
     ratio = (with_perf - alone) / (with_ours - alone)
     bench.show(
         "Time added from launch to report, 30,000 functions",
-        f"{with_ours - alone:.2f} s against perf's {with_perf - alone:.1f} s: {ratio:.0f} times less",
+        f"{with_ours - alone:.2f} s against perf's {with_perf - alone:.1f} s: "
+        f"{ratio:.0f} times less",
         "30 times",
         ratio >= 30,
     )

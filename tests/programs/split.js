@@ -18,16 +18,20 @@ function cold(turns) {
 }
 function callsHot(turns) { ${padding} return hot(turns) + 1; }
 function callsCold(turns) { ${padding} return cold(turns) + 1; }
+function now() {
+  const { user, system } = process.cpuUsage();
+  return user + system;
+}
+// The shares are set by the clock, since V8 need not compile the two loops equally well.
 function drive(microseconds) {
-  const end = process.cpuUsage().user + microseconds;
-  while (process.cpuUsage().user < end) {
-    const turns = 100000 + Math.floor(Math.random() * 200000);
-    callsHot(3 * turns);
-    callsCold(turns);
+  let due = now();
+  for (const end = due + microseconds; due < end; ) {
+    const slice = 2000 + Math.random() * 2000;
+    for (due += 3 * slice; now() < due; ) callsHot(200000);
+    for (due += slice; now() < due; ) callsCold(200000);
   }
 }
 drive`;
 
 const drive = require('vm').runInThisContext(source, { filename: '/generated/split.js' });
-if (process.env.SAY_READY) console.log('ready');
 drive(Number(process.argv[2]) * 1e6);
