@@ -33,7 +33,8 @@ if(JITSCOPE_SANITIZE)
 endif()
 
 # Each of these folders includes only from those before it.
-set(JITSCOPE_LAYERS base arch formats symbols unwind profile capture runtimes record views)
+set(JITSCOPE_LAYERS base arch formats symbols unwind profile capture runtimes record views
+  inspect)
 list(TRANSFORM JITSCOPE_LAYERS REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE core_patterns)
 file(GLOB core_sources CONFIGURE_DEPENDS ${core_patterns})
 add_library(jitscope_core STATIC ${core_sources})

@@ -130,6 +130,8 @@ bool instruction_decode(struct span code, uint64_t address, struct instruction *
         .written = written_registers(&decoded, operands),
     };
     uint64_t next = address + decoded.length;
+    if (decoded.raw.imm[0].size == 64)
+        instruction->constant = decoded.raw.imm[0].value.u;
     if (instruction->kind == INSTRUCTION_PLAIN)
         instruction->kind = stack_effect(&decoded, operands, instruction);
     else if (operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands[0].imm.is_relative)

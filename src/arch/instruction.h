@@ -32,8 +32,9 @@ struct instruction {
     uint8_t operand;  // a register's number, or NO_REGISTER
     uint32_t written; // a bit for each register that it changes
     int32_t amount;
-    uint64_t target; // of a direct call, jump or branch; else 0
-    uint64_t slot;   // where an indirect call or jump finds its target, if that is fixed; else 0
+    uint64_t target;   // of a direct call, jump or branch; else 0
+    uint64_t constant; // a 64-bit number that it loads, which may be an address to call; else 0
+    uint64_t slot;     // where an indirect call or jump finds its target, if that is fixed; else 0
 };
 
 // `code` begins at `address`. False if it does not begin with a whole, valid instruction.

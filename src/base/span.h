@@ -49,6 +49,17 @@ static inline bool span_contains(struct span span, const char *text)
     return span.size && memmem(span.data, span.size, text, strlen(text));
 }
 
+static inline bool span_ends_with(struct span span, struct span suffix)
+{
+    return span.size >= suffix.size &&
+           span_same((struct span){span.data + span.size - suffix.size, suffix.size}, suffix);
+}
+
+static inline bool span_is_zeros(struct span span)
+{
+    return !span.size || (!span.data[0] && memcmp(span.data, span.data + 1, span.size - 1) == 0);
+}
+
 // What follows the last slash.
 static inline struct span span_base_name(struct span path)
 {

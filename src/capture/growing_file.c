@@ -29,6 +29,7 @@ void growing_file_init(struct growing_file *file, int fd, const struct file_posi
 void growing_file_deinit(struct growing_file *file)
 {
     io_close(&file->fd);
+    buffer_deinit(&file->tail);
 }
 
 bool growing_file_check(struct growing_file *file)
@@ -36,7 +37,7 @@ bool growing_file_check(struct growing_file *file)
     uint64_t previous_check = file->checked_at;
     file->checked_at = clock_now();
     struct stat status;
-    if (fstat(file->fd, &status) != 0 ||
+    if (file->tail.count || fstat(file->fd, &status) != 0 ||
         ((uint64_t)status.st_size == file->size &&
          clock_from_timespec(status.st_mtim) == clock_from_timespec(file->modified)))
         return false;
@@ -57,12 +58,31 @@ bool growing_file_check(struct growing_file *file)
     return true;
 }
 
+bool growing_file_read(const struct growing_file *file, uint64_t offset, size_t size,
+                       struct buffer *bytes)
+{
+    uint64_t tail_start = file->size - file->tail.count;
+    uint64_t end = MIN(offset + size, file->size);
+    bytes->count = 0;
+    if (offset < tail_start)
+        io_read_at(file->fd, offset, MIN(end, tail_start) - offset, bytes);
+    offset += bytes->count;
+    if (offset >= tail_start && offset < end)
+        buffer_append(bytes, file->tail.items + (offset - tail_start), end - offset);
+    return bytes->count;
+}
+
 bool growing_file_peek(const struct growing_file *file, size_t size, struct buffer *bytes)
 {
-    uint64_t offset = file->position.offset;
-    bytes->count = 0;
-    return offset < file->size &&
-           io_read_at(file->fd, offset, MIN(size, file->size - offset), bytes) && bytes->count;
+    return growing_file_read(file, file->position.offset, size, bytes);
+}
+
+void growing_file_complete(struct growing_file *file, struct buffer *tail)
+{
+    buffer_deinit(&file->tail);
+    file->tail = *tail;
+    file->size += tail->count;
+    *tail = (struct buffer){0};
 }
 
 void growing_file_advance(struct growing_file *file, uint64_t size)

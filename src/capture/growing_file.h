@@ -18,6 +18,9 @@ struct growing_file {
     struct file_position position; // everything before it has been read
     uint32_t generation;           // how often the file was replaced
 
+    // What the writer had buffered and will never write. It counts as the end of the file.
+    struct buffer tail;
+
     // As of the last check:
     uint64_t size;
     struct timespec modified;
@@ -34,5 +37,9 @@ void growing_file_deinit(struct growing_file *file);
 bool growing_file_check(struct growing_file *file);
 // Replaces `bytes` with up to `size` bytes from the position on, without moving it.
 bool growing_file_peek(const struct growing_file *file, size_t size, struct buffer *bytes);
+bool growing_file_read(const struct growing_file *file, uint64_t offset, size_t size,
+                       struct buffer *bytes);
+// Takes over `tail`. The file is not checked again afterwards.
+void growing_file_complete(struct growing_file *file, struct buffer *tail);
 void growing_file_advance(struct growing_file *file, uint64_t size);
 bool growing_file_is(const struct growing_file *file, const struct stat *status);

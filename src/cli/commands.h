@@ -7,4 +7,6 @@ enum { EXIT_MISUSE = 2 };
 
 int record_command(int count, char **arguments);
 int report_command(int count, char **arguments);
+int annotate_command(int count, char **arguments);
 int export_command(int count, char **arguments);
+int inspect_command(int count, char **arguments);

@@ -11,16 +11,18 @@ static const char help[] =
     "Writes a profile in another tool's format.\n"
     "\n"
     "      --format FORMAT     folded: a line for each stack, as flame graph tools read\n"
+    "      --mark-inlines      end the names of inlined functions with _[i]\n"
     "  -o, --output FILE       where to write (default: standard output)\n"
     "\n" INPUT_HELP "\n"
     "Example:\n"
     "  jitscope export --format folded -o stacks.txt\n";
 
-enum { OPTION_FORMAT = FIRST_COMMAND_OPTION };
+enum { OPTION_FORMAT = FIRST_COMMAND_OPTION, OPTION_MARK_INLINES };
 
 static const struct option options[] = {
     INPUT_OPTIONS,
     {"format", required_argument, NULL, OPTION_FORMAT},
+    {"mark-inlines", no_argument, NULL, OPTION_MARK_INLINES},
     {"output", required_argument, NULL, 'o'},
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -37,12 +39,15 @@ int export_command(int count, char **arguments)
 {
     CLEANUP(input_deinit) struct input input = {.path = DEFAULT_PROFILE_PATH};
     const char *format = NULL, *path = NULL;
+    bool marks_inlines = false;
     for (int option;
          (option = next_option(count, arguments, INPUT_LETTERS "o:h", options)) != OPTION_END;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
         if (option == OPTION_FORMAT)
             format = optarg;
+        else if (option == OPTION_MARK_INLINES)
+            marks_inlines = true;
         else if (option == 'o')
             path = optarg;
         else if (!input_take_option(&input, option, optarg))
@@ -66,6 +71,6 @@ int export_command(int count, char **arguments)
     if (!input_load(&input) || !output_open(&output, path, false))
         return EXIT_FAILURE;
     input_say_warnings(&input);
-    folded_write(output.printer.stream, &input.selection);
+    folded_write(output.printer.stream, &input.selection, marks_inlines);
     return output_close(&output);
 }

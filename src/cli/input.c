@@ -41,6 +41,9 @@ bool input_take_option(struct input *input, int option, const char *value)
         return vec_push(&input->filter.threads, value);
     case OPTION_PROCESS:
         return vec_push(&input->filter.processes, value);
+    case OPTION_NO_INLINE:
+        input->filter.folds_inlines = true;
+        return true;
     case OPTION_TIME:
         return parse_time_range(value, &input->filter);
     default:

@@ -9,6 +9,7 @@ enum {
     OPTION_THREAD,
     OPTION_PROCESS,
     OPTION_TIME,
+    OPTION_NO_INLINE,
     FIRST_COMMAND_OPTION,
 };
 
@@ -23,7 +24,8 @@ enum {
     {"tid", required_argument, NULL, OPTION_THREAD},                                               \
     {"process", required_argument, NULL, OPTION_PROCESS},                                          \
     {"pid", required_argument, NULL, OPTION_PROCESS},                                              \
-    {"time", required_argument, NULL, OPTION_TIME}
+    {"time", required_argument, NULL, OPTION_TIME},                                                \
+    {"no-inline", no_argument, NULL, OPTION_NO_INLINE}
 // clang-format on
 
 #define INPUT_HELP                                                                                 \
@@ -33,7 +35,8 @@ enum {
     "      --function NAME     only stacks that pass through this function\n"                      \
     "      --thread NAME|TID   only this thread\n"                                                 \
     "      --process NAME|PID  only this process\n"                                                \
-    "      --time FROM,TO      only these seconds of the recording; either may be left out\n"
+    "      --time FROM,TO      only these seconds of the recording; either may be left out\n"      \
+    "      --no-inline         count an inlined call as part of the function that made it\n"
 
 struct input {
     const char *path;

@@ -10,7 +10,9 @@ static const struct {
 } commands[] = {
     {"record", "Profile a command or a running process", record_command},
     {"report", "Show a profile's health, hot functions and call trees", report_command},
+    {"annotate", "Show a function's machine code and source, with their shares", annotate_command},
     {"export", "Write a profile in another tool's format", export_command},
+    {"inspect", "List and check a jitdump or a perf map", inspect_command},
 };
 
 static void print_usage(FILE *stream)
@@ -22,7 +24,8 @@ static void print_usage(FILE *stream)
         fprintf(stream, "  %-10s%s\n", commands[i].name, commands[i].summary);
     fputs("\nExample:\n"
           "  jitscope record -- node app.js\n"
-          "  jitscope report\n\n"
+          "  jitscope report\n"
+          "  jitscope annotate\n\n"
           "`jitscope COMMAND --help` describes a command.\n",
           stream);
 }

@@ -29,6 +29,8 @@ static const char help[] =
     "      --stack-size BYTES    how much of the stack dwarf copies (default: up to 65528)\n"
     "      --no-deferred-chains  make fp walk in the interrupt, as older kernels do\n"
     "      --debug-dir DIR       also look for debug files here\n"
+    "      --no-debug-info       leave out the lines and inlined calls of native code\n"
+    "      --embed-source        copy the sampled source files into the profile\n"
     "      --no-setup            leave the command's environment alone\n"
     "  -q, --quiet               print errors only\n"
     "\n"
@@ -42,6 +44,8 @@ enum {
     OPTION_STACK_SIZE,
     OPTION_NO_DEFERRED_CHAINS,
     OPTION_DEBUG_DIRECTORY,
+    OPTION_NO_DEBUG_INFO,
+    OPTION_EMBED_SOURCE,
     OPTION_NO_SET_UP,
 };
 
@@ -58,6 +62,8 @@ static const struct option options[] = {
     {"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
     {"no-deferred-chains", no_argument, NULL, OPTION_NO_DEFERRED_CHAINS},
     {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIRECTORY},
+    {"no-debug-info", no_argument, NULL, OPTION_NO_DEBUG_INFO},
+    {"embed-source", no_argument, NULL, OPTION_EMBED_SOURCE},
     {"no-setup", no_argument, NULL, OPTION_NO_SET_UP},
     {"quiet", no_argument, NULL, 'q'},
     {"help", no_argument, NULL, 'h'},
@@ -166,7 +172,13 @@ static bool take_option(struct request *request, int option)
         session->sampling.no_deferred_chains = true;
         return true;
     case OPTION_DEBUG_DIRECTORY:
-        session->debug_directory = optarg;
+        session->details.debug_directory = optarg;
+        return true;
+    case OPTION_NO_DEBUG_INFO:
+        session->details.skips_debug_info = true;
+        return true;
+    case OPTION_EMBED_SOURCE:
+        session->details.embeds_source = true;
         return true;
     case OPTION_NO_SET_UP:
         session->no_set_up = true;

@@ -12,7 +12,7 @@ static const char help[] =
     "      --functions         every function, by self and total share\n"
     "      --top-down          the tree from callers to the functions they call\n"
     "      --bottom-up         the tree from hot functions to their callers\n"
-    "  -s, --group-by WHAT     function (default), module, thread or process\n"
+    "  -s, --group-by WHAT     function (default), line, tier, module, thread or process\n"
     "  -n, --limit COUNT       at most this many rows, or roots of a tree\n"
     "      --percent-limit P   leave out what has less than this share\n"
     "      --full              leave out nothing, and fold no runtime frames\n"
@@ -22,6 +22,7 @@ static const char help[] =
     "Examples:\n"
     "  jitscope report\n"
     "  jitscope report --bottom-up --function parse\n"
+    "  jitscope report --group-by line\n"
     "  jitscope report --group-by thread --time 2,5\n";
 
 enum {
@@ -58,10 +59,11 @@ static bool parse_grouping(const char *text, enum label_kind *grouping)
         const char *name;
         enum label_kind kind;
     } groupings[] = {
-        {"function", LABEL_FUNCTION}, {"module", LABEL_MODULE}, {"thread", LABEL_THREAD},
-        {"process", LABEL_PROCESS},   {"sym", LABEL_FUNCTION},  {"symbol", LABEL_FUNCTION},
-        {"dso", LABEL_MODULE},        {"tid", LABEL_THREAD},    {"comm", LABEL_THREAD},
-        {"pid", LABEL_PROCESS},
+        {"function", LABEL_FUNCTION}, {"line", LABEL_LINE},       {"tier", LABEL_TIER},
+        {"module", LABEL_MODULE},     {"thread", LABEL_THREAD},   {"process", LABEL_PROCESS},
+        {"sym", LABEL_FUNCTION},      {"symbol", LABEL_FUNCTION}, {"dso", LABEL_MODULE},
+        {"tid", LABEL_THREAD},        {"comm", LABEL_THREAD},     {"pid", LABEL_PROCESS},
+        {"srcline", LABEL_LINE},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(groupings); i++) {
         if (strcmp(text, groupings[i].name) == 0) {
@@ -69,7 +71,7 @@ static bool parse_grouping(const char *text, enum label_kind *grouping)
             return true;
         }
     }
-    say_error("--group-by takes function, module, thread or process, not '%s'.", text);
+    say_error("--group-by takes function, line, tier, module, thread or process, not '%s'.", text);
     return false;
 }
 

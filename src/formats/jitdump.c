@@ -75,6 +75,7 @@ static bool parse_move(struct cursor *body, uint64_t size, struct jitdump_move *
     move->from = cursor_u64(body);
     move->to = cursor_u64(body);
     move->size = cursor_u64(body);
+    move->index = cursor_u64(body);
     return size >= MOVE_FIELDS_SIZE && size <= MOVE_FIELDS_SIZE + 4096 &&
            move->to + move->size >= move->to;
 }
@@ -83,6 +84,8 @@ static bool parse_debug_info(struct cursor *body, uint64_t size, struct jitdump_
 {
     info->address = cursor_u64(body);
     info->entry_count = cursor_u64(body);
+    struct cursor first = *body;
+    info->first_address = cursor_u64(&first);
     info->entries = cursor_rest(body);
     return info->entry_count <= size / SMALLEST_DEBUG_ENTRY;
 }

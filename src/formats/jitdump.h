@@ -42,11 +42,12 @@ struct jitdump_load {
 
 struct jitdump_move {
     uint32_t pid;
-    uint64_t from, to, size;
+    uint64_t from, to, size, index;
 };
 
 struct jitdump_debug_info {
     uint64_t address, entry_count;
+    uint64_t first_address; // of the first entry
     struct span entries;
 };
 

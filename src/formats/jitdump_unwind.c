@@ -48,7 +48,12 @@ bool jitdump_unwind_has_rules(const struct jitdump_unwinding_info *info)
     return info->data.size > info->header_size;
 }
 
-bool jitdump_unwind_locate_anchored(const struct jitdump_unwinding_info *info,
+bool jitdump_unwind_has_header_first(const struct jitdump_unwinding_info *info)
+{
+    return split(info).header_first;
+}
+
+bool jitdump_unwind_locate_anchored(const struct jitdump_unwinding_info *info, uint64_t near,
                                     struct eh_frame *section)
 {
     struct parts parts = split(info);
@@ -56,13 +61,18 @@ bool jitdump_unwind_locate_anchored(const struct jitdump_unwinding_info *info,
     cursor_skip(&header, 1);
     bool is_absolute = (cursor_u8(&header) & 0xf0) == DW_EH_PE_absptr;
     *section = (struct eh_frame){parts.frames, eh_frame_address_from_header(parts.header, 0)};
+    // Early versions of JITLink cut the address to 32 bits. The section is near its code.
+    if (parts.header.size == 8) {
+        cursor_skip(&header, 2);
+        section->address = near + (uint64_t)(int32_t)(cursor_u32(&header) - (uint32_t)near);
+    }
     return is_absolute && section->address;
 }
 
 bool jitdump_unwind_locate(const struct jitdump_unwinding_info *info, uint64_t address,
                            uint64_t size, struct eh_frame *section)
 {
-    if (jitdump_unwind_locate_anchored(info, section))
+    if (jitdump_unwind_locate_anchored(info, address, section))
         return describes(*section, address, size);
     struct parts parts = split(info);
     // The data is meant to follow the code. With the header first, writers differ on whether

@@ -22,6 +22,7 @@ void profile_deinit(struct profile *profile)
     interner_deinit(&profile->strings);
     interner_deinit(&profile->module_keys);
     interner_deinit(&profile->function_keys);
+    interner_deinit(&profile->location_keys);
     map_deinit(&profile->stack_ids);
     map_deinit(&profile->fact_rows);
     map_deinit(&profile->unknown_codes);
@@ -50,6 +51,11 @@ uint32_t profile_module(struct profile *profile, struct span path, struct span b
 uint32_t profile_function(struct profile *profile, struct profile_function function)
 {
     return INTERN_ROW(&profile->function_keys, &profile->functions, function);
+}
+
+uint32_t profile_location(struct profile *profile, struct profile_location location)
+{
+    return INTERN_ROW(&profile->location_keys, &profile->locations, location);
 }
 
 uint32_t profile_unknown_code(struct profile *profile, const char *name, const char *module)

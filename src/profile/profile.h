@@ -46,12 +46,50 @@ struct profile_code {
     uint8_t kind;
 };
 
+// A place in a function's source. If it has a caller, the function was inlined there.
+struct profile_location {
+    uint32_t function;
+    string_id file;
+    uint32_t line;
+    uint32_t caller; // an earlier location
+};
+
+// From `offset` up to the code's next row, its instructions come from `location`, which may be 0.
+// Code with a listing has all of its rows. Other code has those that its frames need.
+struct profile_line {
+    uint32_t code, offset, location;
+};
+
+// A code's machine code, or why it could not be had.
+struct profile_listing {
+    uint32_t code;
+    string_id bytes, problem;
+};
+
+// The name of an address outside a code that its instructions call, jump to or load.
+struct profile_target {
+    uint64_t address;
+    uint32_t code;
+    string_id name;
+};
+
+enum { LARGEST_SOURCE = 32 << 20 };
+
+// A source file as it was when recorded.
+struct profile_source {
+    uint64_t size;
+    string_id path;
+    uint32_t checksum;
+    string_id text; // if it was embedded
+};
+
 enum { FRAME_IS_RETURN_ADDRESS = 1 };
 
 struct profile_frame {
     uint64_t offset; // from the code's address
     uint64_t extra;  // a word for the runtime's use, such as an interpreter's method
     uint32_t code;
+    uint32_t location; // not stored: reading a file looks it up in the lines
     uint8_t flags;
 };
 
@@ -124,9 +162,14 @@ struct profile {
     VEC(struct profile_sample) samples;
     VEC(struct profile_rename) renames;
     VEC(struct profile_fact) facts;
+    VEC(struct profile_location) locations;
+    VEC(struct profile_line) lines; // once read from a file, in order of code and offset
+    VEC(struct profile_listing) listings;
+    VEC(struct profile_target) targets;
+    VEC(struct profile_source) sources;
 
     // For finding rows that already exist while a profile is being built.
-    struct interner module_keys, function_keys;
+    struct interner module_keys, function_keys, location_keys;
     struct map stack_ids, fact_rows, unknown_codes;
     // The first thread and process rows that changed after they were added, or 0.
     uint32_t first_changed_thread, first_changed_process;
@@ -147,6 +190,7 @@ void profile_deinit(struct profile *profile);
 string_id profile_string(struct profile *profile, struct span text);
 uint32_t profile_module(struct profile *profile, struct span path, struct span build_id);
 uint32_t profile_function(struct profile *profile, struct profile_function function);
+uint32_t profile_location(struct profile *profile, struct profile_location location);
 // The one code of kind CODE_UNKNOWN with this name and module. Its frames hold whole addresses.
 uint32_t profile_unknown_code(struct profile *profile, const char *name, const char *module);
 uint32_t profile_add_frame(struct profile *profile, uint32_t code, uint64_t offset,
@@ -172,6 +216,11 @@ static inline const struct profile_code *profile_code_of(const struct profile *p
                                                          uint32_t stack)
 {
     return &profile->codes.items[profile->frames.items[profile->stacks.items[stack].frame].code];
+}
+
+static inline bool code_is_generated(unsigned kind)
+{
+    return kind == CODE_JIT || kind == CODE_INTERPRETED;
 }
 
 const char *code_kind_name(unsigned kind);

@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "formats/jitdump.h"
+#include "profile/lines.h"
 #include "profile/renames.h"
 #include "profile/schema.h"
 
@@ -171,6 +172,7 @@ bool profile_read(struct profile *profile, struct span bytes, const char *name, 
                      "killed, or the disk filled, or a copy was cut short. Its last samples, and "
                      "names that were still to come, are missing.");
     renames_apply(profile);
+    lines_prepare(profile);
     return true;
 }
 

@@ -30,6 +30,11 @@ enum table_id {
     TABLE_SAMPLES = 10,
     TABLE_RENAMES = 11,
     TABLE_FACTS = 12,
+    TABLE_LOCATIONS = 13,
+    TABLE_LINES = 14,
+    TABLE_LISTINGS = 15,
+    TABLE_TARGETS = 16,
+    TABLE_SOURCES = 17,
     TABLE_LIMIT,
 };
 

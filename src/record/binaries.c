@@ -42,10 +42,8 @@ static uint32_t make_key(struct binaries *binaries, struct span identity, struct
 
 static struct span without_deleted_mark(struct span path)
 {
-    size_t size = strlen(" (deleted)");
-    if (path.size > size &&
-        span_is((struct span){path.data + path.size - size, size}, " (deleted)"))
-        path.size -= size;
+    struct span mark = span_of(" (deleted)");
+    path.size -= span_ends_with(path, mark) ? mark.size : 0;
     return path;
 }
 
@@ -65,7 +63,12 @@ static struct binary *add_binary(struct binaries *binaries, const struct target 
     binary->row = profile_module(binaries->profile, path, buffer_span(&build_id));
     struct debug_search search = {target->root_fd, binaries->debug_directory};
     binary->module = file ? module_create(file, path, &search) : NULL;
-    binary->runtime = binary->module ? runtime_of_module(binary->module) : NULL;
+    binary->first_user = *target;
+    if (binary->module) {
+        binary->runtime = runtime_of_module(binary->module);
+        if (span_starts_with(span_base_name(path), "libc"))
+            binary->stream_list = module_find_export(binary->module, "_IO_list_all");
+    }
     return binary;
 }
 
@@ -183,6 +186,18 @@ uint64_t binary_address_of_offset(const struct binary *binary, uint64_t offset)
 const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address)
 {
     return binary->module ? symbol_index_find(module_symbols(binary->module), address) : NULL;
+}
+
+bool binary_name_address(struct binary *binary, uint64_t address, struct buffer *name,
+                         uint64_t *offset)
+{
+    const struct symbol *symbol = binary_find_symbol(binary, address);
+    if (!symbol)
+        return false;
+    struct span clone = demangle_symbol(span_of(symbol->name), name);
+    buffer_format(name, "%s%.*s", clone.size ? "." : "", SPAN_ARGS(clone));
+    *offset = address - symbol->address;
+    return true;
 }
 
 const struct unwind_table *binary_unwind_table(struct binary *binary)

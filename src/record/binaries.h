@@ -10,6 +10,8 @@ struct binary {
     struct module *module; // NULL if the file could not be opened
     uint32_t row;          // in the profile's modules
     const struct runtime *runtime;
+    struct target first_user; // in whose root its sources are looked for
+    uint64_t stream_list;     // the address of _IO_list_all, if this is glibc
 
     bool has_unwind_table;
     struct unwind_table unwind;
@@ -40,6 +42,9 @@ struct mapped_file binaries_identify(struct binaries *binaries, const struct tar
 // Addresses below are the file's own. For one that could not be opened, they are file offsets.
 uint64_t binary_address_of_offset(const struct binary *binary, uint64_t offset);
 const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address);
+// Appends the name of the symbol at an address, and gives the offset into it.
+bool binary_name_address(struct binary *binary, uint64_t address, struct buffer *name,
+                         uint64_t *offset);
 const struct unwind_table *binary_unwind_table(struct binary *binary);
 // The profile's row for the function at `address`, which is unnamed if no symbol covers it.
 uint32_t binary_code(struct binary *binary, struct profile *profile, uint64_t address);

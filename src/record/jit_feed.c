@@ -170,6 +170,26 @@ void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizo
         (*source)->kind->poll(*source, &poll.base);
 }
 
+void jit_feed_copy_buffers(struct jit_feed *feed)
+{
+    feed->buffers_copied_at = clock_now();
+    vec_each (item, &feed->sources) {
+        struct jit_source *source = *item;
+        if (feed->stream_list && source->kind == &jitdump_source_kind)
+            stdio_buffer_update(&source->unflushed, feed->target, feed->stream_list, &source->file);
+    }
+}
+
+void jit_feed_use_buffers(struct jit_feed *feed)
+{
+    vec_each (item, &feed->sources) {
+        struct jit_source *source = *item;
+        if (source->unflushed.bytes.count && source->unflushed.file_offset == source->file.size &&
+            !feed->children.count)
+            growing_file_complete(&source->file, &source->unflushed.bytes);
+    }
+}
+
 bool jit_feed_has(const struct jit_feed *feed, const struct jit_source_kind *kind)
 {
     for (; feed; feed = feed->parent) {

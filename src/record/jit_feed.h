@@ -9,6 +9,8 @@ struct jit_feed {
     struct timeline timeline;
     VEC(struct jit_source *) sources;
     uint64_t polled_at;
+    uint64_t stream_list; // the address of glibc's list of FILEs in the process, or 0
+    uint64_t buffers_copied_at;
 
     // A forked child keeps its parent's code, and may write to its parent's dump.
     struct jit_feed *parent;
@@ -37,6 +39,10 @@ void jit_feed_exec(struct jit_feed *after, const struct jit_feed *before, uint64
 void jit_feed_add_dump(struct jit_feed *feed, int fd, struct span path);
 // All forks up to `horizon` must have been reported.
 void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizon);
+// Copies what the process has buffered for its dumps, since a signal would lose it.
+void jit_feed_copy_buffers(struct jit_feed *feed);
+// Treats those copies as written, if nothing has been since. The dumps are not followed further.
+void jit_feed_use_buffers(struct jit_feed *feed);
 // Whether the process or an ancestor has such a source.
 bool jit_feed_has(const struct jit_feed *feed, const struct jit_source_kind *kind);
 void jit_feed_report_problems(const struct jit_feed *feed, struct profile *profile);

@@ -29,10 +29,12 @@ void jit_source_destroy(struct jit_source *source)
         struct jit_function *function = slot->pointer;
         buffer_deinit(&function->bytes);
         unwind_table_deinit(&function->unwind);
+        vec_deinit(&function->lines);
         free(function);
     }
     map_deinit(&source->functions);
     growing_file_deinit(&source->file);
+    buffer_deinit(&source->unflushed.bytes);
     buffer_deinit(&source->scratch);
     free(source->path);
     free(source);
@@ -81,9 +83,23 @@ static uint32_t add_code(struct profile *profile, const struct jit_description *
     return profile_append(&profile->codes, code);
 }
 
-static bool is_all_zeros(struct span bytes)
+// Of entries for one address the last holds, and one before the function holds from its start.
+static void add_lines(struct jit_function *function, const struct jit_description *description,
+                      struct profile *profile)
 {
-    return !bytes.size || (!bytes.data[0] && !memcmp(bytes.data, bytes.data + 1, bytes.size - 1));
+    uint32_t row = profile->codes.items[function->code].function;
+    struct span own_file = profile_text(profile, profile->functions.items[row].file);
+    AUTO_BUFFER file = {0};
+    for (size_t i = 0; i < description->line_count; i++) {
+        const struct source_line *entry = &description->lines[i];
+        uint64_t offset = MAX(entry->address, description->address) - description->address;
+        if (offset >= description->size)
+            continue;
+        source_line_file(entry, own_file, &file);
+        struct jit_line line = {(uint32_t)offset, entry->line,
+                                profile_string(profile, buffer_span(&file))};
+        vec_insert(&function->lines, vec_count_up_to(&function->lines, offset, line.offset), line);
+    }
 }
 
 struct jit_function *jit_source_function(const struct announcement *announcement,
@@ -101,10 +117,24 @@ struct jit_function *jit_source_function(const struct announcement *announcement
     }
     function->code = add_code(profile, &description, announcement->time);
     function->address = description.address;
+    add_lines(function, &description, profile);
     // Julia announces code before it has copied it into place.
-    if (!is_all_zeros(description.bytes))
+    if (!span_is_zeros(description.bytes))
         buffer_append(&function->bytes, description.bytes.data, description.bytes.size);
     unwind_table_init(&function->unwind, description.eh_frame, description.address,
                       description.size);
     return function;
+}
+
+bool jit_source_name(const struct announcement *announcement, struct buffer *name)
+{
+    struct jit_description description = {0};
+    if (!announcement->source->kind->describe(announcement->source, announcement->item,
+                                              &description))
+        return false;
+    struct code_name parsed;
+    runtime_parse_name(description.name, &parsed);
+    buffer_append(name, parsed.function.items, parsed.function.count);
+    buffer_deinit(&parsed.function);
+    return true;
 }

@@ -5,7 +5,8 @@
 // source if it is ever sampled, which keeps 200,000 functions cheap.
 #pragma once
 
-#include "capture/growing_file.h"
+#include "capture/stdio_buffer.h"
+#include "formats/jitdump_lines.h"
 #include "profile/profile.h"
 #include "record/timeline.h"
 #include "unwind/table.h"
@@ -15,6 +16,13 @@ struct jit_description {
     uint64_t address, size; // where it was first loaded
     struct span name, bytes;
     struct eh_frame eh_frame;
+    const struct source_line *lines;
+    size_t line_count;
+};
+
+struct jit_line {
+    uint32_t offset, line;
+    string_id file;
 };
 
 // What the recorder keeps of a function that was sampled.
@@ -23,6 +31,8 @@ struct jit_function {
     uint64_t address;
     struct buffer bytes; // empty if they were not given
     struct unwind_table unwind;
+    VEC(struct jit_line) lines; // in order
+    bool is_listed;             // the profile has its listing
 };
 
 struct jit_poll {
@@ -44,6 +54,7 @@ struct jit_source {
     const struct jit_source_kind *kind;
     char *path;
     struct growing_file file;
+    struct stdio_buffer unflushed;
     struct buffer scratch;
     struct map functions; // by item
 
@@ -66,6 +77,9 @@ void jit_source_destroy(struct jit_source *source);
 // NULL if the source no longer has it.
 struct jit_function *jit_source_function(const struct announcement *announcement,
                                          struct profile *profile);
+
+// Appends just the function's name, adding nothing to the profile.
+bool jit_source_name(const struct announcement *announcement, struct buffer *name);
 
 // For the kinds' own use. `size` is that of a struct that begins with a jit_source.
 void *jit_source_create(const struct jit_source_kind *kind, size_t size, int fd, struct span path,

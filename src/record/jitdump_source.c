@@ -1,59 +1,28 @@
 // Follows a jitdump. An item is an index into the list of its LOAD records.
 #include "base/clock.h"
-#include "base/io.h"
+#include "formats/jitdump_matcher.h"
 #include "formats/jitdump_unwind.h"
 #include "record/jit_source.h"
 
 enum { BLOCK_SIZE = 1 << 20 };
-
-// Offsets of the records that describe one function, or 0.
-struct function_records {
-    uint64_t load, debug_info, unwinding_info;
-};
 
 struct jitdump_source {
     struct jit_source base;
     struct jitdump_header header;
     uint32_t generation;
     bool in_damage, is_paused;
-    VEC(struct function_records) functions;
+    VEC(struct jitdump_function) functions;
 
-    // Records that wait for their LOAD. JITLink writes all of an object's before its first LOAD,
-    // so they are matched by address wherever they have one.
-    struct map debug_by_address, unwinding_by_address;
-    uint64_t next_unwinding;
-    struct buffer unwinding_scratch;
+    struct jitdump_matcher matcher;
+    struct buffer debug_scratch, unwinding_scratch;
+    jitdump_line_list lines;
 };
-
-static uint64_t take(struct map *by_address, uint64_t address)
-{
-    uint64_t offset = map_get(by_address, address);
-    map_remove(by_address, address);
-    return offset;
-}
-
-static void take_unwinding_info(struct jitdump_source *dump,
-                                const struct jitdump_unwinding_info *info, uint64_t offset)
-{
-    dump->next_unwinding = jitdump_unwind_has_rules(info) ? offset : 0;
-    struct eh_frame_reader reader = {0};
-    if (!dump->next_unwinding || !jitdump_unwind_locate_anchored(info, &reader.section))
-        return;
-    for (struct eh_frame_fde fde; eh_frame_next(&reader, &fde);)
-        map_set(&dump->unwinding_by_address, fde.start, offset);
-}
 
 static void take_load(struct jitdump_source *dump, struct timeline *timeline,
                       const struct jitdump_load *load, struct announcement announcement,
                       uint64_t offset)
 {
-    uint64_t anchored = take(&dump->unwinding_by_address, load->address);
-    struct function_records records = {
-        .load = offset,
-        .debug_info = take(&dump->debug_by_address, load->address),
-        .unwinding_info = anchored ? anchored : dump->next_unwinding,
-    };
-    dump->next_unwinding = 0;
+    struct jitdump_function records = jitdump_matcher_take(&dump->matcher, load, offset);
     announcement.start = load->address;
     announcement.size = (uint32_t)load->size;
     announcement.item = dump->functions.count;
@@ -68,13 +37,8 @@ static bool take_record(struct jitdump_source *dump, struct jit_poll *poll,
                         const struct jitdump_record *record, uint64_t offset)
 {
     struct jit_source *source = &dump->base;
-    if (record->type == JITDUMP_DEBUG_INFO)
-        map_set(&dump->debug_by_address, record->debug_info.address, offset);
-    if (record->type == JITDUMP_UNWINDING_INFO)
-        take_unwinding_info(dump, &record->unwinding_info, offset);
-    // After a CLOSE the code may still run, and another writer may carry on.
-    if (record->type == JITDUMP_CLOSE)
-        dump->next_unwinding = 0;
+    jitdump_matcher_note(&dump->matcher, record, offset);
+    // A CLOSE changes nothing: the code may still run, and another writer may carry on.
     if (record->type != JITDUMP_LOAD && record->type != JITDUMP_MOVE)
         return true;
 
@@ -161,7 +125,7 @@ static bool take_next(struct jitdump_source *dump, struct jit_poll *poll, struct
     }
     jit_source_note_skipped(source, block->offset);
     dump->in_damage = true;
-    dump->next_unwinding = 0;
+    dump->matcher.next_unwinding = 0;
     return true;
 }
 
@@ -185,14 +149,12 @@ static void poll_dump(struct jit_source *source, struct jit_poll *poll)
 {
     struct jitdump_source *dump = CONTAINER_OF(source, struct jitdump_source, base);
     struct growing_file *file = &source->file;
-    if (!growing_file_check(file) && !dump->is_paused && !poll->writer_is_gone)
+    if (!growing_file_check(file) && !dump->is_paused && !poll->writer_is_gone && !file->tail.count)
         return;
     if (dump->generation != file->generation) {
         dump->generation = file->generation;
         dump->in_damage = false;
-        dump->next_unwinding = 0;
-        map_deinit(&dump->debug_by_address);
-        map_deinit(&dump->unwinding_by_address);
+        jitdump_matcher_deinit(&dump->matcher);
         vec_each (records, &dump->functions)
             records->load = 0;
     }
@@ -222,7 +184,7 @@ static bool read_record(struct jitdump_source *dump, uint64_t offset, enum jitdu
     enum jitdump_status status = JITDUMP_INCOMPLETE;
     record->size = 1024;
     for (int attempt = 0; offset && attempt < 2 && status == JITDUMP_INCOMPLETE; attempt++) {
-        io_read_at(dump->base.file.fd, offset, record->size, storage);
+        growing_file_read(&dump->base.file, offset, record->size, storage);
         status = jitdump_parse_record(&dump->header, buffer_span(storage), record);
     }
     return status == JITDUMP_OK && record->type == type;
@@ -232,12 +194,19 @@ static bool describe_load(struct jit_source *source, uint64_t item,
                           struct jit_description *description)
 {
     struct jitdump_source *dump = CONTAINER_OF(source, struct jitdump_source, base);
-    const struct function_records *records = &dump->functions.items[item];
+    const struct jitdump_function *records = &dump->functions.items[item];
     struct jitdump_record record;
     if (!read_record(dump, records->load, JITDUMP_LOAD, &source->scratch, &record))
         return false;
     *description = (struct jit_description){record.load.address, record.load.size, record.load.name,
                                             .bytes = record.load.code};
+    struct jitdump_load load = record.load;
+    if (read_record(dump, records->debug_info, JITDUMP_DEBUG_INFO, &dump->debug_scratch, &record)) {
+        jitdump_lines_read(&dump->header, &record.debug_info, &load, &dump->matcher.votes,
+                           &dump->lines);
+        description->lines = dump->lines.items;
+        description->line_count = dump->lines.count;
+    }
     struct eh_frame section;
     if (read_record(dump, records->unwinding_info, JITDUMP_UNWINDING_INFO, &dump->unwinding_scratch,
                     &record) &&
@@ -251,8 +220,9 @@ static void deinit_dump(struct jit_source *source)
 {
     struct jitdump_source *dump = CONTAINER_OF(source, struct jitdump_source, base);
     vec_deinit(&dump->functions);
-    map_deinit(&dump->debug_by_address);
-    map_deinit(&dump->unwinding_by_address);
+    jitdump_matcher_deinit(&dump->matcher);
+    vec_deinit(&dump->lines);
+    buffer_deinit(&dump->debug_scratch);
     buffer_deinit(&dump->unwinding_scratch);
 }
 

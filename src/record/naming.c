@@ -1,5 +1,7 @@
 #include "record/naming.h"
 
+#include "record/jit_details.h"
+
 struct binding {
     uint64_t since, offset, code;
 };
@@ -23,7 +25,8 @@ static bool is_unnamed(const struct profile *profile, struct meaning meaning)
     return profile->codes.items[meaning.code].kind == CODE_UNKNOWN;
 }
 
-uint32_t naming_frame(struct profile *profile, struct site *site, uint64_t time)
+uint32_t naming_frame(struct profile *profile, struct process *process, struct site *site,
+                      uint64_t time)
 {
     if (site->has_symbol)
         return site->native_frame;
@@ -36,6 +39,12 @@ uint32_t naming_frame(struct profile *profile, struct site *site, uint64_t time)
         use->last_time = MAX(use->last_time, time);
         return use->frame;
     }
+    if (site->function)
+        jit_details_add(profile, process,
+                        &(struct jit_sighting){site, site->function, site->function_start, time,
+                                               site->function_is_current, &site->witness});
+    else if (!site->binary)
+        jit_details_keep_pages(process, site);
     uint32_t frame =
         profile_add_frame(profile, meaning.code, meaning.offset, site->is_return_address);
     vec_push(&site->uses, (struct frame_use){frame, meaning, time, time, site->witness, 0});
@@ -43,19 +52,22 @@ uint32_t naming_frame(struct profile *profile, struct site *site, uint64_t time)
 }
 
 // What the use's frame should have meant, from its first sample to its last.
-static void list_bindings(struct profile *profile, const struct timeline *timeline,
-                          const struct site *site, const struct frame_use *use,
-                          binding_list *bindings)
+static void list_bindings(struct profile *profile, struct process *process, const struct site *site,
+                          const struct frame_use *use, binding_list *bindings)
 {
     bindings->count = 0;
     for (uint64_t time = use->first_time; time <= use->last_time && time != UINT64_MAX;) {
-        struct verdict verdict = history_at(&site->history, timeline, time);
-        const struct jit_function *function =
-            site_accept(site, profile, verdict, time, &use->witness);
-        struct meaning meaning =
-            !function && is_unnamed(profile, use->meaning)
-                ? use->meaning
-                : meaning_of(profile, site, function, function ? verdict.announcement->start : 0);
+        struct verdict verdict = history_at(&site->history, &process->feed.timeline, time);
+        struct jit_function *function = site_accept(site, profile, verdict, time, &use->witness);
+        uint64_t start = function ? verdict.announcement->start : 0;
+        if (function)
+            jit_details_add(profile, process,
+                            &(struct jit_sighting){site, function, start, time,
+                                                   verdict.until == UINT64_MAX || verdict.is_late,
+                                                   &use->witness});
+        struct meaning meaning = !function && is_unnamed(profile, use->meaning)
+                                     ? use->meaning
+                                     : meaning_of(profile, site, function, start);
         if (!bindings->count || vec_last(bindings)->code != meaning.code ||
             vec_last(bindings)->offset != meaning.offset)
             vec_push(bindings,
@@ -94,7 +106,7 @@ void naming_catch_up(struct profile *profile, struct process *process)
             continue;
         site->history_changed = false;
         vec_each (use, &site->uses) {
-            list_bindings(profile, timeline, site, use, &bindings);
+            list_bindings(profile, process, site, use, &bindings);
             rename_use(profile, site, use, &bindings);
         }
     }

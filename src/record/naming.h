@@ -8,6 +8,7 @@
 #include "record/sites.h"
 
 // For a site as it was just found, for a sample at `time`.
-uint32_t naming_frame(struct profile *profile, struct site *site, uint64_t time);
+uint32_t naming_frame(struct profile *profile, struct process *process, struct site *site,
+                      uint64_t time);
 // Adds renames for whatever the process's timeline has learned since the last call.
 void naming_catch_up(struct profile *profile, struct process *process);

@@ -1,6 +1,5 @@
 // Follows a perf map. An item is a line's offset, under the generation of the file that held it.
 #include "base/cursor.h"
-#include "base/io.h"
 #include "formats/perf_map.h"
 #include "record/jit_source.h"
 
@@ -92,7 +91,7 @@ static bool describe_line(struct jit_source *source, uint64_t item,
     size_t size = 32;
     do {
         size *= 8;
-        io_read_at(source->file.fd, offset, size, &source->scratch);
+        growing_file_read(&source->file, offset, size, &source->scratch);
         struct cursor cursor = cursor_over(buffer_span(&source->scratch));
         line = cursor_until(&cursor, '\n');
     } while (line.size == size && size <= PERF_MAP_LONGEST_LINE);

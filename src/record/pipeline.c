@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/procfs.h"
+#include "record/native_details.h"
 
 // With a write every second, this keeps the file less than two seconds behind.
 #define LONGEST_WAIT_FOR_RULES (600 * MILLISECOND)
 #define MAPPINGS_READ_INTERVAL (100 * MILLISECOND)
+#define BUFFER_COPY_INTERVAL (50 * MILLISECOND)
 
 void pipeline_init(struct pipeline *pipeline, struct profile *profile,
                    const struct pipeline_options *options)
@@ -17,7 +19,8 @@ void pipeline_init(struct pipeline *pipeline, struct profile *profile,
         .stacks = {profile, options->from_copies, options->chain_limit, .sample_count = 0},
         .ignore_samples_after = UINT64_MAX,
     };
-    tasks_init(&pipeline->tasks, profile, &pipeline->stacks, options->debug_directory);
+    tasks_init(&pipeline->tasks, profile, &pipeline->stacks, options->details.debug_directory);
+    pipeline->tasks.sources.embeds = options->details.embeds_source;
 }
 
 void pipeline_deinit(struct pipeline *pipeline)
@@ -124,6 +127,8 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
         set_up_watch(&tasks->set_up, process);
         uint64_t previous_size = process->map_size_at_tick;
         tasks_poll(tasks, process, routine_depth(process));
+        if (horizon > process->feed.buffers_copied_at + BUFFER_COPY_INTERVAL)
+            jit_feed_copy_buffers(&process->feed);
         process->map_size_at_tick = process->feed.map ? process->feed.map->file.size : 0;
         is_growing |= process->map_size_at_tick != previous_size;
     }
@@ -165,4 +170,13 @@ void pipeline_finish(struct pipeline *pipeline)
             tasks_end(&pipeline->tasks, *process, !procfs_is_running((*process)->target.pid));
     }
     prepare_for_writing(pipeline);
+}
+
+void pipeline_add_native_details(struct pipeline *pipeline)
+{
+    CLEANUP(map_deinit) struct map passes = {0};
+    stacks_count_passes(&pipeline->stacks, &passes);
+    native_details_add(pipeline->profile, &pipeline->tasks.binaries, &pipeline->tasks.sources,
+                       &(struct native_details_options){pipeline->options.details.skips_debug_info,
+                                                        &passes, pipeline->stacks.sample_count});
 }

@@ -1,6 +1,7 @@
 // From events, in order of time, to a profile. It does not care where the events come from.
 #pragma once
 
+#include "record/details.h"
 #include "record/tasks.h"
 
 struct pipeline_options {
@@ -8,7 +9,7 @@ struct pipeline_options {
     size_t chain_limit;
     uint64_t fixed_period;         // the weight of a sample that states none
     const struct map *event_by_id; // rows of the profile's events; NULL if there is only one
-    const char *debug_directory;
+    struct detail_options details;
 };
 
 struct pipeline {
@@ -33,3 +34,5 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon);
 void pipeline_settle(struct pipeline *pipeline);
 // The same, for the last time.
 void pipeline_finish(struct pipeline *pipeline);
+// After that. It may be slow, so what there is should be written first.
+void pipeline_add_native_details(struct pipeline *pipeline);

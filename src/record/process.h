@@ -5,6 +5,7 @@
 #include "record/binaries.h"
 #include "record/jit_feed.h"
 #include "record/mappings.h"
+#include "record/source_files.h"
 
 struct process {
     struct target target;
@@ -20,7 +21,9 @@ struct process {
     uint64_t mappings_read_at; // from /proc
     struct jit_feed feed;
     uint64_t map_size_at_tick;
-    struct map sites; // see sites.h
+    struct map sites;      // see sites.h
+    struct map kept_pages; // see jit_details.h
+    struct source_files *sources;
 
     const struct runtime *runtime;
     bool knows_leftovers;

@@ -328,6 +328,8 @@ static void finish(struct session *session)
     pipeline->lost_count = MAX(pipeline->lost_count, lost);
     pipeline_finish(pipeline);
     profile_set_fact(&session->profile, FACT_END, session->stop_time, "");
+    write_profile(session);
+    pipeline_add_native_details(pipeline);
     profile_set_fact(&session->profile, FACT_FINISHED, 1, "");
     write_profile(session);
     struct error error;
@@ -366,7 +368,7 @@ struct session_result session_run(const struct session_options *options)
             .chain_limit = (size_t)io_read_integer("/proc/sys/kernel/perf_event_max_stack", 127),
             .fixed_period = options->sampling.period,
             .event_by_id = &session.sampler.event_by_id,
-            .debug_directory = options->debug_directory,
+            .details = options->details,
         });
 
     struct session_result result = {0};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/sampler.h"
+#include "record/details.h"
 
 enum { EXIT_RECORDER_FAILED = 125 };
 
@@ -12,7 +13,7 @@ struct session_progress {
 struct session_options {
     struct sampling_options sampling;
     const char *output_path;
-    const char *debug_directory;
+    struct detail_options details;
     uint64_t duration; // 0 for no limit
     bool no_set_up;
 

@@ -57,13 +57,11 @@ static void take_witness(struct site_finder *finder, struct site *site)
         memcpy(witness->bytes, bytes.items, witness->size = (uint8_t)bytes.count);
 }
 
-// `offset` is the site's in the function.
-static bool contradicts(const struct witness *witness, const struct jit_function *function,
-                        uint64_t offset)
+bool witness_contradicts(const struct witness *witness, struct span code, uint64_t offset)
 {
     for (size_t i = 0; i < witness->size; i++) {
         uint64_t index = offset - witness->before + i;
-        if (index < function->bytes.count && function->bytes.items[index] != witness->bytes[i])
+        if (index < code.size && code.data[index] != witness->bytes[i])
             return true;
     }
     return false;
@@ -144,7 +142,7 @@ struct jit_function *site_accept(const struct site *site, struct profile *profil
     if (!function || !verdict.is_late)
         return function;
     if (announcement->time - time > USUAL_LATENESS &&
-        contradicts(witness, function, site->pc - announcement->start))
+        witness_contradicts(witness, buffer_span(&function->bytes), site->pc - announcement->start))
         return NULL;
     if (verdict.is_ambiguous)
         profile_warn(profile, "ambiguous names",
@@ -163,6 +161,7 @@ static void follow_announcements(struct site_finder *finder, struct site *site)
     struct jit_function *function =
         site_accept(site, finder->profile, verdict, finder->time, &site->witness);
     uint64_t start = function ? verdict.announcement->start : 0;
+    site->function_is_current = verdict.until == UINT64_MAX || verdict.is_late;
     if (function != site->function || start != site->function_start ||
         finder->time >= site->examine_again_at) {
         site->function = function;

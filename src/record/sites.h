@@ -17,6 +17,9 @@ struct witness {
     char bytes[30];
 };
 
+// `offset` is that of the witness's address in `code`.
+bool witness_contradicts(const struct witness *witness, struct span code, uint64_t offset);
+
 // A run of samples that were all given one frame, which a late announcement may yet rename.
 struct frame_use {
     uint32_t frame;
@@ -43,6 +46,7 @@ struct site {
     bool history_changed;          // since its uses were last checked
     struct jit_function *function; // at the time of the current sample
     uint64_t function_start;
+    bool function_is_current;
     uint64_t examine_again_at; // code that nobody announced may change without notice
     struct witness witness;
     VEC(struct frame_use) uses;

@@ -13,6 +13,7 @@ void stacks_deinit(struct stacks *stacks)
         free(waiting->bytes);
     vec_deinit(&stacks->awaiting_rules);
     vec_deinit(&stacks->walk.sites);
+    map_deinit(&stacks->samples_by_stack);
     kernel_frames_deinit(&stacks->kernel);
 }
 
@@ -28,10 +29,11 @@ static uint64_t address_in(struct span chain, size_t index)
     return cursor_u64(&cursor);
 }
 
-static uint32_t frame_of(struct stacks *stacks, struct code_site *site, uint64_t time)
+static uint32_t frame_of(struct stacks *stacks, struct process *process, struct code_site *site,
+                         uint64_t time)
 {
     if (site)
-        return naming_frame(stacks->profile, CONTAINER_OF(site, struct site, base), time);
+        return naming_frame(stacks->profile, process, CONTAINER_OF(site, struct site, base), time);
     if (!stacks->gap_frame)
         stacks->gap_frame = profile_add_frame(
             stacks->profile, profile_unknown_code(stacks->profile, FUNCTION_GAP, ""), 0, true);
@@ -39,13 +41,13 @@ static uint32_t frame_of(struct stacks *stacks, struct code_site *site, uint64_t
 }
 
 // Adds the sample with the user frames of the last walk.
-static void commit(struct stacks *stacks, struct profile_sample row,
+static void commit(struct stacks *stacks, struct process *process, struct profile_sample row,
                    const struct event_sample *sample)
 {
     struct profile *profile = stacks->profile;
     for (size_t i = stacks->walk.sites.count; i-- > 0;)
         row.stack = profile_stack(profile, row.stack,
-                                  frame_of(stacks, stacks->walk.sites.items[i], row.time));
+                                  frame_of(stacks, process, stacks->walk.sites.items[i], row.time));
     struct span kernel_chain = sample->kernel_chain;
     if (sample->in_kernel && !kernel_chain.size)
         kernel_chain = (struct span){(const char *)&sample->ip, sizeof sample->ip};
@@ -55,6 +57,21 @@ static void commit(struct stacks *stacks, struct profile_sample row,
             kernel_frames_get(&stacks->kernel, profile, address_in(kernel_chain, i), i > 0));
     row.end = (uint8_t)stacks->walk.end;
     stacks->sample_count += vec_push(&profile->samples, row);
+    map_set(&stacks->samples_by_stack, row.stack,
+            map_get(&stacks->samples_by_stack, row.stack) + 1);
+}
+
+void stacks_count_passes(const struct stacks *stacks, struct map *passes)
+{
+    const struct profile *profile = stacks->profile;
+    AUTO_FREE uint64_t *totals = memory_zeroed(profile->stacks.count, sizeof *totals);
+    for (size_t id = profile->stacks.count; totals && --id > 0;) {
+        const struct profile_stack *stack = &profile->stacks.items[id];
+        uint32_t code = profile->frames.items[stack->frame].code;
+        totals[id] += map_get(&stacks->samples_by_stack, id);
+        totals[stack->caller] += totals[id];
+        map_set(passes, code, map_get(passes, code) + totals[id]);
+    }
 }
 
 // Until an exec is done, the thread's user registers are still those of the old program.
@@ -124,7 +141,7 @@ void stacks_add(struct stacks *stacks, struct process *process, struct profile_s
                put_aside(&stacks->awaiting_rules, process, row, sample)) {
         stacks->awaiting_rules_size += sample->stack.size;
     } else {
-        commit(stacks, row, sample);
+        commit(stacks, process, row, sample);
     }
 }
 
@@ -134,7 +151,7 @@ static void commit_without_chain(struct stacks *stacks, struct waiting_sample *w
     walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
     if (waiting->sample.in_kernel)
         stacks->walk.end = end;
-    commit(stacks, waiting->row, &waiting->sample);
+    commit(stacks, waiting->process, waiting->row, &waiting->sample);
 }
 
 void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample *chain,
@@ -145,7 +162,7 @@ void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample 
         if (waiting->sample.cookie == chain->cookie) {
             waiting->sample.user_chain = chain->user_chain;
             walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
-            commit(stacks, waiting->row, &waiting->sample);
+            commit(stacks, waiting->process, waiting->row, &waiting->sample);
         } else {
             commit_without_chain(stacks, waiting, WALK_CHAIN_MISSING);
         }
@@ -173,7 +190,7 @@ void stacks_retry(struct stacks *stacks, uint64_t time)
             continue;
         }
         walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
-        commit(stacks, waiting->row, &waiting->sample);
+        commit(stacks, waiting->process, waiting->row, &waiting->sample);
         stacks->awaiting_rules_size -= waiting->sample.stack.size;
         free(waiting->bytes);
     }

@@ -22,6 +22,9 @@ void tasks_init(struct tasks *tasks, struct profile *profile, struct stacks *sta
 static void destroy_process(struct process *process)
 {
     sites_deinit(&process->sites);
+    map_each (page, &process->kept_pages)
+        free(page->pointer);
+    map_deinit(&process->kept_pages);
     jit_feed_deinit(&process->feed);
     mappings_deinit(&process->mappings);
     leftovers_deinit(&process->leftovers);
@@ -60,6 +63,7 @@ void tasks_deinit(struct tasks *tasks)
     map_deinit(&tasks->running);
     map_deinit(&tasks->threads);
     binaries_deinit(&tasks->binaries);
+    map_deinit(&tasks->sources.seen);
     target_roots_deinit(&tasks->roots);
     set_up_deinit(&tasks->set_up);
 }
@@ -76,6 +80,7 @@ static struct process *add_process(struct tasks *tasks, uint32_t pid, const stru
     pid_t inner_pid = like->pid == (pid_t)pid ? like->inner_pid : (pid_t)pid;
     process->target = (struct target){(pid_t)pid, inner_pid, like->user, like->root_fd, start_time};
     target_refresh(&process->target, &tasks->roots);
+    process->sources = &tasks->sources;
     jit_feed_init(&process->feed, &process->target);
     process->row = profile_append(&tasks->profile->processes, (struct profile_process){.pid = pid});
     map_set_pointer(&tasks->running, pid, process);
@@ -155,6 +160,7 @@ void tasks_handle_fork(struct tasks *tasks, const struct event *event)
         return;
     child->parent = parent;
     child->has_run = true;
+    child->feed.stream_list = parent->feed.stream_list;
     child->has_jit_memory = parent->has_jit_memory;
     mappings_copy(&child->mappings, &parent->mappings);
     jit_feed_fork(&child->feed, &parent->feed, event->time);
@@ -200,6 +206,9 @@ void tasks_handle_mapping(struct tasks *tasks, struct process *process,
             set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_WORKING_DIRECTORY);
         }
     }
+    if (file.binary && file.binary->stream_list)
+        process->feed.stream_list = file.binary->stream_list + mapping->start -
+                                    binary_address_of_offset(file.binary, mapping->file_offset);
     if (file.binary && file.binary->runtime) {
         process->runtime = file.binary->runtime;
         set_up_watch(&tasks->set_up, process);
@@ -245,8 +254,11 @@ void tasks_end(struct tasks *tasks, struct process *process, bool has_exited)
         remove_threads(tasks, process, unfinished);
     process->has_ended = true;
     map_remove(&tasks->running, (uint64_t)process->target.pid);
-    if (may_have_announced(process))
+    if (may_have_announced(process)) {
+        tasks_poll(tasks, process, POLL_KNOWN_FILES);
+        jit_feed_use_buffers(&process->feed);
         tasks_poll(tasks, process, has_exited ? POLL_AFTER_EXIT : POLL_FOR_NEW_MAP);
+    }
     set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_TMP);
     set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_WORKING_DIRECTORY);
 }

@@ -16,6 +16,7 @@ struct tasks {
     struct set_up set_up;
     struct target_roots roots;
     struct binaries binaries;
+    struct source_files sources;
 
     VEC(struct process *) processes; // oldest first, so parents come before their children
     struct map running;              // by pid

@@ -80,9 +80,7 @@ static bool parse_wasm(struct span text, struct code_name *name)
     struct span tier = {0};
     static const char *const compilers[] = {"-liftoff", "-turbofan"};
     for (size_t i = 0; i < ARRAY_LENGTH(compilers); i++) {
-        size_t size = strlen(compilers[i]);
-        if (text.size > size &&
-            span_is((struct span){text.data + text.size - size, size}, compilers[i]))
+        if (span_ends_with(text, span_of(compilers[i])))
             tier = span_of(compilers[i] + 1);
     }
     const char *index = tier.size ? memrchr(text.data, '-', text.size - tier.size - 1) : NULL;

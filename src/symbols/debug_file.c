@@ -100,3 +100,21 @@ struct elf_file *debug_file_find(const struct elf_file *binary, const char *bina
         find_by_build_id(&(struct wanted){.build_id = binary->build_id}, search);
     return file ? file : find_by_link(binary, binary_path, search);
 }
+
+bool debug_file_find_shared(const struct elf_file *file, const struct debug_search *search,
+                            struct elf_file **shared)
+{
+    GElf_Shdr header;
+    struct cursor link = cursor_over(
+        elf_file_section_bytes(elf_file_find_section(file, ".gnu_debugaltlink", &header)));
+    *shared = NULL;
+    if (!cursor_left(&link))
+        return true;
+    struct span path = cursor_string(&link);
+    struct wanted wanted = {.build_id = cursor_rest(&link)};
+    if (wanted.build_id.size)
+        *shared = try_path(&wanted, search->root_fd, memory_format("%.*s", SPAN_ARGS(path)));
+    if (!*shared)
+        *shared = find_by_build_id(&wanted, search);
+    return *shared;
+}

@@ -46,7 +46,7 @@ static int by_stack(const void *left, const void *right)
     return strcmp(a->stack, b->stack);
 }
 
-void folded_write(FILE *stream, const struct selection *selection)
+void folded_write(FILE *stream, const struct selection *selection, bool marks_inlines)
 {
     struct folder folder = {.selection = selection};
     CLEANUP(interner_deinit) struct interner stacks = {0};
@@ -56,10 +56,13 @@ void folded_write(FILE *stream, const struct selection *selection)
         folder.line.count = 0;
         append_label(&folder, label_of_task(selection, trace, LABEL_THREAD));
         if (stack_status_of(trace->end) != STACK_COMPLETE)
-            append_label(&folder, (struct label){LABEL_STATUS, stack_status_of(trace->end)});
+            append_label(&folder, (struct label){LABEL_STATUS, stack_status_of(trace->end), false});
         labels_of_frames(selection, trace, LABEL_FUNCTION, &labels);
-        vec_each (label, &labels)
+        vec_each (label, &labels) {
             append_label(&folder, *label);
+            if (marks_inlines && label->is_inlined)
+                buffer_format(&folder.line, "_[i]");
+        }
 
         uint32_t id = interner_add(&stacks, buffer_span(&folder.line));
         if (id > lines.count)

@@ -5,4 +5,5 @@
 
 #include <stdio.h>
 
-void folded_write(FILE *stream, const struct selection *selection);
+// The usual mark for an inlined function is the suffix `_[i]`.
+void folded_write(FILE *stream, const struct selection *selection, bool marks_inlines);

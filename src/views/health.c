@@ -159,7 +159,7 @@ static void report_stacks(struct examination *examination)
         if (!shortfall->samples)
             continue;
         label_describe(examination->selection,
-                       (struct label){LABEL_FUNCTION, main_culprit(shortfall)}, &text);
+                       (struct label){LABEL_FUNCTION, main_culprit(shortfall), false}, &text);
         buffer_format(&text.name, " (%s)", buffer_text(&text.place));
         report(examination, shortfall,
                explain_end(examination->selection->profile, end, buffer_text(&text.name)));

@@ -1,17 +1,42 @@
 #include "views/labels.h"
 
+// Innermost first.
+static void add_calls(const struct selection *selection, const struct profile_frame *frame,
+                      enum label_kind kind, label_list *labels)
+{
+    const struct profile *profile = selection->profile;
+    uint32_t id = frame->location;
+    for (; profile->locations.items[id].caller; id = profile->locations.items[id].caller) {
+        const struct profile_location *location = &profile->locations.items[id];
+        if (selection->folds_inlines)
+            continue;
+        vec_push(labels, kind == LABEL_LINE && location->line
+                             ? (struct label){LABEL_LINE, selection->first_with_line[id], true}
+                             : (struct label){LABEL_FUNCTION, location->function, true});
+    }
+    vec_push(labels, kind == LABEL_LINE && profile->locations.items[id].line
+                         ? (struct label){LABEL_LINE, selection->first_with_line[id], false}
+                         : (struct label){LABEL_FUNCTION,
+                                          profile->codes.items[frame->code].function, false});
+}
+
 void labels_of_frames(const struct selection *selection, const struct trace *trace,
                       enum label_kind kind, label_list *labels)
 {
     const struct profile *profile = selection->profile;
     labels->count = 0;
     for (uint32_t stack = trace->stack; stack; stack = profile->stacks.items[stack].caller) {
-        uint32_t function = profile_code_of(profile, stack)->function;
-        uint32_t module = profile->functions.items[function].module;
-        if (kind != LABEL_MODULE)
-            vec_push(labels, (struct label){LABEL_FUNCTION, function});
-        else if (module && (!labels->count || vec_last(labels)->id != module))
-            vec_push(labels, (struct label){LABEL_MODULE, module});
+        const struct profile_frame *frame =
+            &profile->frames.items[profile->stacks.items[stack].frame];
+        if (kind != LABEL_MODULE && kind != LABEL_TIER) {
+            add_calls(selection, frame, kind, labels);
+            continue;
+        }
+        uint32_t function = profile->codes.items[frame->code].function;
+        uint32_t id = kind == LABEL_TIER ? selection->first_with_tier[frame->code]
+                                         : profile->functions.items[function].module;
+        if (id && (!labels->count || vec_last(labels)->id != id))
+            vec_push(labels, (struct label){kind, id, false});
     }
     for (size_t low = 0, high = labels->count; low + 1 < high; low++, high--) {
         struct label swapped = labels->items[low];
@@ -24,7 +49,7 @@ struct label label_of_task(const struct selection *selection, const struct trace
                            enum label_kind kind)
 {
     uint32_t process = selection->profile->threads.items[trace->thread].process;
-    return (struct label){kind, kind == LABEL_THREAD ? trace->thread : process};
+    return (struct label){kind, kind == LABEL_THREAD ? trace->thread : process, false};
 }
 
 static void append_name(struct buffer *output, struct span name)
@@ -40,7 +65,7 @@ static void describe_function(const struct selection *selection, uint32_t id,
     const struct profile_function *function = &profile->functions.items[id];
     append_name(&text->name, profile_text(profile, function->name));
     text->kind = selection->function_kinds[id];
-    bool is_generated = text->kind == CODE_JIT || text->kind == CODE_INTERPRETED;
+    bool is_generated = code_is_generated(text->kind);
     text->is_users_jit_code = is_generated && !(function->flags & FUNCTION_IS_RUNTIME);
 
     struct span file = profile_text(profile, function->file);
@@ -56,6 +81,27 @@ static void describe_function(const struct selection *selection, uint32_t id,
         text->place.count = 0;
 }
 
+static void describe_line(const struct selection *selection, uint32_t id, struct label_text *text)
+{
+    const struct profile *profile = selection->profile;
+    const struct profile_location *location = &profile->locations.items[id];
+    describe_function(selection, location->function, text);
+    text->place.count = 0;
+    buffer_append(&text->place, text->name.items, text->name.count);
+    text->name.count = 0;
+    append_name(&text->name, span_base_name(profile_text(profile, location->file)));
+    buffer_format(&text->name, ":%u", location->line);
+}
+
+static void describe_tier(const struct profile *profile, uint32_t id, struct label_text *text)
+{
+    const struct profile_code *code = &profile->codes.items[id];
+    const char *kind = code_kind_name(code->kind);
+    bool has_tier = code_is_generated(code->kind) && code->tier;
+    append_name(&text->name, has_tier ? profile_text(profile, code->tier) : span_of(kind));
+    buffer_format(&text->place, "%s", has_tier ? kind : "");
+}
+
 void label_describe(const struct selection *selection, struct label label, struct label_text *text)
 {
     const struct profile *profile = selection->profile;
@@ -64,6 +110,10 @@ void label_describe(const struct selection *selection, struct label label, struc
     text->is_users_jit_code = false;
     if (label.kind == LABEL_FUNCTION) {
         describe_function(selection, label.id, text);
+    } else if (label.kind == LABEL_LINE) {
+        describe_line(selection, label.id, text);
+    } else if (label.kind == LABEL_TIER) {
+        describe_tier(profile, label.id, text);
     } else if (label.kind == LABEL_MODULE) {
         struct span path = profile_text(profile, profile->modules.items[label.id].path);
         append_name(&text->name, span_base_name(path));
@@ -82,6 +132,8 @@ void label_describe(const struct selection *selection, struct label label, struc
         buffer_format(&text->name, label.id == STACK_TRUNCATED ? "[truncated]" : "[broken]");
         text->kind = CODE_UNKNOWN;
     }
+    if (label.is_inlined)
+        buffer_format(&text->place, " (inlined)");
 }
 
 void label_text_deinit(struct label_text *text)

@@ -6,6 +6,8 @@
 
 enum label_kind {
     LABEL_FUNCTION,
+    LABEL_LINE, // the id is a location
+    LABEL_TIER, // the id is a code
     LABEL_MODULE,
     LABEL_THREAD,
     LABEL_PROCESS,
@@ -15,6 +17,7 @@ enum label_kind {
 struct label {
     enum label_kind kind;
     uint32_t id;
+    bool is_inlined;
 };
 
 typedef VEC(struct label) label_list;
@@ -27,7 +30,8 @@ struct label_text {
     bool is_users_jit_code;
 };
 
-// Replaces `labels` with the trace's frames, outermost first, as functions or as modules.
+// Replaces `labels` with the trace's frames, outermost first, as labels of the given kind.
+// Where a frame has no line, its function stands in.
 void labels_of_frames(const struct selection *selection, const struct trace *trace,
                       enum label_kind kind, label_list *labels);
 // The trace's thread or process.

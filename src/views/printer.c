@@ -7,7 +7,7 @@
 
 static const char *const style_codes[] = {
     [STYLE_HEADING] = "1", [STYLE_FAINT] = "2",    [STYLE_HOT] = "1;31",  [STYLE_WARM] = "33",
-    [STYLE_JIT] = "32",    [STYLE_WARNING] = "33", [STYLE_KERNEL] = "35",
+    [STYLE_JIT] = "32",    [STYLE_WARNING] = "33", [STYLE_KERNEL] = "35", [STYLE_SOURCE] = "36",
 };
 
 void printer_deinit(struct printer *printer)

@@ -15,6 +15,7 @@ enum style {
     STYLE_WARNING,
     STYLE_JIT,
     STYLE_KERNEL,
+    STYLE_SOURCE,
 };
 
 struct printer {

@@ -14,13 +14,28 @@ static void write_function(struct json *json, const struct selection *selection,
 }
 
 static void write_label(struct json *json, const struct selection *selection, struct label label,
-                        struct label_text *text)
+                        struct label_text *text, enum label_kind grouping)
 {
     const struct profile *profile = selection->profile;
     label_describe(selection, label, text);
     json_text(json, "name", buffer_span(&text->name));
-    if (label.kind == LABEL_FUNCTION) {
+    if (label.kind == LABEL_FUNCTION && grouping == LABEL_LINE) {
+        json_text(json, "function", buffer_span(&text->name));
+        json_null(json, "file");
+        json_null(json, "line");
+        json_bool(json, "inlined", label.is_inlined);
+    } else if (label.kind == LABEL_FUNCTION) {
         write_function(json, selection, label.id);
+        json_bool(json, "inlined", label.is_inlined);
+    } else if (label.kind == LABEL_LINE) {
+        const struct profile_location *location = &profile->locations.items[label.id];
+        json_text(json, "function",
+                  profile_text(profile, profile->functions.items[location->function].name));
+        json_optional_text(json, "file", profile_text(profile, location->file));
+        json_count(json, "line", location->line);
+        json_bool(json, "inlined", label.is_inlined);
+    } else if (label.kind == LABEL_TIER) {
+        json_text(json, "kind", span_of(code_kind_name(profile->codes.items[label.id].kind)));
     } else if (label.kind == LABEL_MODULE) {
         const struct profile_module *module = &profile->modules.items[label.id];
         json_optional_text(json, "module", profile_text(profile, module->path));
@@ -61,7 +76,7 @@ static void write_table(struct json *json, const char *key, const struct selecti
         if (!is_shown(selection, options, row->total))
             continue;
         json_open_object(json, NULL);
-        write_label(json, selection, row->label, &text);
+        write_label(json, selection, row->label, &text, grouping);
         write_amounts(json, row->self, row->total);
         json_close_object(json);
     }
@@ -83,7 +98,7 @@ static void write_tree(struct json *json, const char *key, const struct selectio
         if (is_shown(selection, options, node->total)) {
             json_open_object(json, NULL);
             json_count(json, "depth", depth);
-            write_label(json, selection, node->label, &text);
+            write_label(json, selection, node->label, &text, options->grouping);
             write_amounts(json, node->self, node->total);
             json_close_object(json);
         }

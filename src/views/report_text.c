@@ -111,6 +111,8 @@ static void print_table(struct printer *printer, const struct selection *selecti
 {
     static const char *const nouns[][2] = {
         [LABEL_FUNCTION] = {"Hot functions", "Function"},
+        [LABEL_LINE] = {"Hot lines", "Line"},
+        [LABEL_TIER] = {"Tiers", "Tier"},
         [LABEL_MODULE] = {"Modules", "Module"},
         [LABEL_THREAD] = {"Threads", "Thread"},
         [LABEL_PROCESS] = {"Processes", "Process"},

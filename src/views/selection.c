@@ -83,10 +83,55 @@ static bool choose_event(struct selection *selection, const char *wanted, struct
 static bool *mark_stacks(const struct profile *profile, const bool *functions)
 {
     bool *stacks = memory_zeroed(profile->stacks.count, sizeof *stacks);
-    for (uint32_t row = 1; stacks && row < profile->stacks.count; row++)
-        stacks[row] = stacks[profile->stacks.items[row].caller] ||
-                      functions[profile_code_of(profile, row)->function];
+    for (uint32_t row = 1; stacks && row < profile->stacks.count; row++) {
+        const struct profile_stack *stack = &profile->stacks.items[row];
+        stacks[row] = stacks[stack->caller] || functions[profile_code_of(profile, row)->function];
+        for (uint32_t id = profile->frames.items[stack->frame].location; id;
+             id = profile->locations.items[id].caller)
+            stacks[row] |= functions[profile->locations.items[id].function];
+    }
     return stacks;
+}
+
+// `firsts` gives the first row that had each key.
+static uint32_t first_with(struct interner *keys, struct map *firsts, struct span key, uint32_t row)
+{
+    uint32_t id = interner_add(keys, key);
+    if (!map_get(firsts, id))
+        map_set(firsts, id, row);
+    return (uint32_t)map_get(firsts, id);
+}
+
+static bool index_profile(struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    uint8_t *kinds = selection->function_kinds = memory_zeroed(profile->functions.count, 1);
+    selection->first_with_line = memory_zeroed(profile->locations.count, sizeof(uint32_t));
+    selection->first_with_tier = memory_zeroed(profile->codes.count, sizeof(uint32_t));
+    if (!kinds || !selection->first_with_line || !selection->first_with_tier)
+        return false;
+    CLEANUP(interner_deinit) struct interner keys = {0};
+    CLEANUP(map_deinit) struct map firsts = {0};
+    for (uint32_t row = 1; row < profile->codes.count; row++) {
+        const struct profile_code *code = &profile->codes.items[row];
+        const uint32_t key[] = {code->kind, code_is_generated(code->kind) ? code->tier : 0};
+        selection->first_with_tier[row] =
+            first_with(&keys, &firsts, (struct span){(const char *)key, sizeof key}, row);
+        if (code->kind < CODE_KIND_COUNT)
+            kinds[code->function] = MAX(kinds[code->function], code->kind);
+    }
+    for (uint32_t row = 1; row < profile->locations.count; row++) {
+        const struct profile_location *location = &profile->locations.items[row];
+        const uint32_t key[] = {location->function, location->file, location->line};
+        selection->first_with_line[row] =
+            first_with(&keys, &firsts, (struct span){(const char *)key, sizeof key}, row);
+        // A function that was only ever inlined is of its host's kind, or native if that has no
+        // name.
+        if (location->caller && !kinds[location->function])
+            kinds[location->function] =
+                MAX(kinds[profile->locations.items[location->caller].function], CODE_NATIVE);
+    }
+    return true;
 }
 
 struct marks {
@@ -137,7 +182,7 @@ static void add_samples(struct selection *selection, const struct filter *filter
 bool selection_init(struct selection *selection, const struct profile *profile,
                     const struct filter *filter, struct error *error)
 {
-    *selection = (struct selection){.profile = profile};
+    *selection = (struct selection){.profile = profile, .folds_inlines = filter->folds_inlines};
     AUTO_FREE bool *functions = NULL;
     AUTO_FREE bool *threads = NULL;
     AUTO_FREE bool *processes = NULL;
@@ -153,21 +198,15 @@ bool selection_init(struct selection *selection, const struct profile *profile,
     AUTO_FREE bool *stacks = functions ? mark_stacks(profile, functions) : NULL;
     selection->is_filtered = functions || threads || processes || filter->from || filter->to;
     add_samples(selection, filter, (struct marks){stacks, threads, processes});
-
-    uint8_t *kinds = selection->function_kinds = memory_zeroed(profile->functions.count, 1);
-    if (!kinds || memory_exhausted())
-        return error_set(error, "out of memory");
-    profile_each (code, &profile->codes) {
-        if (code->kind < CODE_KIND_COUNT)
-            kinds[code->function] = MAX(kinds[code->function], code->kind);
-    }
-    return true;
+    return (index_profile(selection) && !memory_exhausted()) || error_set(error, "out of memory");
 }
 
 void selection_deinit(struct selection *selection)
 {
     vec_deinit(&selection->traces);
     free(selection->function_kinds);
+    free(selection->first_with_line);
+    free(selection->first_with_tier);
 }
 
 void filter_deinit(struct filter *filter)

@@ -14,6 +14,7 @@ struct filter {
     pattern_list threads;   // a thread id, or a name in the same way
     pattern_list processes; // likewise
     uint64_t from, to;      // nanoseconds into the recording; `to` is 0 for the end
+    bool folds_inlines;     // an inlined call counts as part of the function that made it
 };
 
 struct amount {
@@ -29,10 +30,12 @@ struct trace {
 struct selection {
     const struct profile *profile;
     uint32_t event;
-    bool is_filtered;
+    bool is_filtered, folds_inlines;
     VEC(struct trace) traces;
     struct amount total;
-    uint8_t *function_kinds; // of each function's most optimised code
+    uint8_t *function_kinds;   // of each function's most optimised code
+    uint32_t *first_with_line; // by location: the first with the same function, file and line
+    uint32_t *first_with_tier; // by code: the first of the same kind and tier
 };
 
 void filter_deinit(struct filter *filter);

@@ -31,6 +31,7 @@ void tally_build(tally *rows, const struct selection *selection, enum label_kind
             if (row->last_trace != index)
                 amount_add(&row->total, trace->amount);
             row->last_trace = index;
+            row->label.is_inlined |= label->is_inlined;
             if (label == vec_last(&labels))
                 amount_add(&row->self, trace->amount);
         }
@@ -41,14 +42,14 @@ void tally_build(tally *rows, const struct selection *selection, enum label_kind
 
 struct tree_builder {
     call_tree *tree;
-    struct map children[LABEL_STATUS + 1];
+    struct map children[2 * (LABEL_STATUS + 1)]; // by kind and by is_inlined
     struct amount amount;
     uint32_t node;
 };
 
 static void descend(struct tree_builder *builder, struct label label)
 {
-    struct map *children = &builder->children[label.kind];
+    struct map *children = &builder->children[2 * label.kind + label.is_inlined];
     uint64_t key = map_pair_key(builder->node, label.id);
     uint32_t child = (uint32_t)map_get(children, key);
     if (!child) {
@@ -62,7 +63,7 @@ static void descend(struct tree_builder *builder, struct label label)
 static void add_frames(struct tree_builder *builder, const label_list *labels,
                        enum stack_status status, enum tree_direction direction)
 {
-    struct label marker = {LABEL_STATUS, status};
+    struct label marker = {LABEL_STATUS, status, false};
     uint32_t innermost = builder->node;
     if (direction == TREE_TOP_DOWN && status != STACK_COMPLETE)
         descend(builder, marker);

@@ -4,7 +4,7 @@
 #include "views/labels.h"
 
 struct tally_row {
-    struct label label;
+    struct label label;  // marked as inlined if it was anywhere
     struct amount self;  // where the label was innermost
     struct amount total; // where it was anywhere, counted once however deep the recursion
     size_t last_trace;

@@ -1,0 +1,150 @@
+#include "views/annotate.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/terminal.h"
+
+static const char help[] =
+    "Usage: jitscope annotate [OPTIONS] [FUNCTION]\n"
+    "\n"
+    "Shows where in a function its samples fell, for each compilation of it. FUNCTION is an exact\n"
+    "name or else a part of one, and the hottest function by default.\n"
+    "\n"
+    "  -l, --lines             show source lines alone, without machine code\n"
+    "  -M, --syntax SYNTAX     intel (default) or att\n"
+    "      --path-map OLD=NEW  look under NEW for sources that were under OLD; may be repeated\n"
+    "      --full              fold nothing\n"
+    "      --json              write JSON, for scripts\n"
+    "      --no-pager          write straight to the terminal\n"
+    "\n" INPUT_HELP "\n"
+    "Examples:\n"
+    "  jitscope annotate\n"
+    "  jitscope annotate --lines parse\n"
+    "  jitscope annotate -i server.data --path-map /app=. handleRequest\n";
+
+enum { OPTION_PATH_MAP = FIRST_COMMAND_OPTION, OPTION_FULL, OPTION_JSON, OPTION_NO_PAGER };
+
+static const struct option options[] = {
+    INPUT_OPTIONS,
+    {"lines", no_argument, NULL, 'l'},
+    {"syntax", required_argument, NULL, 'M'},
+    {"disassembler-style", required_argument, NULL, 'M'},
+    {"path-map", required_argument, NULL, OPTION_PATH_MAP},
+    {"full", no_argument, NULL, OPTION_FULL},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"no-pager", no_argument, NULL, OPTION_NO_PAGER},
+    {"stdio", no_argument, NULL, OPTION_NO_PAGER},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+struct request {
+    struct annotate_options annotate;
+    struct source_library sources;
+    bool wants_json, wants_no_pager;
+};
+
+static void request_deinit(struct request *request)
+{
+    source_library_deinit(&request->sources);
+}
+
+static bool parse_syntax(const char *text, enum assembly_syntax *syntax)
+{
+    *syntax = strcmp(text, "att") == 0 ? SYNTAX_ATT : SYNTAX_INTEL;
+    if (*syntax == SYNTAX_ATT || strcmp(text, "intel") == 0)
+        return true;
+    say_error("--syntax takes intel or att, not '%s'.", text);
+    return false;
+}
+
+static bool add_path_mapping(struct source_library *sources, const char *text)
+{
+    const char *sign = strchr(text, '=');
+    if (sign)
+        return vec_push(&sources->mappings,
+                        (struct path_mapping){{text, (size_t)(sign - text)}, span_of(sign + 1)});
+    say_error("--path-map takes OLD=NEW, such as /app=src, not '%s'.", text);
+    return false;
+}
+
+static bool take_option(struct request *request, struct input *input, int option)
+{
+    switch (option) {
+    case 'l':
+        request->annotate.by_line = true;
+        return true;
+    case 'M':
+        return parse_syntax(optarg, &request->annotate.syntax);
+    case OPTION_PATH_MAP:
+        return add_path_mapping(&request->sources, optarg);
+    case OPTION_FULL:
+        request->annotate.is_full = true;
+        return true;
+    case OPTION_JSON:
+        request->wants_json = true;
+        return true;
+    case OPTION_NO_PAGER:
+        request->wants_no_pager = true;
+        return true;
+    default:
+        return input_take_option(input, option, optarg);
+    }
+}
+
+static void say_source_warnings(const struct source_library *sources)
+{
+    bool has_mentioned_missing = false;
+    vec_each (item, &sources->files) {
+        struct source_text *file = *item;
+        const char *path = buffer_text(&file->path);
+        if (file->state == SOURCE_CHANGED)
+            say_warning("%s has changed since it was recorded, so its lines may not match. Record "
+                        "again, or with --embed-source.",
+                        path);
+        // A runtime's own scripts, such as node:fs, are no files.
+        if (file->state == SOURCE_MISSING && !has_mentioned_missing && !strchr(path, ':')) {
+            say("%s was not found. To show source from another place, use --path-map OLD=NEW.",
+                path);
+            has_mentioned_missing = true;
+        }
+    }
+}
+
+int annotate_command(int count, char **arguments)
+{
+    CLEANUP(input_deinit) struct input input = {0};
+    CLEANUP(request_deinit) struct request request = {.sources.profile = &input.profile};
+    for (int option;
+         (option = next_option(count, arguments, INPUT_LETTERS "lM:h", options)) != OPTION_END;) {
+        if (option == 'h')
+            return fputs(help, stdout) < 0;
+        if (!take_option(&request, &input, option))
+            return EXIT_MISUSE;
+    }
+    const char *pattern = optind < count ? arguments[optind++] : NULL;
+    if (!input_check_no_operands(count, arguments))
+        return EXIT_MISUSE;
+    if (!input_load(&input))
+        return EXIT_FAILURE;
+
+    struct error error;
+    CLEANUP(annotation_deinit) struct annotation annotation;
+    if (!annotation_init(&annotation, &input.selection, pattern, &error)) {
+        say_error("%s", error.message);
+        return EXIT_FAILURE;
+    }
+    struct output output;
+    if (!output_open(&output, NULL, !request.wants_json && !request.wants_no_pager))
+        return EXIT_FAILURE;
+    bool is_written = true;
+    if (request.wants_json)
+        is_written = annotate_write_json(output.printer.stream, &annotation, &request.annotate);
+    else
+        annotate_print(&output.printer, &annotation, &request.sources, &request.annotate);
+    int status = output_close(&output) || !is_written;
+    say_source_warnings(&request.sources);
+    const struct profile_fact *damage = profile_fact(&input.profile, FACT_WARNING_PREFIX "file");
+    if (damage->text)
+        say_warning("%s", profile_text(&input.profile, damage->text).data);
+    return status;
+}

@@ -1,0 +1,124 @@
+#include "formats/jitdump_lines.h"
+
+#include "base/cursor.h"
+
+enum {
+    // Node 20 to 24 write a path that they have freed, which costs it its first two words.
+    JUNK_SIZE = 16,
+    ADDRESS_MARGIN = 0x100,
+};
+
+void jitdump_lines_vote(const struct jitdump_debug_info *info, struct shift_votes *votes)
+{
+    int64_t distance = (int64_t)(info->first_address - info->address);
+    votes->shifted += info->entry_count && distance == JITDUMP_LINE_SHIFT;
+    votes->plain += info->entry_count && distance < JITDUMP_LINE_SHIFT;
+}
+
+static bool entry_follows(struct cursor cursor, const struct jitdump_load *load)
+{
+    uint64_t address = cursor_u64(&cursor);
+    return !cursor.failed &&
+           address - load->address + ADDRESS_MARGIN <= load->size + 2 * ADDRESS_MARGIN;
+}
+
+// Junk may hold NULs, so the path runs to the first NUL that the next entry follows.
+static struct span read_path(struct cursor *cursor, const struct jitdump_load *load)
+{
+    size_t start = cursor->offset;
+    struct span plain = cursor_string(cursor);
+    for (struct cursor ahead = *cursor; !ahead.failed; cursor_string(&ahead)) {
+        if (entry_follows(ahead, load)) {
+            *cursor = ahead;
+            return (struct span){plain.data, ahead.offset - 1 - start};
+        }
+        if (ahead.offset - start > JUNK_SIZE)
+            break;
+    }
+    return plain;
+}
+
+static bool looks_like_junk(struct span path)
+{
+    for (size_t i = 0; i < MIN(path.size, JUNK_SIZE); i++) {
+        if ((uint8_t)path.data[i] < ' ')
+            return true;
+    }
+    return false;
+}
+
+// Nothing follows the last entry to show where it ends, but junk in it has the shape of a pointer:
+// two NULs within the first word, and then more.
+static struct span read_last_path(struct cursor *cursor)
+{
+    struct cursor ahead = *cursor;
+    struct span plain = cursor_string(cursor), rest = cursor_rest(&ahead);
+    if (plain.size > 6 || rest.size <= 8 || rest.data[6] || rest.data[7] ||
+        span_is_zeros((struct span){rest.data + 8, MIN(rest.size - 8, 8)}))
+        return plain;
+    size_t head = MIN(rest.size, JUNK_SIZE);
+    return (struct span){rest.data, head + strnlen(rest.data + head, rest.size - head)};
+}
+
+static bool is_shifted(const jitdump_line_list *lines, const struct jitdump_load *load,
+                       const struct shift_votes *votes)
+{
+    bool overruns = false;
+    vec_each (entry, lines) {
+        if (entry->address < load->address + JITDUMP_LINE_SHIFT)
+            return false;
+        overruns |= entry->address > load->address + load->size;
+    }
+    return lines->count &&
+           (votes->shifted > votes->plain || (overruns && !votes->plain) ||
+            (overruns && lines->items[0].address == load->address + JITDUMP_LINE_SHIFT));
+}
+
+struct jitdump_line_quirks jitdump_lines_read(const struct jitdump_header *header,
+                                              const struct jitdump_debug_info *info,
+                                              const struct jitdump_load *load,
+                                              const struct shift_votes *votes,
+                                              jitdump_line_list *lines)
+{
+    struct jitdump_line_quirks quirks = {0};
+    struct cursor cursor = cursor_over(info->entries);
+    cursor.swapped = header->swapped;
+    lines->count = 0;
+    for (uint64_t left = info->entry_count; left; left--) {
+        struct source_line entry = {.address = cursor_u64(&cursor)};
+        entry.line = cursor_u32(&cursor);
+        cursor_skip(&cursor, sizeof(uint32_t)); // the column
+        entry.file = left > 1 ? read_path(&cursor, load) : read_last_path(&cursor);
+        quirks.is_cut_short = cursor.failed;
+        if (cursor.failed)
+            break;
+        entry.file_is_damaged = looks_like_junk(entry.file);
+        if (span_is(entry.file, "\xff") && lines->count) {
+            quirks.has_repeat_mark = true;
+            entry.file = vec_last(lines)->file;
+            entry.file_is_damaged = vec_last(lines)->file_is_damaged;
+        }
+        quirks.has_damaged_file |= entry.file_is_damaged;
+        vec_push(lines, entry);
+    }
+    quirks.is_shifted = is_shifted(lines, load, votes);
+    vec_each (entry, lines)
+        entry->address -= quirks.is_shifted ? JITDUMP_LINE_SHIFT : 0;
+    return quirks;
+}
+
+void source_line_file(const struct source_line *entry, struct span own_file, struct buffer *path)
+{
+    struct span file = entry->file;
+    path->count = 0;
+    if (entry->file_is_damaged) {
+        size_t junk = MIN(file.size, JUNK_SIZE);
+        file = (struct span){file.data + junk, file.size - junk};
+        if (span_ends_with(own_file, file))
+            file = own_file;
+        else
+            buffer_format(path, "...");
+    }
+    span_take_prefix(&file, "file://");
+    buffer_append(path, file.data, file.size);
+}

@@ -1,0 +1,9 @@
+// What the user can choose about the code and source that a profile holds.
+#pragma once
+
+#include <stdbool.h>
+
+struct detail_options {
+    const char *debug_directory;
+    bool skips_debug_info, embeds_source;
+};

@@ -1,0 +1,147 @@
+#include "record/jit_details.h"
+
+#include "record/listing.h"
+
+#include <errno.h>
+
+enum { KEPT_PAGE_SIZE = 4096, MOST_KEPT_PAGES = 4096 };
+
+static bool read_kept(const struct process *process, uint64_t address, size_t size,
+                      struct buffer *bytes)
+{
+    bytes->count = 0;
+    while (bytes->count < size) {
+        uint64_t next = address + bytes->count, offset = next % KEPT_PAGE_SIZE;
+        const char *page = map_get_pointer(&process->kept_pages, next - offset);
+        if (!page ||
+            !buffer_append(bytes, page + offset, MIN(size - bytes->count, KEPT_PAGE_SIZE - offset)))
+            return false;
+    }
+    return true;
+}
+
+void jit_details_keep_pages(struct process *process, const struct site *site)
+{
+    const struct witness *witness = &site->witness;
+    AUTO_BUFFER bytes = {0};
+    if (process->kept_pages.count >= MOST_KEPT_PAGES ||
+        (read_kept(process, site->pc - witness->before, witness->size, &bytes) &&
+         !witness_contradicts(witness, buffer_span(&bytes), witness->before)))
+        return;
+    uint64_t middle = site->pc - site->pc % KEPT_PAGE_SIZE;
+    for (int step = -1; step <= 1; step++) {
+        uint64_t address = middle + (uint64_t)step * KEPT_PAGE_SIZE;
+        if (!mappings_find(&process->mappings, address) ||
+            !target_read_memory(&process->target, address, KEPT_PAGE_SIZE, &bytes))
+            continue;
+        char *old = map_get_pointer(&process->kept_pages, address);
+        char *copy = memory_copy(bytes.items, bytes.count);
+        free(map_set_pointer(&process->kept_pages, address, copy) ? old : copy);
+    }
+}
+
+// Returns NULL, or why the bytes cannot be had.
+static const char *fetch_bytes(struct process *process, const struct jit_sighting *sighting,
+                               uint64_t size, struct buffer *bytes)
+{
+    uint64_t offset = sighting->site->pc - sighting->start;
+    if (size > LARGEST_LISTING)
+        return "it was announced as larger than 16 MB";
+    errno = 0;
+    if (sighting->is_current && !process->has_ended &&
+        target_read_memory(&process->target, sighting->start, size, bytes) &&
+        bytes->count == size && !witness_contradicts(sighting->witness, buffer_span(bytes), offset))
+        return NULL;
+    bool is_denied = errno == EPERM, is_gone = errno == ESRCH || process->has_ended;
+    if (read_kept(process, sighting->start, size, bytes) && sighting->witness->size &&
+        !witness_contradicts(sighting->witness, buffer_span(bytes), offset))
+        return NULL;
+    if (is_denied)
+        return "it was announced without its bytes, and reading the process's memory was not "
+               "permitted. Record as root, or let jitscope start the process";
+    if (is_gone)
+        return "it was announced without its bytes, and the process was gone before they could be "
+               "read. A jitdump would carry them";
+    return "it was announced without its bytes, and had been replaced or unmapped before they "
+           "could "
+           "be read. A jitdump would carry them";
+}
+
+struct jit_namer {
+    struct target_namer base;
+    struct process *process;
+    const struct jit_sighting *sighting;
+};
+
+static bool name_target(struct target_namer *base, uint64_t address, struct buffer *name,
+                        uint64_t *offset)
+{
+    struct jit_namer *namer = CONTAINER_OF(base, struct jit_namer, base);
+    const struct mapping *mapping = mappings_find(&namer->process->mappings, address);
+    if (!mapping)
+        return false;
+    if (mapping->binary) {
+        uint64_t in_file = binary_address_of_offset(mapping->binary, address - mapping->start +
+                                                                         mapping->file_offset);
+        if (binary_name_address(mapping->binary, in_file, name, offset))
+            return true;
+    }
+    const struct timeline *timeline = &namer->process->feed.timeline;
+    CLEANUP(history_deinit) struct history history = {0};
+    history_update(&history, timeline, address);
+    const struct announcement *found =
+        history_at(&history, timeline, namer->sighting->time).announcement;
+    *offset = found ? address - found->start : 0;
+    return found && jit_source_name(found, name);
+}
+
+static void add_line(struct profile *profile, struct process *process,
+                     const struct jit_function *function, const struct jit_line *line)
+{
+    uint32_t location = 0;
+    if (line->line) {
+        uint32_t row = profile->codes.items[function->code].function;
+        location =
+            profile_location(profile, (struct profile_location){row, line->file, line->line, 0});
+        source_files_note(process->sources, profile, &process->target, line->file);
+    }
+    vec_push(&profile->lines, (struct profile_line){function->code, line->offset, location});
+}
+
+static void add_listing(struct profile *profile, struct process *process,
+                        const struct jit_sighting *sighting)
+{
+    struct jit_function *function = sighting->function;
+    AUTO_BUFFER fetched = {0};
+    const char *problem = NULL;
+    if (!function->bytes.count)
+        problem =
+            fetch_bytes(process, sighting, profile->codes.items[function->code].size, &fetched);
+    if (problem) {
+        listing_add_problem(profile, function->code, problem);
+        return;
+    }
+    struct jit_namer namer = {{name_target}, process, sighting};
+    code_pieces pieces = {0};
+    listing_add(profile, function->code,
+                buffer_span(function->bytes.count ? &function->bytes : &fetched), &namer.base,
+                &pieces);
+    vec_deinit(&pieces);
+}
+
+void jit_details_add(struct profile *profile, struct process *process,
+                     const struct jit_sighting *sighting)
+{
+    struct jit_function *function = sighting->function;
+    // An interpreted function's code is a copy of one trampoline, which says nothing about a call.
+    bool is_dull = sighting->site->is_return_address && !function->lines.count &&
+                   profile->codes.items[function->code].kind == CODE_INTERPRETED;
+    if (function->is_listed || is_dull)
+        return;
+    function->is_listed = true;
+    add_listing(profile, process, sighting);
+    vec_each (line, &function->lines) {
+        if (line == vec_last(&function->lines) || line[1].offset != line->offset)
+            add_line(profile, process, function, line);
+    }
+}

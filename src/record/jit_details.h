@@ -1,0 +1,18 @@
+// Adds a JIT function's lines and machine code to the profile, when a frame first needs them.
+#pragma once
+
+#include "record/sites.h"
+
+// A function as it is, or was, at one site.
+struct jit_sighting {
+    const struct site *site;
+    struct jit_function *function;
+    uint64_t start, time;
+    bool is_current;               // nothing has been announced in its place since
+    const struct witness *witness; // what was there when it ran, if that was before it had a name
+};
+
+void jit_details_add(struct profile *profile, struct process *process,
+                     const struct jit_sighting *sighting);
+// Copies the pages around code that has no name yet, since it may get one only at exit.
+void jit_details_keep_pages(struct process *process, const struct site *site);

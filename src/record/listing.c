@@ -1,0 +1,34 @@
+#include "record/listing.h"
+
+#include <inttypes.h>
+
+void listing_add(struct profile *profile, uint32_t code, struct span bytes,
+                 struct target_namer *namer, code_pieces *pieces)
+{
+    vec_push(&profile->listings, (struct profile_listing){code, profile_string(profile, bytes), 0});
+    uint64_t start = profile->codes.items[code].address;
+    disassembly_split(bytes, start, &(code_offsets){0}, pieces);
+
+    CLEANUP(map_deinit) struct map seen = {0};
+    AUTO_BUFFER name = {0};
+    vec_each (piece, pieces) {
+        const struct instruction *instruction = &piece->instruction;
+        uint64_t address = instruction->target ? instruction->target : instruction->constant,
+                 offset;
+        name.count = 0;
+        if (!address || address - start < bytes.size || map_get(&seen, address) ||
+            !map_set(&seen, address, 1) || !namer->find(namer, address, &name, &offset))
+            continue;
+        if (offset)
+            buffer_format(&name, "+0x%" PRIx64, offset);
+        vec_push(
+            &profile->targets,
+            (struct profile_target){address, code, profile_string(profile, buffer_span(&name))});
+    }
+}
+
+void listing_add_problem(struct profile *profile, uint32_t code, const char *problem)
+{
+    vec_push(&profile->listings,
+             (struct profile_listing){code, 0, profile_string(profile, span_of(problem))});
+}

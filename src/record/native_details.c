@@ -1,0 +1,166 @@
+#include "record/native_details.h"
+
+#include "record/listing.h"
+#include "symbols/debug_info.h"
+#include "symbols/demangle.h"
+
+enum { LISTED_CALLER_SHARE = 50 }; // one sample in this many
+
+struct sampled_offset {
+    uint32_t code, offset;
+    bool is_innermost;
+};
+
+typedef VEC(struct sampled_offset) sampled_offsets;
+
+struct detailer {
+    struct target_namer namer;
+    struct profile *profile;
+    struct source_files *sources;
+    const struct native_details_options *options;
+    struct binary *binary;
+    struct debug_info *debug_info;
+    source_frames chain;
+    struct map functions; // by the address of their name in the DWARF
+    code_pieces pieces;
+};
+
+static bool name_target(struct target_namer *namer, uint64_t address, struct buffer *name,
+                        uint64_t *offset)
+{
+    return binary_name_address(CONTAINER_OF(namer, struct detailer, namer)->binary, address, name,
+                               offset);
+}
+
+static uint32_t inlined_function(struct detailer *detailer, const char *symbol)
+{
+    uint32_t row = (uint32_t)map_get(&detailer->functions, (uintptr_t)symbol);
+    if (!row) {
+        AUTO_BUFFER name = {0};
+        demangle_symbol(span_of(symbol), &name);
+        string_id id = profile_string(detailer->profile, buffer_span(&name));
+        row = profile_function(detailer->profile, (struct profile_function){
+                                                      .name = id, .module = detailer->binary->row});
+        map_set(&detailer->functions, (uintptr_t)symbol, row);
+    }
+    return row;
+}
+
+static void add_line(struct detailer *detailer, uint32_t code, uint32_t offset)
+{
+    struct profile *profile = detailer->profile;
+    if (!detailer->debug_info)
+        return;
+    debug_info_find(detailer->debug_info, profile->codes.items[code].address + offset,
+                    &detailer->chain);
+    uint32_t location = 0;
+    vec_each (frame, &detailer->chain) {
+        struct profile_location row = {
+            .function = frame->name ? inlined_function(detailer, frame->name)
+                                    : profile->codes.items[code].function,
+            .line = frame->line,
+            .caller = location,
+        };
+        row.file = profile_string(profile, frame->file);
+        location = profile_location(profile, row);
+        source_files_note(detailer->sources, profile, &detailer->binary->first_user, row.file);
+    }
+    const struct profile_line *last = vec_last(&profile->lines);
+    if (last->code == code ? last->location != location : location != 0)
+        vec_push(&profile->lines, (struct profile_line){code, offset, location});
+}
+
+static bool add_listing(struct detailer *detailer, uint32_t code)
+{
+    struct profile *profile = detailer->profile;
+    const struct module *module = detailer->binary->module;
+    uint64_t address = profile->codes.items[code].address, size = profile->codes.items[code].size;
+    AUTO_BUFFER bytes = {0};
+    const char *problem = NULL;
+    if (!module)
+        problem = "its file could not be opened while recording";
+    else if (!elf_file_is_native(module->file))
+        problem = "it is not " ARCH_NAME " code";
+    else if (!size || size > LARGEST_LISTING)
+        problem = "neither a symbol nor unwind data says where it starts and ends";
+    else if (!elf_file_read(module->file, address, size, &bytes) || !bytes.count)
+        problem = "its file no longer held it at the end of the recording";
+    if (problem)
+        listing_add_problem(profile, code, problem);
+    else
+        listing_add(profile, code, buffer_span(&bytes), &detailer->namer, &detailer->pieces);
+    return !problem;
+}
+
+// The offsets are those of one code, in order.
+static void add_code(struct detailer *detailer, const struct sampled_offset *sampled,
+                     const struct sampled_offset *end)
+{
+    uint32_t code = sampled->code;
+    const struct native_details_options *options = detailer->options;
+    uint64_t passes = map_get(options->passes, code);
+    bool is_wanted = passes > 1 && passes * LISTED_CALLER_SHARE >= options->sample_count;
+    for (const struct sampled_offset *each = sampled; each < end; each++)
+        is_wanted |= each->is_innermost;
+    if (!is_wanted || !add_listing(detailer, code))
+        detailer->pieces.count = 0;
+    vec_each (piece, &detailer->pieces) {
+        for (; sampled < end && sampled->offset < piece->offset; sampled++)
+            add_line(detailer, code, sampled->offset);
+        add_line(detailer, code, piece->offset);
+    }
+    for (; sampled < end; sampled++)
+        add_line(detailer, code, sampled->offset);
+}
+
+static int by_code_and_offset(const void *left, const void *right)
+{
+    const struct sampled_offset *a = left, *b = right;
+    return COMPARE(map_pair_key(a->code, a->offset), map_pair_key(b->code, b->offset));
+}
+
+static void list_sampled(const struct detailer *detailer, sampled_offsets *sampled)
+{
+    CLEANUP(map_deinit) struct map own_codes = {0};
+    map_each (slot, &detailer->binary->codes)
+        map_set(&own_codes, slot->value, 1);
+    profile_each (frame, &detailer->profile->frames) {
+        bool is_return_address = frame->flags & FRAME_IS_RETURN_ADDRESS;
+        if (map_get(&own_codes, frame->code) && map_get(detailer->options->passes, frame->code))
+            vec_push(sampled, (struct sampled_offset){frame->code,
+                                                      (uint32_t)(frame->offset - is_return_address),
+                                                      !is_return_address});
+    }
+    vec_sort(sampled, by_code_and_offset);
+}
+
+static void add_binary(struct detailer *detailer)
+{
+    sampled_offsets sampled = {0};
+    list_sampled(detailer, &sampled);
+    struct module *module = detailer->binary->module;
+    detailer->debug_info = sampled.count && module && !detailer->options->skips_debug_info
+                               ? debug_info_create(module)
+                               : NULL;
+    for (size_t first = 0, end = 0; first < sampled.count; first = end) {
+        while (end < sampled.count && sampled.items[end].code == sampled.items[first].code)
+            end++;
+        add_code(detailer, sampled.items + first, sampled.items + end);
+    }
+    debug_info_destroy(detailer->debug_info);
+    map_deinit(&detailer->functions);
+    vec_deinit(&sampled);
+}
+
+void native_details_add(struct profile *profile, struct binaries *binaries,
+                        struct source_files *sources, const struct native_details_options *options)
+{
+    struct detailer detailer = {{name_target}, profile, sources, options, .binary = NULL};
+    vec_each (binary, &binaries->all) {
+        detailer.binary = *binary;
+        if (detailer.binary->codes.count)
+            add_binary(&detailer);
+    }
+    vec_deinit(&detailer.chain);
+    vec_deinit(&detailer.pieces);
+}

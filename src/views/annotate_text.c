@@ -1,0 +1,127 @@
+#include "base/text.h"
+#include "views/annotate.h"
+#include "views/labels.h"
+
+#include <inttypes.h>
+
+enum { MOST_OTHER_MATCHES = 8, SMALLEST_SHOWN_SHARE = 200 };
+
+const struct profile_location *annotate_location(const struct annotation *annotation,
+                                                 const struct annotated_piece *piece)
+{
+    const struct profile_location *locations = annotation->selection->profile->locations.items;
+    uint32_t id = piece->location;
+    while (annotation->selection->folds_inlines && locations[id].caller)
+        id = locations[id].caller;
+    return &locations[id];
+}
+
+void annotate_print_share(const struct version_view *view, struct amount amount)
+{
+    if (amount.samples)
+        print_share(view->printer, amount.weight, view->annotation->self.weight);
+    print_padding(view->printer, 9);
+}
+
+void annotate_print_callees(const struct version_view *view, struct amount callees)
+{
+    if (callees.samples)
+        print(view->printer, STYLE_WARM, "  (%s of the profile is below here)",
+              text_percent(callees.weight, view->annotation->selection->total.weight).text);
+}
+
+static void print_function(struct printer *printer, const struct selection *selection,
+                           uint32_t function, enum style style)
+{
+    CLEANUP(label_text_deinit) struct label_text text = {0};
+    label_describe(selection, (struct label){LABEL_FUNCTION, function, false}, &text);
+    print_span(printer, style, buffer_span(&text.name), 0);
+    if (text.place.count)
+        print(printer, STYLE_FAINT, "  %s", buffer_text(&text.place));
+}
+
+static void print_title(struct printer *printer, const struct annotation *annotation)
+{
+    const struct selection *selection = annotation->selection;
+    const struct match *chosen = annotation->matches.items;
+    print_function(printer, selection, chosen->function, STYLE_HEADING);
+    print_newline(printer);
+    print(printer, STYLE_PLAIN,
+          "%s sample%s of its own: %s of the profile, or %s with what it calls",
+          text_count(chosen->self.samples).text, text_plural(chosen->self.samples),
+          text_percent(chosen->self.weight, selection->total.weight).text,
+          text_percent(chosen->total.weight, selection->total.weight).text);
+    print_newline(printer);
+    size_t others = annotation->matches.count - 1;
+    for (size_t i = 1; i <= MIN(others, MOST_OTHER_MATCHES); i++) {
+        print(printer, STYLE_FAINT, i == 1 ? "Also matching:" : "");
+        print_padding(printer, 14);
+        print_share(printer, chosen[i].self.weight, selection->total.weight);
+        print_padding(printer, printer->column + 2);
+        print_function(printer, selection, chosen[i].function, STYLE_PLAIN);
+        print_newline(printer);
+    }
+    if (others > MOST_OTHER_MATCHES) {
+        print_padding(printer, 23);
+        print(printer, STYLE_FAINT, "and %zu more", others - MOST_OTHER_MATCHES);
+        print_newline(printer);
+    }
+}
+
+static void print_version_title(const struct version_view *view)
+{
+    struct printer *printer = view->printer;
+    const struct annotation *annotation = view->annotation;
+    const struct profile *profile = annotation->selection->profile;
+    const struct version *version = view->version;
+    const struct profile_code *code = &profile->codes.items[version->code];
+    print_newline(printer);
+    if (code->function != annotation->matches.items->function)
+        print(printer, STYLE_HEADING, "Inlined into %s, ",
+              profile_text(profile, profile->functions.items[code->function].name).data);
+    print(printer, STYLE_HEADING, "%s",
+          code->tier ? profile_text(profile, code->tier).data : code_kind_name(code->kind));
+    if (code->size)
+        print(printer, STYLE_PLAIN, " code at 0x%" PRIx64 ", %s bytes", code->address,
+              text_count(code->size).text);
+    uint64_t start = profile_fact(profile, FACT_START)->number;
+    if (code->time > start)
+        print(printer, STYLE_PLAIN, ", announced at %.2f s", (double)(code->time - start) / 1e9);
+    print(printer, STYLE_PLAIN, ": %s sample%s (%s)", text_count(version->self.samples).text,
+          text_plural(version->self.samples),
+          text_percent(version->self.weight, annotation->self.weight).text);
+    print_newline(printer);
+    if (version->problem.size && !view->options->by_line) {
+        AUTO_BUFFER text = {0};
+        buffer_format(&text, "No machine code: %.*s.", SPAN_ARGS(version->problem));
+        print_paragraph(printer, STYLE_WARNING, buffer_span(&text));
+    }
+}
+
+// A version that was hardly sampled gets only its title.
+static bool is_worth_showing(const struct annotation *annotation, const struct version *version)
+{
+    const struct version *hottest = annotation->versions.items;
+    return version == hottest ||
+           (version->self.samples &&
+            version->self.weight * SMALLEST_SHOWN_SHARE >= annotation->self.weight) ||
+           version->total.weight * 10 >= hottest->total.weight;
+}
+
+void annotate_print(struct printer *printer, const struct annotation *annotation,
+                    struct source_library *sources, const struct annotate_options *options)
+{
+    print_title(printer, annotation);
+    vec_each (version, &annotation->versions) {
+        struct version_view view = {printer, annotation, version, sources, options};
+        print_version_title(&view);
+        if (!options->is_full && !is_worth_showing(annotation, version)) {
+            print(printer, STYLE_FAINT, "         --full shows it");
+            print_newline(printer);
+        } else if (options->by_line) {
+            annotate_print_lines(&view);
+        } else {
+            annotate_print_instructions(&view);
+        }
+    }
+}

@@ -1,0 +1,43 @@
+// One function's samples, laid over each compilation's instructions.
+#pragma once
+
+#include "arch/disassembly.h"
+#include "views/selection.h"
+
+struct annotated_piece {
+    struct code_piece piece; // its size is 0 where the bytes are missing
+    uint32_t location;
+    struct amount self;    // samples that stopped here
+    struct amount callees; // samples in what this instruction called
+};
+
+struct version {
+    uint32_t code;
+    struct amount self, total;
+    struct span bytes, problem; // one of the two is empty
+    VEC(struct annotated_piece) pieces;
+    struct map target_names; // strings, by address
+};
+
+struct match {
+    uint32_t function;
+    struct amount self, total;
+};
+
+struct annotation {
+    const struct selection *selection;
+    VEC(struct match) matches;    // hottest first; the first is the one annotated
+    VEC(struct version) versions; // hottest first
+    struct amount self;           // of all versions
+};
+
+// `pattern` is an exact name or else part of one. NULL stands for the hottest function. For a
+// function that was inlined, the versions include the code that it was inlined into.
+bool annotation_init(struct annotation *annotation, const struct selection *selection,
+                     const char *pattern, struct error *error);
+void annotation_deinit(struct annotation *annotation);
+// Appends an instruction as text, with what it refers to named. With `relative_jumps`, a jump
+// within the code shows its target as an offset.
+void annotation_format(const struct annotation *annotation, const struct version *version,
+                       const struct code_piece *piece, enum assembly_syntax syntax,
+                       bool relative_jumps, struct buffer *text);
