@@ -198,11 +198,66 @@ def file_size(bench: Bench) -> None:
         )
 
 
+def node_file_size(bench: Bench) -> None:
+    sizes, counts = [], []
+    for seconds in ("5", "20"):
+        bench.output(
+            bench.jitscope("record", "node", str(ROOT / "tests/programs/split.js"), seconds)
+        )
+        sizes.append((bench.directory / "jitscope.data").stat().st_size)
+        counts.append(bench.json("report")["samples"])
+    steady = (sizes[1] - sizes[0]) / (counts[1] - counts[0])
+    bench.show(
+        "Bytes a sample, Node",
+        f"{steady:.1f} after {(sizes[0] - steady * counts[0]) / 1000:.0f} kB for its start-up",
+        "16",
+        steady <= 16,
+    )
+
+
+def annotate(bench: Bench) -> None:
+    node = [str(ROOT / "examples/demo.js")]
+    bench.clear()
+    bench.output(bench.jitscope("record", "--", "node", *node))
+    options = ["-o", "perf.data", "-k", "mono", "-F", "999", "-e", "cpu-clock"]
+    bench.output(bench.perf("record", *options, "--", "node", "--perf-prof", *node))
+    bench.output(bench.perf("inject", "--jit", "-i", "perf.data", "-o", "injected.data"))
+    by_line = bench.perf("report", "--stdio", "--sort", "srcline", "-i", "injected.data")
+    ours, perf = bench.take_turns(3, [bench.jitscope("annotate")], [by_line], clear=False)
+    bench.show(
+        "`annotate` on a Node profile",
+        f"{ours.seconds:.3f} s against {perf.seconds:.1f} s for perf's report by line",
+        "0.2 s",
+        ours.seconds < 0.2,
+    )
+
+
+def lines(bench: Bench) -> None:
+    def share_of(line: int, *command: str) -> float:
+        bench.output(bench.jitscope("record", "--", *command))
+        listed = [i for each in bench.json("annotate")["versions"] for i in each["instructions"]]
+        on_line: int = sum(each["samples"] for each in listed if each["line"] == line)
+        return on_line / int(sum(each["samples"] for each in listed))
+
+    for kind in ("true", "shifted"):
+        workload = [bench.program("testjit"), "scenario=loops", f"lines={kind}", "seconds=5"]
+        share = share_of(11, *workload)
+        is_met = abs(share - 0.75) <= 0.03
+        bench.show(f"Two loops at 75/25, {kind} lines", f"{share:.1%}", "3 points", is_met)
+    script = ROOT / "tests/programs/loop.js"
+    hot = [line.endswith("// HOT") for line in script.read_text().splitlines()].index(True) + 1
+    share = share_of(hot, "node", str(script), "3")
+    bench.show("Samples of a hot loop in Node on its line", f"{share:.1%}", "95%", share >= 0.95)
+
+
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "accuracy": accuracy,
     "time-to-report": time_to_report,
     "start-up": start_up,
     "file-size": file_size,
+    "node-file-size": node_file_size,
+    "lines": lines,
+    "annotate": annotate,
 }
 
 

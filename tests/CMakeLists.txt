@@ -14,6 +14,7 @@ add_test_program(testjit SOURCES ${jit_sources} OPTIONS ${frame_pointers})
 add_test_program(native_fp SOURCES programs/native.c OPTIONS ${frame_pointers})
 add_test_program(native SOURCES programs/native.c OPTIONS -fomit-frame-pointer)
 add_test_program(deny_perf SOURCES programs/deny_perf.c)
+add_test_program(inlined SOURCES programs/inlined.c)
 
 find_library(cmocka_LIBRARY cmocka)
 if(cmocka_LIBRARY)

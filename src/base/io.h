@@ -5,6 +5,14 @@
 
 #define AUTO_CLOSE CLEANUP(io_close)
 
+// Takes a descriptor out of an AUTO_CLOSE variable.
+static inline int io_take(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
 // Closes *fd unless it is -1, and makes it -1. Leaves errno alone.
 void io_close(int *fd);
 // Replaces the buffer's contents with up to `size` bytes from `offset`: fewer at the file's end.

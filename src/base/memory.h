@@ -43,7 +43,7 @@ void vec_sort_items(void *items, size_t count, size_t item_size,
                     int (*compare)(const void *, const void *));
 
 #define vec_reserve(vec, wanted)                                                                   \
-    ((wanted) <= (vec)->capacity ||                                                                \
+    (((vec)->items && (wanted) <= (vec)->capacity) ||                                              \
      vec_grow(&(vec)->items, &(vec)->capacity, (wanted), sizeof *(vec)->items))
 
 #define vec_insert(vec, index, ...)                                                                \

@@ -35,11 +35,12 @@ static int find_root(struct target_roots *roots, pid_t pid)
             root->device == directory.st_dev)
             return root->fd;
     }
-    if (!vec_push(&roots->all, (struct target_root){namespace.st_ino, directory.st_ino,
-                                                    directory.st_dev, fd, namespace_fd}))
+    if (!vec_reserve(&roots->all, roots->all.count + 1))
         return -1;
-    fd = namespace_fd = -1;
-    return vec_last(&roots->all)->fd;
+    struct target_root root = {namespace.st_ino, directory.st_ino, directory.st_dev, io_take(&fd),
+                               io_take(&namespace_fd)};
+    vec_push(&roots->all, root);
+    return root.fd;
 }
 
 void target_refresh(struct target *target, struct target_roots *roots)

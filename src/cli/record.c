@@ -30,6 +30,7 @@ static const char help[] =
     "      --no-deferred-chains  make fp walk in the interrupt, as older kernels do\n"
     "      --debug-dir DIR       also look for debug files here\n"
     "      --no-debug-info       leave out the lines and inlined calls of native code\n"
+    "      --all-code            store the machine code of even the coldest native functions\n"
     "      --embed-source        copy the sampled source files into the profile\n"
     "      --no-setup            leave the command's environment alone\n"
     "  -q, --quiet               print errors only\n"
@@ -45,6 +46,7 @@ enum {
     OPTION_NO_DEFERRED_CHAINS,
     OPTION_DEBUG_DIRECTORY,
     OPTION_NO_DEBUG_INFO,
+    OPTION_ALL_CODE,
     OPTION_EMBED_SOURCE,
     OPTION_NO_SET_UP,
 };
@@ -63,6 +65,7 @@ static const struct option options[] = {
     {"no-deferred-chains", no_argument, NULL, OPTION_NO_DEFERRED_CHAINS},
     {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIRECTORY},
     {"no-debug-info", no_argument, NULL, OPTION_NO_DEBUG_INFO},
+    {"all-code", no_argument, NULL, OPTION_ALL_CODE},
     {"embed-source", no_argument, NULL, OPTION_EMBED_SOURCE},
     {"no-setup", no_argument, NULL, OPTION_NO_SET_UP},
     {"quiet", no_argument, NULL, 'q'},
@@ -176,6 +179,9 @@ static bool take_option(struct request *request, int option)
         return true;
     case OPTION_NO_DEBUG_INFO:
         session->details.skips_debug_info = true;
+        return true;
+    case OPTION_ALL_CODE:
+        session->details.keeps_all_code = true;
         return true;
     case OPTION_EMBED_SOURCE:
         session->details.embeds_source = true;

@@ -5,5 +5,5 @@
 
 struct detail_options {
     const char *debug_directory;
-    bool skips_debug_info, embeds_source;
+    bool skips_debug_info, keeps_all_code, embeds_source;
 };

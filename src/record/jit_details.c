@@ -117,10 +117,11 @@ static void add_listing(struct profile *profile, struct process *process,
     if (!function->bytes.count)
         problem =
             fetch_bytes(process, sighting, profile->codes.items[function->code].size, &fetched);
-    if (problem) {
+    if (problem && !function->lacks_bytes)
         listing_add_problem(profile, function->code, problem);
+    function->lacks_bytes = problem;
+    if (problem)
         return;
-    }
     struct jit_namer namer = {{name_target}, process, sighting};
     code_pieces pieces = {0};
     listing_add(profile, function->code,
@@ -136,6 +137,8 @@ void jit_details_add(struct profile *profile, struct process *process,
     // An interpreted function's code is a copy of one trampoline, which says nothing about a call.
     bool is_dull = sighting->site->is_return_address && !function->lines.count &&
                    profile->codes.items[function->code].kind == CODE_INTERPRETED;
+    if (function->lacks_bytes)
+        add_listing(profile, process, sighting); // another sighting may have a witness
     if (function->is_listed || is_dull)
         return;
     function->is_listed = true;

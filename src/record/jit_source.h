@@ -32,7 +32,8 @@ struct jit_function {
     struct buffer bytes; // empty if they were not given
     struct unwind_table unwind;
     VEC(struct jit_line) lines; // in order
-    bool is_listed;             // the profile has its listing
+    bool is_listed;             // the profile has its lines and a listing,
+    bool lacks_bytes;           // which only says why it is empty
 };
 
 struct jit_poll {

@@ -4,11 +4,23 @@
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
 
-enum { LISTED_CALLER_SHARE = 50 }; // one sample in this many
+// A runtime's start-up touches hundreds of functions once each, whose code would be most of the
+// profile. So only the hot ones are always listed, and the rest while there is room, hottest first.
+enum {
+    ALWAYS_LISTED_SHARE = 200, // one sample in this many
+    CALLER_DISCOUNT = 50,      // this many samples below a function count as one in it
+    BASE_ROOM = 48 << 10,
+    ROOM_PER_SAMPLE = 4,
+};
+
+struct code_heat {
+    uint32_t code;
+    uint64_t self, passes;
+    bool is_listed;
+};
 
 struct sampled_offset {
     uint32_t code, offset;
-    bool is_innermost;
 };
 
 typedef VEC(struct sampled_offset) sampled_offsets;
@@ -17,7 +29,8 @@ struct detailer {
     struct target_namer namer;
     struct profile *profile;
     struct source_files *sources;
-    const struct native_details_options *options;
+    const struct detail_options *options;
+    struct code_heat *heats; // by row
     struct binary *binary;
     struct debug_info *debug_info;
     source_frames chain;
@@ -97,12 +110,7 @@ static void add_code(struct detailer *detailer, const struct sampled_offset *sam
                      const struct sampled_offset *end)
 {
     uint32_t code = sampled->code;
-    const struct native_details_options *options = detailer->options;
-    uint64_t passes = map_get(options->passes, code);
-    bool is_wanted = passes > 1 && passes * LISTED_CALLER_SHARE >= options->sample_count;
-    for (const struct sampled_offset *each = sampled; each < end; each++)
-        is_wanted |= each->is_innermost;
-    if (!is_wanted || !add_listing(detailer, code))
+    if (!detailer->heats[code].is_listed || !add_listing(detailer, code))
         detailer->pieces.count = 0;
     vec_each (piece, &detailer->pieces) {
         for (; sampled < end && sampled->offset < piece->offset; sampled++)
@@ -126,10 +134,9 @@ static void list_sampled(const struct detailer *detailer, sampled_offsets *sampl
         map_set(&own_codes, slot->value, 1);
     profile_each (frame, &detailer->profile->frames) {
         bool is_return_address = frame->flags & FRAME_IS_RETURN_ADDRESS;
-        if (map_get(&own_codes, frame->code) && map_get(detailer->options->passes, frame->code))
-            vec_push(sampled, (struct sampled_offset){frame->code,
-                                                      (uint32_t)(frame->offset - is_return_address),
-                                                      !is_return_address});
+        if (map_get(&own_codes, frame->code) && detailer->heats[frame->code].passes)
+            vec_push(sampled, (struct sampled_offset){
+                                  frame->code, (uint32_t)(frame->offset - is_return_address)});
     }
     vec_sort(sampled, by_code_and_offset);
 }
@@ -152,10 +159,64 @@ static void add_binary(struct detailer *detailer)
     vec_deinit(&sampled);
 }
 
-void native_details_add(struct profile *profile, struct binaries *binaries,
-                        struct source_files *sources, const struct native_details_options *options)
+// Returns the number of samples.
+static uint64_t measure_heat(const struct profile *profile, const struct map *samples_by_stack,
+                             struct code_heat *heats)
 {
-    struct detailer detailer = {{name_target}, profile, sources, options, .binary = NULL};
+    AUTO_FREE uint64_t *totals = memory_zeroed(profile->stacks.count, sizeof *totals);
+    for (size_t id = profile->stacks.count; totals && --id > 0;) {
+        const struct profile_stack *stack = &profile->stacks.items[id];
+        uint32_t code = profile->frames.items[stack->frame].code;
+        uint64_t self = map_get(samples_by_stack, id);
+        totals[id] += self;
+        totals[stack->caller] += totals[id];
+        heats[code].code = code;
+        heats[code].self += self;
+        heats[code].passes += totals[id];
+    }
+    return totals ? totals[0] : 0;
+}
+
+static int hottest_first(const void *left, const void *right)
+{
+    const struct code_heat *a = left, *b = right;
+    uint64_t score_a = a->self * CALLER_DISCOUNT + a->passes,
+             score_b = b->self * CALLER_DISCOUNT + b->passes;
+    return score_a != score_b ? COMPARE(score_b, score_a) : COMPARE(a->code, b->code);
+}
+
+static void choose_listed(const struct detailer *detailer, const struct binaries *binaries,
+                          uint64_t sample_count)
+{
+    VEC(struct code_heat) ranked = {0};
+    vec_each (binary, &binaries->all) {
+        map_each (slot, &(*binary)->codes) {
+            if (detailer->heats[slot->value].passes)
+                vec_push(&ranked, detailer->heats[slot->value]);
+        }
+    }
+    vec_sort(&ranked, hottest_first);
+    uint64_t room = BASE_ROOM + ROOM_PER_SAMPLE * sample_count;
+    vec_each (heat, &ranked) {
+        uint64_t size = detailer->profile->codes.items[heat->code].size;
+        bool is_hot = heat->self > 1 && heat->self * ALWAYS_LISTED_SHARE >= sample_count;
+        if (size > room && !is_hot && !detailer->options->keeps_all_code)
+            continue;
+        detailer->heats[heat->code].is_listed = true;
+        room -= MIN(room, size);
+    }
+    vec_deinit(&ranked);
+}
+
+void native_details_add(struct profile *profile, struct binaries *binaries,
+                        struct source_files *sources, const struct map *samples_by_stack,
+                        const struct detail_options *options)
+{
+    AUTO_FREE struct code_heat *heats = memory_zeroed(profile->codes.count, sizeof *heats);
+    if (!heats)
+        return;
+    struct detailer detailer = {{name_target}, profile, sources, options, heats, .binary = NULL};
+    choose_listed(&detailer, binaries, measure_heat(profile, samples_by_stack, heats));
     vec_each (binary, &binaries->all) {
         detailer.binary = *binary;
         if (detailer.binary->codes.count)

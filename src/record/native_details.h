@@ -5,15 +5,9 @@
 #pragma once
 
 #include "record/binaries.h"
+#include "record/details.h"
 #include "record/source_files.h"
 
-struct native_details_options {
-    bool skips_debug_info;
-    // How many of the samples passed through each code, by row. A function that was never the
-    // innermost gets a listing only if many did.
-    const struct map *passes;
-    uint64_t sample_count;
-};
-
 void native_details_add(struct profile *profile, struct binaries *binaries,
-                        struct source_files *sources, const struct native_details_options *options);
+                        struct source_files *sources, const struct map *samples_by_stack,
+                        const struct detail_options *options);

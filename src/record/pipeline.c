@@ -174,9 +174,6 @@ void pipeline_finish(struct pipeline *pipeline)
 
 void pipeline_add_native_details(struct pipeline *pipeline)
 {
-    CLEANUP(map_deinit) struct map passes = {0};
-    stacks_count_passes(&pipeline->stacks, &passes);
     native_details_add(pipeline->profile, &pipeline->tasks.binaries, &pipeline->tasks.sources,
-                       &(struct native_details_options){pipeline->options.details.skips_debug_info,
-                                                        &passes, pipeline->stacks.sample_count});
+                       &pipeline->stacks.samples_by_stack, &pipeline->options.details);
 }

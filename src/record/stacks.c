@@ -61,19 +61,6 @@ static void commit(struct stacks *stacks, struct process *process, struct profil
             map_get(&stacks->samples_by_stack, row.stack) + 1);
 }
 
-void stacks_count_passes(const struct stacks *stacks, struct map *passes)
-{
-    const struct profile *profile = stacks->profile;
-    AUTO_FREE uint64_t *totals = memory_zeroed(profile->stacks.count, sizeof *totals);
-    for (size_t id = profile->stacks.count; totals && --id > 0;) {
-        const struct profile_stack *stack = &profile->stacks.items[id];
-        uint32_t code = profile->frames.items[stack->frame].code;
-        totals[id] += map_get(&stacks->samples_by_stack, id);
-        totals[stack->caller] += totals[id];
-        map_set(passes, code, map_get(passes, code) + totals[id]);
-    }
-}
-
 // Until an exec is done, the thread's user registers are still those of the old program.
 static bool has_user_stack(struct process *process, const struct event_sample *sample, uint64_t pc)
 {

@@ -39,5 +39,3 @@ void stacks_abandon_chains(struct stacks *stacks, waiting_samples *awaiting_chai
                            enum walk_end end);
 // Walks again, for the last time, the samples up to `time` that have been waiting for unwind data.
 void stacks_retry(struct stacks *stacks, uint64_t time);
-// Fills `passes` with how often the samples' stacks passed through each code, by its row.
-void stacks_count_passes(const struct stacks *stacks, struct map *passes);

@@ -92,7 +92,7 @@ static struct thread *add_thread(struct tasks *tasks, struct process *process, u
 {
     remove_thread(tasks, tid, WALK_CHAIN_MISSING);
     struct thread *thread = process ? memory_zeroed(1, sizeof *thread) : NULL;
-    if (!map_set_pointer(&tasks->threads, tid, thread)) {
+    if (!thread || !map_set_pointer(&tasks->threads, tid, thread)) {
         free(thread);
         return NULL;
     }

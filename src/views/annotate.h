@@ -32,5 +32,6 @@ const struct profile_location *annotate_location(const struct annotation *annota
                                                  const struct annotated_piece *piece);
 // A share of the function's own samples, or blanks for none.
 void annotate_print_share(const struct version_view *view, struct amount amount);
-// The time below a call, as a share of the whole profile, if there was any.
+bool annotate_has_notable_callees(const struct version_view *view, struct amount callees);
+// The time below a call, as a share of the whole profile, if it is notable.
 void annotate_print_callees(const struct version_view *view, struct amount callees);

@@ -4,6 +4,7 @@
 #include "views/annotate.h"
 
 enum {
+    WARM_SHARE = 300, // one of this many of the version's samples
     CONTEXT = 3,
     SHORTEST_FOLD = 6,
     MOST_LANES = 4,
@@ -27,9 +28,12 @@ struct page {
     struct buffer text;
 };
 
-static bool is_sampled(const struct annotated_piece *piece)
+static bool is_warm(const struct page *page, size_t index)
 {
-    return piece->self.samples || piece->callees.samples;
+    const struct annotated_piece *piece = &page->pieces[index];
+    return (piece->self.samples &&
+            piece->self.weight * WARM_SHARE >= page->view->version->self.weight) ||
+           annotate_has_notable_callees(page->view, piece->callees);
 }
 
 static int shortest_first(const void *left, const void *right)
@@ -52,17 +56,16 @@ static void find_loops(struct page *page)
             target > piece->offset)
             continue;
         size_t first = vec_count_up_to(&version->pieces, piece.offset, target) - 1;
-        bool is_warm = page->view->options->is_full;
-        for (size_t i = last + 1; i-- > first && !is_warm;) {
+        bool is_drawn = page->view->options->is_full;
+        for (size_t i = last + 1; i-- > first && !is_drawn;) {
             enum instruction_kind kind = page->pieces[i].piece.instruction.kind;
             if (i < last && (kind == INSTRUCTION_JUMP || kind == INSTRUCTION_RETURN ||
                              kind == INSTRUCTION_TRAP))
                 break;
-            is_warm = is_sampled(&page->pieces[i]);
+            is_drawn = is_warm(page, i);
         }
         // An interrupt is often taken just after the jump.
-        if (is_warm ||
-            (piece->instruction.kind == INSTRUCTION_BRANCH && is_sampled(&page->pieces[first])))
+        if (is_drawn || (piece->instruction.kind == INSTRUCTION_BRANCH && is_warm(page, first)))
             vec_push(&page->loops, (struct loop){first, last, 0});
     }
 }
@@ -88,7 +91,7 @@ static void assign_lanes(struct page *page)
 static void choose_shown(struct page *page)
 {
     for (size_t i = 0; i < page->count; i++) {
-        if (!is_sampled(&page->pieces[i]) && !page->view->options->is_full)
+        if (!is_warm(page, i) && !page->view->options->is_full && page->view->version->bytes.size)
             continue;
         for (size_t near = i - MIN(i, CONTEXT); near <= i + CONTEXT && near < page->count; near++)
             page->is_shown[near] = true;
@@ -183,12 +186,14 @@ static void print_piece(struct page *page, size_t index)
 static size_t print_fold(const struct page *page, size_t start)
 {
     size_t end = start;
-    while (end < page->count && !page->is_shown[end])
-        end++;
+    struct amount folded = {0};
+    for (; end < page->count && !page->is_shown[end]; end++)
+        amount_add(&folded, page->pieces[end].self);
+    annotate_print_share(page->view, folded);
     struct printer *printer = page->view->printer;
     print_lanes(page, start, false);
-    print(printer, STYLE_FAINT, "  %s %s instructions without samples",
-          printer_glyph(printer, "⋮", ":"), text_count(end - start).text);
+    print(printer, STYLE_FAINT, "  %s %s cold instructions", printer_glyph(printer, "⋮", ":"),
+          text_count(end - start).text);
     print_newline(printer);
     return end;
 }

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_OTHER_MATCHES = 8, SMALLEST_SHOWN_SHARE = 200 };
+enum { MOST_OTHER_MATCHES = 8, SMALLEST_SHOWN_SHARE = 200, NOTABLE_CALLEE_SHARE = 100 };
 
 const struct profile_location *annotate_location(const struct annotation *annotation,
                                                  const struct annotated_piece *piece)
@@ -23,9 +23,15 @@ void annotate_print_share(const struct version_view *view, struct amount amount)
     print_padding(view->printer, 9);
 }
 
+bool annotate_has_notable_callees(const struct version_view *view, struct amount callees)
+{
+    return callees.samples && (view->options->is_full || callees.weight * NOTABLE_CALLEE_SHARE >=
+                                                             view->version->total.weight);
+}
+
 void annotate_print_callees(const struct version_view *view, struct amount callees)
 {
-    if (callees.samples)
+    if (annotate_has_notable_callees(view, callees))
         print(view->printer, STYLE_WARM, "  (%s of the profile is below here)",
               text_percent(callees.weight, view->annotation->selection->total.weight).text);
 }

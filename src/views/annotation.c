@@ -126,7 +126,7 @@ static void find_listing(const struct profile *profile, struct version *version)
         version->problem = span_of(
             "native code is stored at the end of a recording, which this one did not reach");
     else
-        version->problem = span_of("no sample stopped in it, and few passed through it");
+        version->problem = span_of("it had too few samples to be stored. Record with --all-code");
 }
 
 static int by_offset(const void *left, const void *right)

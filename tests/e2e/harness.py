@@ -68,6 +68,11 @@ def assert_share(count, total, share, slack=0.0):
     assert abs(count / total - share) <= tolerance, (count, total, share)
 
 
+def line_of(path, mark):
+    (number,) = [n for n, line in enumerate(Path(path).open(), 1) if line.endswith(f"{mark}\n")]
+    return number
+
+
 def wait_until(condition):
     deadline = time.monotonic() + TIMEOUT
     while not condition():

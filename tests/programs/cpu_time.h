@@ -15,7 +15,7 @@ static inline double cpu_seconds(void)
 // into step with the sampling clock.
 static inline uint64_t next_slice(void)
 {
-    static _Thread_local uint32_t state = 1;
+    static __thread uint32_t state = 1;
     state = state * 1664525 + 1013904223;
     return 30000 + (state >> 16);
 }

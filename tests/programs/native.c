@@ -129,7 +129,7 @@ KEPT void reads_clock(void)
 {
     FOR_CPU_SECONDS (seconds) {
         struct timespec now;
-        for (int i = 0; i < 20000; i++)
+        for (int i = 0; i < 400000; i++)
             clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     }
 }

@@ -11,7 +11,10 @@
 
 enum { LOAD, MOVE, DEBUG_INFO, CLOSE, UNWINDING_INFO };
 
+enum { BUFFER_SIZE = 1 << 20 };
+
 static FILE *map, *dump;
+static char map_buffer[BUFFER_SIZE], dump_buffer[BUFFER_SIZE];
 static uint64_t next_index;
 
 static uint64_t now(void)
@@ -21,14 +24,14 @@ static uint64_t now(void)
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-static FILE *create(const char *format)
+static FILE *create(const char *format, char *buffer)
 {
     char path[64];
     snprintf(path, sizeof path, format, getpid());
     FILE *file = fopen(path, "w+e");
     if (!file)
         abort();
-    setvbuf(file, malloc(1 << 20), _IOFBF, 1 << 20);
+    setvbuf(file, buffer, _IOFBF, BUFFER_SIZE);
     return file;
 }
 
@@ -46,10 +49,10 @@ static void flush_unless_buffered(void)
 void announce_open(void)
 {
     if (is(settings.announce, "map") || is(settings.announce, "both"))
-        map = create("/tmp/perf-%d.map");
+        map = create("/tmp/perf-%d.map", map_buffer);
     if (is(settings.announce, "map") || is(settings.announce, "none"))
         return;
-    dump = create(is(settings.announce, "odd-dump") ? "code-%d-Xq3z" : "jit-%d.dump");
+    dump = create(is(settings.announce, "odd-dump") ? "code-%d-Xq3z" : "jit-%d.dump", dump_buffer);
     struct bytes header = {0};
     put32(&header, 0x4a695444);
     put32(&header, 1);
