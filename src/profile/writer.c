@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-enum { COMPRESSION_LEVEL = 3 };
+enum { COMPRESSION_LEVEL = 9 };
 
 static bool write_failed(const struct profile_writer *writer, struct error *error)
 {

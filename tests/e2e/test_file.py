@@ -16,6 +16,11 @@ def test_version_1_fixture_opens_whole(js):
     fixture = TESTS / "fixtures/version1.data"
     folded = js.run("export", "--format", "folded", "-i", fixture).stdout
     assert folded == (TESTS / "fixtures/version1.folded").read_text()
+    report = js.json("report", "-i", fixture)
+    assert (report["frequency"], report["unwind"], report["warnings"]) == (200, "dwarf", [])
+    assert len(js.json("annotate", "-i", fixture, "first")["versions"]) == 3
+    text = js.run("annotate", "-i", fixture, "first").stdout
+    assert "program.toy:11  statement 11" in text and "imul rax, rax" in text
 
 
 def test_profile_opens_after_everything_else_is_gone(js):
