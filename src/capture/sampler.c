@@ -215,15 +215,18 @@ void sampler_stop(struct sampler *sampler)
         ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
-uint64_t sampler_count_lost(const struct sampler *sampler)
+struct sampler_totals sampler_read_totals(const struct sampler *sampler)
 {
-    uint64_t total = 0;
+    struct sampler_totals totals = {0};
     vec_each (fd, &sampler->fds) {
         struct {
             uint64_t count, lost;
-        } values;
-        if (sampler->counts_lost && read(*fd, &values, sizeof values) == sizeof values)
-            total += values.lost;
+        } values = {0};
+        uint64_t id;
+        if (read(*fd, &values, sizeof values) <= 0 || ioctl(*fd, PERF_EVENT_IOC_ID, &id) != 0)
+            continue;
+        totals.first_event_count += map_get(&sampler->event_by_id, id) == 1 ? values.count : 0;
+        totals.lost += values.lost;
     }
-    return total;
+    return totals;
 }

@@ -37,5 +37,9 @@ bool sampler_follow_launch(struct sampler *sampler, pid_t pid, struct error *err
 bool sampler_follow_running(struct sampler *sampler, pid_t pid, struct error *error);
 void sampler_start(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
-// The kernel's own count of dropped records, which includes the last ones; 0 if it keeps none.
-uint64_t sampler_count_lost(const struct sampler *sampler);
+struct sampler_totals {
+    uint64_t first_event_count; // sampled or not
+    uint64_t lost; // includes the last records, which no event reports; 0 on older kernels
+};
+
+struct sampler_totals sampler_read_totals(const struct sampler *sampler);

@@ -23,9 +23,10 @@ static void check_line(struct inspection *inspection, struct span line, uint64_t
         inspection_report(
             inspection, offset, "byte-order-mark",
             "The line starts with a byte order mark, so perf cannot read its address.");
-    if (span_ends_with(line, span_of("\r")))
+    if (span_contains(line, "\r"))
         inspection_report(inspection, offset, "carriage-return",
-                          "The line ends with CRLF, and perf keeps the CR as part of the name.");
+                          "The line has a carriage return, which perf takes for part of the name. "
+                          "End lines with LF alone.");
     if (!entry.size)
         inspection_report(inspection, offset, "empty-range",
                           "The size is 0, so the name covers no code.");

@@ -49,16 +49,24 @@ static void catch_up(struct pipeline *pipeline, struct process *process, const s
     }
 }
 
+static struct profile_sample row_of(const struct pipeline *pipeline, const struct event *event)
+{
+    const struct map *event_by_id = pipeline->options.event_by_id;
+    return (struct profile_sample){
+        .time = event->time,
+        .weight = event->sample.period ? event->sample.period : pipeline->options.fixed_period,
+        .event = event_by_id ? (uint32_t)map_get(event_by_id, event->sample.id) : 1,
+    };
+}
+
 static void handle_sample(struct pipeline *pipeline, struct thread *thread,
                           const struct event *event)
 {
-    const struct map *event_by_id = pipeline->options.event_by_id;
-    struct profile_sample row = {
-        .time = event->time,
-        .weight = event->sample.period ? event->sample.period : pipeline->options.fixed_period,
-        .thread = thread->row,
-        .event = event_by_id ? (uint32_t)map_get(event_by_id, event->sample.id) : 1,
-    };
+    struct profile_sample row = row_of(pipeline, event);
+    row.thread = thread->row;
+    pipeline->first_event_weight += row.event == 1 ? row.weight : 0;
+    if (event->time > pipeline->ignore_samples_after)
+        return;
     catch_up(pipeline, thread->process, event);
     stacks_add(&pipeline->stacks, thread->process, row, &event->sample, &thread->awaiting_chain);
 }
@@ -83,9 +91,6 @@ void pipeline_handle(struct pipeline *pipeline, const struct event *event)
     struct thread *thread;
     switch (event->type) {
     case EVENT_SAMPLE:
-        if (event->time <= pipeline->ignore_samples_after)
-            handle_thread_event(pipeline, event);
-        break;
     case EVENT_MAPPING:
     case EVENT_NAME:
         handle_thread_event(pipeline, event);

@@ -20,6 +20,7 @@ struct pipeline {
     uint64_t ignore_samples_after;
     uint64_t lost_count, lost_at;
     uint64_t throttle_count;
+    uint64_t first_event_weight; // of its samples, also those that were ignored
 };
 
 // The pipeline must not be moved afterwards.

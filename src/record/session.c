@@ -318,14 +318,32 @@ static void follow(struct session *session)
     }
 }
 
+// Every thread starts a whole period away from its first sample, so brief ones get none.
+static void warn_of_unsampled_time(struct session *session, uint64_t cpu_time)
+{
+    const struct pipeline *pipeline = &session->pipeline;
+    const struct sampling_options *options = &session->sampler.options;
+    uint64_t period = options->period ? options->period : SECOND / options->frequency;
+    uint64_t unsampled = cpu_time - MIN(cpu_time, pipeline->first_event_weight);
+    bool has_other_cause =
+        !session->sampler.sees_kernel || pipeline->lost_count || pipeline->throttle_count;
+    if (event_kind_is_clock(options->events[0]) && !has_other_cause && unsampled > cpu_time / 4 &&
+        unsampled > 100 * period)
+        profile_warn(&session->profile, "brief threads",
+                     "%s of the CPU time has no samples, as happens when threads or processes live "
+                     "for less than one sampling period. Raise -F.",
+                     text_percent(unsampled, cpu_time).text);
+}
+
 static void finish(struct session *session)
 {
     struct pipeline *pipeline = &session->pipeline;
     stop_sampling(session);
     sampler_stop(&session->sampler);
     rings_drain(&session->sampler.rings, handle_event, pipeline);
-    uint64_t lost = sampler_count_lost(&session->sampler);
-    pipeline->lost_count = MAX(pipeline->lost_count, lost);
+    struct sampler_totals totals = sampler_read_totals(&session->sampler);
+    pipeline->lost_count = MAX(pipeline->lost_count, totals.lost);
+    warn_of_unsampled_time(session, totals.first_event_count);
     pipeline_finish(pipeline);
     profile_set_fact(&session->profile, FACT_END, session->stop_time, "");
     write_profile(session);

@@ -9,6 +9,7 @@ enum walk_end {
     WALK_FIRST_TRUNCATED = 16,
     WALK_FRAME_LIMIT = 16, // the kernel's, on a frame-pointer chain
     WALK_COPY_LIMIT = 17,  // the stack is larger than its copy
+    WALK_SHORT_COPY = 18,  // the copy stopped at a page that had never been touched
 
     WALK_FIRST_BROKEN = 32,
     WALK_NO_RULE = 32,          // neither unwind data nor a frame pointer

@@ -1,8 +1,9 @@
 #include "unwind/walker.h"
 
 enum {
-    // Beyond a full copy, an address this near is taken for more stack, and one further for junk.
+    // Beyond the copy, an address this near is taken for more stack, and one further for junk.
     LARGEST_STACK = 256 << 20,
+    LARGEST_DOUBTFUL_STACK = 1 << 20,
     // The kernel copies from the stack pointer up, yet a function's epilogue may describe
     // registers that it has already popped as saved just below it.
     RED_ZONE = 128,
@@ -139,15 +140,11 @@ static enum walk_end explain_failure(const struct walker *walker, const struct c
     if (!walker->copy.bytes.size)
         return WALK_UNREADABLE_STACK;
     uint64_t distance = walker->missed - walker->copy_start;
-    bool by_table = site->source == RULE_TABLE;
-    bool copy_is_full = walker->copy.bytes.size >= walker->copy.limit;
-    if (walker->missed && distance < LARGEST_STACK) {
-        if (distance + WORD_SIZE > walker->copy.limit && (copy_is_full || by_table))
-            return WALK_COPY_LIMIT;
-        if (by_table)
-            return WALK_UNREADABLE_STACK;
-    }
-    return by_table ? WALK_BAD_RULE : WALK_NO_RULE;
+    bool is_doubtful =
+        site->source == RULE_FRAME_POINTER && walker->copy.bytes.size < walker->copy.limit;
+    if (walker->missed && distance < (is_doubtful ? LARGEST_DOUBTFUL_STACK : LARGEST_STACK))
+        return distance + WORD_SIZE > walker->copy.limit ? WALK_COPY_LIMIT : WALK_SHORT_COPY;
+    return site->source == RULE_TABLE ? WALK_BAD_RULE : WALK_NO_RULE;
 }
 
 static bool is_outermost(const struct code_site *site)

@@ -121,6 +121,10 @@ static char *explain_end(const struct profile *profile, unsigned end, const char
                              copy_size,
                              copy_size > 60000 ? "Record with --unwind fp, which has no such limit."
                                                : "Raise --stack-size, or record with --unwind fp.");
+    case WALK_SHORT_COPY:
+        return memory_format(
+            "have stacks truncated because the kernel stops copying at a page that was never "
+            "touched, as in a large local array. Record with --unwind fp.");
     case WALK_NO_RULE:
         return memory_format("have stacks broken in code with neither unwind data nor a frame "
                              "pointer, mostly %s. Give it one of the two.",

@@ -37,6 +37,12 @@ def test_sample_count_follows_cpu_time(js):
     assert [event["name"] for event in profile.report["events"]] == ["cpu-clock"]
 
 
+def test_processes_too_brief_to_sample_are_reported(js, root_only):
+    js.run("record", "-F", "250", "sh", "-c", "for i in $(seq 2500); do /bin/true; done")
+    assert "of the CPU time has no samples" in js.load().warnings
+    assert "no samples" not in js.record(js.program("native"), "split", 0.5).warnings
+
+
 def test_attach_follows_old_and_new_threads_until_the_exit(js):
     target = js.spawn(js.program("native"), "threads_on_request", 1)
     assert target.stdout.readline() == "ready\n"

@@ -197,6 +197,8 @@ TEST(a_walk_says_how_it_ended)
     struct walk walk = walk_from(&world, CODE, WORDS(STACK + 800, CALLER), 0, 16);
     assert_walk(&world, &walk, "tc", WALK_COPY_LIMIT);
     walk = walk_from(&world, CODE, WORDS(STACK + 800, CALLER), 0, 4096);
+    assert_walk(&world, &walk, "tc", WALK_SHORT_COPY);
+    walk = walk_from(&world, CODE, WORDS(STACK << 8, CALLER), 0, 4096);
     assert_walk(&world, &walk, "tc", WALK_NO_RULE);
     walk = walk_from(&world, CODE, WORDS(STACK, CALLER), 0, 4096); // a loop
     assert_walk(&world, &walk, "tc", WALK_NO_RULE);
