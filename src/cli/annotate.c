@@ -1,7 +1,7 @@
 #include "views/annotate.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/terminal.h"
+#include "cli/presentation.h"
 
 static const char help[] =
     "Usage: jitscope annotate [OPTIONS] [FUNCTION]\n"
@@ -21,7 +21,7 @@ static const char help[] =
     "  jitscope annotate --lines parse\n"
     "  jitscope annotate -i server.data --path-map /app=. handleRequest\n";
 
-enum { OPTION_PATH_MAP = FIRST_COMMAND_OPTION, OPTION_FULL, OPTION_JSON, OPTION_NO_PAGER };
+enum { OPTION_PATH_MAP = FIRST_COMMAND_OPTION };
 
 static const struct option options[] = {
     INPUT_OPTIONS,
@@ -29,18 +29,14 @@ static const struct option options[] = {
     {"syntax", required_argument, NULL, 'M'},
     {"disassembler-style", required_argument, NULL, 'M'},
     {"path-map", required_argument, NULL, OPTION_PATH_MAP},
-    {"full", no_argument, NULL, OPTION_FULL},
-    {"json", no_argument, NULL, OPTION_JSON},
-    {"no-pager", no_argument, NULL, OPTION_NO_PAGER},
-    {"stdio", no_argument, NULL, OPTION_NO_PAGER},
-    {"help", no_argument, NULL, 'h'},
+    PRESENTATION_OPTIONS,
     {0},
 };
 
 struct request {
     struct annotate_options annotate;
     struct source_library sources;
-    bool wants_json, wants_no_pager;
+    struct presentation presentation;
 };
 
 static void request_deinit(struct request *request)
@@ -77,17 +73,9 @@ static bool take_option(struct request *request, struct input *input, int option
         return parse_syntax(optarg, &request->annotate.syntax);
     case OPTION_PATH_MAP:
         return add_path_mapping(&request->sources, optarg);
-    case OPTION_FULL:
-        request->annotate.is_full = true;
-        return true;
-    case OPTION_JSON:
-        request->wants_json = true;
-        return true;
-    case OPTION_NO_PAGER:
-        request->wants_no_pager = true;
-        return true;
     default:
-        return input_take_option(input, option, optarg);
+        return presentation_take_option(&request->presentation, option) ||
+               input_take_option(input, option, optarg);
     }
 }
 
@@ -134,10 +122,11 @@ int annotate_command(int count, char **arguments)
         return EXIT_FAILURE;
     }
     struct output output;
-    if (!output_open(&output, NULL, !request.wants_json && !request.wants_no_pager))
+    if (!presentation_open(&request.presentation, &output))
         return EXIT_FAILURE;
+    request.annotate.is_full = request.presentation.is_full;
     bool is_written = true;
-    if (request.wants_json)
+    if (request.presentation.is_json)
         is_written = annotate_write_json(output.printer.stream, &annotation, &request.annotate);
     else
         annotate_print(&output.printer, &annotation, &request.sources, &request.annotate);

@@ -1,7 +1,6 @@
 #include "base/io.h"
 #include "cli/commands.h"
-#include "cli/options.h"
-#include "cli/terminal.h"
+#include "cli/presentation.h"
 #include "inspect/inspection.h"
 
 #include <errno.h>
@@ -23,22 +22,17 @@ static const char help[] =
     "  jitscope inspect jit-1234.dump\n"
     "  jitscope inspect --json /tmp/perf-1234.map\n";
 
-enum { OPTION_FULL = 256, OPTION_JSON, OPTION_NO_PAGER };
-
 static const struct option options[] = {
     {"problems-only", no_argument, NULL, 'q'},
     {"lines", no_argument, NULL, 'l'},
-    {"full", no_argument, NULL, OPTION_FULL},
-    {"json", no_argument, NULL, OPTION_JSON},
-    {"no-pager", no_argument, NULL, OPTION_NO_PAGER},
-    {"help", no_argument, NULL, 'h'},
+    PRESENTATION_OPTIONS,
     {0},
 };
 
 int inspect_command(int count, char **arguments)
 {
     struct inspection_style style = {0};
-    bool wants_json = false, wants_no_pager = false;
+    struct presentation presentation = {0};
     for (int option; (option = next_option(count, arguments, "qlh", options)) != OPTION_END;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
@@ -46,9 +40,7 @@ int inspect_command(int count, char **arguments)
             return EXIT_MISUSE;
         style.hides_functions |= option == 'q';
         style.shows_lines |= option == 'l';
-        style.is_full |= option == OPTION_FULL;
-        wants_json |= option == OPTION_JSON;
-        wants_no_pager |= option == OPTION_NO_PAGER;
+        presentation_take_option(&presentation, option);
     }
     if (count - optind != 1) {
         say_error("inspect takes one jitdump or perf map. See `jitscope inspect --help`.");
@@ -64,10 +56,11 @@ int inspect_command(int count, char **arguments)
     CLEANUP(inspection_deinit) struct inspection inspection;
     inspection_init(&inspection, buffer_span(&bytes));
     struct output output;
-    if (!output_open(&output, NULL, !wants_json && !wants_no_pager))
+    if (!presentation_open(&presentation, &output))
         return EXIT_FAILURE;
+    style.is_full = presentation.is_full;
     bool is_written = true;
-    if (wants_json)
+    if (presentation.is_json)
         is_written = inspection_write_json(output.printer.stream, &inspection);
     else
         inspection_print(&output.printer, &inspection, style);

@@ -1,7 +1,7 @@
 #include "views/report.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/terminal.h"
+#include "cli/presentation.h"
 
 static const char help[] =
     "Usage: jitscope report [OPTIONS]\n"
@@ -30,9 +30,6 @@ enum {
     OPTION_TOP_DOWN,
     OPTION_BOTTOM_UP,
     OPTION_PERCENT_LIMIT,
-    OPTION_FULL,
-    OPTION_JSON,
-    OPTION_NO_PAGER,
 };
 
 static const struct option options[] = {
@@ -44,11 +41,7 @@ static const struct option options[] = {
     {"sort", required_argument, NULL, 's'},
     {"limit", required_argument, NULL, 'n'},
     {"percent-limit", required_argument, NULL, OPTION_PERCENT_LIMIT},
-    {"full", no_argument, NULL, OPTION_FULL},
-    {"json", no_argument, NULL, OPTION_JSON},
-    {"no-pager", no_argument, NULL, OPTION_NO_PAGER},
-    {"stdio", no_argument, NULL, OPTION_NO_PAGER},
-    {"help", no_argument, NULL, 'h'},
+    PRESENTATION_OPTIONS,
     {0},
 };
 
@@ -86,7 +79,7 @@ static bool parse_percent(const char *text, double *percent)
 
 struct request {
     struct report_options report;
-    bool wants_json, wants_no_pager;
+    struct presentation presentation;
 };
 
 static bool take_option(struct request *request, struct input *input, int option)
@@ -102,15 +95,6 @@ static bool take_option(struct request *request, struct input *input, int option
     case OPTION_BOTTOM_UP:
         report->shows_bottom_up = true;
         return true;
-    case OPTION_FULL:
-        report->is_full = true;
-        return true;
-    case OPTION_JSON:
-        request->wants_json = true;
-        return true;
-    case OPTION_NO_PAGER:
-        request->wants_no_pager = true;
-        return true;
     case 's':
         return parse_grouping(optarg, &report->grouping);
     case 'n':
@@ -118,7 +102,8 @@ static bool take_option(struct request *request, struct input *input, int option
     case OPTION_PERCENT_LIMIT:
         return parse_percent(optarg, &report->percent_limit);
     default:
-        return input_take_option(input, option, optarg);
+        return presentation_take_option(&request->presentation, option) ||
+               input_take_option(input, option, optarg);
     }
 }
 
@@ -137,11 +122,11 @@ int report_command(int count, char **arguments)
         return EXIT_MISUSE;
 
     struct output output;
-    if (!input_load(&input) ||
-        !output_open(&output, NULL, !request.wants_json && !request.wants_no_pager))
+    if (!input_load(&input) || !presentation_open(&request.presentation, &output))
         return EXIT_FAILURE;
+    request.report.is_full = request.presentation.is_full;
     bool is_written = true;
-    if (request.wants_json)
+    if (request.presentation.is_json)
         is_written = report_write_json(output.printer.stream, &input.selection, &request.report);
     else
         report_print(&output.printer, &input.selection, &request.report);

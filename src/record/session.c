@@ -2,15 +2,13 @@
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "base/text.h"
 #include "capture/launch.h"
 #include "capture/procfs.h"
 #include "capture/refusal.h"
 #include "profile/writer.h"
-#include "record/pipeline.h"
+#include "record/facts.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -96,52 +94,6 @@ static bool attach(struct session *session, pid_t given, struct error *error)
     return sampler_follow_running(&session->sampler, status.pid, error);
 }
 
-static void describe_target(struct session *session)
-{
-    AUTO_BUFFER text = {0};
-    for (char *const *word = session->options->command; word && *word; word++) {
-        buffer_format(&text, "%s", text.count ? " " : "");
-        text_append_shell_word(&text, span_of(*word));
-    }
-    vec_each (pid, &session->attached) {
-        AUTO_BUFFER name = {0};
-        procfs_read_thread_name(*pid, *pid, &name);
-        buffer_format(&text, "%s%s (process %d)", text.count ? ", " : "", buffer_text(&name), *pid);
-    }
-    profile_set_fact(&session->profile, FACT_COMMAND, 0, buffer_text(&text));
-}
-
-static void describe_sampling(struct session *session)
-{
-    struct profile *profile = &session->profile;
-    const struct sampling_options *asked = &session->options->sampling;
-    const struct sampling_options *granted = &session->sampler.options;
-    bool from_copies = granted->unwind == UNWIND_DWARF;
-    profile_set_fact(profile, FACT_WRITER, 0, "jitscope " JITSCOPE_VERSION);
-    profile_set_fact(profile, FACT_ARCH, 0, ARCH_NAME);
-    profile_set_fact(profile, FACT_UNWIND, 0, from_copies ? "dwarf" : "fp");
-    profile_set_fact(profile, FACT_FREQUENCY, granted->period ? 0 : granted->frequency, "");
-    profile_set_fact(profile, FACT_STACK_COPY, from_copies ? granted->stack_copy_size : 0, "");
-    for (size_t i = 0; i < granted->event_count; i++) {
-        const struct event_kind *kind = granted->events[i];
-        struct profile_event event = {.name = profile_string(profile, span_of(kind->name))};
-        event.unit =
-            profile_string(profile, span_of(event_kind_is_clock(kind) ? "nanoseconds" : "count"));
-        vec_push(&profile->events, event);
-    }
-    if (!session->sampler.sees_kernel)
-        profile_warn(profile, "kernel",
-                     "Time in the kernel was left out, because kernel.perf_event_paranoid is %ld. "
-                     "To include it, record as root or run "
-                     "`sudo sysctl kernel.perf_event_paranoid=1`.",
-                     refusal_read_setting().paranoid);
-    if (!granted->period && granted->frequency < asked->frequency)
-        profile_warn(profile, "frequency",
-                     "Sampled at %" PRIu64 " Hz rather than %" PRIu64 ", the most that "
-                     "kernel.perf_event_max_sample_rate allows. Raise that, or lower -F.",
-                     granted->frequency, asked->frequency);
-}
-
 static bool open_target(struct session *session, struct error *error)
 {
     const struct session_options *options = session->options;
@@ -159,8 +111,8 @@ static bool begin(struct session *session, struct error *error)
     session->start_time = clock_now();
     session->next_write = session->start_time + WRITE_INTERVAL;
     session->next_progress = session->start_time + PROGRESS_INTERVAL;
-    describe_target(session);
-    describe_sampling(session);
+    facts_describe_target(&session->profile, session->options->command, &session->attached);
+    facts_describe_sampling(&session->profile, &session->sampler, &session->options->sampling);
     profile_set_fact(&session->profile, FACT_START, session->start_time, "");
     profile_set_fact(&session->profile, FACT_WALL_START, clock_read(CLOCK_REALTIME), "");
     if (!profile_writer_flush(&session->writer, &session->profile, error))
@@ -318,23 +270,6 @@ static void follow(struct session *session)
     }
 }
 
-// Every thread starts a whole period away from its first sample, so brief ones get none.
-static void warn_of_unsampled_time(struct session *session, uint64_t cpu_time)
-{
-    const struct pipeline *pipeline = &session->pipeline;
-    const struct sampling_options *options = &session->sampler.options;
-    uint64_t period = options->period ? options->period : SECOND / options->frequency;
-    uint64_t unsampled = cpu_time - MIN(cpu_time, pipeline->first_event_weight);
-    bool has_other_cause =
-        !session->sampler.sees_kernel || pipeline->lost_count || pipeline->throttle_count;
-    if (event_kind_is_clock(options->events[0]) && !has_other_cause && unsampled > cpu_time / 4 &&
-        unsampled > 100 * period)
-        profile_warn(&session->profile, "brief threads",
-                     "%s of the CPU time has no samples, as happens when threads or processes live "
-                     "for less than one sampling period. Raise -F.",
-                     text_percent(unsampled, cpu_time).text);
-}
-
 static void finish(struct session *session)
 {
     struct pipeline *pipeline = &session->pipeline;
@@ -343,7 +278,7 @@ static void finish(struct session *session)
     rings_drain(&session->sampler.rings, handle_event, pipeline);
     struct sampler_totals totals = sampler_read_totals(&session->sampler);
     pipeline->lost_count = MAX(pipeline->lost_count, totals.lost);
-    warn_of_unsampled_time(session, totals.first_event_count);
+    facts_check_coverage(pipeline, &session->sampler, totals.first_event_count);
     pipeline_finish(pipeline);
     profile_set_fact(&session->profile, FACT_END, session->stop_time, "");
     write_profile(session);

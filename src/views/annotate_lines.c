@@ -33,11 +33,13 @@ static void collect(const struct version_view *view, sampled_lines *lines)
         const struct profile_location *location = annotate_location(view->annotation, piece);
         string_id file = location->line ? location->file : 0;
         uint64_t key = map_pair_key(file, location->line);
-        if (!map_get(&positions, key) &&
-            !(vec_push(lines, (struct sampled_line){.file = file, .number = location->line}) &&
-              map_set(&positions, key, lines->count)))
+        uint64_t position = map_get(&positions, key);
+        if (!position &&
+            vec_push(lines, (struct sampled_line){.file = file, .number = location->line}))
+            map_set(&positions, key, position = lines->count);
+        if (!position || position > lines->count)
             return;
-        struct sampled_line *line = &lines->items[map_get(&positions, key) - 1];
+        struct sampled_line *line = &lines->items[position - 1];
         amount_add(&line->self, piece->self);
         amount_add(&line->callees, piece->callees);
         map_set(&file_weights, file, map_get(&file_weights, file) + piece->self.weight);

@@ -35,9 +35,10 @@ static bool find_file(const struct source_library *library, struct span path,
 {
     vec_each (mapping, &library->mappings) {
         struct span from = mapping->from;
-        if (path.size < from.size || !span_same((struct span){path.data, from.size}, from))
+        struct cursor cursor = cursor_over(path);
+        if (!span_same(cursor_bytes(&cursor, from.size), from))
             continue;
-        struct span rest = {path.data + from.size, path.size - from.size};
+        struct span rest = cursor_rest(&cursor);
         if (!span_take_prefix(&rest, "/") && rest.size && from.size &&
             from.data[from.size - 1] != '/')
             continue; // /app is no prefix of /application

@@ -1,0 +1,15 @@
+// What a profile says about how it was recorded, and about what that left out.
+#pragma once
+
+#include "capture/procfs.h"
+#include "capture/sampler.h"
+#include "record/pipeline.h"
+
+// Either `command` is NULL, or `attached` is empty.
+void facts_describe_target(struct profile *profile, char *const *command,
+                           const thread_ids *attached);
+void facts_describe_sampling(struct profile *profile, const struct sampler *sampler,
+                             const struct sampling_options *asked);
+// Warns if the samples account for much less than the kernel's own count of `cpu_time`.
+void facts_check_coverage(const struct pipeline *pipeline, const struct sampler *sampler,
+                          uint64_t cpu_time);
