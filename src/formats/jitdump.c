@@ -11,6 +11,9 @@ enum {
     SMALLEST_DEBUG_ENTRY = 17,
     LONGEST_NAME = 1 << 20,
     MOST_PADDING = 8,
+    UNWINDING_FIELDS_SIZE = 24,
+    LOWEST_CODE_ADDRESS = 0x10000,
+    NEAR = 0x400,
 };
 
 bool jitdump_has_magic(struct span start)
@@ -30,7 +33,7 @@ enum jitdump_status jitdump_parse_header(struct span bytes, struct jitdump_heade
     header->version = cursor_u32(&cursor);
     header->size = cursor_u32(&cursor);
     header->machine = cursor_u32(&cursor);
-    cursor_skip(&cursor, sizeof(uint32_t));
+    header->is_from_v8 = cursor_u32(&cursor) == 0xdeadbeef; // in a reserved field
     header->pid = cursor_u32(&cursor);
     cursor_skip(&cursor, sizeof(uint64_t)); // the time, which some writers give by the wall clock
     header->flags = cursor_u64(&cursor);
@@ -136,14 +139,29 @@ enum jitdump_status jitdump_parse_record(const struct jitdump_header *header, st
     return whole ? JITDUMP_OK : JITDUMP_INCOMPLETE;
 }
 
-// Only a LOAD has enough redundancy to be told from noise: its three sizes must add up.
+// Noise does not have fields that agree with each other.
 static bool is_convincing(const struct jitdump_record *record)
 {
+    uint64_t size = record->size - JITDUMP_RECORD_HEADER_SIZE;
     const struct jitdump_load *load = &record->load;
-    return record->type == JITDUMP_LOAD && load->size && load->name.size &&
-           record->size - (JITDUMP_RECORD_HEADER_SIZE + LOAD_FIELDS_SIZE + load->name.size + 1 +
-                           load->size) <
-               MOST_PADDING;
+    const struct jitdump_debug_info *debug = &record->debug_info;
+    const struct jitdump_unwinding_info *unwinding = &record->unwinding_info;
+    switch (record->type) {
+    case JITDUMP_LOAD:
+        return load->size && load->name.size &&
+               size - (LOAD_FIELDS_SIZE + load->name.size + 1 + load->size) < MOST_PADDING;
+    case JITDUMP_MOVE:
+        return size == MOVE_FIELDS_SIZE && record->move.from && record->move.to &&
+               record->move.size;
+    case JITDUMP_DEBUG_INFO:
+        return debug->entry_count && debug->address >= LOWEST_CODE_ADDRESS &&
+               debug->first_address - debug->address + NEAR < 2 * NEAR;
+    case JITDUMP_UNWINDING_INFO:
+        return unwinding->header_size &&
+               size - (UNWINDING_FIELDS_SIZE + unwinding->data.size) < MOST_PADDING;
+    default:
+        return false;
+    }
 }
 
 size_t jitdump_resynchronise(const struct jitdump_header *header, struct span bytes, bool *found)

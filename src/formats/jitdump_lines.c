@@ -1,6 +1,7 @@
 #include "formats/jitdump_lines.h"
 
 #include "base/cursor.h"
+#include "base/interner.h"
 
 enum {
     // Node 20 to 24 write a path that they have freed, which costs it its first two words.
@@ -74,6 +75,33 @@ static bool is_shifted(const jitdump_line_list *lines, const struct jitdump_load
             (overruns && lines->items[0].address == load->address + JITDUMP_LINE_SHIFT));
 }
 
+// How often one line and column is given two files, if each entry's is taken `delay` entries on.
+static size_t count_conflicts(const jitdump_line_list *lines, size_t delay)
+{
+    CLEANUP(map_deinit) struct map files = {0};
+    size_t conflicts = 0;
+    for (size_t i = 0; i + 1 < lines->count; i++) {
+        uint64_t key = map_pair_key(lines->items[i].line, lines->items[i].column);
+        uint64_t file = hash_bytes(lines->items[i + delay].file) | 1, known = map_get(&files, key);
+        conflicts += known && known != file;
+        map_set(&files, key, file);
+    }
+    return conflicts;
+}
+
+// Where inlined code comes from another script, the V8 that says "JS:" changes the file name one
+// entry too late. Should a later V8 mend that, its entries will contradict this reading.
+static bool has_late_files(const struct jitdump_header *header, const struct jitdump_load *load,
+                           const jitdump_line_list *lines)
+{
+    bool changes_file = false;
+    for (size_t i = 1; i < lines->count; i++)
+        changes_file |= !span_same(lines->items[i].file, lines->items[0].file);
+    return changes_file && header->is_from_v8 && span_starts_with(load->name, "JS:") &&
+           span_same(lines->items[0].file, lines->items[1].file) &&
+           count_conflicts(lines, 1) <= count_conflicts(lines, 0);
+}
+
 struct jitdump_line_quirks jitdump_lines_read(const struct jitdump_header *header,
                                               const struct jitdump_debug_info *info,
                                               const struct jitdump_load *load,
@@ -87,7 +115,7 @@ struct jitdump_line_quirks jitdump_lines_read(const struct jitdump_header *heade
     for (uint64_t left = info->entry_count; left; left--) {
         struct source_line entry = {.address = cursor_u64(&cursor)};
         entry.line = cursor_u32(&cursor);
-        cursor_skip(&cursor, sizeof(uint32_t)); // the column
+        entry.column = cursor_u32(&cursor);
         entry.file = left > 1 ? read_path(&cursor, load) : read_last_path(&cursor);
         quirks.is_cut_short = cursor.failed;
         if (cursor.failed)
@@ -101,6 +129,10 @@ struct jitdump_line_quirks jitdump_lines_read(const struct jitdump_header *heade
         quirks.has_damaged_file |= entry.file_is_damaged;
         vec_push(lines, entry);
     }
+    quirks.has_late_files =
+        !quirks.has_damaged_file && !quirks.has_repeat_mark && has_late_files(header, load, lines);
+    for (size_t i = 0; quirks.has_late_files && i + 1 < lines->count; i++)
+        lines->items[i].file = lines->items[i + 1].file;
     quirks.is_shifted = is_shifted(lines, load, votes);
     vec_each (entry, lines)
         entry->address -= quirks.is_shifted ? JITDUMP_LINE_SHIFT : 0;

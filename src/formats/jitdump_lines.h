@@ -10,6 +10,7 @@ enum { JITDUMP_LINE_SHIFT = 0x40 };
 struct source_line {
     uint64_t address;
     uint32_t line; // 0 for code that has none
+    uint32_t column;
     struct span file;
     bool file_is_damaged; // its first bytes are junk
 };
@@ -22,7 +23,7 @@ struct shift_votes {
 };
 
 struct jitdump_line_quirks {
-    bool is_shifted, is_cut_short, has_damaged_file, has_repeat_mark;
+    bool is_shifted, is_cut_short, has_damaged_file, has_repeat_mark, has_late_files;
 };
 
 void jitdump_lines_vote(const struct jitdump_debug_info *info, struct shift_votes *votes);

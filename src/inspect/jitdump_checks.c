@@ -220,6 +220,10 @@ static void check_line_quirks(struct checker *checker, struct jitdump_line_quirk
         REPORT(checker, offset, "damaged-path",
                "A file name starts with junk. If that holds a NUL, perf misreads the entries after "
                "it.");
+    if (quirks.has_late_files)
+        REPORT(checker, offset, "late-files",
+               "The file name changes one entry after the line does, so perf puts lines in the "
+               "wrong files.");
     if (quirks.has_repeat_mark)
         REPORT(checker, offset, "repeat-mark",
                "A file name is \"\\xff\", for \"as before\", which is not in the specification. "

@@ -53,6 +53,9 @@ static void block_signals(struct session *session, sigset_t *original)
     sigset_t blocked = handled;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
+    // Ctrl-\ is for the command: it makes a JVM print its threads.
+    if (session->options->command)
+        sigaddset(&blocked, SIGQUIT);
     sigprocmask(SIG_BLOCK, &blocked, original);
     session->signal_fd = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
 }

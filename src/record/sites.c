@@ -27,8 +27,9 @@ static bool read_code(struct code_reader *reader, uint64_t address, size_t size,
     const struct mapping *mapping = mappings_find(&finder->process->mappings, address);
     if (mapping && mapping->binary && mapping->binary->module) {
         offset = address - mapping->start + mapping->file_offset;
-        return elf_file_read(mapping->binary->module->file,
-                             binary_address_of_offset(mapping->binary, offset), size, bytes);
+        uint64_t in_file = binary_address_of_offset(mapping->binary, offset);
+        if (elf_file_holds_code(mapping->binary->module->file, in_file))
+            return elf_file_read(mapping->binary->module->file, in_file, size, bytes);
     }
     return mapping && target_read_memory(&finder->process->target, address, size, bytes);
 }

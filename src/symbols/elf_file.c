@@ -98,6 +98,15 @@ bool elf_file_address_of_offset(const struct elf_file *file, uint64_t offset, ui
     return false;
 }
 
+bool elf_file_holds_code(const struct elf_file *file, uint64_t address)
+{
+    vec_each (segment, &file->segments) {
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+            return segment->p_flags & PF_X;
+    }
+    return false;
+}
+
 bool elf_file_read(const struct elf_file *file, uint64_t address, size_t size, struct buffer *bytes)
 {
     vec_each (segment, &file->segments) {

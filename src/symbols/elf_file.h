@@ -24,6 +24,8 @@ bool elf_file_is_native(const struct elf_file *file);
 Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 struct span elf_file_section_bytes(Elf_Scn *section);
 bool elf_file_address_of_offset(const struct elf_file *file, uint64_t offset, uint64_t *address);
+// False where a process has made its own data executable, and the file does not hold the code.
+bool elf_file_holds_code(const struct elf_file *file, uint64_t address);
 // Replaces `bytes` with up to `size` bytes, stopping at the end of their segment.
 bool elf_file_read(const struct elf_file *file, uint64_t address, size_t size,
                    struct buffer *bytes);

@@ -1,5 +1,6 @@
 """Runs the real binary, and reads what it reports."""
 
+import copy
 import json
 import math
 import os
@@ -57,6 +58,12 @@ class Profile:
         assert leaf >= 50, self.stacks.most_common(5)
         assert self.count(*frames) - incomplete >= 0.99 * leaf, self.stacks.most_common(5)
 
+    def stopping_in(self, *names):
+        """Only the samples whose innermost frame is one of these."""
+        narrowed = copy.copy(self)
+        narrowed.stacks = Counter({s: n for s, n in self.stacks.items() if s[-1] in names})
+        return narrowed
+
     def count_incomplete(self, name, marks=("[broken]", "[truncated]")):
         return sum(n for stack, n in self.stacks.items() if name in stack and stack[1] in marks)
 
@@ -108,12 +115,12 @@ class Jitscope:
 
     def program(self, name):
         """A copy of a test program, which any user can run and a test may change."""
-        copy = self.directory / "bin" / name
-        if not copy.exists():
-            copy.parent.mkdir(exist_ok=True)
+        path = self.directory / "bin" / name
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
             source = TESTS / "programs" / name
-            shutil.copy(source if source.exists() else self.build / "tests" / name, copy)
-        return str(copy)
+            shutil.copy(source if source.exists() else self.build / "tests" / name, path)
+        return str(path)
 
     def drop_privileges(self):
         if os.geteuid() == 0:

@@ -12,6 +12,14 @@ import pytest
 from harness import TESTS, child_of, cpu_seconds, wait_until
 
 
+def chunk_offsets(data):
+    """Where each chunk starts, and the last one ends."""
+    offsets = [16]
+    while offsets[-1] < len(data):
+        offsets.append(offsets[-1] + 16 + struct.unpack_from("<I", data, offsets[-1])[0])
+    return offsets
+
+
 def test_version_1_fixture_opens_whole(js):
     fixture = TESTS / "fixtures/version1.data"
     folded = js.run("export", "--format", "folded", "-i", fixture).stdout
@@ -36,12 +44,9 @@ def test_profile_is_small_and_holds_no_stack_memory(js):
     profile = js.record_jit(seconds=1)
     data = (js.directory / "jitscope.data").read_bytes()
     assert len(data) <= 16 * profile.total
-    content, offset = b"", 16
-    while offset < len(data):
-        (size,) = struct.unpack_from("<I", data, offset)
-        packed = data[offset + 16 : offset + 16 + size]
-        content += js.spawn("zstd", "-d", text=False, errors=None).communicate(packed)[0]
-        offset += 16 + size
+    offsets = chunk_offsets(data)
+    frames = b"".join(data[start + 16 : end] for start, end in zip(offsets, offsets[1:]))
+    content = js.spawn("zstd", "-d", text=False, errors=None).communicate(frames)[0]
     assert b"calls_hot" in content and b"hunter2" not in content
 
 
@@ -101,9 +106,9 @@ def test_unreadable_file_gets_a_clear_message(js, change, message):
     assert message in result.stderr and result.stdout == ""
 
 
-def test_damage_near_the_end_keeps_what_came_before(js):
+def test_damage_in_the_middle_keeps_what_came_before(js):
     data = (TESTS / "fixtures/version1.data").read_bytes()
-    (js.directory / "jitscope.data").write_bytes(flip(data, len(data) - 5))
+    (js.directory / "jitscope.data").write_bytes(flip(data, chunk_offsets(data)[2] + 20))
     profile = js.load()
     assert 0 < profile.total < js.load("-i", TESTS / "fixtures/version1.data").total
     assert "damaged at byte" in profile.warnings

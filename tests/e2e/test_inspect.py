@@ -8,8 +8,8 @@ CODE = b"\x90" * 0x7F + b"\xc3"
 START = 0x10000
 
 
-def header(version=1, flags=0):
-    return struct.pack("<6I2Q", 0x4A695444, version, 40, 62, 0, 7, 1, flags)
+def header(version=1, flags=0, reserved=0):
+    return struct.pack("<6I2Q", 0x4A695444, version, 40, 62, reserved, 7, 1, flags)
 
 
 def record(kind, body, time=100):
@@ -97,6 +97,12 @@ def test_each_fault_is_found_at_its_offset(js, kind):
     assert result["functions"]
 
 
+def test_lines_and_unwind_data_straight_after_damage_are_kept(js):
+    result = inspect(js, header() + record(0x1234, b"?" * 21) + debug() + unwind() + load(), 1)
+    assert problems(result) == [("damage", 40)]
+    assert result["functions"][0]["unwind"] and len(result["functions"][0]["lines"]) == 3
+
+
 def test_faults_in_the_header(js):
     result = inspect(js, header(version=2, flags=0x51) + load(), 1)
     assert problems(result) == [("version", 4), ("flags", 32)]
@@ -129,6 +135,15 @@ def test_damaged_paths_are_mended_from_the_name(js, path, entries):
     lines = [(each["file"], each["line"]) for each in result["functions"][0]["lines"]]
     assert lines == [(path.decode(), line) for _, line in entries]
     assert ("damaged-path", 40) in problems(result)
+
+
+@pytest.mark.parametrize("written", ["aaabab", "aababb"])
+def test_v8s_late_file_names_are_moved_back_unless_they_are_right(js, written):
+    body = struct.pack("<2Q", START, 6)
+    for index, (line, file) in enumerate(zip([1, 2, 9, 2, 9, 9], written)):
+        body += struct.pack("<Q2I", START + 8 * index, line, 1) + file.encode() + b"\0"
+    result = inspect(js, header(reserved=0xDEADBEEF) + record(2, body) + load(name=b"JS:*f a:1"), 1)
+    assert "".join(each["file"] for each in result["functions"][0]["lines"]) == "aababb"
 
 
 def test_repeat_mark_means_the_previous_path(js):

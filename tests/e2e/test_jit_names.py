@@ -25,10 +25,12 @@ def test_known_profile(js, unwind, announce):
 
 
 @pytest.mark.parametrize("announce", ["map", "dump"])
-@pytest.mark.parametrize("memory", ["memfd", "shared", "flipped"])
+@pytest.mark.parametrize("memory", ["memfd", "shared", "flipped", "data"])
 def test_kinds_of_memory(js, memory, announce):
     js.drop_privileges()
-    js.record_jit(memory=memory, announce=announce).assert_shares(SPLIT)
+    profile = js.record_jit(memory=memory, announce=announce, frames="plain")
+    profile.assert_shares(SPLIT)
+    profile.assert_callers("call", "calls_hot", "hot")
 
 
 @pytest.mark.parametrize("announce", ["map", "dump", "both"])

@@ -30,7 +30,8 @@ def leftovers(js):
 @pytest.mark.parametrize("unwind", ["fp", "dwarf"])
 def test_functions_are_named_under_their_true_callers(js, unwind):
     profile = js.record(NODE, js.program("split.js"), 1, unwind=unwind)
-    assert_split(profile)
+    # Before they are optimised, the two call code that has no frame pointers.
+    assert_split(profile.stopping_in("hot", "cold") if unwind == "fp" else profile)
     assert profile.count("[unknown]") <= 0.01 * profile.count("hot")
     hot = profile.function("hot")
     assert (hot["kind"], hot["file"], hot["line"]) == ("jit", "/generated/split.js", 2)

@@ -29,6 +29,12 @@ static void make_arena(void)
         writable_arena = map(PROT_READ | PROT_WRITE, MAP_SHARED, fd);
         return;
     }
+    if (is(settings.memory, "data")) {
+        static _Alignas(4096) uint8_t in_file[4096] = {1};
+        mprotect(in_file, sizeof in_file, READ_EXECUTE | PROT_WRITE);
+        arena = writable_arena = in_file;
+        return;
+    }
     int sharing = is(settings.memory, "shared") ? MAP_SHARED : MAP_PRIVATE;
     int protection = is(settings.memory, "flipped") ? PROT_READ : READ_EXECUTE | PROT_WRITE;
     arena = writable_arena = map(protection, sharing | MAP_ANONYMOUS, -1);
