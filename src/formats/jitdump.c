@@ -87,6 +87,7 @@ static bool parse_debug_info(struct cursor *body, uint64_t size, struct jitdump_
 {
     info->address = cursor_u64(body);
     info->entry_count = cursor_u64(body);
+    info->has_wrong_size = false;
     struct cursor first = *body;
     info->first_address = cursor_u64(&first);
     info->entries = cursor_rest(body);
@@ -103,8 +104,8 @@ static bool parse_unwinding_info(struct cursor *body, uint64_t size,
     return data_size <= size && info->header_size <= data_size;
 }
 
-enum jitdump_status jitdump_parse_record(const struct jitdump_header *header, struct span bytes,
-                                         struct jitdump_record *record)
+static enum jitdump_status parse_as_stated(const struct jitdump_header *header, struct span bytes,
+                                           struct jitdump_record *record)
 {
     struct cursor cursor = cursor_over(bytes);
     cursor.swapped = header->swapped;
@@ -164,19 +165,70 @@ static bool is_convincing(const struct jitdump_record *record)
     }
 }
 
+// Where a debug record's entries end if each path runs to its first NUL, or 0 if they cannot be
+// read that way. SIZE_MAX if that needs more bytes.
+static size_t end_of_entries(struct span bytes, const struct jitdump_debug_info *info)
+{
+    struct cursor cursor = cursor_over(bytes);
+    cursor_seek(&cursor, JITDUMP_RECORD_HEADER_SIZE + 2 * sizeof(uint64_t));
+    for (uint64_t left = info->entry_count; left; left--) {
+        uint64_t address = cursor_u64(&cursor);
+        cursor_skip(&cursor, 2 * sizeof(uint32_t));
+        struct span path = cursor_string(&cursor);
+        if (cursor.failed)
+            return SIZE_MAX;
+        if (address - info->address > JITDUMP_LARGEST_RECORD ||
+            (left == 1 && path.size < sizeof(uint64_t)))
+            return 0; // junk with NULs in it
+    }
+    return cursor.offset;
+}
+
+// V8 works out a debug record's size from the right file names, and then writes each one entry too
+// late. Where the first and last differ, the record is longer or shorter than it says.
+static enum jitdump_status mend_size(const struct jitdump_header *header, struct span bytes,
+                                     struct jitdump_record *record)
+{
+    size_t end = end_of_entries(bytes, &record->debug_info);
+    for (size_t size = end; end && size <= bytes.size && size - end < MOST_PADDING; size++) {
+        struct jitdump_record next = {0};
+        struct span rest = {bytes.data + size, bytes.size - size};
+        if (parse_as_stated(header, rest, &next) != JITDUMP_MALFORMED && is_convincing(&next)) {
+            struct span *entries = &record->debug_info.entries;
+            entries->size = size - (size_t)(entries->data - bytes.data);
+            record->debug_info.has_wrong_size = size != record->size;
+            record->size = (uint32_t)size;
+            return JITDUMP_OK;
+        }
+    }
+    // V8 always writes more after a debug record, so it is safe to wait for that.
+    if (!end || bytes.size >= (size_t)record->size + JITDUMP_LOOKAHEAD)
+        return JITDUMP_OK;
+    record->size = (uint32_t)bytes.size + 1;
+    return JITDUMP_INCOMPLETE;
+}
+
+enum jitdump_status jitdump_parse_record(const struct jitdump_header *header, struct span bytes,
+                                         struct jitdump_record *record)
+{
+    enum jitdump_status status = parse_as_stated(header, bytes, record);
+    if (status == JITDUMP_OK && record->type == JITDUMP_DEBUG_INFO && header->is_from_v8)
+        return mend_size(header, bytes, record);
+    return status;
+}
+
 size_t jitdump_resynchronise(const struct jitdump_header *header, struct span bytes, bool *found)
 {
-    enum { ENOUGH_TO_JUDGE = 4096 };
     size_t undecided = bytes.size;
     for (size_t offset = 1; offset < bytes.size; offset++) {
         struct span rest = {bytes.data + offset, bytes.size - offset};
         struct jitdump_record record = {0};
-        enum jitdump_status status = jitdump_parse_record(header, rest, &record);
+        enum jitdump_status status = parse_as_stated(header, rest, &record);
         if (status != JITDUMP_MALFORMED && is_convincing(&record)) {
             *found = true;
             return offset;
         }
-        if (status == JITDUMP_INCOMPLETE && rest.size < ENOUGH_TO_JUDGE && offset < undecided)
+        if (status == JITDUMP_INCOMPLETE && rest.size < JITDUMP_LOOKAHEAD && offset < undecided)
             undecided = offset;
     }
     *found = false;

@@ -10,6 +10,7 @@ enum {
     JITDUMP_HEADER_SIZE = 40,
     JITDUMP_RECORD_HEADER_SIZE = 16,
     JITDUMP_LARGEST_RECORD = 256 << 20,
+    JITDUMP_LOOKAHEAD = 4096, // enough of what follows a record to judge where it ends
 };
 
 enum jitdump_status {
@@ -49,6 +50,7 @@ struct jitdump_move {
 struct jitdump_debug_info {
     uint64_t address, entry_count;
     uint64_t first_address; // of the first entry
+    bool has_wrong_size;    // the record's `size` is then the true one
     struct span entries;
 };
 
@@ -59,7 +61,7 @@ struct jitdump_unwinding_info {
 
 struct jitdump_record {
     uint32_t type; // may be one that a later revision adds
-    uint32_t size; // set as soon as the record's header could be read
+    uint32_t size; // if it is incomplete, the least that is needed
     uint64_t time;
     union {
         struct jitdump_load load;

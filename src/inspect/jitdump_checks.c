@@ -162,6 +162,11 @@ static void check_record(struct checker *checker, const struct jitdump_record *r
     } else if (record->type == JITDUMP_MOVE) {
         check_move(checker, &record->move, offset);
     } else if (record->type == JITDUMP_DEBUG_INFO) {
+        if (record->debug_info.has_wrong_size)
+            REPORT(checker, offset, "wrong-size",
+                   "The DEBUG_INFO is %u bytes long, not what its total_size says. perf stops "
+                   "here, or misreads what follows.",
+                   record->size);
         checker->perf_debug_info = offset;
         map_set(&checker->unused, offset, 1);
     } else if (record->type == JITDUMP_UNWINDING_INFO) {

@@ -182,9 +182,9 @@ static bool read_record(struct jitdump_source *dump, uint64_t offset, enum jitdu
                         struct buffer *storage, struct jitdump_record *record)
 {
     enum jitdump_status status = JITDUMP_INCOMPLETE;
-    record->size = 1024;
-    for (int attempt = 0; offset && attempt < 2 && status == JITDUMP_INCOMPLETE; attempt++) {
-        growing_file_read(&dump->base.file, offset, record->size, storage);
+    record->size = 0;
+    for (int attempt = 0; offset && attempt < 3 && status == JITDUMP_INCOMPLETE; attempt++) {
+        growing_file_read(&dump->base.file, offset, record->size + JITDUMP_LOOKAHEAD, storage);
         status = jitdump_parse_record(&dump->header, buffer_span(storage), record);
     }
     return status == JITDUMP_OK && record->type == type;

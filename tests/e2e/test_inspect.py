@@ -146,6 +146,15 @@ def test_v8s_late_file_names_are_moved_back_unless_they_are_right(js, written):
     assert "".join(each["file"] for each in result["functions"][0]["lines"]) == "aababb"
 
 
+@pytest.mark.parametrize("error", [-24, -8, 8, 40])
+def test_v8s_wrong_record_size_loses_nothing(js, error):
+    lines = debug(path=b"/app/main.js")
+    lines = lines[:4] + struct.pack("<I", len(lines) + error) + lines[8:]
+    result = inspect(js, header(reserved=0xDEADBEEF) + lines + unwind() + load(), 1)
+    assert problems(result) == [("wrong-size", 40)]
+    assert result["functions"][0]["unwind"] and len(result["functions"][0]["lines"]) == 3
+
+
 def test_repeat_mark_means_the_previous_path(js):
     body = struct.pack("<3Q2I", START, 2, START, 1, 0) + b"a.toy\0"
     body += struct.pack("<Q2I", START + 0x80, 2, 0) + b"\xff\0"
