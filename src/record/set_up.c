@@ -83,7 +83,7 @@ void set_up_report_problems(const struct set_up *set_up, const struct process *p
                             struct profile *profile)
 {
     const struct runtime *runtime = process->runtime;
-    if (!runtime || jit_feed_has(&process->feed, &jitdump_source_kind))
+    if (!runtime || !process->has_jit_memory || jit_feed_has(&process->feed, &jitdump_source_kind))
         return;
     if (jit_feed_has(&process->feed, &perf_map_source_kind)) {
         if (expects_leftovers_in(process, LEFTOVER_IN_WORKING_DIRECTORY))

@@ -41,9 +41,9 @@ def test_functions_are_named_under_their_true_callers(js, unwind):
 
 
 def test_interpreted_functions_are_frames_too(js):
-    profile = js.record(
-        NODE, "--max-lazy", "--no-opt", "--no-sparkplug", "--no-maglev", js.program("split.js"), 1
-    )
+    flags = ["--no-opt", "--no-sparkplug", "--no-maglev"]  # Node 18 refuses the last
+    flags = [flag for flag in flags if js.spawn(NODE, flag, "-e", "0").wait() == 0]
+    profile = js.record(NODE, *flags, js.program("split.js"), 1)
     assert profile.function("hot")["kind"] == "interpreted"
     assert profile.count("callsHot", "hot") >= 0.98 * profile.count("callsHot") > 1000
 

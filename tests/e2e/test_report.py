@@ -8,7 +8,8 @@ from harness import assert_share
 
 def rows(text):
     """The names in a table or a tree, with their two shares."""
-    found = re.findall(r"^ *(\S+%|-) +(\S+%|-) +(?:[\d,]+  )?[|`> -]*(\S+)", text, re.MULTILINE)
+    _, body = text.split("\n\n", 1)  # the health comes first
+    found = re.findall(r"^ *(\S+%|-) +(\S+%|-) +(?:[\d,]+  )?[|`> -]*(\S+)", body, re.MULTILINE)
     return [(name, first, second) for first, second, name in found]
 
 
