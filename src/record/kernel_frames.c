@@ -3,8 +3,31 @@
 #include "base/io.h"
 #include "symbols/demangle.h"
 
+static void *load_symbols(void *context)
+{
+    struct kernel_symbols *symbols = context;
+    if (io_read_file("/proc/kallsyms", &symbols->text))
+        kernel_symbols_parse(symbols);
+    return NULL;
+}
+
+static void start_loading(struct kernel_frames *kernel)
+{
+    kernel->is_loading = pthread_create(&kernel->loader, NULL, load_symbols, &kernel->symbols) == 0;
+    if (!kernel->is_loading)
+        load_symbols(&kernel->symbols);
+}
+
+static void finish_loading(struct kernel_frames *kernel)
+{
+    if (kernel->is_loading)
+        pthread_join(kernel->loader, NULL);
+    kernel->is_loading = false;
+}
+
 void kernel_frames_deinit(struct kernel_frames *kernel)
 {
+    finish_loading(kernel);
     kernel_symbols_deinit(&kernel->symbols);
     map_deinit(&kernel->frames);
     map_deinit(&kernel->codes);
@@ -18,8 +41,9 @@ uint32_t kernel_frames_get(struct kernel_frames *kernel, struct profile *profile
     uint32_t row = (uint32_t)map_get(&kernel->frames, key);
     if (!row) {
         row = profile_add_frame(profile, 0, pc, is_return_address);
-        if (map_set(&kernel->frames, key, row))
-            vec_push(&kernel->unnamed, row);
+        if (map_set(&kernel->frames, key, row) && vec_push(&kernel->unnamed, row) &&
+            kernel->frames.count == 1)
+            start_loading(kernel);
     }
     return row;
 }
@@ -46,11 +70,7 @@ static uint32_t code_of(struct kernel_frames *kernel, struct profile *profile,
 
 void kernel_frames_name(struct kernel_frames *kernel, struct profile *profile)
 {
-    if (kernel->unnamed.count && !kernel->is_loaded) {
-        kernel->is_loaded = true;
-        if (io_read_file("/proc/kallsyms", &kernel->symbols.text))
-            kernel_symbols_parse(&kernel->symbols);
-    }
+    finish_loading(kernel);
     vec_each (row, &kernel->unnamed) {
         struct profile_frame *frame = &profile->frames.items[*row];
         uint64_t address = frame->offset - (frame->flags & FRAME_IS_RETURN_ADDRESS);

@@ -1,12 +1,15 @@
 // Frames in the kernel. Reading its symbols takes about 50 ms, in which short-lived processes would
-// come and go unseen, so frames are named only just before they are written.
+// come and go unseen. So a thread reads them, and frames are named just before they are written.
 #pragma once
 
 #include "profile/profile.h"
 #include "symbols/kernel_symbols.h"
 
+#include <pthread.h>
+
 struct kernel_frames {
-    bool is_loaded;
+    bool is_loading;
+    pthread_t loader;
     struct kernel_symbols symbols;
     struct map frames, codes; // rows in the profile, by address
     VEC(uint32_t) unnamed;
