@@ -1,14 +1,16 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.21)
 project(jitscope VERSION 0.1.0 LANGUAGES C)
 
-option(JITSCOPE_TESTS "Build the tests" ON)
+# A project that includes this one gets only the libraries, and needs only what they need.
+option(JITSCOPE_PROGRAM "Build the profiler, and not only the libraries" ${PROJECT_IS_TOP_LEVEL})
+option(JITSCOPE_TESTS "Build the tests and the examples" ${JITSCOPE_PROGRAM})
 option(JITSCOPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(JITSCOPE_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   message(FATAL_ERROR "jitscope runs on Linux on x86-64 only")
 endif()
-if(NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
 set(CMAKE_C_STANDARD 11)
@@ -16,21 +18,33 @@ set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(GNUInstallDirs)
-include(cmake/Dependencies.cmake)
+find_package(Threads REQUIRED)
 
-add_library(jitscope_settings INTERFACE)
-target_compile_definitions(jitscope_settings INTERFACE
+add_library(jitscope_warnings INTERFACE)
+target_compile_definitions(jitscope_warnings INTERFACE
   _GNU_SOURCE JITSCOPE_VERSION="${PROJECT_VERSION}")
-target_compile_options(jitscope_settings INTERFACE
+target_compile_options(jitscope_warnings INTERFACE
   -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes
   -Wmissing-prototypes -Wundef -Wvla -fstack-protector-strong
-  -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
   $<$<BOOL:${JITSCOPE_WERROR}>:-Werror>)
+
+add_library(jitscope_sanitizers INTERFACE)
 if(JITSCOPE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  target_compile_options(jitscope_settings INTERFACE ${sanitizers})
-  target_link_options(jitscope_settings INTERFACE ${sanitizers})
+  target_compile_options(jitscope_sanitizers INTERFACE ${sanitizers})
+  target_link_options(jitscope_sanitizers INTERFACE ${sanitizers})
 endif()
+
+add_library(jitscope_settings INTERFACE)
+target_include_directories(jitscope_settings INTERFACE src)
+target_compile_options(jitscope_settings INTERFACE -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+target_link_libraries(jitscope_settings INTERFACE jitscope_warnings)
+
+include(cmake/Libraries.cmake)
+if(NOT JITSCOPE_PROGRAM)
+  return()
+endif()
+include(cmake/Dependencies.cmake)
 
 # Each of these folders includes only from those before it.
 set(JITSCOPE_LAYERS base arch formats symbols unwind profile capture runtimes record views
@@ -38,8 +52,8 @@ set(JITSCOPE_LAYERS base arch formats symbols unwind profile capture runtimes re
 list(TRANSFORM JITSCOPE_LAYERS REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE core_patterns)
 file(GLOB core_sources CONFIGURE_DEPENDS ${core_patterns})
 add_library(jitscope_core STATIC ${core_sources})
-target_include_directories(jitscope_core PUBLIC src)
-target_link_libraries(jitscope_core PUBLIC jitscope_settings jitscope_dependencies)
+target_link_libraries(jitscope_core PUBLIC jitscope_settings jitscope_sanitizers
+  jitscope_dependencies)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(jitscope ${cli_sources})
@@ -50,5 +64,6 @@ file(COPY examples/demo.js DESTINATION examples)
 
 enable_testing()
 if(JITSCOPE_TESTS)
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

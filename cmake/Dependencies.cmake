@@ -19,5 +19,4 @@ jitscope_require(yajl yajl/yajl_gen.h libyajl-dev)
 jitscope_require(zstd zstd.h libzstd-dev)
 jitscope_require(z zlib.h zlib1g-dev)
 
-find_package(Threads REQUIRED)
 target_link_libraries(jitscope_dependencies INTERFACE Threads::Threads)

@@ -13,7 +13,16 @@ def read_layers() -> list[str]:
     return [*found[1].split(), "cli"]
 
 
+# What runs inside other people's processes takes as little as it can.
+LIBRARIES = {
+    "lib": {"base", "arch", "formats", "lib"},
+    "lib_object": {"base", "formats", "symbols", "lib"},
+}
+
+
 def allowed_for(layer: str, layers: list[str]) -> set[str]:
+    if layer in LIBRARIES:
+        return LIBRARIES[layer]
     allowed = set(layers[: layers.index(layer) + 1])
     # Views read only the profile, so that they work on any machine.
     return allowed - {"capture", "runtimes", "record"} if layer == "views" else allowed

@@ -29,6 +29,24 @@ void buffer_u32(struct buffer *buffer, uint32_t value)
     buffer_append(buffer, &value, sizeof value);
 }
 
+void buffer_u64(struct buffer *buffer, uint64_t value)
+{
+    value = htole64(value);
+    buffer_append(buffer, &value, sizeof value);
+}
+
+void buffer_patch_u32(struct buffer *buffer, size_t offset, uint32_t value)
+{
+    value = htole32(value);
+    if (offset + sizeof value <= buffer->count)
+        memcpy(buffer->items + offset, &value, sizeof value);
+}
+
+void buffer_string(struct buffer *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text) + 1);
+}
+
 void buffer_uleb(struct buffer *buffer, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)

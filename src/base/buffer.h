@@ -18,6 +18,11 @@ void buffer_deinit(struct buffer *buffer);
 bool buffer_append(struct buffer *buffer, const void *data, size_t size);
 void buffer_u8(struct buffer *buffer, uint8_t value);
 void buffer_u32(struct buffer *buffer, uint32_t value); // little-endian
+void buffer_u64(struct buffer *buffer, uint64_t value);
+// Overwrites a number that was appended earlier, unless that failed.
+void buffer_patch_u32(struct buffer *buffer, size_t offset, uint32_t value);
+// Appends `text` and its NUL.
+void buffer_string(struct buffer *buffer, const char *text);
 void buffer_uleb(struct buffer *buffer, uint64_t value);
 void buffer_sleb(struct buffer *buffer, int64_t value);
 __attribute__((format(printf, 2, 3))) void buffer_format(struct buffer *buffer, const char *format,

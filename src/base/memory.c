@@ -4,18 +4,28 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-static atomic_bool exhausted;
+static atomic_uint failure_count;
+
+void memory_note_failure(void)
+{
+    failure_count++;
+}
 
 static void *checked(void *block)
 {
     if (!block)
-        exhausted = true;
+        memory_note_failure();
     return block;
 }
 
 bool memory_exhausted(void)
 {
-    return exhausted;
+    return failure_count;
+}
+
+unsigned memory_failure_count(void)
+{
+    return failure_count;
 }
 
 void *memory_zeroed(size_t count, size_t size)

@@ -24,7 +24,11 @@ void *memory_zeroed(size_t count, size_t size);
 // The copy is followed by a NUL, so that text can be copied with it too.
 void *memory_copy(const void *data, size_t size);
 __attribute__((format(printf, 1, 2))) char *memory_format(const char *format, ...);
+// For an allocation that another library failed at.
+void memory_note_failure(void);
 bool memory_exhausted(void);
+// For the libraries, which must carry on afterwards: they compare it before and after a call.
+unsigned memory_failure_count(void);
 
 static inline void memory_free_pointee(void *pointer_address)
 {

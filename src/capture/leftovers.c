@@ -98,3 +98,11 @@ void leftovers_remove(const struct leftovers *leftovers, const struct target *ta
             remove_matches(directory->fd, leftover->pattern, target);
     }
 }
+
+void leftovers_remove_from_tmp(struct span name, const struct target *target)
+{
+    AUTO_FREE char *text = memory_copy(name.data, name.size);
+    AUTO_CLOSE int fd = io_open_in_root(target->root_fd, "/tmp", O_PATH | O_DIRECTORY);
+    if (text)
+        remove_file(fd, text, target);
+}

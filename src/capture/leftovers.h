@@ -34,3 +34,5 @@ void leftovers_note_neighbour(struct leftovers *leftovers, const struct target *
                               struct span path);
 void leftovers_remove(const struct leftovers *leftovers, const struct target *target,
                       enum leftover_place place);
+// For a file whose very name shows that only a recorder wanted it.
+void leftovers_remove_from_tmp(struct span name, const struct target *target);

@@ -1,14 +1,11 @@
 #include "capture/procfs.h"
 
-#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/io.h"
+#include "formats/proc_stat.h"
 
 #include <dirent.h>
 #include <stdio.h>
-#include <unistd.h>
-
-enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_START_TIME = 22 };
 
 struct proc_path procfs_path(pid_t pid, const char *name)
 {
@@ -73,33 +70,15 @@ void procfs_list_threads(pid_t pid, thread_ids *threads)
     closedir(directory);
 }
 
-// Fields count from 1, as in proc(5). The second, the name, may hold spaces and parentheses.
-static struct cursor stat_field(const struct buffer *stat, int number)
-{
-    struct cursor cursor = cursor_over(buffer_span(stat));
-    const char *name_end = stat->count ? memrchr(stat->items, ')', stat->count) : NULL;
-    cursor_seek(&cursor, name_end ? (size_t)(name_end - stat->items) : SIZE_MAX);
-    for (int field = 2; field < number; field++)
-        cursor_until(&cursor, ' ');
-    return cursor;
-}
-
 uint64_t procfs_start_time(pid_t pid)
 {
     AUTO_BUFFER stat = {0};
     procfs_read(pid, "stat", &stat);
-    struct cursor field = stat_field(&stat, STAT_START_TIME);
-    uint64_t tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-    return clock_convert(CLOCK_BOOTTIME, cursor_decimal(&field) * tick);
+    return proc_stat_start_time(buffer_span(&stat));
 }
 
 bool procfs_is_running(pid_t pid)
 {
     AUTO_BUFFER stat = {0};
-    if (!procfs_read(pid, "stat", &stat))
-        return false;
-    // The first thread is a zombie from its own exit on, even while others run.
-    struct cursor state = stat_field(&stat, STAT_STATE), threads = stat_field(&stat, STAT_THREADS);
-    return (cursor_peek(&state) != 'Z' && cursor_peek(&state) != 'X') ||
-           cursor_decimal(&threads) > 1;
+    return procfs_read(pid, "stat", &stat) && proc_stat_is_running(buffer_span(&stat));
 }

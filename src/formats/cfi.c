@@ -2,8 +2,7 @@
 
 #include "arch/registers.h"
 #include "base/memory.h"
-
-#include <dwarf.h>
+#include "formats/dwarf_codes.h"
 
 struct remembered {
     struct frame_rule rules[16];

@@ -1,8 +1,7 @@
 #include "formats/eh_frame.h"
 
 #include "formats/cfi.h"
-
-#include <dwarf.h>
+#include "formats/dwarf_codes.h"
 
 // Where the cursor's byte 0 lies at `origin`.
 static uint64_t read_pointer(struct cursor *cursor, uint8_t encoding, uint64_t origin)
@@ -83,6 +82,7 @@ static bool parse_cie(const struct eh_frame *section, struct eh_frame_cie *cie)
 
     struct cfi_run run = {.cie = cie, .rule.is_signal = cie->is_signal};
     bool understood = cfi_execute(&run, entry);
+    cie->program = cursor_rest(&entry);
     cie->initial = run.rule;
     return understood;
 }
@@ -120,13 +120,34 @@ bool eh_frame_next(struct eh_frame_reader *reader, struct eh_frame_fde *fde)
     }
 }
 
-void eh_frame_run(struct eh_frame_reader *reader, const struct eh_frame_fde *fde,
-                  eh_frame_row_visitor *visit, void *context)
+static int by_start(const void *left, const void *right)
+{
+    const struct eh_frame_fde *a = left, *b = right;
+    return COMPARE(a->start, b->start);
+}
+
+void eh_frame_list(struct eh_frame_reader *reader, uint64_t start, uint64_t size,
+                   eh_frame_fdes *fdes)
+{
+    for (struct eh_frame_fde fde; eh_frame_next(reader, &fde);) {
+        if (fde.start >= start && fde.start - start < size)
+            vec_push(fdes, fde);
+    }
+    vec_sort(fdes, by_start);
+}
+
+struct span eh_frame_program(struct eh_frame_reader *reader, const struct eh_frame_fde *fde)
 {
     struct cursor entry = open_entry(&reader->section, fde->offset);
     struct eh_frame_fde parsed;
-    if (!parse_fde(reader, &entry, &parsed))
-        return;
+    parse_fde(reader, &entry, &parsed);
+    return cursor_rest(&entry);
+}
+
+void eh_frame_run(struct eh_frame_reader *reader, const struct eh_frame_fde *fde,
+                  eh_frame_row_visitor *visit, void *context)
+{
+    struct cursor entry = cursor_over(eh_frame_program(reader, fde));
     struct cfi_run run = {
         .cie = &reader->cie,
         .rule = reader->cie.initial,

@@ -2,6 +2,7 @@
 // It follows only the registers that finding a caller needs.
 #pragma once
 
+#include "base/memory.h"
 #include "base/span.h"
 
 #include <stdint.h>
@@ -49,6 +50,7 @@ struct eh_frame_cie {
     uint8_t pointer_encoding;
     uint64_t code_alignment, return_column;
     int64_t data_alignment;
+    struct span program;
     struct frame_rule initial;
 };
 
@@ -56,6 +58,8 @@ struct eh_frame_fde {
     uint64_t start, size; // the code that it describes
     size_t offset;        // of the FDE in the section
 };
+
+typedef VEC(struct eh_frame_fde) eh_frame_fdes;
 
 // Set `section` and zero the rest.
 struct eh_frame_reader {
@@ -68,9 +72,14 @@ typedef void eh_frame_row_visitor(void *context, uint64_t address, const struct 
 
 // False at the end. Entries that cannot be understood are passed over.
 bool eh_frame_next(struct eh_frame_reader *reader, struct eh_frame_fde *fde);
+// Appends the FDEs that start in [start, start + size), in order of address.
+void eh_frame_list(struct eh_frame_reader *reader, uint64_t start, uint64_t size,
+                   eh_frame_fdes *fdes);
 // Reports each address from which a rule holds, in order. From a part of the program that cannot
 // be understood, the rule is CFA_UNKNOWN.
 void eh_frame_run(struct eh_frame_reader *reader, const struct eh_frame_fde *fde,
                   eh_frame_row_visitor *visit, void *context);
+// The FDE's instructions. Its CIE is then the reader's.
+struct span eh_frame_program(struct eh_frame_reader *reader, const struct eh_frame_fde *fde);
 // Where .eh_frame lies according to an .eh_frame_hdr at `address`, or 0.
 uint64_t eh_frame_address_from_header(struct span header, uint64_t address);

@@ -3,7 +3,6 @@
 #include "base/cursor.h"
 
 enum {
-    MAGIC = 0x4a695444,
     FLAG_ARCH_TIMESTAMP = 1,
     HIGHEST_PLAUSIBLE_TYPE = 63,
     LOAD_FIELDS_SIZE = 40,
@@ -20,13 +19,13 @@ bool jitdump_has_magic(struct span start)
 {
     struct cursor cursor = cursor_over(start);
     uint32_t magic = cursor_u32(&cursor);
-    return magic == MAGIC || magic == __builtin_bswap32(MAGIC);
+    return magic == JITDUMP_MAGIC || magic == __builtin_bswap32(JITDUMP_MAGIC);
 }
 
 enum jitdump_status jitdump_parse_header(struct span bytes, struct jitdump_header *header)
 {
     struct cursor cursor = cursor_over(bytes);
-    cursor.swapped = cursor_u32(&cursor) != MAGIC;
+    cursor.swapped = cursor_u32(&cursor) != JITDUMP_MAGIC;
     if (!cursor.failed && !jitdump_has_magic(bytes))
         return JITDUMP_MALFORMED;
     header->swapped = cursor.swapped;

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 enum {
+    JITDUMP_MAGIC = 0x4a695444,
     JITDUMP_HEADER_SIZE = 40,
     JITDUMP_RECORD_HEADER_SIZE = 16,
     JITDUMP_LARGEST_RECORD = 256 << 20,
@@ -34,6 +35,11 @@ enum jitdump_type {
     JITDUMP_CLOSE = 3,
     JITDUMP_UNWINDING_INFO = 4,
 };
+
+// libjitscope puts this after a debug record's entries, where perf takes no notice. Blocks follow,
+// each a ULEB128 tag, a 32-bit size and that many bytes. See docs/jit-formats.md.
+#define JITDUMP_EXTENSION_MARK "jitscope"
+enum jitdump_block { JITDUMP_BLOCK_TIER = 1, JITDUMP_BLOCK_INLINES = 2 };
 
 struct jitdump_load {
     uint32_t pid;

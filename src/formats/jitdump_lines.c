@@ -61,7 +61,7 @@ static struct span read_last_path(struct cursor *cursor)
     return (struct span){rest.data, head + strnlen(rest.data + head, rest.size - head)};
 }
 
-static bool is_shifted(const jitdump_line_list *lines, const struct jitdump_load *load,
+static bool is_shifted(const source_lines *lines, const struct jitdump_load *load,
                        const struct shift_votes *votes)
 {
     bool overruns = false;
@@ -76,7 +76,7 @@ static bool is_shifted(const jitdump_line_list *lines, const struct jitdump_load
 }
 
 // How often one line and column is given two files, if each entry's is taken `delay` entries on.
-static size_t count_conflicts(const jitdump_line_list *lines, size_t delay)
+static size_t count_conflicts(const source_lines *lines, size_t delay)
 {
     CLEANUP(map_deinit) struct map files = {0};
     size_t conflicts = 0;
@@ -92,7 +92,7 @@ static size_t count_conflicts(const jitdump_line_list *lines, size_t delay)
 // Where inlined code comes from another script, the V8 that says "JS:" changes the file name one
 // entry too late. Should a later V8 mend that, its entries will contradict this reading.
 static bool has_late_files(const struct jitdump_header *header, const struct jitdump_load *load,
-                           const jitdump_line_list *lines)
+                           const source_lines *lines)
 {
     bool changes_file = false;
     for (size_t i = 1; i < lines->count; i++)
@@ -102,16 +102,58 @@ static bool has_late_files(const struct jitdump_header *header, const struct jit
            count_conflicts(lines, 1) <= count_conflicts(lines, 0);
 }
 
+static bool read_inlines(struct cursor block, struct line_table *table)
+{
+    for (uint64_t left = cursor_uleb(&block); left && !block.failed; left--) {
+        uint64_t caller = cursor_uleb(&block);
+        struct inlined_call call = {.caller = (uint32_t)caller};
+        call.line = (uint32_t)cursor_uleb(&block);
+        call.name = cursor_string(&block);
+        call.file = cursor_string(&block);
+        block.failed |= caller > table->calls.count || !vec_push(&table->calls, call);
+    }
+    // Nothing is applied until all is known to be sound.
+    struct cursor ahead = block;
+    for (size_t i = 0; i < table->lines.count; i++) {
+        if (cursor_uleb(&ahead) >> 1 > table->calls.count)
+            ahead.failed = true;
+    }
+    if (ahead.failed) {
+        table->calls.count = 0;
+        return false;
+    }
+    vec_each (entry, &table->lines) {
+        uint64_t word = cursor_uleb(&block);
+        entry->call = (uint32_t)(word >> 1);
+        entry->has_stand_in = word & 1;
+    }
+    return true;
+}
+
+static bool read_extension(struct cursor *cursor, struct line_table *table)
+{
+    while (cursor_left(cursor)) {
+        uint64_t tag = cursor_uleb(cursor);
+        struct cursor block = cursor_split(cursor, cursor_u32(cursor));
+        if (tag == JITDUMP_BLOCK_TIER)
+            table->tier = cursor_rest(&block);
+        if (tag == JITDUMP_BLOCK_INLINES && (table->calls.count || !read_inlines(block, table)))
+            return false;
+    }
+    return !cursor->failed;
+}
+
 struct jitdump_line_quirks jitdump_lines_read(const struct jitdump_header *header,
                                               const struct jitdump_debug_info *info,
                                               const struct jitdump_load *load,
                                               const struct shift_votes *votes,
-                                              jitdump_line_list *lines)
+                                              struct line_table *table)
 {
+    source_lines *lines = &table->lines;
     struct jitdump_line_quirks quirks = {0};
     struct cursor cursor = cursor_over(info->entries);
     cursor.swapped = header->swapped;
-    lines->count = 0;
+    line_table_clear(table);
     for (uint64_t left = info->entry_count; left; left--) {
         struct source_line entry = {.address = cursor_u64(&cursor)};
         entry.line = cursor_u32(&cursor);
@@ -128,6 +170,10 @@ struct jitdump_line_quirks jitdump_lines_read(const struct jitdump_header *heade
         }
         quirks.has_damaged_file |= entry.file_is_damaged;
         vec_push(lines, entry);
+    }
+    if (cursor_accept(&cursor, JITDUMP_EXTENSION_MARK)) {
+        quirks.has_bad_extension = !read_extension(&cursor, table);
+        return quirks; // its writer has none of the faults below
     }
     quirks.has_late_files =
         !quirks.has_damaged_file && !quirks.has_repeat_mark && has_late_files(header, load, lines);

@@ -1,8 +1,7 @@
 #include "formats/jitdump_unwind.h"
 
 #include "base/cursor.h"
-
-#include <dwarf.h>
+#include "formats/dwarf_codes.h"
 
 struct parts {
     struct span header, frames;

@@ -28,6 +28,7 @@ void inspection_deinit(struct inspection *inspection)
 {
     vec_deinit(&inspection->functions);
     vec_deinit(&inspection->lines);
+    vec_deinit(&inspection->calls);
     vec_deinit(&inspection->problems);
     vec_deinit(&inspection->remarks);
     interner_deinit(&inspection->texts);
@@ -45,6 +46,24 @@ void inspection_report(struct inspection *inspection, uint64_t offset, const cha
              (struct problem){offset, kind, interner_add(&inspection->texts, buffer_span(&text))});
 }
 
+// The call that `number` names, or NULL for the function itself.
+static const struct inlined_call *call_at(const struct inspection *inspection, uint32_t number)
+{
+    return number ? &inspection->calls.items[number - 1] : NULL;
+}
+
+static void print_line(struct printer *printer, const struct inspection *inspection,
+                       const struct inspected_line *line)
+{
+    print(printer, STYLE_SOURCE, "%#18" PRIx64 " %24s%s:%u", line->address, "",
+          interner_get(&inspection->texts, line->file).data, line->line);
+    for (const struct inlined_call *call = call_at(inspection, line->call); call;
+         call = call_at(inspection, call->caller))
+        print(printer, STYLE_FAINT, " in %.*s, inlined at %.*s:%u", SPAN_ARGS(call->name),
+              SPAN_ARGS(call->file), call->line);
+    print_newline(printer);
+}
+
 static void print_functions(struct printer *printer, const struct inspection *inspection,
                             bool shows_lines)
 {
@@ -56,12 +75,8 @@ static void print_functions(struct printer *printer, const struct inspection *in
               function->size, function->line_count, function->has_unwind_rules ? "yes" : "-");
         print_span(printer, STYLE_PLAIN, function->name, 0);
         print_newline(printer);
-        for (size_t i = 0; shows_lines && i < function->line_count; i++) {
-            const struct inspected_line *line = &inspection->lines.items[function->first_line + i];
-            print(printer, STYLE_SOURCE, "%#18" PRIx64 " %24s%s:%u", line->address, "",
-                  interner_get(&inspection->texts, line->file).data, line->line);
-            print_newline(printer);
-        }
+        for (size_t i = 0; shows_lines && i < function->line_count; i++)
+            print_line(printer, inspection, &inspection->lines.items[function->first_line + i]);
     }
     print_newline(printer);
 }
@@ -125,6 +140,26 @@ static void write_problems(struct json *json, const char *key, const struct insp
     json_close_array(json);
 }
 
+static void write_line(struct json *json, const struct inspection *inspection,
+                       const struct inspected_line *line)
+{
+    json_open_object(json, NULL);
+    json_address(json, "address", line->address);
+    json_optional_text(json, "file", interner_get(&inspection->texts, line->file));
+    json_count(json, "line", line->line);
+    json_open_array(json, "inlined");
+    for (const struct inlined_call *call = call_at(inspection, line->call); call;
+         call = call_at(inspection, call->caller)) {
+        json_open_object(json, NULL);
+        json_text(json, "name", call->name);
+        json_optional_text(json, "call_file", call->file);
+        json_count(json, "call_line", call->line);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    json_close_object(json);
+}
+
 static void write_function(struct json *json, const struct inspection *inspection,
                            const struct inspected_function *function)
 {
@@ -133,15 +168,10 @@ static void write_function(struct json *json, const struct inspection *inspectio
     json_address(json, "address", function->address);
     json_count(json, "size", function->size);
     json_count(json, "offset", function->offset);
+    json_optional_text(json, "tier", interner_get(&inspection->texts, function->tier));
     json_open_array(json, "lines");
-    for (size_t i = 0; i < function->line_count; i++) {
-        const struct inspected_line *line = &inspection->lines.items[function->first_line + i];
-        json_open_object(json, NULL);
-        json_address(json, "address", line->address);
-        json_optional_text(json, "file", interner_get(&inspection->texts, line->file));
-        json_count(json, "line", line->line);
-        json_close_object(json);
-    }
+    for (size_t i = 0; i < function->line_count; i++)
+        write_line(json, inspection, &inspection->lines.items[function->first_line + i]);
     json_close_array(json);
     json_bool(json, "unwind", function->has_unwind_rules);
     json_close_object(json);

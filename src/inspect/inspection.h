@@ -3,11 +3,13 @@
 #pragma once
 
 #include "base/interner.h"
+#include "formats/line_table.h"
 #include "views/printer.h"
 
 struct inspected_line {
     uint64_t address;
     uint32_t file, line; // the file is in `texts`
+    uint32_t call;       // in `calls`, counting from 1
 };
 
 struct inspected_function {
@@ -15,6 +17,7 @@ struct inspected_function {
     uint64_t address, size;
     struct span name;
     size_t first_line, line_count;
+    uint32_t tier; // in `texts`
     bool has_unwind_rules;
 };
 
@@ -30,6 +33,7 @@ struct inspection {
     const char *format; // NULL if the file is neither
     VEC(struct inspected_function) functions;
     VEC(struct inspected_line) lines;
+    VEC(struct inlined_call) calls;
     problem_list problems; // in order of offset
     problem_list remarks;  // what perf would miss through no fault of the writer's
     struct interner texts;

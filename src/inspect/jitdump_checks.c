@@ -233,12 +233,15 @@ static void check_line_quirks(struct checker *checker, struct jitdump_line_quirk
         REPORT(checker, offset, "repeat-mark",
                "A file name is \"\\xff\", for \"as before\", which is not in the specification. "
                "Write the name in full.");
+    if (quirks.has_bad_extension)
+        REPORT(checker, offset, "bad-extension",
+               "The blocks after the entries, which hold inlined calls, are malformed.");
     if (checker->header.swapped)
         REPORT(checker, offset, "swapped-lines",
                "perf misreads line entries that are in the other byte order.");
 }
 
-static void check_entries(struct checker *checker, const jitdump_line_list *lines,
+static void check_entries(struct checker *checker, const source_lines *lines,
                           const struct jitdump_load *load, uint64_t offset)
 {
     bool is_outside = false, is_unsorted = false, is_blank = false;
@@ -269,26 +272,34 @@ static void check_lines(struct checker *checker, struct inspected_function *func
 {
     struct inspection *inspection = checker->inspection;
     struct jitdump_record record = record_at(checker, offset);
-    jitdump_line_list lines = {0};
+    CLEANUP(line_table_deinit) struct line_table table = {0};
     check_line_quirks(checker,
                       jitdump_lines_read(&checker->header, &record.debug_info, load,
-                                         &checker->matcher.votes, &lines),
+                                         &checker->matcher.votes, &table),
                       offset);
-    check_entries(checker, &lines, load, offset);
+    check_entries(checker, &table.lines, load, offset);
 
     struct code_name name;
     runtime_parse_name(load->name, &name);
     AUTO_BUFFER path = {0};
     function->first_line = inspection->lines.count;
-    vec_each (entry, &lines) {
+    function->tier = interner_add(&inspection->texts, table.tier);
+    uint32_t first_call = (uint32_t)inspection->calls.count;
+    vec_each (call, &table.calls) {
+        call->caller += call->caller ? first_call : 0;
+        vec_push(&inspection->calls, *call);
+    }
+    vec_each (entry, &table.lines) {
         source_line_file(entry, name.file, &path);
-        function->line_count += vec_push(
-            &inspection->lines,
-            (struct inspected_line){
-                entry->address, interner_add(&inspection->texts, buffer_span(&path)), entry->line});
+        struct inspected_line line = {
+            .address = entry->address,
+            .file = interner_add(&inspection->texts, buffer_span(&path)),
+            .line = source_line_number(entry),
+            .call = entry->call && !memory_exhausted() ? first_call + entry->call : 0,
+        };
+        function->line_count += vec_push(&inspection->lines, line);
     }
     buffer_deinit(&name.function);
-    vec_deinit(&lines);
 }
 
 static void check_unwinding(struct checker *checker, struct inspected_function *function,

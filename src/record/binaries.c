@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/text.h"
+#include "capture/gdb_list.h"
 #include "formats/jitdump.h"
 #include "symbols/demangle.h"
 
@@ -198,6 +199,14 @@ bool binary_name_address(struct binary *binary, uint64_t address, struct buffer 
     buffer_format(name, "%s%.*s", clone.size ? "." : "", SPAN_ARGS(clone));
     *offset = address - symbol->address;
     return true;
+}
+
+uint64_t binary_gdb_descriptor(struct binary *binary)
+{
+    if (!binary->knows_gdb_descriptor && binary->module && elf_file_is_native(binary->module->file))
+        binary->gdb_descriptor = module_find_variable(binary->module, GDB_DESCRIPTOR_SYMBOL);
+    binary->knows_gdb_descriptor = true;
+    return binary->gdb_descriptor;
 }
 
 const struct unwind_table *binary_unwind_table(struct binary *binary)

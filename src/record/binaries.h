@@ -13,6 +13,8 @@ struct binary {
     struct target first_user; // in whose root its sources are looked for
     uint64_t stream_list;     // the address of _IO_list_all, if this is glibc
 
+    bool knows_gdb_descriptor;
+    uint64_t gdb_descriptor;
     bool has_unwind_table;
     struct unwind_table unwind;
     struct native_roots roots;
@@ -45,6 +47,8 @@ const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address)
 // Appends the name of the symbol at an address, and gives the offset into it.
 bool binary_name_address(struct binary *binary, uint64_t address, struct buffer *name,
                          uint64_t *offset);
+// Where it keeps its list of generated code for debuggers, or 0.
+uint64_t binary_gdb_descriptor(struct binary *binary);
 const struct unwind_table *binary_unwind_table(struct binary *binary);
 // The profile's row for the function at `address`, which is unnamed if no symbol covers it.
 uint32_t binary_code(struct binary *binary, struct profile *profile, uint64_t address);

@@ -98,14 +98,10 @@ static bool name_target(struct target_namer *base, uint64_t address, struct buff
 static void add_line(struct profile *profile, struct process *process,
                      const struct jit_function *function, const struct jit_line *line)
 {
-    uint32_t location = 0;
-    if (line->line) {
-        uint32_t row = profile->codes.items[function->code].function;
-        location =
-            profile_location(profile, (struct profile_location){row, line->file, line->line, 0});
-        source_files_note(process->sources, profile, &process->target, line->file);
-    }
-    vec_push(&profile->lines, (struct profile_line){function->code, line->offset, location});
+    for (uint32_t id = line->location; id; id = profile->locations.items[id].caller)
+        source_files_note(process->sources, profile, &process->target,
+                          profile->locations.items[id].file);
+    vec_push(&profile->lines, (struct profile_line){function->code, line->offset, line->location});
 }
 
 static void add_listing(struct profile *profile, struct process *process,

@@ -12,12 +12,14 @@
 struct feed_poll {
     struct jit_poll base;
     struct jit_feed *feed;
+    struct jit_source *source; // the one being polled
     uint64_t horizon;
 };
 
-void jit_feed_init(struct jit_feed *feed, const struct target *target)
+void jit_feed_init(struct jit_feed *feed, const struct target *target,
+                   struct feed_directory *directory)
 {
-    *feed = (struct jit_feed){.target = target};
+    *feed = (struct jit_feed){.target = target, .directory = directory};
 }
 
 void jit_feed_deinit(struct jit_feed *feed)
@@ -29,8 +31,12 @@ void jit_feed_deinit(struct jit_feed *feed)
         }
     }
     vec_each (source, &feed->sources)
-        jit_source_destroy(*source);
+        jit_source_release(*source);
+    vec_each (source, &feed->borrowed)
+        jit_source_release(*source);
     vec_deinit(&feed->sources);
+    vec_deinit(&feed->borrowed);
+    map_deinit(&feed->descriptors);
     vec_deinit(&feed->children);
     timeline_deinit(&feed->timeline);
     free(feed->refused_path);
@@ -46,8 +52,9 @@ void jit_feed_fork(struct jit_feed *child, struct jit_feed *parent, uint64_t tim
     child->timeline.fork_time = time;
 }
 
-void jit_feed_exec(struct jit_feed *after, const struct jit_feed *before, uint64_t time)
+void jit_feed_exec(struct jit_feed *after, struct jit_feed *before, uint64_t time)
 {
+    before->exec_time = time;
     after->map_sought_at = time;
     after->map_resume =
         before->map ? perf_map_source_position_at(before->map, time) : before->map_resume;
@@ -68,12 +75,26 @@ static bool is_followed(const struct jit_feed *feed, const struct stat *status)
     return false;
 }
 
+static void link_if_richer(struct jit_source *source, struct jit_source *other)
+{
+    if (source->kind != &gdb_source_kind && other->kind == &gdb_source_kind &&
+        vec_push(&source->richer, other))
+        jit_source_share(other);
+}
+
 static struct jit_source *add_source(struct jit_feed *feed, struct jit_source *source)
 {
-    if (source && !vec_push(&feed->sources, source)) {
-        jit_source_destroy(source);
+    if (!source)
+        return NULL;
+    if (!vec_push(&feed->sources, source)) {
+        jit_source_release(source);
         return NULL;
     }
+    vec_each (other, &feed->sources) {
+        link_if_richer(source, *other);
+        link_if_richer(*other, source);
+    }
+    feed->has_files |= source->kind != &gdb_source_kind;
     feed->polled_at = 0;
     return source;
 }
@@ -89,6 +110,12 @@ void jit_feed_add_dump(struct jit_feed *feed, int fd, struct span path)
     } else {
         add_source(feed, jitdump_source_create(fd, path));
     }
+}
+
+void jit_feed_add_descriptor(struct jit_feed *feed, uint64_t address, struct span module_path)
+{
+    if (!map_get(&feed->descriptors, address) && map_set(&feed->descriptors, address, 1))
+        add_source(feed, gdb_source_create(address, module_path));
 }
 
 // A map outlives its process. If this one appends to an old map, only the new lines are its own.
@@ -126,16 +153,26 @@ static void seek_map(struct jit_feed *feed)
     }
 }
 
-static struct jit_feed *find_descendant(struct jit_feed *feed, uint32_t inner_pid)
+static struct jit_feed *find_descendant(struct jit_feed *feed, uint32_t inner_pid, uint64_t time)
 {
     vec_each (child, &feed->children) {
-        struct jit_feed *found = (uint32_t)(*child)->target->inner_pid == inner_pid
+        bool has_execed = (*child)->exec_time && (*child)->exec_time <= time;
+        struct jit_feed *found = (uint32_t)(*child)->target->inner_pid == inner_pid && !has_execed
                                      ? *child
-                                     : find_descendant(*child, inner_pid);
+                                     : find_descendant(*child, inner_pid, time);
         if (found)
             return found;
     }
     return NULL;
+}
+
+static bool borrow(struct jit_feed *feed, struct jit_source *source)
+{
+    vec_each (known, &feed->borrowed) {
+        if (*known == source)
+            return true;
+    }
+    return vec_push(&feed->borrowed, source) && jit_source_share(source);
 }
 
 static struct timeline *timeline_of(struct jit_poll *base, uint32_t inner_pid, uint64_t time)
@@ -143,11 +180,14 @@ static struct timeline *timeline_of(struct jit_poll *base, uint32_t inner_pid, u
     struct feed_poll *poll = CONTAINER_OF(base, struct feed_poll, base);
     if (!inner_pid || inner_pid == (uint32_t)poll->feed->target->inner_pid)
         return &poll->feed->timeline;
-    struct jit_feed *writer = find_descendant(poll->feed, inner_pid);
-    if (writer)
-        return &writer->timeline;
-    // Either the fork has not been handled yet, or the writer puts something else in that field.
-    return time > poll->horizon ? NULL : &poll->feed->timeline;
+    if (time > poll->horizon)
+        return NULL; // a fork or an exec before it may not have been handled yet
+    struct jit_feed *feed = poll->feed, *subject = find_descendant(feed, inner_pid, time);
+    if (subject)
+        return &subject->timeline;
+    subject = feed->directory->find(feed->directory, feed->target, inner_pid);
+    // Failing that, the writer puts something else in that field.
+    return subject && borrow(subject, poll->source) ? &subject->timeline : &feed->timeline;
 }
 
 void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizon)
@@ -159,6 +199,8 @@ void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizo
     struct feed_poll poll = {
         .base =
             {
+                .live_target = feed->has_ended ? NULL : feed->target,
+                .has_files = feed->has_files,
                 .writer_is_gone = depth == POLL_AFTER_EXIT,
                 .earliest_time = MAX(start_time, SECOND + 1) - SECOND,
                 .timeline_of = timeline_of,
@@ -166,8 +208,10 @@ void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizo
         .feed = feed,
         .horizon = horizon,
     };
-    vec_each (source, &feed->sources)
-        (*source)->kind->poll(*source, &poll.base);
+    vec_each (source, &feed->sources) {
+        poll.source = *source;
+        poll.source->kind->poll(poll.source, &poll.base);
+    }
 }
 
 void jit_feed_copy_buffers(struct jit_feed *feed)
@@ -197,6 +241,19 @@ bool jit_feed_has(const struct jit_feed *feed, const struct jit_source_kind *kin
             if ((*source)->kind == kind)
                 return true;
         }
+    }
+    return false;
+}
+
+bool jit_feed_may_give_unwind_data(const struct jit_feed *feed)
+{
+    for (; feed; feed = feed->parent) {
+        vec_each (source, &feed->sources) {
+            if ((*source)->kind->has_unwind_data)
+                return true;
+        }
+        if (feed->borrowed.count)
+            return true;
     }
     return false;
 }
@@ -233,10 +290,15 @@ static void report_source(const struct jit_feed *feed, const struct jit_source *
                      kind, source->path, unit, unit);
 }
 
-void jit_feed_report_problems(const struct jit_feed *feed, struct profile *profile)
+void jit_feed_report_problems(const struct jit_feed *feed, bool has_unnamed_code,
+                              struct profile *profile)
 {
-    vec_each (source, &feed->sources)
-        report_source(feed, *source, profile);
+    vec_each (source, &feed->sources) {
+        if ((*source)->kind->report_problems)
+            (*source)->kind->report_problems(*source, has_unnamed_code, profile);
+        else
+            report_source(feed, *source, profile);
+    }
     if (feed->refused_path)
         profile_warn(profile, "refused source",
                      "%s was not read: it must be a readable, regular file that belongs to the "

@@ -1,13 +1,25 @@
-// Finds the files in which one process announces its code, and keeps its timeline up with them.
+// Finds the places in which one process announces its code, and keeps its timeline up with them.
 #pragma once
 
 #include "capture/target.h"
 #include "record/jit_source.h"
 
+struct jit_feed;
+
+// Finds the process that another links code for.
+struct feed_directory {
+    struct jit_feed *(*find)(struct feed_directory *directory, const struct target *linker,
+                             uint32_t inner_pid);
+};
+
 struct jit_feed {
     const struct target *target;
+    struct feed_directory *directory;
+    bool has_ended, has_files;
     struct timeline timeline;
     VEC(struct jit_source *) sources;
+    VEC(struct jit_source *) borrowed; // those of processes that link code for this one
+    struct map descriptors;            // the addresses of GDB JIT descriptors that are followed
     uint64_t polled_at;
     uint64_t stream_list; // the address of glibc's list of FILEs in the process, or 0
     uint64_t buffers_copied_at;
@@ -15,6 +27,7 @@ struct jit_feed {
     // A forked child keeps its parent's code, and may write to its parent's dump.
     struct jit_feed *parent;
     VEC(struct jit_feed *) children;
+    uint64_t exec_time; // if that is how it ended
 
     struct jit_source *map; // the latest
     uint64_t map_sought_at;
@@ -30,13 +43,15 @@ enum poll_depth {
     POLL_AFTER_EXIT, // the same, and takes what was left unfinished
 };
 
-void jit_feed_init(struct jit_feed *feed, const struct target *target);
+void jit_feed_init(struct jit_feed *feed, const struct target *target,
+                   struct feed_directory *directory);
 // A parent must be deinitialised after its children.
 void jit_feed_deinit(struct jit_feed *feed);
 void jit_feed_fork(struct jit_feed *child, struct jit_feed *parent, uint64_t time);
-void jit_feed_exec(struct jit_feed *after, const struct jit_feed *before, uint64_t time);
+void jit_feed_exec(struct jit_feed *after, struct jit_feed *before, uint64_t time);
 // Takes over `fd`.
 void jit_feed_add_dump(struct jit_feed *feed, int fd, struct span path);
+void jit_feed_add_descriptor(struct jit_feed *feed, uint64_t address, struct span module_path);
 // All forks up to `horizon` must have been reported.
 void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizon);
 // Copies what the process has buffered for its dumps, since a signal would lose it.
@@ -45,4 +60,6 @@ void jit_feed_copy_buffers(struct jit_feed *feed);
 void jit_feed_use_buffers(struct jit_feed *feed);
 // Whether the process or an ancestor has such a source.
 bool jit_feed_has(const struct jit_feed *feed, const struct jit_source_kind *kind);
-void jit_feed_report_problems(const struct jit_feed *feed, struct profile *profile);
+bool jit_feed_may_give_unwind_data(const struct jit_feed *feed);
+void jit_feed_report_problems(const struct jit_feed *feed, bool has_unnamed_code,
+                              struct profile *profile);

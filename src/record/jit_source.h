@@ -9,6 +9,7 @@
 #include "formats/jitdump_lines.h"
 #include "profile/profile.h"
 #include "record/timeline.h"
+#include "runtimes/runtime.h"
 #include "unwind/table.h"
 
 // One function as its source describes it. The spans last until the source is next used.
@@ -16,13 +17,11 @@ struct jit_description {
     uint64_t address, size; // where it was first loaded
     struct span name, bytes;
     struct eh_frame eh_frame;
-    const struct source_line *lines;
-    size_t line_count;
+    const struct line_table *lines; // may be NULL
 };
 
 struct jit_line {
-    uint32_t offset, line;
-    string_id file;
+    uint32_t offset, location;
 };
 
 // What the recorder keeps of a function that was sampled.
@@ -37,18 +36,26 @@ struct jit_function {
 };
 
 struct jit_poll {
-    bool writer_is_gone;    // so what is unfinished now will stay so
-    uint64_t earliest_time; // no true record is older
-    // The timeline of the process that wrote a record, which may be a child that shares the file.
-    // NULL means that this is not known yet, and that polling should stop before the record.
+    const struct target *live_target; // NULL once its memory is no longer that of this program
+    bool has_files;                   // the process writes a map or a dump
+    bool writer_is_gone;              // so what is unfinished now will stay so
+    uint64_t earliest_time;           // no true record is older
+    // The timeline of the process that a record is about, which may be a child that shares the
+    // file, or one that it links code for. NULL means that this is not known yet, and that polling
+    // should stop before the record.
     struct timeline *(*timeline_of)(struct jit_poll *poll, uint32_t inner_pid, uint64_t time);
 };
 
 struct jit_source_kind {
     const char *name, *unit; // for messages
+    bool has_unwind_data;
     void (*poll)(struct jit_source *source, struct jit_poll *poll);
-    bool (*describe)(struct jit_source *source, uint64_t item, struct jit_description *description);
-    void (*deinit)(struct jit_source *source); // may be NULL
+    bool (*describe)(struct jit_source *source, uint64_t item, bool name_only,
+                     struct jit_description *description);
+    // These may be NULL. The first replaces the warnings that suit a file.
+    void (*report_problems)(const struct jit_source *source, bool has_unnamed_code,
+                            struct profile *profile);
+    void (*deinit)(struct jit_source *source);
 };
 
 struct jit_source {
@@ -58,6 +65,11 @@ struct jit_source {
     struct stdio_buffer unflushed;
     struct buffer scratch;
     struct map functions; // by item
+    size_t user_count;
+    // LLVM tells debuggers more than it puts in a dump. A function that is in both is taken from
+    // these, the same process's GDB sources.
+    VEC(struct jit_source *) richer;
+    struct map borrowed_functions;
 
     // What went wrong, for warnings.
     uint64_t skipped_count, first_skipped_offset;
@@ -65,7 +77,7 @@ struct jit_source {
     bool ends_torn, is_unreadable;
 };
 
-extern const struct jit_source_kind perf_map_source_kind, jitdump_source_kind;
+extern const struct jit_source_kind perf_map_source_kind, jitdump_source_kind, gdb_source_kind;
 
 // These take over `fd`. `absent_at` is the last time that the file is known not to have existed.
 struct jit_source *perf_map_source_create(int fd, const char *path,
@@ -74,11 +86,19 @@ struct jit_source *jitdump_source_create(int fd, struct span path);
 // Where the lines that may have been written at `time` or later begin.
 struct file_position perf_map_source_position_at(const struct jit_source *source, uint64_t time);
 
-void jit_source_destroy(struct jit_source *source);
+struct jit_source *gdb_source_create(uint64_t descriptor_address, struct span module_path);
+// The function with this address, size and name.
+bool gdb_source_find(struct jit_source *source, const struct jit_description *like, uint64_t *item);
+
+// A source starts with one user, and goes with its last.
+struct jit_source *jit_source_share(struct jit_source *source);
+void jit_source_release(struct jit_source *source);
 // NULL if the source no longer has it.
 struct jit_function *jit_source_function(const struct announcement *announcement,
                                          struct profile *profile);
 
+// The profile's row for a function that a JIT announced, or inlined, under this name.
+uint32_t jit_function_row(struct profile *profile, const struct code_name *name);
 // Appends just the function's name, adding nothing to the profile.
 bool jit_source_name(const struct announcement *announcement, struct buffer *name);
 

@@ -15,7 +15,7 @@ struct jitdump_source {
 
     struct jitdump_matcher matcher;
     struct buffer debug_scratch, unwinding_scratch;
-    jitdump_line_list lines;
+    struct line_table lines;
 };
 
 static void take_load(struct jitdump_source *dump, struct timeline *timeline,
@@ -190,7 +190,7 @@ static bool read_record(struct jitdump_source *dump, uint64_t offset, enum jitdu
     return status == JITDUMP_OK && record->type == type;
 }
 
-static bool describe_load(struct jit_source *source, uint64_t item,
+static bool describe_load(struct jit_source *source, uint64_t item, bool name_only,
                           struct jit_description *description)
 {
     struct jitdump_source *dump = CONTAINER_OF(source, struct jitdump_source, base);
@@ -200,12 +200,13 @@ static bool describe_load(struct jit_source *source, uint64_t item,
         return false;
     *description = (struct jit_description){record.load.address, record.load.size, record.load.name,
                                             .bytes = record.load.code};
+    if (name_only)
+        return true;
     struct jitdump_load load = record.load;
     if (read_record(dump, records->debug_info, JITDUMP_DEBUG_INFO, &dump->debug_scratch, &record)) {
         jitdump_lines_read(&dump->header, &record.debug_info, &load, &dump->matcher.votes,
                            &dump->lines);
-        description->lines = dump->lines.items;
-        description->line_count = dump->lines.count;
+        description->lines = &dump->lines;
     }
     struct eh_frame section;
     if (read_record(dump, records->unwinding_info, JITDUMP_UNWINDING_INFO, &dump->unwinding_scratch,
@@ -221,7 +222,7 @@ static void deinit_dump(struct jit_source *source)
     struct jitdump_source *dump = CONTAINER_OF(source, struct jitdump_source, base);
     vec_deinit(&dump->functions);
     jitdump_matcher_deinit(&dump->matcher);
-    vec_deinit(&dump->lines);
+    line_table_deinit(&dump->lines);
     buffer_deinit(&dump->debug_scratch);
     buffer_deinit(&dump->unwinding_scratch);
 }
@@ -229,6 +230,7 @@ static void deinit_dump(struct jit_source *source)
 const struct jit_source_kind jitdump_source_kind = {
     .name = "jitdump",
     .unit = "record",
+    .has_unwind_data = true,
     .poll = poll_dump,
     .describe = describe_load,
     .deinit = deinit_dump,

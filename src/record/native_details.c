@@ -147,7 +147,7 @@ static void add_binary(struct detailer *detailer)
     list_sampled(detailer, &sampled);
     struct module *module = detailer->binary->module;
     detailer->debug_info = sampled.count && module && !detailer->options->skips_debug_info
-                               ? debug_info_create(module)
+                               ? module_open_debug_info(module)
                                : NULL;
     for (size_t first = 0, end = 0; first < sampled.count; first = end) {
         while (end < sampled.count && sampled.items[end].code == sampled.items[first].code)

@@ -81,9 +81,10 @@ static void poll_map(struct jit_source *source, struct jit_poll *poll)
     }
 }
 
-static bool describe_line(struct jit_source *source, uint64_t item,
+static bool describe_line(struct jit_source *source, uint64_t item, bool name_only,
                           struct jit_description *description)
 {
+    (void)name_only; // a map has nothing else
     uint64_t offset = item & ((UINT64_C(1) << OFFSET_BITS) - 1);
     if (item != item_at(source, offset))
         return false;

@@ -43,6 +43,14 @@ static void catch_up(struct pipeline *pipeline, struct process *process, const s
     if ((is_unmapped || pipeline->lost_at > process->mappings_read_at) &&
         event->time > process->mappings_read_at + MAPPINGS_READ_INTERVAL)
         tasks_read_mappings(&pipeline->tasks, process);
+    // Another process may link this one's code.
+    struct tasks *tasks = &pipeline->tasks;
+    if (process->has_jit_memory && !process->feed.has_files && tasks->all_polled_at < event->time) {
+        tasks->all_polled_at = clock_now();
+        map_each (slot, &tasks->running)
+            tasks_poll(tasks, slot->pointer, POLL_KNOWN_FILES);
+        process->feed.polled_at = 0;
+    }
     for (; process; process = process->parent) {
         if (process->feed.polled_at < event->time)
             tasks_poll(&pipeline->tasks, process, routine_depth(process));

@@ -15,7 +15,8 @@ struct process {
     bool has_ended;
     bool has_run; // it has been seen outside its exec
     bool has_jit_memory;
-    bool has_unnamed_code;
+    bool has_unnamed_code, has_unannounced_code; // the latter is generated
+    bool knows_descriptors;
 
     struct mappings mappings;
     uint64_t mappings_read_at; // from /proc

@@ -1,6 +1,9 @@
 #include "record/set_up.h"
 
 #include "capture/procfs.h"
+#include "formats/recorder_mark.h"
+
+#include <unistd.h>
 
 // Any flag anywhere in the command might reach a runtime. Assuming that all do errs on the side of
 // keeping files.
@@ -19,8 +22,18 @@ static void make_fallback(struct command *fallback, const struct command *comman
     }
 }
 
+static void switch_library_on(struct command *command)
+{
+    struct stat namespace = {.st_ino = 1};
+    stat("/proc/self/ns/pid", &namespace);
+    AUTO_FREE char *mark = memory_format("%d@%ju", getpid(), (uintmax_t) namespace.st_ino);
+    if (mark)
+        command_set_variable(command, RECORDER_VARIABLE, mark);
+}
+
 void set_up_apply(struct set_up *set_up, struct command *command)
 {
+    switch_library_on(command);
     for (size_t i = 0; i < RUNTIME_COUNT; i++)
         set_up->obstacles[i] = runtimes[i]->set_up(command);
     set_up->is_applied = true;
@@ -68,6 +81,17 @@ void set_up_tidy(const struct set_up *set_up, struct process *process, enum left
     if (is_watched(set_up, process))
         expect_leftovers(process, &set_up->fallback);
     leftovers_remove(&process->leftovers, &process->target, place);
+}
+
+void set_up_tidy_dump(const struct set_up *set_up, struct process *process, struct span path)
+{
+    struct span name = span_base_name(path);
+    if (span_starts_with(name, RECORDER_DUMP_PREFIX)) {
+        leftovers_remove_from_tmp(name, &process->target);
+    } else if (process->runtime) {
+        leftovers_note_neighbour(&process->leftovers, &process->target, path);
+        set_up_tidy(set_up, process, LEFTOVER_IN_WORKING_DIRECTORY);
+    }
 }
 
 static bool expects_leftovers_in(const struct process *process, enum leftover_place place)

@@ -17,5 +17,7 @@ void set_up_watch(const struct set_up *set_up, struct process *process);
 // Removes those files. They are unlinked as soon as the recorder has them open, so that nothing is
 // left even if it is killed, and again at the end.
 void set_up_tidy(const struct set_up *set_up, struct process *process, enum leftover_place place);
+// The same, when the recorder has just opened a dump.
+void set_up_tidy_dump(const struct set_up *set_up, struct process *process, struct span path);
 void set_up_report_problems(const struct set_up *set_up, const struct process *process,
                             struct profile *profile);

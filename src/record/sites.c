@@ -170,6 +170,7 @@ static void follow_announcements(struct site_finder *finder, struct site *site)
         examine(finder, site);
     }
     finder->met_unannounced_code |= !function && !site->binary;
+    finder->process->has_unannounced_code |= !function && !site->binary;
     finder->process->has_unnamed_code |= !function;
 }
 

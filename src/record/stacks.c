@@ -97,7 +97,7 @@ static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
         walk_call_chain(walk, &finder.oracle, sample->user_chain, at_limit);
     }
     return stacks->from_copies && stack_status_of(walk->end) == STACK_BROKEN &&
-           finder.met_unannounced_code && jit_feed_has(&process->feed, &jitdump_source_kind);
+           finder.met_unannounced_code && jit_feed_may_give_unwind_data(&process->feed);
 }
 
 static bool put_aside(waiting_samples *list, struct process *process, struct profile_sample row,

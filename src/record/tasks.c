@@ -7,12 +7,28 @@
 
 #include <unistd.h>
 
+// A process may speak only for one that it could also debug.
+static struct jit_feed *find_feed(struct feed_directory *directory, const struct target *linker,
+                                  uint32_t inner_pid)
+{
+    struct tasks *tasks = CONTAINER_OF(directory, struct tasks, feeds);
+    for (size_t i = tasks->processes.count; i-- > 0;) {
+        struct process *process = tasks->processes.items[i];
+        const struct target *target = &process->target;
+        if ((uint32_t)target->inner_pid == inner_pid && target->root_fd == linker->root_fd &&
+            (linker->user == 0 || linker->user == target->user))
+            return &process->feed;
+    }
+    return NULL;
+}
+
 void tasks_init(struct tasks *tasks, struct profile *profile, struct stacks *stacks,
                 const char *debug_directory)
 {
     *tasks = (struct tasks){
         .profile = profile,
         .stacks = stacks,
+        .feeds = {find_feed},
         .binaries = {.profile = profile, .debug_directory = debug_directory},
         .self = {.pid = getpid(), .inner_pid = getpid(), .user = geteuid(), .root_fd = -1},
     };
@@ -81,7 +97,7 @@ static struct process *add_process(struct tasks *tasks, uint32_t pid, const stru
     process->target = (struct target){(pid_t)pid, inner_pid, like->user, like->root_fd, start_time};
     target_refresh(&process->target, &tasks->roots);
     process->sources = &tasks->sources;
-    jit_feed_init(&process->feed, &process->target);
+    jit_feed_init(&process->feed, &process->target, &tasks->feeds);
     process->row = profile_append(&tasks->profile->processes, (struct profile_process){.pid = pid});
     map_set_pointer(&tasks->running, pid, process);
     return process;
@@ -191,6 +207,25 @@ void tasks_handle_exit(struct tasks *tasks, const struct event *event)
         tasks_end(tasks, process, true);
 }
 
+// How far a mapping has moved its binary's addresses.
+static uint64_t bias_of(const struct mapping *mapping)
+{
+    return mapping->start - binary_address_of_offset(mapping->binary, mapping->file_offset);
+}
+
+static void seek_descriptors(struct tasks *tasks, struct process *process)
+{
+    process->knows_descriptors = true;
+    vec_each (mapping, &process->mappings.sorted) {
+        uint64_t address = mapping->binary ? binary_gdb_descriptor(mapping->binary) : 0;
+        if (address)
+            jit_feed_add_descriptor(
+                &process->feed, address + bias_of(mapping),
+                profile_text(tasks->profile,
+                             tasks->profile->modules.items[mapping->binary->row].path));
+    }
+}
+
 void tasks_handle_mapping(struct tasks *tasks, struct process *process,
                           const struct event_mapping *mapping)
 {
@@ -201,22 +236,20 @@ void tasks_handle_mapping(struct tasks *tasks, struct process *process,
         target_refresh(&process->target, &tasks->roots);
     if (file.dump_fd >= 0) {
         jit_feed_add_dump(&process->feed, file.dump_fd, mapping->path);
-        if (process->runtime) {
-            leftovers_note_neighbour(&process->leftovers, &process->target, mapping->path);
-            set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_WORKING_DIRECTORY);
-        }
+        set_up_tidy_dump(&tasks->set_up, process, mapping->path);
     }
+    struct mapping added = {mapping->start, mapping->start + mapping->size, mapping->file_offset,
+                            file.binary};
     if (file.binary && file.binary->stream_list)
-        process->feed.stream_list = file.binary->stream_list + mapping->start -
-                                    binary_address_of_offset(file.binary, mapping->file_offset);
+        process->feed.stream_list = file.binary->stream_list + bias_of(&added);
     if (file.binary && file.binary->runtime) {
         process->runtime = file.binary->runtime;
         set_up_watch(&tasks->set_up, process);
     }
     process->has_jit_memory |= !file.binary && !span_is(mapping->path, "[vsyscall]");
-    mappings_add(&process->mappings,
-                 (struct mapping){mapping->start, mapping->start + mapping->size,
-                                  mapping->file_offset, file.binary});
+    mappings_add(&process->mappings, added);
+    if (process->has_jit_memory && (file.binary || !process->knows_descriptors))
+        seek_descriptors(tasks, process);
 }
 
 void tasks_read_mappings(struct tasks *tasks, struct process *process)
@@ -252,7 +285,7 @@ void tasks_end(struct tasks *tasks, struct process *process, bool has_exited)
     remove_thread(tasks, (uint32_t)process->target.pid, unfinished);
     if (process->thread_count)
         remove_threads(tasks, process, unfinished);
-    process->has_ended = true;
+    process->has_ended = process->feed.has_ended = true;
     map_remove(&tasks->running, (uint64_t)process->target.pid);
     if (may_have_announced(process)) {
         tasks_poll(tasks, process, POLL_KNOWN_FILES);
@@ -289,7 +322,7 @@ void tasks_settle(struct tasks *tasks)
         if (may_get_more_names(process))
             continue;
         if (may_have_announced(process))
-            jit_feed_report_problems(&process->feed, tasks->profile);
+            jit_feed_report_problems(&process->feed, process->has_unannounced_code, tasks->profile);
         set_up_report_problems(&tasks->set_up, process, tasks->profile);
         destroy_process(process);
         tasks->processes.items[i] = NULL;

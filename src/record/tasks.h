@@ -17,12 +17,14 @@ struct tasks {
     struct target_roots roots;
     struct binaries binaries;
     struct source_files sources;
+    struct feed_directory feeds;
 
     VEC(struct process *) processes; // oldest first, so parents come before their children
     struct map running;              // by pid
     struct map threads;              // by tid
     struct target self;              // stands in for what cannot be read of a process that is gone
-    uint64_t horizon;                // all events up to this time have been handled
+    uint64_t all_polled_at;
+    uint64_t horizon; // all events up to this time have been handled
 };
 
 void tasks_init(struct tasks *tasks, struct profile *profile, struct stacks *stacks,

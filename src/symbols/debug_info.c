@@ -1,7 +1,11 @@
 #include "symbols/debug_info.h"
 
+#include "base/buffer.h"
+#include "base/interner.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <setjmp.h>
 
 enum { DEEPEST_NESTING = 512 };
 
@@ -14,20 +18,13 @@ typedef VEC(struct range) range_list;
 
 struct unit {
     Dwarf_Die die;
-    bool is_indexed;
+    bool is_indexed, is_malformed;
     range_list functions;
-};
-
-struct inlined_call {
-    size_t caller; // an index plus 1, or 0 for the function itself
-    const char *name;
-    struct span file;
-    uint32_t line;
 };
 
 struct debug_info {
     Dwarf *dwarf, *shared_dwarf;
-    struct elf_file *shared_file;
+    bool is_abandoned, has_units, has_bad_unit;
     VEC(struct unit) units;
     range_list unit_ranges;
     struct interner paths;
@@ -43,14 +40,16 @@ static int by_start(const void *left, const void *right)
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->owner, b->owner);
 }
 
-static void add_ranges(range_list *list, Dwarf_Die *die, uint64_t owner)
+static bool add_ranges(range_list *list, Dwarf_Die *die, uint64_t owner)
 {
     Dwarf_Addr base, start, end;
+    ptrdiff_t next = 0;
     // The linker puts code that it discarded at address 0 or 1.
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
+    while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0) {
         if (start > 1 && end > start)
             vec_push(list, (struct range){start, end, owner});
     }
+    return next == 0;
 }
 
 static const struct range *find_range(const range_list *list, uint64_t address)
@@ -62,36 +61,55 @@ static const struct range *find_range(const range_list *list, uint64_t address)
 // Not from .debug_aranges, which clang leaves out.
 static void index_units(struct debug_info *info)
 {
+    info->has_units = true;
     size_t header_size;
+    int status;
     for (Dwarf_Off offset = 0, next;
-         dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0;
+         (status = dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL)) == 0;
          offset = next) {
         struct unit unit = {0};
-        if (dwarf_offdie(info->dwarf, offset + header_size, &unit.die) &&
-            vec_push(&info->units, unit))
-            add_ranges(&info->unit_ranges, &unit.die, info->units.count - 1);
+        info->has_bad_unit |= !dwarf_offdie(info->dwarf, offset + header_size, &unit.die) ||
+                              dwarf_tag(&unit.die) == DW_TAG_invalid ||
+                              !vec_push(&info->units, unit) ||
+                              !add_ranges(&info->unit_ranges, &unit.die, info->units.count - 1);
     }
+    info->has_bad_unit |= status < 0 || !info->units.count;
     vec_sort(&info->unit_ranges, by_start);
 }
 
-struct debug_info *debug_info_create(struct module *module)
+// Unless it is given somewhere to go, libdw exits when memory runs out.
+static __thread jmp_buf out_of_memory;
+
+static __attribute__((noreturn)) void escape(void)
 {
-    module_symbols(module); // finds the debug file
-    struct elf_file *file = module->debug_file ? module->debug_file : module->file;
-    GElf_Shdr header;
-    struct debug_info *info =
-        elf_file_find_section(file, ".debug_info", &header) ? memory_zeroed(1, sizeof *info) : NULL;
-    // Left to itself, libdw would open whatever path the file names, outside the target's root.
-    if (!info || !debug_file_find_shared(file, &module->debug_search, &info->shared_file) ||
-        !(info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL)) ||
-        (info->shared_file &&
-         !(info->shared_dwarf = dwarf_begin_elf(info->shared_file->elf, DWARF_C_READ, NULL)))) {
+    memory_note_failure();
+    longjmp(out_of_memory, 1);
+}
+
+#define RETURN_IF_MEMORY_RUNS_OUT(info, ...)                                                       \
+    if ((info)->is_abandoned || setjmp(out_of_memory)) {                                           \
+        (info)->is_abandoned = true;                                                               \
+        return __VA_ARGS__;                                                                        \
+    }
+
+static Dwarf *open_dwarf(Elf *elf)
+{
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (dwarf)
+        dwarf_new_oom_handler(dwarf, escape);
+    return dwarf;
+}
+
+struct debug_info *debug_info_create(Elf *elf, Elf *shared)
+{
+    struct debug_info *info = memory_zeroed(1, sizeof *info);
+    if (!info || !(info->dwarf = open_dwarf(elf)) ||
+        (shared && !(info->shared_dwarf = open_dwarf(shared)))) {
         debug_info_destroy(info);
         return NULL;
     }
     if (info->shared_dwarf)
         dwarf_setalt(info->dwarf, info->shared_dwarf);
-    index_units(info);
     return info;
 }
 
@@ -106,9 +124,11 @@ void debug_info_destroy(struct debug_info *info)
     vec_deinit(&info->calls);
     vec_deinit(&info->call_ranges);
     interner_deinit(&info->paths);
-    dwarf_end(info->dwarf);
-    dwarf_end(info->shared_dwarf);
-    elf_file_destroy(info->shared_file);
+    // After an escape, libdw may still hold its own locks.
+    if (!info->is_abandoned) {
+        dwarf_end(info->dwarf);
+        dwarf_end(info->shared_dwarf);
+    }
     free(info);
 }
 
@@ -121,6 +141,7 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth)
     Dwarf_Die child;
     each_child (child, parent) {
         int tag = dwarf_tag(&child);
+        unit->is_malformed |= tag == DW_TAG_invalid;
         if (tag == DW_TAG_subprogram)
             add_ranges(&unit->functions, &child, dwarf_dieoffset(&child));
         // Lambdas and the methods of local classes are defined inside other functions.
@@ -174,8 +195,8 @@ static void index_calls(struct debug_info *info, struct unit *unit, Dwarf_Files 
         if (is_call) {
             Dwarf_Word file = number_attribute(&child, DW_AT_call_file, SIZE_MAX);
             struct inlined_call call = {
-                .caller = caller,
-                .name = name_of(&child),
+                .caller = (uint32_t)caller,
+                .name = span_of(name_of(&child)),
                 .file = full_path(info, unit, dwarf_filesrc(files, file, NULL, NULL)),
                 .line = (uint32_t)number_attribute(&child, DW_AT_call_line, 0),
             };
@@ -217,28 +238,133 @@ static size_t find_call(struct debug_info *info, struct unit *unit, uint64_t add
     return 0;
 }
 
-void debug_info_find(struct debug_info *info, uint64_t address, source_frames *frames)
+static struct unit *find_unit(struct debug_info *info, uint64_t address)
 {
-    frames->count = 0;
+    if (!info->has_units)
+        index_units(info);
     const struct range *range = find_range(&info->unit_ranges, address);
-    if (!range)
-        return;
-    struct unit *unit = &info->units.items[range->owner];
+    return range ? &info->units.items[range->owner] : NULL;
+}
+
+// Its `call` is a number in the calls of the last function.
+static struct source_line find_line(struct debug_info *info, struct unit *unit, uint64_t address)
+{
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
     int line = 0;
     dwarf_lineno(row, &line);
-    struct source_frame frame = {
+    return (struct source_line){
+        .address = address,
+        .line = (uint32_t)MAX(line, 0),
         .file = full_path(info, unit, dwarf_linesrc(row, NULL, NULL)),
-        .line = (uint32_t)line,
+        .call = (uint32_t)find_call(info, unit, address),
     };
+}
+
+static void find_frames(struct debug_info *info, uint64_t address, source_frames *frames)
+{
+    struct unit *unit = find_unit(info, address);
+    if (!unit)
+        return;
+    struct source_line innermost = find_line(info, unit, address);
+    struct source_frame frame = {.file = innermost.file, .line = innermost.line};
     // Each call gives its own function's name, and the place in the function around it.
-    for (size_t number = find_call(info, unit, address); number;) {
+    for (size_t number = innermost.call; number;) {
         const struct inlined_call *call = &info->calls.items[number - 1];
-        frame.name = call->name;
+        frame.name = call->name.data;
         vec_insert(frames, 0, frame);
         frame = (struct source_frame){.file = call->file, .line = call->line};
         number = call->caller;
     }
-    if (row || frames->count)
+    if (innermost.file.size || frames->count)
         vec_insert(frames, 0, frame);
+}
+
+void debug_info_find(struct debug_info *info, uint64_t address, source_frames *frames)
+{
+    frames->count = 0;
+    RETURN_IF_MEMORY_RUNS_OUT(info, )
+    find_frames(info, address, frames);
+}
+
+static uint64_t address_of_row(Dwarf_Lines *rows, size_t index)
+{
+    Dwarf_Addr address = UINT64_MAX;
+    dwarf_lineaddr(dwarf_onesrcline(rows, index), &address);
+    return address;
+}
+
+static void add_break(source_lines *lines, uint64_t address, uint64_t start, uint64_t size)
+{
+    if (address - start < size)
+        vec_push(lines, (struct source_line){.address = address});
+}
+
+static int by_address(const void *left, const void *right)
+{
+    const struct source_line *a = left, *b = right;
+    return COMPARE(a->address, b->address);
+}
+
+// Adds a blank entry wherever the line or the inlined call may change.
+static bool add_breaks(struct debug_info *info, struct unit *unit, uint64_t start, uint64_t size,
+                       source_lines *lines)
+{
+    Dwarf_Lines *rows;
+    size_t count;
+    if (dwarf_getsrclines(&unit->die, &rows, &count) != 0)
+        return false;
+    size_t first = 0;
+    for (size_t end = count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (address_of_row(rows, middle) < start)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    add_break(lines, start, start, size);
+    for (size_t i = first; i < count && address_of_row(rows, i) - start < size; i++)
+        add_break(lines, address_of_row(rows, i), start, size);
+    vec_each (range, &info->call_ranges) {
+        add_break(lines, range->start, start, size);
+        add_break(lines, range->end, start, size);
+    }
+    vec_sort(lines, by_address);
+    return true;
+}
+
+static bool list_lines(struct debug_info *info, uint64_t start, uint64_t size,
+                       struct line_table *table)
+{
+    struct unit *unit = find_unit(info, start);
+    if (!unit)
+        return !info->has_bad_unit;
+    find_call(info, unit, start);
+    Dwarf_Off function = info->function;
+    if (unit->is_malformed || !add_breaks(info, unit, start, size, &table->lines))
+        return false;
+    size_t kept = 0;
+    bool has_calls = false;
+    vec_each (blank, &table->lines) {
+        struct source_line entry = find_line(info, unit, blank->address);
+        if (info->function != function)
+            return false; // the symbol and the DWARF disagree about where the function ends
+        const struct source_line *last = kept ? &table->lines.items[kept - 1] : NULL;
+        if (!last || last->line != entry.line || last->call != entry.call ||
+            !span_same(last->file, entry.file))
+            table->lines.items[kept++] = entry;
+        has_calls |= entry.call != 0;
+    }
+    table->lines.count = kept;
+    vec_each (call, &info->calls) {
+        if (has_calls && !vec_push(&table->calls, *call))
+            return false;
+    }
+    return true;
+}
+
+bool debug_info_list(struct debug_info *info, uint64_t start, uint64_t size,
+                     struct line_table *table)
+{
+    RETURN_IF_MEMORY_RUNS_OUT(info, false)
+    return list_lines(info, start, size, table);
 }

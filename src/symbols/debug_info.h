@@ -1,10 +1,12 @@
-// Source lines and inlined calls, from a module's DWARF.
+// Source lines and inlined calls, from an ELF file's DWARF.
 //
 // libdw's own search for scopes starts at the top of the unit each time. Here a unit's functions
 // are indexed once, and the inlined calls of the last function asked about are kept.
 #pragma once
 
-#include "symbols/module.h"
+#include "formats/line_table.h"
+
+#include <libelf.h>
 
 // A function and a place in it. The strings last until the next lookup.
 struct source_frame {
@@ -17,8 +19,12 @@ typedef VEC(struct source_frame) source_frames;
 
 struct debug_info;
 
-// NULL if the module has no DWARF. The module must outlive the result.
-struct debug_info *debug_info_create(struct module *module);
+// `shared` is the file that .gnu_debugaltlink names, or NULL. Both must outlive the result.
+struct debug_info *debug_info_create(Elf *elf, Elf *shared);
 void debug_info_destroy(struct debug_info *info);
 // Replaces `frames` with the inline chain at an address, outermost first. It is empty if unknown.
 void debug_info_find(struct debug_info *info, uint64_t address, source_frames *frames);
+// Fills an empty table for one function. Its text lasts as long as `info`. False if the DWARF that
+// might describe the function is malformed.
+bool debug_info_list(struct debug_info *info, uint64_t start, uint64_t size,
+                     struct line_table *table);

@@ -110,9 +110,21 @@ const struct symbol_index *module_symbols(struct module *module)
     return &module->index;
 }
 
-uint64_t module_find_export(const struct module *module, const char *name)
+struct debug_info *module_open_debug_info(struct module *module)
 {
-    struct symbol_table table = open_table(module->file, ".dynsym");
+    module_symbols(module); // finds the debug file
+    struct elf_file *file = module->debug_file ? module->debug_file : module->file;
+    struct elf_file **shared = &module->shared_debug_file;
+    GElf_Shdr header;
+    // Left to itself, libdw would open whatever path the file names, outside the target's root.
+    if (!elf_file_find_section(file, ".debug_info", &header) ||
+        (!*shared && !debug_file_find_shared(file, &module->debug_search, shared)))
+        return NULL;
+    return debug_info_create(file->elf, *shared ? (*shared)->elf : NULL);
+}
+
+static uint64_t find_in(struct symbol_table table, const char *name)
+{
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
         const char *found = elf_strptr(table.elf, table.names_section, entry.st_name);
@@ -120,6 +132,17 @@ uint64_t module_find_export(const struct module *module, const char *name)
             return entry.st_value;
     }
     return 0;
+}
+
+uint64_t module_find_export(const struct module *module, const char *name)
+{
+    return find_in(open_table(module->file, ".dynsym"), name);
+}
+
+uint64_t module_find_variable(const struct module *module, const char *name)
+{
+    uint64_t address = module_find_export(module, name);
+    return address ? address : find_in(open_table(module->file, ".symtab"), name);
 }
 
 struct module *module_create(struct elf_file *file, struct span path,
@@ -144,6 +167,7 @@ void module_destroy(struct module *module)
     symbol_index_deinit(&module->index);
     interner_deinit(&module->made_names);
     elf_file_destroy(module->debug_file);
+    elf_file_destroy(module->shared_debug_file);
     elf_file_destroy(module->file);
     free(module->path);
     free(module);

@@ -4,6 +4,7 @@
 
 #include "base/interner.h"
 #include "symbols/debug_file.h"
+#include "symbols/debug_info.h"
 #include "symbols/symbol_index.h"
 
 struct module {
@@ -12,7 +13,7 @@ struct module {
     struct debug_search debug_search;
 
     bool is_loaded;
-    struct elf_file *debug_file; // may be NULL
+    struct elf_file *debug_file, *shared_debug_file; // may be NULL
     struct symbol_index index;
     struct interner made_names;
 };
@@ -22,5 +23,9 @@ struct module *module_create(struct elf_file *file, struct span path,
                              const struct debug_search *search);
 void module_destroy(struct module *module);
 const struct symbol_index *module_symbols(struct module *module);
+// NULL if the module has no DWARF. The caller destroys it, before the module.
+struct debug_info *module_open_debug_info(struct module *module);
 // The address of a symbol that the module exports, or 0. This does not load the other names.
 uint64_t module_find_export(const struct module *module, const char *name);
+// The same, but it need not be exported.
+uint64_t module_find_variable(const struct module *module, const char *name);

@@ -5,12 +5,6 @@ struct builder {
     bool at_function_start;
 };
 
-static int by_start(const void *left, const void *right)
-{
-    const struct eh_frame_fde *a = left, *b = right;
-    return COMPARE(a->start, b->start);
-}
-
 // A row replaces any that it does not follow, which also settles overlapping FDEs.
 static void put_row(struct unwind_table *table, uint64_t address, uint32_t rule,
                     bool starts_function)
@@ -36,12 +30,8 @@ void unwind_table_init(struct unwind_table *table, struct eh_frame section, uint
 {
     *table = (struct unwind_table){0};
     struct eh_frame_reader reader = {.section = section};
-    VEC(struct eh_frame_fde) functions = {0};
-    for (struct eh_frame_fde fde; eh_frame_next(&reader, &fde);) {
-        if (fde.start >= start && fde.start - start < size)
-            vec_push(&functions, fde);
-    }
-    vec_sort(&functions, by_start);
+    eh_frame_fdes functions = {0};
+    eh_frame_list(&reader, start, size, &functions);
     table->base = functions.count ? functions.items[0].start : 0;
     vec_each (fde, &functions) {
         if (fde->start + fde->size - table->base > UINT32_MAX)

@@ -11,11 +11,16 @@ static inline double cpu_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+// LLVM's JITs have no thread-local variables without their own runtime.
+#ifndef SLICE_STORAGE
+#define SLICE_STORAGE __thread
+#endif
+
 // About a quarter of a millisecond's worth of loop turns. It varies, so that a workload cannot fall
 // into step with the sampling clock.
 static inline uint64_t next_slice(void)
 {
-    static __thread uint32_t state = 1;
+    static SLICE_STORAGE uint32_t state = 1;
     state = state * 1664525 + 1013904223;
     return 30000 + (state >> 16);
 }

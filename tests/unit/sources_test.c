@@ -30,7 +30,7 @@ static void follower_init(struct follower *follower, bool is_map)
 
 static void follower_deinit(struct follower *follower)
 {
-    jit_source_destroy(follower->source);
+    jit_source_release(follower->source);
     timeline_deinit(&follower->timeline);
     profile_deinit(&follower->profile);
     close(follower->fd);

@@ -1,0 +1,104 @@
+#include "formats/eh_frame_writer.h"
+
+#include "base/cursor.h"
+#include "formats/dwarf_codes.h"
+
+enum { RELATIVE_POINTER = DW_EH_PE_pcrel | DW_EH_PE_sdata4, ENTRY_ALIGNMENT = 4 };
+
+static size_t position(const struct eh_frame_writer *writer)
+{
+    return writer->output->count - writer->origin;
+}
+
+static size_t begin_entry(struct eh_frame_writer *writer)
+{
+    size_t offset = position(writer);
+    buffer_u32(writer->output, 0);
+    return offset;
+}
+
+static void end_entry(struct eh_frame_writer *writer, size_t offset, struct span program)
+{
+    static const char nops[ENTRY_ALIGNMENT] = {DW_CFA_nop};
+    buffer_append(writer->output, program.data, program.size);
+    buffer_append(writer->output, nops, -position(writer) % ENTRY_ALIGNMENT);
+    buffer_patch_u32(writer->output, writer->origin + offset,
+                     (uint32_t)(position(writer) - offset - sizeof(uint32_t)));
+}
+
+static bool means_the_same(const struct eh_frame_cie *a, const struct eh_frame_cie *b)
+{
+    return a->code_alignment == b->code_alignment && a->data_alignment == b->data_alignment &&
+           a->return_column == b->return_column && a->is_signal == b->is_signal &&
+           span_same(a->program, b->program);
+}
+
+// Personality routines are left out: they serve exceptions, and their pointers would be wrong.
+static void add_cie(struct eh_frame_writer *writer, const struct eh_frame_cie *cie)
+{
+    struct buffer *output = writer->output;
+    writer->cie = *cie;
+    writer->cie_offset = begin_entry(writer);
+    buffer_u32(output, 0); // marks a CIE
+    buffer_u8(output, 1);  // the version
+    buffer_string(output, cie->is_signal ? "zRS" : "zR");
+    buffer_uleb(output, cie->code_alignment);
+    buffer_sleb(output, cie->data_alignment);
+    buffer_u8(output, (uint8_t)cie->return_column);
+    buffer_uleb(output, 1); // the size of what the letters above ask for
+    buffer_u8(output, RELATIVE_POINTER);
+    end_entry(writer, writer->cie_offset, cie->program);
+}
+
+void eh_frame_writer_init(struct eh_frame_writer *writer, struct buffer *output, uint64_t address)
+{
+    *writer = (struct eh_frame_writer){output, output->count, address, .fde_count = 0};
+}
+
+void eh_frame_writer_add(struct eh_frame_writer *writer, const struct eh_frame_cie *cie,
+                         uint64_t start, uint64_t size, struct span program)
+{
+    if (!writer->fde_count++ || !means_the_same(cie, &writer->cie))
+        add_cie(writer, cie);
+    size_t offset = begin_entry(writer);
+    buffer_u32(writer->output, (uint32_t)(position(writer) - writer->cie_offset));
+    buffer_u32(writer->output, (uint32_t)(start - (writer->address + position(writer))));
+    buffer_u32(writer->output, (uint32_t)size);
+    buffer_uleb(writer->output, 0); // no augmentation data
+    end_entry(writer, offset, program);
+}
+
+void eh_frame_writer_copy(struct eh_frame_writer *writer, struct eh_frame_reader *reader,
+                          const struct eh_frame_fde *fde, uint64_t bias, uint64_t code_end)
+{
+    struct span program = eh_frame_program(reader, fde);
+    uint64_t start = fde->start + bias;
+    eh_frame_writer_add(writer, &reader->cie, start, MIN(fde->size, code_end - start), program);
+}
+
+size_t eh_frame_writer_finish(struct eh_frame_writer *writer)
+{
+    struct buffer *output = writer->output;
+    buffer_u32(output, 0);
+    size_t header = position(writer);
+    const uint8_t encodings[] = {1, RELATIVE_POINTER, DW_EH_PE_udata4,
+                                 DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    buffer_append(output, encodings, sizeof encodings);
+    buffer_u32(output, (uint32_t)-position(writer));
+    buffer_u32(output, writer->fde_count);
+
+    // The table: each FDE's code and the FDE itself, from the header's start.
+    for (size_t offset = 0; offset < header;) {
+        struct cursor entry = cursor_over(buffer_span(output));
+        cursor_seek(&entry, writer->origin + offset);
+        uint32_t length = cursor_u32(&entry), cie_distance = cursor_u32(&entry);
+        size_t pointer = entry.offset - writer->origin;
+        uint32_t code = cursor_u32(&entry);
+        if (length && cie_distance) {
+            buffer_u32(output, (uint32_t)(pointer + code - header));
+            buffer_u32(output, (uint32_t)(offset - header));
+        }
+        offset += sizeof length + length;
+    }
+    return position(writer) - header;
+}

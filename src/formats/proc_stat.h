@@ -1,0 +1,11 @@
+// The contents of /proc/PID/stat.
+#pragma once
+
+#include "base/span.h"
+
+#include <stdint.h>
+
+// To within 10 ms, and never too late. 0 if unknown.
+uint64_t proc_stat_start_time(struct span stat);
+// False for a zombie.
+bool proc_stat_is_running(struct span stat);

@@ -1,0 +1,9 @@
+// How `jitscope record` and libjitscope find each other. Programs keep old copies of the library,
+// so none of this may change.
+#pragma once
+
+// Holds PID@INODE: the recorder, and its pid namespace. With those, a program that outlives the
+// recording can tell that nobody would remove its dump.
+#define RECORDER_VARIABLE "JITSCOPE_RECORDER"
+// How the name of a dump in /tmp starts that only the recorder wants.
+#define RECORDER_DUMP_PREFIX "jitscope-recording-"

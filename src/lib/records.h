@@ -1,0 +1,20 @@
+// Appends jitdump records and perf map lines to a buffer, as docs/jit-formats.md says to write
+// them. A function here has its address and its code filled in.
+#pragma once
+
+#include "base/buffer.h"
+#include "jitscope.h"
+
+struct record_stamp {
+    uint64_t time, index;
+    uint32_t pid;
+};
+
+void records_header(struct buffer *output, struct record_stamp stamp);
+// Up to three records. The LOAD is there even if an error says that another was left out.
+int records_function(struct buffer *output, struct record_stamp stamp,
+                     const struct jitscope_function *function, struct buffer *scratch);
+void records_move(struct buffer *output, struct record_stamp stamp, uint64_t from,
+                  const struct jitscope_function *function);
+void records_close(struct buffer *output, struct record_stamp stamp);
+void records_map_line(struct buffer *output, const struct jitscope_function *function);

@@ -1,0 +1,171 @@
+#include "lib/unwind_data.h"
+
+#include "arch/registers.h"
+#include "formats/dwarf_codes.h"
+#include "formats/eh_frame_writer.h"
+
+enum { MOST_REMEMBERED = 8, LARGEST_FRAME = 1 << 30 };
+
+// Depths are distances below the CFA.
+struct frame {
+    int64_t sp_depth;
+    int64_t fp_depth; // 0 unless the frame pointer is set
+    int32_t saved_depths[REGISTER_PC];
+};
+
+struct assembler {
+    struct buffer *program;
+    uint32_t offset;
+    struct frame frame;
+    struct frame *remembered;
+    size_t remembered_count;
+};
+
+static void advance_to(struct assembler *assembler, uint32_t offset)
+{
+    uint32_t distance = offset - assembler->offset;
+    assembler->offset = offset;
+    if (distance > UINT8_MAX) {
+        buffer_u8(assembler->program, DW_CFA_advance_loc4);
+        buffer_u32(assembler->program, distance);
+    } else if (distance >= DW_CFA_advance_loc) {
+        buffer_u8(assembler->program, DW_CFA_advance_loc1);
+        buffer_u8(assembler->program, (uint8_t)distance);
+    } else if (distance) {
+        buffer_u8(assembler->program, (uint8_t)(DW_CFA_advance_loc | distance));
+    }
+}
+
+static void define_cfa(struct assembler *assembler, unsigned base, int64_t depth)
+{
+    buffer_u8(assembler->program, DW_CFA_def_cfa);
+    buffer_u8(assembler->program, (uint8_t)base);
+    buffer_uleb(assembler->program, (uint64_t)depth);
+}
+
+static bool grow(struct assembler *assembler, int64_t bytes)
+{
+    struct frame *frame = &assembler->frame;
+    frame->sp_depth += bytes;
+    if (!frame->fp_depth) {
+        buffer_u8(assembler->program, DW_CFA_def_cfa_offset);
+        buffer_uleb(assembler->program, (uint64_t)frame->sp_depth);
+    }
+    return frame->sp_depth >= WORD_SIZE && frame->sp_depth <= LARGEST_FRAME;
+}
+
+// Only the first copy of a register is the caller's value.
+static bool save(struct assembler *assembler, unsigned number, int64_t depth)
+{
+    if (assembler->frame.saved_depths[number])
+        return true;
+    assembler->frame.saved_depths[number] = (int32_t)depth;
+    buffer_u8(assembler->program, (uint8_t)(DW_CFA_offset | number));
+    buffer_uleb(assembler->program, (uint64_t)depth / WORD_SIZE);
+    return depth > WORD_SIZE && depth % WORD_SIZE == 0;
+}
+
+static bool pop(struct assembler *assembler, unsigned number)
+{
+    struct frame *frame = &assembler->frame;
+    if (frame->saved_depths[number] == frame->sp_depth) {
+        frame->saved_depths[number] = 0;
+        buffer_u8(assembler->program, (uint8_t)(DW_CFA_restore | number));
+    }
+    if (number == REGISTER_FP && frame->fp_depth >= frame->sp_depth) {
+        frame->fp_depth = 0;
+        define_cfa(assembler, REGISTER_SP, frame->sp_depth);
+    }
+    return grow(assembler, -WORD_SIZE);
+}
+
+static bool take_step(struct assembler *assembler, const struct jitscope_step *step)
+{
+    struct frame *frame = &assembler->frame;
+    unsigned number = (unsigned)step->value;
+    bool is_register = number < REGISTER_PC && number != REGISTER_SP;
+    switch (step->kind) {
+    case JITSCOPE_PUSH:
+        return is_register && grow(assembler, WORD_SIZE) &&
+               save(assembler, number, frame->sp_depth);
+    case JITSCOPE_POP:
+        return is_register && pop(assembler, number);
+    case JITSCOPE_GROW_STACK:
+        return grow(assembler, step->value);
+    case JITSCOPE_STORE_CALLER_RBP:
+        return step->value >= 0 && save(assembler, REGISTER_FP, frame->sp_depth - step->value);
+    case JITSCOPE_SET_FRAME:
+        frame->fp_depth = frame->sp_depth;
+        define_cfa(assembler, REGISTER_FP, frame->fp_depth);
+        return true;
+    case JITSCOPE_RESTORE_STACK:
+        frame->sp_depth = frame->fp_depth;
+        return frame->fp_depth;
+    case JITSCOPE_REMEMBER_FRAME:
+        if (assembler->remembered_count == MOST_REMEMBERED)
+            return false;
+        assembler->remembered[assembler->remembered_count++] = *frame;
+        buffer_u8(assembler->program, DW_CFA_remember_state);
+        return true;
+    case JITSCOPE_RECALL_FRAME:
+        if (!assembler->remembered_count)
+            return false;
+        *frame = assembler->remembered[--assembler->remembered_count];
+        buffer_u8(assembler->program, DW_CFA_restore_state);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool add_from_steps(struct eh_frame_writer *writer, const struct jitscope_function *function,
+                           struct buffer *program)
+{
+    static const uint8_t at_entry[] = {DW_CFA_def_cfa, REGISTER_SP, WORD_SIZE,
+                                       DW_CFA_offset | REGISTER_PC, 1};
+    static const struct eh_frame_cie cie = {
+        .code_alignment = 1,
+        .data_alignment = -WORD_SIZE,
+        .return_column = REGISTER_PC,
+        .program = {(const char *)at_entry, sizeof at_entry},
+    };
+    struct frame remembered[MOST_REMEMBERED];
+    struct assembler assembler = {program, .frame.sp_depth = WORD_SIZE, .remembered = remembered};
+    program->count = 0;
+    for (size_t i = 0; i < function->step_count; i++) {
+        const struct jitscope_step *step = &function->steps[i];
+        if (step->offset < assembler.offset || step->offset > function->code_size)
+            return false;
+        advance_to(&assembler, step->offset);
+        if (!take_step(&assembler, step))
+            return false;
+    }
+    eh_frame_writer_add(writer, &cie, function->address, function->code_size, buffer_span(program));
+    return true;
+}
+
+static bool add_from_section(struct eh_frame_writer *writer,
+                             const struct jitscope_function *function)
+{
+    uint64_t address =
+        function->eh_frame_address ? function->eh_frame_address : (uintptr_t)function->eh_frame;
+    struct eh_frame_reader reader = {
+        .section = {{function->eh_frame, function->eh_frame_size}, address}};
+    eh_frame_fdes fdes = {0};
+    eh_frame_list(&reader, function->address, function->code_size, &fdes);
+    vec_each (fde, &fdes)
+        eh_frame_writer_copy(writer, &reader, fde, 0, function->address + function->code_size);
+    vec_deinit(&fdes);
+    return writer->fde_count;
+}
+
+size_t unwind_data_append(struct buffer *output, const struct jitscope_function *function,
+                          struct buffer *scratch)
+{
+    struct eh_frame_writer writer;
+    eh_frame_writer_init(&writer, output,
+                         function->address + unwind_data_offset(function->code_size));
+    bool is_added = function->steps ? add_from_steps(&writer, function, scratch)
+                                    : function->eh_frame && add_from_section(&writer, function);
+    return is_added ? eh_frame_writer_finish(&writer) : 0;
+}
