@@ -1,11 +1,11 @@
 # Programs with known profiles. They are never sanitised: their stacks are what is tested.
 function(add_test_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 program "" "" "SOURCES;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 program "" "" "SOURCES;OPTIONS;LIBRARIES")
   add_executable(${name} ${program_SOURCES})
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
   target_compile_options(${name} PRIVATE -O2 -g -Wall -Wextra -fno-builtin ${program_OPTIONS}
     $<$<BOOL:${JITSCOPE_WERROR}>:-Werror>)
-  target_link_libraries(${name} PRIVATE Threads::Threads)
+  target_link_libraries(${name} PRIVATE Threads::Threads ${program_LIBRARIES})
 endfunction()
 
 set(frame_pointers -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer)
@@ -15,12 +15,20 @@ add_test_program(native_fp SOURCES programs/native.c OPTIONS ${frame_pointers})
 add_test_program(native SOURCES programs/native.c OPTIONS -fomit-frame-pointer)
 add_test_program(deny_perf SOURCES programs/deny_perf.c)
 add_test_program(inlined SOURCES programs/inlined.c)
+add_test_program(announcer SOURCES programs/announcer.c LIBRARIES jitscope::jitscope_static)
+add_test_program(announce_cost SOURCES programs/announce_cost.c LIBRARIES jitscope::jitscope)
+add_test_program(object_loader SOURCES programs/object_loader.c LIBRARIES jitscope::object_static)
+# The tests compile these themselves. They are here for the compiler's warnings and the linter.
+add_library(test_sources OBJECT programs/llvm_workload.c programs/loaded.c)
+target_compile_options(test_sources PRIVATE -fomit-frame-pointer -Wall -Wextra
+  $<$<BOOL:${JITSCOPE_WERROR}>:-Werror>)
 
 find_library(cmocka_LIBRARY cmocka)
 if(cmocka_LIBRARY)
   file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
   add_executable(unit_tests ${unit_sources})
-  target_link_libraries(unit_tests PRIVATE jitscope_core ${cmocka_LIBRARY})
+  target_link_libraries(unit_tests PRIVATE jitscope_core jitscope::object_static ${cmocka_LIBRARY})
+  target_link_options(unit_tests PRIVATE LINKER:--wrap=reallocarray) # to make it fail
   add_test(NAME unit COMMAND unit_tests)
 else()
   message(STATUS "Skipping the unit tests: cmocka is missing (libcmocka-dev on Debian)")

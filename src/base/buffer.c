@@ -1,38 +1,10 @@
 #include "base/buffer.h"
 
-#include <endian.h>
 #include <stdio.h>
 
 void buffer_deinit(struct buffer *buffer)
 {
     vec_deinit(buffer);
-}
-
-bool buffer_append(struct buffer *buffer, const void *data, size_t size)
-{
-    if (!vec_reserve(buffer, buffer->count + size))
-        return false;
-    if (size)
-        memcpy(buffer->items + buffer->count, data, size);
-    buffer->count += size;
-    return true;
-}
-
-void buffer_u8(struct buffer *buffer, uint8_t value)
-{
-    vec_push(buffer, (char)value);
-}
-
-void buffer_u32(struct buffer *buffer, uint32_t value)
-{
-    value = htole32(value);
-    buffer_append(buffer, &value, sizeof value);
-}
-
-void buffer_u64(struct buffer *buffer, uint64_t value)
-{
-    value = htole64(value);
-    buffer_append(buffer, &value, sizeof value);
 }
 
 void buffer_patch_u32(struct buffer *buffer, size_t offset, uint32_t value)

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/span.h"
 
+#include <endian.h>
 #include <stdarg.h>
 #include <stdint.h>
 
@@ -15,10 +16,6 @@ struct buffer {
 #define AUTO_BUFFER CLEANUP(buffer_deinit) struct buffer
 
 void buffer_deinit(struct buffer *buffer);
-bool buffer_append(struct buffer *buffer, const void *data, size_t size);
-void buffer_u8(struct buffer *buffer, uint8_t value);
-void buffer_u32(struct buffer *buffer, uint32_t value); // little-endian
-void buffer_u64(struct buffer *buffer, uint64_t value);
 // Overwrites a number that was appended earlier, unless that failed.
 void buffer_patch_u32(struct buffer *buffer, size_t offset, uint32_t value);
 // Appends `text` and its NUL.
@@ -31,6 +28,34 @@ __attribute__((format(printf, 2, 0))) void
 buffer_format_list(struct buffer *buffer, const char *format, va_list arguments);
 // The contents as a C string, valid until the next change.
 const char *buffer_text(struct buffer *buffer);
+
+static inline bool buffer_append(struct buffer *buffer, const void *data, size_t size)
+{
+    if (!vec_reserve(buffer, buffer->count + size))
+        return false;
+    if (size)
+        memcpy(buffer->items + buffer->count, data, size);
+    buffer->count += size;
+    return true;
+}
+
+static inline void buffer_u8(struct buffer *buffer, uint8_t value)
+{
+    vec_push(buffer, (char)value);
+}
+
+// Numbers are little-endian.
+static inline void buffer_u32(struct buffer *buffer, uint32_t value)
+{
+    value = htole32(value);
+    buffer_append(buffer, &value, sizeof value);
+}
+
+static inline void buffer_u64(struct buffer *buffer, uint64_t value)
+{
+    value = htole64(value);
+    buffer_append(buffer, &value, sizeof value);
+}
 
 static inline struct span buffer_span(const struct buffer *buffer)
 {

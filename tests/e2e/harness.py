@@ -75,6 +75,17 @@ def assert_share(count, total, share, slack=0.0):
     assert abs(count / total - share) <= tolerance, (count, total, share)
 
 
+def missing(what):
+    """In CI everything is installed, so nothing may be skipped for want of it."""
+    (pytest.fail if os.environ.get("JITSCOPE_TEST_ALL") else pytest.skip)(f"{what} is missing")
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            missing(program)
+
+
 def line_of(path, mark):
     (number,) = [n for n, line in enumerate(Path(path).open(), 1) if line.endswith(f"{mark}\n")]
     return number

@@ -18,12 +18,12 @@ static inline __attribute__((always_inline)) uint64_t stir(uint64_t value, uint6
     return value;
 }
 
-KEPT static uint64_t hot(uint64_t turns)
+KEPT uint64_t hot(uint64_t turns)
 {
     return stir(sink, 3 * turns) + 1; // HOT
 }
 
-KEPT static uint64_t cold(uint64_t turns)
+KEPT uint64_t cold(uint64_t turns)
 {
     uint64_t value = sink;
     // clang-format off
@@ -33,7 +33,7 @@ KEPT static uint64_t cold(uint64_t turns)
 }
 
 // The array and the values that live across calls give these real frames, with rbp in use.
-KEPT static uint64_t middle(uint64_t turns)
+KEPT uint64_t middle(uint64_t turns)
 {
     volatile uint64_t spill[40];
     uint64_t a = sink, b = sink, c = sink, d = sink, e = sink;
@@ -50,6 +50,6 @@ KEPT static void outer(uint64_t turns)
 int main(int count, char **arguments)
 {
     FOR_CPU_SECONDS (count > 1 ? strtod(arguments[1], NULL) : 1)
-        outer(next_slice());
+        outer(next_slice()); // CALL OUTER
     return 0;
 }

@@ -1,0 +1,171 @@
+// A JIT that uses libjitscope, in situations that need whole processes.
+// Usage: announcer SCENARIO [SECONDS]
+#include "cpu_time.h"
+
+#include <jitscope.h>
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define REMOTE_ADDRESS ((void *)0x10000000000)
+
+// Counts rdi down, with a frame of its own and junk in rbp. It cannot be unwound without its steps,
+// because it leaves by an indirect jump after a call that is never made.
+static const uint8_t spin[] = {
+    0x55,                   // push rbp
+    0x48, 0x83, 0xec, 0x18, // sub rsp, 24
+    0x48, 0x89, 0xfd,       // mov rbp, rdi
+    0x48, 0x0f, 0xaf, 0xc0, // imul rax, rax
+    0x48, 0xff, 0xcd,       // dec rbp
+    0x75, 0xf7,             // jnz to the imul
+    0x74, 0x02,             // jz past the call
+    0xff, 0xd0,             // call rax
+    0x48, 0x83, 0xc4, 0x18, // add rsp, 24
+    0x5d,                   // pop rbp
+    0x59,                   // pop rcx
+    0xff, 0xe1,             // jmp rcx
+};
+
+static struct jitscope *profiler;
+static double seconds;
+
+static struct jitscope_function describe(const char *name, const void *code)
+{
+    static const struct jitscope_step steps[] = {{1, JITSCOPE_PUSH, JITSCOPE_RBP},
+                                                 {5, JITSCOPE_GROW_STACK, 24},
+                                                 {25, JITSCOPE_GROW_STACK, -24},
+                                                 {26, JITSCOPE_POP, JITSCOPE_RBP}};
+    static const struct jitscope_inline inlines[] = {{"wrapper", "main.x", 4, 0},
+                                                     {"loop", "wrapper.x", 7, 1}};
+    static const struct jitscope_line lines[] = {
+        {0, 3, "main.x", 0, 0}, {8, 21, "loop.x", 0, 2}, {17, 5, "main.x", 0, 0}};
+    return (struct jitscope_function){sizeof(struct jitscope_function),
+                                      name,
+                                      code,
+                                      sizeof spin,
+                                      .tier = "baseline",
+                                      .lines = lines,
+                                      .line_count = 3,
+                                      .inlines = inlines,
+                                      .inline_count = 2,
+                                      .steps = steps,
+                                      .step_count = 4};
+}
+
+static void check(int status)
+{
+    if (status) {
+        fprintf(stderr, "%s\n", jitscope_strerror(status));
+        exit(1);
+    }
+}
+
+static void *place(void *address)
+{
+    void *code =
+        mmap(address, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memcpy(code, spin, sizeof spin);
+}
+
+static void *compile(const char *name, uint64_t *id)
+{
+    struct jitscope_function function = describe(name, place(NULL));
+    check(jitscope_announce(profiler, &function, id));
+    return (void *)function.code;
+}
+
+__attribute__((noinline)) static void run(void *code)
+{
+    FOR_CPU_SECONDS (seconds)
+        ((void (*)(uint64_t))code)(next_slice());
+}
+
+static void run_and_move(void)
+{
+    uint64_t id;
+    void *before = compile("mover", &id);
+    run(before);
+    struct jitscope_function moved = describe("mover", place(NULL));
+    check(jitscope_move(profiler, id, (uintptr_t)before, &moved));
+    run((void *)moved.code);
+}
+
+// Both then put a function of their own at one address.
+static void run_in_two(void)
+{
+    void *shared = compile("inherited", NULL);
+    pid_t child = fork();
+    run(child ? compile("in_parent", NULL) : shared);
+    if (!child)
+        run(compile("in_child", NULL));
+    waitpid(child, NULL, 0);
+}
+
+static void execute(void)
+{
+    void *code = place(REMOTE_ADDRESS);
+    raise(SIGSTOP);
+    run(code);
+}
+
+static void link_for_another(char **arguments)
+{
+    pid_t executor = fork();
+    if (!executor)
+        execl("/proc/self/exe", "executor", "execute", arguments[2], NULL);
+    waitpid(executor, NULL, WUNTRACED);
+    struct jitscope *remote;
+    check(jitscope_open(
+        &(struct jitscope_options){sizeof(struct jitscope_options), .pid = executor}, &remote));
+    struct jitscope_function function = describe("remote", NULL);
+    function.address = (uintptr_t)REMOTE_ADDRESS;
+    check(jitscope_announce(remote, &function, NULL));
+    jitscope_close(remote);
+    kill(executor, SIGCONT);
+    waitpid(executor, NULL, 0);
+}
+
+// Prints how many it could announce, and why no more. It then waits for room, and adds one.
+static void fill_disk(void)
+{
+    struct jitscope_function function = describe("filler", spin);
+    int count = 0, status;
+    while (!(status = jitscope_announce(profiler, &function, NULL)))
+        count++;
+    printf("%d %s\n", count, jitscope_strerror(status));
+    fflush(stdout);
+    getchar();
+    compile("afterwards", NULL);
+}
+
+int main(int count, char **arguments)
+{
+    const char *scenario = count > 1 ? arguments[1] : "";
+    seconds = count > 2 ? strtod(arguments[2], NULL) : 0;
+    if (strcmp(scenario, "execute") == 0) {
+        execute();
+        return 0;
+    }
+    check(jitscope_open(NULL, &profiler));
+    if (strcmp(scenario, "move") == 0)
+        run_and_move();
+    else if (strcmp(scenario, "fork") == 0)
+        run_in_two();
+    else if (strcmp(scenario, "remote") == 0)
+        link_for_another(arguments);
+    else if (strcmp(scenario, "fill") == 0)
+        fill_disk();
+    else
+        run(compile("compiled", NULL));
+    if (strcmp(scenario, "kill") == 0)
+        raise(SIGKILL);
+    if (strcmp(scenario, "outputs") == 0)
+        printf("%u\n", jitscope_outputs(profiler));
+    jitscope_close(profiler);
+    return 0;
+}
