@@ -2,7 +2,7 @@
 
 import re
 
-from harness import ROOT, Bench
+from harness import ROOT, Bench, Command
 
 SOURCE = ROOT / "tests/programs/llvm_workload.c"
 
@@ -15,7 +15,8 @@ def hot_lines(bench: Bench) -> set[tuple[str, int]]:
 
 def llvm(bench: Bench) -> None:
     bench.clear()
-    for name, options in {"w.ll": ["-S", "-emit-llvm"], "w.o": ["-c"], "w": []}.items():
+    outputs: dict[str, list[str]] = {"w.ll": ["-S", "-emit-llvm"], "w.o": ["-c"], "w": []}
+    for name, options in outputs.items():
         flags = ["-O2", "-g", "-fomit-frame-pointer", "-fPIC", *options]
         bench.output(["clang-19", *flags, "-o", name, str(SOURCE)])
     bench.output(bench.jitscope("record", "./w", "3"))
@@ -36,12 +37,14 @@ def llvm(bench: Bench) -> None:
             "99%, the same",
             complete >= 0.99 and same,
         )
-    stock_perf(bench, [*here, "JITSCOPE_OUTPUT=jitdump", *orc_host])
+    stock_perf(bench, [*here, "JITSCOPE_OUTPUT=jitdump"], orc_host)
 
 
-def stock_perf(bench: Bench, command: list[str]) -> None:
+# The variables are set outside perf, which after an exec often loses the outermost frames of any
+# program, native or not.
+def stock_perf(bench: Bench, environment: Command, command: Command) -> None:
     options = ["-k", "mono", "-e", "cpu-clock", "-F", "999", "--call-graph", "dwarf"]
-    bench.output(bench.perf("record", "-o", "perf.data", *options, "--", *command))
+    bench.output(environment + bench.perf("record", "-o", "perf.data", *options, "--", *command))
     bench.output(bench.perf("inject", "--jit", "-i", "perf.data", "-o", "injected.data"))
     script = bench.output(
         bench.perf("script", "-i", "injected.data", "--no-inline", "-F", "ip,sym")
