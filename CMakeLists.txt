@@ -47,13 +47,15 @@ endif()
 include(cmake/Dependencies.cmake)
 
 # Each of these folders includes only from those before it.
-set(JITSCOPE_LAYERS base arch formats symbols unwind profile capture runtimes record views
+set(JITSCOPE_LAYERS base arch formats hotspot symbols unwind profile capture runtimes record views
   inspect)
 list(TRANSFORM JITSCOPE_LAYERS REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE core_patterns)
 file(GLOB core_sources CONFIGURE_DEPENDS ${core_patterns})
 add_library(jitscope_core STATIC ${core_sources})
 target_link_libraries(jitscope_core PUBLIC jitscope_settings jitscope_sanitizers
   jitscope_dependencies)
+
+include(cmake/JvmAgent.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(jitscope ${cli_sources})

@@ -63,8 +63,9 @@ JITSCOPE_API int jitscope_open(const struct jitscope_options *options, struct ji
 /* No other thread may be using the handle. The files stay. */
 JITSCOPE_API void jitscope_close(struct jitscope *profiler);
 
-/* The enum jitscope_output values that are on. */
-JITSCOPE_API uint32_t jitscope_outputs(const struct jitscope *profiler);
+/* The enum jitscope_output values that are on. JITSCOPE_RECORDER goes off when the recording ends.
+ * If nothing else is on, announcing then returns -EPIPE, and the handle may as well be closed. */
+JITSCOPE_API uint32_t jitscope_outputs(struct jitscope *profiler);
 /* NULL if there is none. It lasts until the handle is closed or the process forks. */
 JITSCOPE_API const char *jitscope_dump_path(struct jitscope *profiler);
 
@@ -154,6 +155,10 @@ JITSCOPE_API int jitscope_announce(struct jitscope *profiler,
 /* The function with this id was at `from`, and is now as `function` says. */
 JITSCOPE_API int jitscope_move(struct jitscope *profiler, uint64_t id, uint64_t from,
                                const struct jitscope_function *function);
+
+/* The function that starts here is gone. Only a JIT that announces code after it has begun to run
+ * needs this: it keeps the old name from the first samples of whatever comes next. */
+JITSCOPE_API int jitscope_retire(struct jitscope *profiler, uint64_t address);
 
 /* perf maps a function's unwind data as if it followed the code. This is how many bytes after the
  * code's end no other function may use. It is 0 unless JITSCOPE_JITDUMP is on. With steps, the

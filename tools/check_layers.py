@@ -16,6 +16,7 @@ def read_layers() -> list[str]:
 # What runs inside other people's processes takes as little as it can.
 LIBRARIES = {
     "lib": {"base", "arch", "formats", "lib"},
+    "jvm": {"base", "formats", "hotspot", "jvm"},
     "lib_object": {"base", "formats", "symbols", "lib"},
 }
 

@@ -41,6 +41,10 @@ bool procfs_read_status(pid_t pid, struct process_status *status)
             status->inner_pid = (pid_t)last_number(&line);
         else if (cursor_accept(&line, "Uid:"))
             status->user = (uid_t)last_number(&line);
+        else if (cursor_accept(&line, "SigCgt:\t"))
+            status->caught_signals = cursor_hex(&line);
+        else if (cursor_accept(&line, "State:\t"))
+            status->is_stopped = cursor_accept(&line, "T") || cursor_accept(&line, "t");
     }
     return status->inner_pid > 0;
 }

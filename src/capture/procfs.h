@@ -8,9 +8,11 @@
 typedef VEC(pid_t) thread_ids;
 
 struct process_status {
-    pid_t pid;       // of the whole process, if a thread's id was given
-    pid_t inner_pid; // in its own pid namespace
-    uid_t user;      // who owns the files that it creates
+    pid_t pid;               // of the whole process, if a thread's id was given
+    pid_t inner_pid;         // in its own pid namespace
+    uid_t user;              // who owns the files that it creates
+    uint64_t caught_signals; // signal N is bit N - 1
+    bool is_stopped;
 };
 
 // Returned by value, for use as an argument.

@@ -1,6 +1,6 @@
 #include "formats/eh_frame_writer.h"
 
-#include "base/cursor.h"
+#include "arch/registers.h"
 #include "formats/dwarf_codes.h"
 
 enum { RELATIVE_POINTER = DW_EH_PE_pcrel | DW_EH_PE_sdata4, ENTRY_ALIGNMENT = 4 };
@@ -101,4 +101,46 @@ size_t eh_frame_writer_finish(struct eh_frame_writer *writer)
         offset += sizeof length + length;
     }
     return position(writer) - header;
+}
+
+static const uint8_t at_entry[] = {DW_CFA_def_cfa, REGISTER_SP, WORD_SIZE,
+                                   DW_CFA_offset | REGISTER_PC, 1};
+
+const struct eh_frame_cie cfi_function_entry = {
+    .code_alignment = 1,
+    .data_alignment = -WORD_SIZE,
+    .return_column = REGISTER_PC,
+    .program = {(const char *)at_entry, sizeof at_entry},
+};
+
+void cfi_program_advance(struct cfi_program *program, size_t offset)
+{
+    uint32_t distance = (uint32_t)(offset - MIN(offset, program->offset));
+    program->offset += distance;
+    if (distance > UINT8_MAX) {
+        buffer_u8(program->bytes, DW_CFA_advance_loc4);
+        buffer_u32(program->bytes, distance);
+    } else if (distance >= DW_CFA_advance_loc) {
+        buffer_u8(program->bytes, DW_CFA_advance_loc1);
+        buffer_u8(program->bytes, (uint8_t)distance);
+    } else if (distance) {
+        buffer_u8(program->bytes, (uint8_t)(DW_CFA_advance_loc | distance));
+    }
+}
+
+void cfi_program_define_cfa(struct cfi_program *program, unsigned base, uint64_t distance)
+{
+    buffer_u8(program->bytes, DW_CFA_def_cfa);
+    buffer_u8(program->bytes, (uint8_t)base);
+    buffer_uleb(program->bytes, distance);
+}
+
+void cfi_program_set(struct cfi_program *program, size_t offset, unsigned base, uint64_t distance,
+                     bool fp_is_saved)
+{
+    cfi_program_advance(program, offset);
+    cfi_program_define_cfa(program, base, distance);
+    buffer_u8(program->bytes, (fp_is_saved ? DW_CFA_offset : DW_CFA_restore) | REGISTER_FP);
+    if (fp_is_saved)
+        buffer_uleb(program->bytes, 2);
 }

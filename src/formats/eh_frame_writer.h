@@ -25,3 +25,18 @@ void eh_frame_writer_copy(struct eh_frame_writer *writer, struct eh_frame_reader
                           const struct eh_frame_fde *fde, uint64_t bias, uint64_t code_end);
 // Ends the section and appends .eh_frame_hdr, whose size it returns.
 size_t eh_frame_writer_finish(struct eh_frame_writer *writer);
+
+// The instructions of one FDE. Set `bytes` and zero the rest.
+struct cfi_program {
+    struct buffer *bytes;
+    size_t offset; // in the code, from which the next instructions hold
+};
+
+// The CIE for such a program: the return address is on top of the stack.
+extern const struct eh_frame_cie cfi_function_entry;
+// Offsets never go back.
+void cfi_program_advance(struct cfi_program *program, size_t offset);
+void cfi_program_define_cfa(struct cfi_program *program, unsigned base, uint64_t distance);
+// From `offset` on the CFA is as given, and rbp is saved just below the return address, or is not.
+void cfi_program_set(struct cfi_program *program, size_t offset, unsigned base, uint64_t distance,
+                     bool fp_is_saved);

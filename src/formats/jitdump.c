@@ -89,6 +89,11 @@ static bool parse_debug_info(struct cursor *body, uint64_t size, struct jitdump_
     info->has_wrong_size = false;
     struct cursor first = *body;
     info->first_address = cursor_u64(&first);
+    struct cursor extension = *body;
+    info->retired_pid = 0;
+    if (!info->entry_count && cursor_accept(&extension, JITDUMP_EXTENSION_MARK) &&
+        cursor_uleb(&extension) == JITDUMP_BLOCK_RETIRED && cursor_u32(&extension))
+        info->retired_pid = cursor_u32(&extension);
     info->entries = cursor_rest(body);
     return info->entry_count <= size / SMALLEST_DEBUG_ENTRY;
 }

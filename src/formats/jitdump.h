@@ -39,7 +39,7 @@ enum jitdump_type {
 // libjitscope puts this after a debug record's entries, where perf takes no notice. Blocks follow,
 // each a ULEB128 tag, a 32-bit size and that many bytes. See docs/jit-formats.md.
 #define JITDUMP_EXTENSION_MARK "jitscope"
-enum jitdump_block { JITDUMP_BLOCK_TIER = 1, JITDUMP_BLOCK_INLINES = 2 };
+enum jitdump_block { JITDUMP_BLOCK_TIER = 1, JITDUMP_BLOCK_INLINES = 2, JITDUMP_BLOCK_RETIRED = 3 };
 
 struct jitdump_load {
     uint32_t pid;
@@ -57,6 +57,7 @@ struct jitdump_debug_info {
     uint64_t address, entry_count;
     uint64_t first_address; // of the first entry
     bool has_wrong_size;    // the record's `size` is then the true one
+    uint32_t retired_pid;   // if not 0, it only says that this process's code there is gone
     struct span entries;
 };
 

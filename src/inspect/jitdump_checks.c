@@ -161,6 +161,8 @@ static void check_record(struct checker *checker, const struct jitdump_record *r
         check_load(checker, record, offset);
     } else if (record->type == JITDUMP_MOVE) {
         check_move(checker, &record->move, offset);
+    } else if (record->type == JITDUMP_DEBUG_INFO && record->debug_info.retired_pid) {
+        checker->perf_debug_info = 0;
     } else if (record->type == JITDUMP_DEBUG_INFO) {
         if (record->debug_info.has_wrong_size)
             REPORT(checker, offset, "wrong-size",
@@ -280,7 +282,7 @@ static void check_lines(struct checker *checker, struct inspected_function *func
     check_entries(checker, &table.lines, load, offset);
 
     struct code_name name;
-    runtime_parse_name(load->name, &name);
+    runtime_parse_name(NULL, load->name, &name);
     AUTO_BUFFER path = {0};
     function->first_line = inspection->lines.count;
     function->tier = interner_add(&inspection->texts, table.tier);

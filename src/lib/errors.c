@@ -1,5 +1,6 @@
 #include "jitscope.h"
 
+#include <errno.h>
 #include <string.h>
 
 const char *jitscope_strerror(int status)
@@ -14,6 +15,8 @@ const char *jitscope_strerror(int status)
         return "Not an x86-64 ELF object that has symbols and has been given its addresses";
     case JITSCOPE_BAD_ENVIRONMENT:
         return "JITSCOPE_OUTPUT must be jitdump, perf-map, or both with a comma between";
+    case -EPIPE:
+        return "The recording has ended";
     default:
         return status > 0 || status < -4095 ? "Unknown status" : strerror(-status);
     }

@@ -158,6 +158,13 @@ int output_append(struct output_file *file, struct span records)
     return 0;
 }
 
+bool output_is_abandoned(const struct output_file *file, bool is_overdue)
+{
+    struct stat status;
+    bool was_found = file->path && fstat(file->fd, &status) == 0 && !status.st_nlink;
+    return (was_found || is_overdue) && flock(file->fd, LOCK_EX | LOCK_NB) == 0;
+}
+
 void output_close(struct output_file *file)
 {
     if (file->marker)
@@ -169,7 +176,8 @@ void output_close(struct output_file *file)
 
 void output_remove_dump(struct output_file *file)
 {
-    if (file->path && file->fd >= 0) {
+    struct stat status;
+    if (file->path && fstat(file->fd, &status) == 0 && status.st_nlink) {
         unlink(file->path);
         *strrchr(file->path, '/') = '\0';
         if (strcmp(file->path, "/tmp") != 0)

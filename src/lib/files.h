@@ -21,6 +21,8 @@ struct output_file {
 int output_open_dump(struct output_file *file, const char *parent, struct span header);
 int output_open_map(struct output_file *file, pid_t pid);
 int output_append(struct output_file *file, struct span records);
+// For a dump that only a recorder wants. `is_overdue` says that one should have found it by now.
+bool output_is_abandoned(const struct output_file *file, bool is_overdue);
 void output_close(struct output_file *file);
 // For a dump that turned out not to be needed.
 void output_remove_dump(struct output_file *file);

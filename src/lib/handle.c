@@ -17,11 +17,15 @@ enum {
     LARGEST_KEPT_BUFFER = 1 << 20,
 };
 
+#define RECORDER_CHECK_INTERVAL (100 * MILLISECOND)
+#define LONGEST_WAIT_FOR_RECORDER (60 * SECOND)
+
 struct jitscope {
     struct settings settings;
     unsigned fork_count; // when the files were opened
     pid_t pid;           // of the process that runs the code
     struct output_file dump, map;
+    uint64_t opened_at, recorder_checked_at;
     uint64_t next_id, first_own_id; // earlier ids are a parent's
     struct buffer records, scratch, fetched_code;
 };
@@ -104,6 +108,7 @@ static int open_files(struct turn *turn)
     const struct settings *settings = &profiler->settings;
     profiler->pid = settings->other_pid ? settings->other_pid : getpid();
     profiler->first_own_id = profiler->next_id;
+    profiler->opened_at = clock_now();
     int status = 0;
     if (settings->outputs & JITSCOPE_JITDUMP ||
         (settings->outputs & JITSCOPE_RECORDER && settings_recorder_is_there(settings))) {
@@ -130,6 +135,33 @@ static int catch_up_with_forks(struct turn *turn)
     output_close(&turn->profiler->dump);
     output_close(&turn->profiler->map);
     return open_files(turn);
+}
+
+static uint32_t outputs_now(const struct jitscope *profiler)
+{
+    return profiler->settings.outputs & ~(uint32_t)(profiler->dump.fd < 0 ? JITSCOPE_RECORDER : 0);
+}
+
+static void check_recorder(struct jitscope *profiler, uint64_t interval)
+{
+    uint64_t now = outputs_now(profiler) & JITSCOPE_RECORDER ? clock_now() : 0;
+    if (!now || now - profiler->recorder_checked_at < interval)
+        return;
+    profiler->recorder_checked_at = now;
+    if (output_is_abandoned(&profiler->dump,
+                            now - profiler->opened_at > LONGEST_WAIT_FOR_RECORDER)) {
+        output_remove_dump(&profiler->dump);
+        profiler->settings.obeys_recorder = true; // so that children ask for themselves
+    }
+}
+
+static int prepare_to_write(struct turn *turn)
+{
+    int status = catch_up_with_forks(turn);
+    if (status)
+        return status;
+    check_recorder(turn->profiler, RECORDER_CHECK_INTERVAL);
+    return outputs_now(turn->profiler) ? 0 : -EPIPE;
 }
 
 static void destroy(struct turn *turn)
@@ -183,9 +215,15 @@ void jitscope_close(struct jitscope *profiler)
     destroy(&turn);
 }
 
-uint32_t jitscope_outputs(const struct jitscope *profiler)
+uint32_t jitscope_outputs(struct jitscope *profiler)
 {
-    return profiler ? profiler->settings.outputs : 0;
+    if (!profiler)
+        return 0;
+    AUTO_TURN turn = begin_turn(profiler);
+    if (profiler->fork_count != fork_count)
+        return profiler->settings.outputs;
+    check_recorder(profiler, 0);
+    return outputs_now(profiler);
 }
 
 const char *jitscope_dump_path(struct jitscope *profiler)
@@ -270,7 +308,7 @@ int jitscope_announce(struct jitscope *profiler, const struct jitscope_function 
     if (status)
         return status;
     AUTO_TURN turn = begin_turn(profiler);
-    status = catch_up_with_forks(&turn);
+    status = prepare_to_write(&turn);
     if (status)
         return status;
     uint64_t size_before = profiler->dump.size;
@@ -293,7 +331,7 @@ int jitscope_move(struct jitscope *profiler, uint64_t id, uint64_t from,
     if (status)
         return status;
     AUTO_TURN turn = begin_turn(profiler);
-    status = id < profiler->next_id ? catch_up_with_forks(&turn) : -EINVAL;
+    status = id < profiler->next_id ? prepare_to_write(&turn) : -EINVAL;
     if (status)
         return status;
     // A MOVE can only refer to a LOAD in the same file.
@@ -305,13 +343,25 @@ int jitscope_move(struct jitscope *profiler, uint64_t id, uint64_t from,
     return status ? status : map_status;
 }
 
+int jitscope_retire(struct jitscope *profiler, uint64_t address)
+{
+    if (!profiler)
+        return 0;
+    AUTO_TURN turn = begin_turn(profiler);
+    int status = prepare_to_write(&turn);
+    if (status || profiler->dump.fd < 0)
+        return status;
+    records_retire(&profiler->records, stamp_now(profiler, 0), address);
+    return flush_records(&turn, &profiler->dump);
+}
+
 size_t jitscope_room_after(const struct jitscope *profiler, const struct jitscope_function *given)
 {
     struct jitscope_function function;
     AUTO_BUFFER data = {0};
     AUTO_BUFFER scratch = {0};
-    if (!(jitscope_outputs(profiler) & JITSCOPE_JITDUMP) || take_function(&function, given) ||
-        !unwind_data_append(&data, &function, &scratch))
+    if (!profiler || !(profiler->settings.outputs & JITSCOPE_JITDUMP) ||
+        take_function(&function, given) || !unwind_data_append(&data, &function, &scratch))
         return 0;
     return unwind_data_offset(function.code_size) - function.code_size + data.count;
 }

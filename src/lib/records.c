@@ -197,6 +197,18 @@ void records_move(struct buffer *output, struct record_stamp stamp, uint64_t fro
     end_record(output, start);
 }
 
+// The format has no such record. A debug record without entries is one that all readers pass over.
+void records_retire(struct buffer *output, struct record_stamp stamp, uint64_t address)
+{
+    size_t start = begin_record(output, JITDUMP_DEBUG_INFO, stamp);
+    APPEND(output, (uint64_t[]){address, 0});
+    buffer_append(output, JITDUMP_EXTENSION_MARK, strlen(JITDUMP_EXTENSION_MARK));
+    size_t block = begin_block(output, JITDUMP_BLOCK_RETIRED);
+    buffer_u32(output, stamp.pid);
+    end_block(output, block);
+    end_record(output, start);
+}
+
 void records_close(struct buffer *output, struct record_stamp stamp)
 {
     begin_record(output, JITDUMP_CLOSE, stamp);

@@ -16,5 +16,6 @@ int records_function(struct buffer *output, struct record_stamp stamp,
                      const struct jitscope_function *function, struct buffer *scratch);
 void records_move(struct buffer *output, struct record_stamp stamp, uint64_t from,
                   const struct jitscope_function *function);
+void records_retire(struct buffer *output, struct record_stamp stamp, uint64_t address);
 void records_close(struct buffer *output, struct record_stamp stamp);
 void records_map_line(struct buffer *output, const struct jitscope_function *function);

@@ -13,7 +13,7 @@ struct settings {
     bool obeys_recorder;
 };
 
-int settings_init(struct settings *settings, const struct jitscope_options *options);
+int settings_init(struct settings *settings, const struct jitscope_options *given);
 void settings_deinit(struct settings *settings);
 // False once a recorder that asked through the environment has ended.
 bool settings_recorder_is_there(const struct settings *settings);

@@ -14,42 +14,19 @@ struct frame {
 };
 
 struct assembler {
-    struct buffer *program;
-    uint32_t offset;
+    struct cfi_program program;
     struct frame frame;
     struct frame *remembered;
     size_t remembered_count;
 };
-
-static void advance_to(struct assembler *assembler, uint32_t offset)
-{
-    uint32_t distance = offset - assembler->offset;
-    assembler->offset = offset;
-    if (distance > UINT8_MAX) {
-        buffer_u8(assembler->program, DW_CFA_advance_loc4);
-        buffer_u32(assembler->program, distance);
-    } else if (distance >= DW_CFA_advance_loc) {
-        buffer_u8(assembler->program, DW_CFA_advance_loc1);
-        buffer_u8(assembler->program, (uint8_t)distance);
-    } else if (distance) {
-        buffer_u8(assembler->program, (uint8_t)(DW_CFA_advance_loc | distance));
-    }
-}
-
-static void define_cfa(struct assembler *assembler, unsigned base, int64_t depth)
-{
-    buffer_u8(assembler->program, DW_CFA_def_cfa);
-    buffer_u8(assembler->program, (uint8_t)base);
-    buffer_uleb(assembler->program, (uint64_t)depth);
-}
 
 static bool grow(struct assembler *assembler, int64_t bytes)
 {
     struct frame *frame = &assembler->frame;
     frame->sp_depth += bytes;
     if (!frame->fp_depth) {
-        buffer_u8(assembler->program, DW_CFA_def_cfa_offset);
-        buffer_uleb(assembler->program, (uint64_t)frame->sp_depth);
+        buffer_u8(assembler->program.bytes, DW_CFA_def_cfa_offset);
+        buffer_uleb(assembler->program.bytes, (uint64_t)frame->sp_depth);
     }
     return frame->sp_depth >= WORD_SIZE && frame->sp_depth <= LARGEST_FRAME;
 }
@@ -60,8 +37,8 @@ static bool save(struct assembler *assembler, unsigned number, int64_t depth)
     if (assembler->frame.saved_depths[number])
         return true;
     assembler->frame.saved_depths[number] = (int32_t)depth;
-    buffer_u8(assembler->program, (uint8_t)(DW_CFA_offset | number));
-    buffer_uleb(assembler->program, (uint64_t)depth / WORD_SIZE);
+    buffer_u8(assembler->program.bytes, (uint8_t)(DW_CFA_offset | number));
+    buffer_uleb(assembler->program.bytes, (uint64_t)depth / WORD_SIZE);
     return depth > WORD_SIZE && depth % WORD_SIZE == 0;
 }
 
@@ -70,11 +47,11 @@ static bool pop(struct assembler *assembler, unsigned number)
     struct frame *frame = &assembler->frame;
     if (frame->saved_depths[number] == frame->sp_depth) {
         frame->saved_depths[number] = 0;
-        buffer_u8(assembler->program, (uint8_t)(DW_CFA_restore | number));
+        buffer_u8(assembler->program.bytes, (uint8_t)(DW_CFA_restore | number));
     }
     if (number == REGISTER_FP && frame->fp_depth >= frame->sp_depth) {
         frame->fp_depth = 0;
-        define_cfa(assembler, REGISTER_SP, frame->sp_depth);
+        cfi_program_define_cfa(&assembler->program, REGISTER_SP, (uint64_t)frame->sp_depth);
     }
     return grow(assembler, -WORD_SIZE);
 }
@@ -96,7 +73,7 @@ static bool take_step(struct assembler *assembler, const struct jitscope_step *s
         return step->value >= 0 && save(assembler, REGISTER_FP, frame->sp_depth - step->value);
     case JITSCOPE_SET_FRAME:
         frame->fp_depth = frame->sp_depth;
-        define_cfa(assembler, REGISTER_FP, frame->fp_depth);
+        cfi_program_define_cfa(&assembler->program, REGISTER_FP, (uint64_t)frame->fp_depth);
         return true;
     case JITSCOPE_RESTORE_STACK:
         frame->sp_depth = frame->fp_depth;
@@ -105,13 +82,13 @@ static bool take_step(struct assembler *assembler, const struct jitscope_step *s
         if (assembler->remembered_count == MOST_REMEMBERED)
             return false;
         assembler->remembered[assembler->remembered_count++] = *frame;
-        buffer_u8(assembler->program, DW_CFA_remember_state);
+        buffer_u8(assembler->program.bytes, DW_CFA_remember_state);
         return true;
     case JITSCOPE_RECALL_FRAME:
         if (!assembler->remembered_count)
             return false;
         *frame = assembler->remembered[--assembler->remembered_count];
-        buffer_u8(assembler->program, DW_CFA_restore_state);
+        buffer_u8(assembler->program.bytes, DW_CFA_restore_state);
         return true;
     default:
         return false;
@@ -121,26 +98,20 @@ static bool take_step(struct assembler *assembler, const struct jitscope_step *s
 static bool add_from_steps(struct eh_frame_writer *writer, const struct jitscope_function *function,
                            struct buffer *program)
 {
-    static const uint8_t at_entry[] = {DW_CFA_def_cfa, REGISTER_SP, WORD_SIZE,
-                                       DW_CFA_offset | REGISTER_PC, 1};
-    static const struct eh_frame_cie cie = {
-        .code_alignment = 1,
-        .data_alignment = -WORD_SIZE,
-        .return_column = REGISTER_PC,
-        .program = {(const char *)at_entry, sizeof at_entry},
-    };
     struct frame remembered[MOST_REMEMBERED];
-    struct assembler assembler = {program, .frame.sp_depth = WORD_SIZE, .remembered = remembered};
+    struct assembler assembler = {
+        {program, 0}, .frame.sp_depth = WORD_SIZE, .remembered = remembered};
     program->count = 0;
     for (size_t i = 0; i < function->step_count; i++) {
         const struct jitscope_step *step = &function->steps[i];
-        if (step->offset < assembler.offset || step->offset > function->code_size)
+        if (step->offset < assembler.program.offset || step->offset > function->code_size)
             return false;
-        advance_to(&assembler, step->offset);
+        cfi_program_advance(&assembler.program, step->offset);
         if (!take_step(&assembler, step))
             return false;
     }
-    eh_frame_writer_add(writer, &cie, function->address, function->code_size, buffer_span(program));
+    eh_frame_writer_add(writer, &cfi_function_entry, function->address, function->code_size,
+                        buffer_span(program));
     return true;
 }
 

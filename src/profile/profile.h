@@ -25,6 +25,7 @@ struct profile_function {
     string_id file;
     uint32_t line;
     uint32_t flags;
+    string_id parameters; // such as "(int)"; reading a file adds them to names that need them
 };
 
 enum code_kind {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "formats/jitdump.h"
 #include "profile/lines.h"
+#include "profile/overloads.h"
 #include "profile/renames.h"
 #include "profile/schema.h"
 
@@ -173,6 +174,7 @@ bool profile_read(struct profile *profile, struct span bytes, const char *name, 
                      "names that were still to come, are missing.");
     renames_apply(profile);
     lines_prepare(profile);
+    overloads_tell_apart(profile);
     return true;
 }
 

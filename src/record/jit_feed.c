@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/file.h>
 
 struct feed_poll {
     struct jit_poll base;
@@ -108,6 +109,7 @@ void jit_feed_add_dump(struct jit_feed *feed, int fd, struct span path)
     } else if (is_followed(feed, &status)) {
         io_close(&fd);
     } else {
+        flock(fd, LOCK_SH | LOCK_NB); // see recorder_mark.h
         add_source(feed, jitdump_source_create(fd, path));
     }
 }
@@ -210,6 +212,7 @@ void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizo
     };
     vec_each (source, &feed->sources) {
         poll.source = *source;
+        poll.source->runtime = feed->runtime;
         poll.source->kind->poll(poll.source, &poll.base);
     }
 }

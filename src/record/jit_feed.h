@@ -15,6 +15,7 @@ struct feed_directory {
 struct jit_feed {
     const struct target *target;
     struct feed_directory *directory;
+    const struct runtime *runtime;
     bool has_ended, has_files;
     struct timeline timeline;
     VEC(struct jit_source *) sources;

@@ -78,14 +78,15 @@ uint32_t jit_function_row(struct profile *profile, const struct code_name *name)
     function.name = profile_string(profile, buffer_span(&name->function));
     function.module = profile_module(profile, span_of(MODULE_JIT), span_of(""));
     function.file = profile_string(profile, name->file);
+    function.parameters = profile_string(profile, name->parameters);
     return profile_function(profile, function);
 }
 
 static uint32_t add_code(struct profile *profile, const struct jit_description *description,
-                         uint64_t time)
+                         const struct runtime *runtime, uint64_t time)
 {
     struct code_name name;
-    runtime_parse_name(description->name, &name);
+    runtime_parse_name(runtime, description->name, &name);
     struct profile_code code = {
         .address = description->address,
         .size = description->size,
@@ -101,8 +102,8 @@ static uint32_t add_code(struct profile *profile, const struct jit_description *
 }
 
 // Gives each inlined call, after the function itself, what a line in it shares with all the others.
-static void place_calls(const struct line_table *table, struct profile *profile,
-                        struct profile_location *places)
+static void place_calls(const struct line_table *table, const struct runtime *runtime,
+                        struct profile *profile, struct profile_location *places)
 {
     for (size_t i = 0; i < table->calls.count; i++) {
         const struct inlined_call *call = &table->calls.items[i];
@@ -110,7 +111,7 @@ static void place_calls(const struct line_table *table, struct profile *profile,
         site.file = profile_string(profile, call->file);
         site.line = call->line;
         struct code_name name;
-        runtime_parse_name(call->name, &name);
+        runtime_parse_name(runtime, call->name, &name);
         places[i + 1].function = jit_function_row(profile, &name);
         places[i + 1].caller = profile_location(profile, site);
         buffer_deinit(&name.function);
@@ -119,7 +120,7 @@ static void place_calls(const struct line_table *table, struct profile *profile,
 
 // Of entries for one address the last holds, and one before the function holds from its start.
 static void add_lines(struct jit_function *function, const struct jit_description *description,
-                      struct profile *profile)
+                      const struct runtime *runtime, struct profile *profile)
 {
     const struct line_table *table = description->lines;
     AUTO_FREE struct profile_location *places =
@@ -127,7 +128,7 @@ static void add_lines(struct jit_function *function, const struct jit_descriptio
     if (!places)
         return;
     places[0].function = profile->codes.items[function->code].function;
-    place_calls(table, profile, places);
+    place_calls(table, runtime, profile, places);
     struct span own_file = profile_text(profile, profile->functions.items[places[0].function].file);
     AUTO_BUFFER file = {0};
     vec_each (entry, &table->lines) {
@@ -162,9 +163,9 @@ static struct jit_function *add_function(struct jit_source *source, uint64_t ite
         free(function);
         return NULL;
     }
-    function->code = add_code(profile, &description, time);
+    function->code = add_code(profile, &description, source->runtime, time);
     function->address = description.address;
-    add_lines(function, &description, profile);
+    add_lines(function, &description, source->runtime, profile);
     add_bytes(function, description.bytes);
     unwind_table_init(&function->unwind, description.eh_frame, description.address,
                       description.size);
@@ -211,7 +212,7 @@ bool jit_source_name(const struct announcement *announcement, struct buffer *nam
                                               &description))
         return false;
     struct code_name parsed;
-    runtime_parse_name(description.name, &parsed);
+    runtime_parse_name(announcement->source->runtime, description.name, &parsed);
     buffer_append(name, parsed.function.items, parsed.function.count);
     buffer_deinit(&parsed.function);
     return true;

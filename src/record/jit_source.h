@@ -60,6 +60,7 @@ struct jit_source_kind {
 
 struct jit_source {
     const struct jit_source_kind *kind;
+    const struct runtime *runtime; // of its process, if that is known
     char *path;
     struct growing_file file;
     struct stdio_buffer unflushed;

@@ -30,7 +30,10 @@ uint32_t naming_frame(struct profile *profile, struct process *process, struct s
 {
     if (site->has_symbol)
         return site->native_frame;
-    struct meaning meaning = meaning_of(profile, site, site->function, site->function_start);
+    bool has_stand_in = !site->function && site->stand_in;
+    struct jit_function *function = has_stand_in ? site->stand_in : site->function;
+    uint64_t start = has_stand_in ? function->address : site->function_start;
+    struct meaning meaning = meaning_of(profile, site, function, start);
     struct frame_use *use = site->uses.count ? vec_last(&site->uses) : NULL;
     if (use && !use->renames_hash && use->meaning.code == meaning.code &&
         use->meaning.offset == meaning.offset &&
@@ -39,15 +42,17 @@ uint32_t naming_frame(struct profile *profile, struct process *process, struct s
         use->last_time = MAX(use->last_time, time);
         return use->frame;
     }
-    if (site->function)
+    // A stand-in is usually replaced within milliseconds, and its code would be stored for nothing.
+    if (site->function || (has_stand_in && !process->feed.has_files))
         jit_details_add(profile, process,
-                        &(struct jit_sighting){site, site->function, site->function_start, time,
+                        &(struct jit_sighting){site, function, start, time,
                                                site->function_is_current, &site->witness});
-    else if (!site->binary)
+    else if (!site->binary && !has_stand_in)
         jit_details_keep_pages(process, site);
     uint32_t frame =
         profile_add_frame(profile, meaning.code, meaning.offset, site->is_return_address);
-    vec_push(&site->uses, (struct frame_use){frame, meaning, time, time, site->witness, 0});
+    vec_push(&site->uses,
+             (struct frame_use){frame, meaning, time, time, site->witness, has_stand_in, 0});
     return frame;
 }
 
@@ -65,9 +70,10 @@ static void list_bindings(struct profile *profile, struct process *process, cons
                             &(struct jit_sighting){site, function, start, time,
                                                    verdict.until == UINT64_MAX || verdict.is_late,
                                                    &use->witness});
-        struct meaning meaning = !function && is_unnamed(profile, use->meaning)
-                                     ? use->meaning
-                                     : meaning_of(profile, site, function, start);
+        struct meaning meaning =
+            !function && (use->has_stand_in || is_unnamed(profile, use->meaning))
+                ? use->meaning
+                : meaning_of(profile, site, function, start);
         if (!bindings->count || vec_last(bindings)->code != meaning.code ||
             vec_last(bindings)->offset != meaning.offset)
             vec_push(bindings,

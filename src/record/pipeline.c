@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/procfs.h"
+#include "record/jvm.h"
 #include "record/native_details.h"
 
 // With a write every second, this keeps the file less than two seconds behind.
@@ -134,10 +135,13 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
 {
     struct tasks *tasks = &pipeline->tasks;
     tasks->horizon = horizon;
-    bool is_growing = false;
+    bool is_growing = pipeline->is_loading_agent = false;
     map_each (slot, &tasks->running) {
         struct process *process = slot->pointer;
         set_up_watch(&tasks->set_up, process);
+        if (process->jvm && pipeline->options.loads_agents &&
+            pipeline->ignore_samples_after == UINT64_MAX)
+            pipeline->is_loading_agent |= jvm_agent_load(process->jvm, tasks);
         uint64_t previous_size = process->map_size_at_tick;
         tasks_poll(tasks, process, routine_depth(process));
         if (horizon > process->feed.buffers_copied_at + BUFFER_COPY_INTERVAL)

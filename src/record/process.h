@@ -27,6 +27,7 @@ struct process {
     struct source_files *sources;
 
     const struct runtime *runtime;
+    struct jvm *jvm; // NULL unless it is one
     bool knows_leftovers;
     struct leftovers leftovers;
 };

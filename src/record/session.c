@@ -20,6 +20,7 @@ enum { TICK_MS = 10, BUSY_TICK_MS = 2 };
 #define PROGRESS_INTERVAL (200 * MILLISECOND)
 // How long a command that was asked to end may take to do so, and to write its last names.
 #define COMMAND_GRACE (5 * SECOND)
+#define LONGEST_WAIT_FOR_AGENTS (3 * SECOND)
 #define DESCENDANT_GRACE (500 * MILLISECOND)
 
 struct session {
@@ -109,6 +110,20 @@ static bool open_target(struct session *session, struct error *error)
     return true;
 }
 
+// So that a short recording has its names, and does not consist of the agent's own start.
+static void load_agents(struct session *session)
+{
+    struct pipeline *pipeline = &session->pipeline;
+    vec_each (pid, &session->attached)
+        tasks_thread(&pipeline->tasks, (uint32_t)*pid, (uint32_t)*pid);
+    uint64_t deadline = clock_now() + LONGEST_WAIT_FOR_AGENTS;
+    do {
+        pipeline_tick(pipeline, clock_now());
+    } while (pipeline->is_loading_agent && clock_now() < deadline &&
+             poll(&(struct pollfd){.fd = session->signal_fd, .events = POLLIN}, 1, BUSY_TICK_MS) ==
+                 0);
+}
+
 static bool begin(struct session *session, struct error *error)
 {
     session->start_time = clock_now();
@@ -124,8 +139,8 @@ static bool begin(struct session *session, struct error *error)
         return launch_release(&session->launch, session->options->command[0], error);
     // In this order, no mapping can fall between the list and the events.
     sampler_start(&session->sampler);
-    vec_each (pid, &session->attached)
-        tasks_thread(&session->pipeline.tasks, (uint32_t)*pid, (uint32_t)*pid);
+    map_each (slot, &session->pipeline.tasks.running)
+        tasks_refresh(&session->pipeline.tasks, slot->pointer);
     return true;
 }
 
@@ -141,6 +156,7 @@ static bool start(struct session *session, struct error *error)
         !open_target(session, error) ||
         !profile_writer_open(&session->writer, options->output_path, error))
         return false;
+    load_agents(session);
     if (begin(session, error))
         return true;
     profile_writer_abandon(&session->writer);
@@ -321,6 +337,7 @@ struct session_result session_run(const struct session_options *options)
         &session.pipeline, &session.profile,
         &(struct pipeline_options){
             .from_copies = options->sampling.unwind == UNWIND_DWARF,
+            .loads_agents = !options->no_set_up,
             .chain_limit = (size_t)io_read_integer("/proc/sys/kernel/perf_event_max_stack", 127),
             .fixed_period = options->sampling.period,
             .event_by_id = &session.sampler.event_by_id,

@@ -47,7 +47,8 @@ void set_up_deinit(struct set_up *set_up)
 
 static bool is_watched(const struct set_up *set_up, const struct process *process)
 {
-    return set_up->is_applied && process->runtime && !process->knows_leftovers;
+    return set_up->is_applied && process->runtime && process->runtime->expect_leftovers &&
+           !process->knows_leftovers;
 }
 
 static void expect_leftovers(struct process *process, const struct command *command)
@@ -88,7 +89,7 @@ void set_up_tidy_dump(const struct set_up *set_up, struct process *process, stru
     struct span name = span_base_name(path);
     if (span_starts_with(name, RECORDER_DUMP_PREFIX)) {
         leftovers_remove_from_tmp(name, &process->target);
-    } else if (process->runtime) {
+    } else if (process->runtime && process->runtime->expect_leftovers) {
         leftovers_note_neighbour(&process->leftovers, &process->target, path);
         set_up_tidy(set_up, process, LEFTOVER_IN_WORKING_DIRECTORY);
     }
@@ -107,7 +108,8 @@ void set_up_report_problems(const struct set_up *set_up, const struct process *p
                             struct profile *profile)
 {
     const struct runtime *runtime = process->runtime;
-    if (!runtime || !process->has_jit_memory || jit_feed_has(&process->feed, &jitdump_source_kind))
+    if (!runtime || !runtime->switches || !process->has_jit_memory ||
+        jit_feed_has(&process->feed, &jitdump_source_kind))
         return;
     if (jit_feed_has(&process->feed, &perf_map_source_kind)) {
         if (expects_leftovers_in(process, LEFTOVER_IN_WORKING_DIRECTORY))

@@ -2,6 +2,7 @@
 
 #include "arch/instruction.h"
 #include "base/clock.h"
+#include "record/jvm.h"
 
 #define UNANNOUNCED_CODE_LIFETIME (250 * MILLISECOND)
 // HotSpot announces code this late at most, and may have patched it by then.
@@ -79,7 +80,12 @@ static void examine(struct site_finder *finder, struct site *site)
         site->examine_again_at = finder->time + UNANNOUNCED_CODE_LIFETIME;
     }
 
+    site->stand_in = NULL;
+    site->base.has_words = site->knows_second_rule = false;
     const struct frame_rule *rule = find_table_rule(site);
+    if (finder->process->jvm && !site->binary && site->base.is_code &&
+        jvm_sites_examine(finder, site, rule))
+        return;
     const struct module *module = site->binary ? site->binary->module : NULL;
     if (rule) {
         site->base.source = RULE_TABLE;
@@ -169,9 +175,10 @@ static void follow_announcements(struct site_finder *finder, struct site *site)
         site->function_start = start;
         examine(finder, site);
     }
-    finder->met_unannounced_code |= !function && !site->binary;
-    finder->process->has_unannounced_code |= !function && !site->binary;
-    finder->process->has_unnamed_code |= !function;
+    bool is_unnamed = !function && !site->stand_in;
+    finder->met_unannounced_code |= is_unnamed && !site->binary;
+    finder->process->has_unannounced_code |= is_unnamed && !site->binary;
+    finder->process->has_unnamed_code |= is_unnamed;
 }
 
 static struct code_site *find_site(struct code_oracle *oracle, uint64_t pc, bool is_return_address)
@@ -216,15 +223,29 @@ static enum call_check check_call(struct code_oracle *oracle, struct code_site *
     if (!read_code(&finder->reader, site->pc - size, size, &bytes) || bytes.count != size)
         return CALL_UNREADABLE;
     site->call_check = instruction_ends_with_call(buffer_span(&bytes)) ? CALL_PRESENT : CALL_ABSENT;
+    if (site->call_check == CALL_ABSENT && finder->process->jvm &&
+        jvm_sites_is_resumed(finder, site))
+        site->call_check = CALL_PRESENT;
     site->has_call_check = true;
     return site->call_check;
+}
+
+static const struct frame_rule *second_rule(struct code_oracle *oracle, struct code_site *base)
+{
+    struct site_finder *finder = finder_of(oracle);
+    struct site *site = CONTAINER_OF(base, struct site, base);
+    finder->examined = site;
+    if (!site->knows_second_rule)
+        site->has_second_rule = jvm_sites_second_rule(finder, site, &site->second_rule);
+    site->knows_second_rule = true;
+    return site->has_second_rule ? &site->second_rule : NULL;
 }
 
 void site_finder_init(struct site_finder *finder, struct profile *profile, struct process *process,
                       uint64_t time)
 {
     *finder = (struct site_finder){
-        .oracle = {find_site, check_call},
+        .oracle = {find_site, check_call, second_rule},
         .reader = {read_code},
         .profile = profile,
         .process = process,

@@ -26,6 +26,7 @@ struct frame_use {
     struct meaning meaning;
     uint64_t first_time, last_time;
     struct witness witness;
+    bool has_stand_in;
     uint64_t renames_hash; // of what was last written, or 0
 };
 
@@ -47,6 +48,11 @@ struct site {
     struct jit_function *function; // at the time of the current sample
     uint64_t function_start;
     bool function_is_current;
+    // What the runtime's own tables say is there, for use until something is announced.
+    struct jit_function *stand_in;
+    uint32_t frame_size; // from those tables too, or 0
+    bool knows_second_rule, has_second_rule;
+    struct frame_rule second_rule;
     uint64_t examine_again_at; // code that nobody announced may change without notice
     struct witness witness;
     VEC(struct frame_use) uses;

@@ -1,5 +1,6 @@
 #include "record/stacks.h"
 
+#include "record/jvm.h"
 #include "record/naming.h"
 
 enum {
@@ -12,7 +13,7 @@ void stacks_deinit(struct stacks *stacks)
     vec_each (waiting, &stacks->awaiting_rules)
         free(waiting->bytes);
     vec_deinit(&stacks->awaiting_rules);
-    vec_deinit(&stacks->walk.sites);
+    vec_deinit(&stacks->walk.frames);
     map_deinit(&stacks->samples_by_stack);
     kernel_frames_deinit(&stacks->kernel);
 }
@@ -29,11 +30,16 @@ static uint64_t address_in(struct span chain, size_t index)
     return cursor_u64(&cursor);
 }
 
-static uint32_t frame_of(struct stacks *stacks, struct process *process, struct code_site *site,
-                         uint64_t time)
+static uint32_t frame_of(struct stacks *stacks, struct process *process,
+                         const struct walked_frame *frame, uint64_t time)
 {
-    if (site)
-        return naming_frame(stacks->profile, process, CONTAINER_OF(site, struct site, base), time);
+    uint32_t interpreted =
+        frame->words[0] ? jvm_methods_frame(process->jvm, stacks->profile, frame->words, time) : 0;
+    if (interpreted)
+        return interpreted;
+    if (frame->site)
+        return naming_frame(stacks->profile, process, CONTAINER_OF(frame->site, struct site, base),
+                            time);
     if (!stacks->gap_frame)
         stacks->gap_frame = profile_add_frame(
             stacks->profile, profile_unknown_code(stacks->profile, FUNCTION_GAP, ""), 0, true);
@@ -45,9 +51,9 @@ static void commit(struct stacks *stacks, struct process *process, struct profil
                    const struct event_sample *sample)
 {
     struct profile *profile = stacks->profile;
-    for (size_t i = stacks->walk.sites.count; i-- > 0;)
-        row.stack = profile_stack(profile, row.stack,
-                                  frame_of(stacks, process, stacks->walk.sites.items[i], row.time));
+    for (size_t i = stacks->walk.frames.count; i-- > 0;)
+        row.stack = profile_stack(
+            profile, row.stack, frame_of(stacks, process, &stacks->walk.frames.items[i], row.time));
     struct span kernel_chain = sample->kernel_chain;
     if (sample->in_kernel && !kernel_chain.size)
         kernel_chain = (struct span){(const char *)&sample->ip, sizeof sample->ip};
@@ -80,7 +86,7 @@ static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
     uint64_t pc =
         registers->known ? registers->values[REGISTER_PC] : address_in(sample->user_chain, 0);
     if (!has_user_stack(process, sample, pc)) {
-        walk->sites.count = 0;
+        walk->frames.count = 0;
         walk->end = WALK_KERNEL_ONLY;
     } else if (!pc || sample->is_32_bit) {
         pc = pc ? pc : sample->ip;

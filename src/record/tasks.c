@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/procfs.h"
 #include "formats/proc_maps.h"
+#include "record/jvm.h"
 #include "record/naming.h"
 
 #include <unistd.h>
@@ -38,6 +39,7 @@ void tasks_init(struct tasks *tasks, struct profile *profile, struct stacks *sta
 static void destroy_process(struct process *process)
 {
     sites_deinit(&process->sites);
+    jvm_destroy(process->jvm);
     map_each (page, &process->kept_pages)
         free(page->pointer);
     map_deinit(&process->kept_pages);
@@ -127,18 +129,25 @@ static struct thread *adopt_thread(struct tasks *tasks, struct process *process,
     return add_thread(tasks, process, (uint32_t)tid, buffer_span(&name));
 }
 
+void tasks_refresh(struct tasks *tasks, struct process *process)
+{
+    thread_ids threads = {0};
+    procfs_list_threads(process->target.pid, &threads);
+    if (threads.count)
+        remove_threads(tasks, process, WALK_CHAIN_MISSING);
+    vec_each (tid, &threads)
+        adopt_thread(tasks, process, *tid);
+    vec_deinit(&threads);
+    tasks_read_mappings(tasks, process);
+}
+
 static struct process *adopt_process(struct tasks *tasks, uint32_t pid)
 {
     struct process *process = add_process(tasks, pid, &tasks->self, procfs_start_time((pid_t)pid));
     if (!process)
         return NULL;
     process->has_run = true;
-    thread_ids threads = {0};
-    procfs_list_threads((pid_t)pid, &threads);
-    vec_each (tid, &threads)
-        adopt_thread(tasks, process, *tid);
-    vec_deinit(&threads);
-    tasks_read_mappings(tasks, process);
+    tasks_refresh(tasks, process);
     return process;
 }
 
@@ -243,7 +252,9 @@ void tasks_handle_mapping(struct tasks *tasks, struct process *process,
     if (file.binary && file.binary->stream_list)
         process->feed.stream_list = file.binary->stream_list + bias_of(&added);
     if (file.binary && file.binary->runtime) {
-        process->runtime = file.binary->runtime;
+        process->runtime = process->feed.runtime = file.binary->runtime;
+        if (process->runtime == &jvm_runtime && !process->jvm)
+            process->jvm = jvm_create(process, file.binary, bias_of(&added));
         set_up_watch(&tasks->set_up, process);
     }
     process->has_jit_memory |= !file.binary && !span_is(mapping->path, "[vsyscall]");
@@ -285,6 +296,8 @@ void tasks_end(struct tasks *tasks, struct process *process, bool has_exited)
     remove_thread(tasks, (uint32_t)process->target.pid, unfinished);
     if (process->thread_count)
         remove_threads(tasks, process, unfinished);
+    if (process->jvm)
+        jvm_agent_give_up(process->jvm);
     process->has_ended = process->feed.has_ended = true;
     map_remove(&tasks->running, (uint64_t)process->target.pid);
     if (may_have_announced(process)) {
@@ -324,6 +337,8 @@ void tasks_settle(struct tasks *tasks)
         if (may_have_announced(process))
             jit_feed_report_problems(&process->feed, process->has_unannounced_code, tasks->profile);
         set_up_report_problems(&tasks->set_up, process, tasks->profile);
+        if (process->jvm)
+            jvm_report_problems(process->jvm, tasks->profile);
         destroy_process(process);
         tasks->processes.items[i] = NULL;
     }

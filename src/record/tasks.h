@@ -38,6 +38,8 @@ void tasks_handle_exec(struct tasks *tasks, const struct event *event);
 void tasks_handle_exit(struct tasks *tasks, const struct event *event);
 void tasks_handle_mapping(struct tasks *tasks, struct process *process,
                           const struct event_mapping *mapping);
+// Lists its threads and mappings anew, after a time in which no events were taken.
+void tasks_refresh(struct tasks *tasks, struct process *process);
 // Adds the mappings that no event told of: mremap() sends none, and records can be lost.
 void tasks_read_mappings(struct tasks *tasks, struct process *process);
 

@@ -69,7 +69,9 @@ void timeline_add(struct timeline *timeline, struct announcement announcement)
     timeline->used_levels |= 1U << level;
 }
 
-bool timeline_move(struct timeline *timeline, uint64_t from, uint64_t to, uint64_t time)
+// Marks the range of the code that starts at `from` as empty, and gives what was there.
+static bool vacate(struct timeline *timeline, uint64_t from, uint64_t time,
+                   struct announcement *was)
 {
     struct history history = {0};
     history_update(&history, timeline, from);
@@ -77,11 +79,24 @@ bool timeline_move(struct timeline *timeline, uint64_t from, uint64_t to, uint64
     history_deinit(&history);
     if (!found || found->start != from)
         return false;
-    struct announcement moved = *found;
+    *was = *found;
+    timeline_add(timeline, (struct announcement){.start = from, .size = was->size, .time = time});
+    return true;
+}
+
+void timeline_retire(struct timeline *timeline, uint64_t start, uint64_t time)
+{
+    vacate(timeline, start, time, &(struct announcement){0});
+}
+
+bool timeline_move(struct timeline *timeline, uint64_t from, uint64_t to, uint64_t time)
+{
+    struct announcement moved;
+    if (!vacate(timeline, from, time, &moved))
+        return false;
     moved.start = to;
     moved.time = time;
     moved.is_moved = true;
-    timeline_add(timeline, (struct announcement){.start = from, .size = moved.size, .time = time});
     timeline_add(timeline, moved);
     return true;
 }

@@ -14,7 +14,7 @@ struct jit_source;
 
 struct announcement {
     uint64_t start, time;
-    struct jit_source *source; // NULL marks a range that code has moved out of
+    struct jit_source *source; // NULL marks a range that code has left
     uint64_t item;             // tells the source which of its functions this is
     uint32_t size;
     uint32_t earlier_us; // the true time may be up to this much earlier,
@@ -58,6 +58,7 @@ struct verdict {
 
 void timeline_deinit(struct timeline *timeline);
 void timeline_add(struct timeline *timeline, struct announcement announcement);
+void timeline_retire(struct timeline *timeline, uint64_t start, uint64_t time);
 // False if no code starts at `from` at that time.
 bool timeline_move(struct timeline *timeline, uint64_t from, uint64_t to, uint64_t time);
 

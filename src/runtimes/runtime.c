@@ -2,7 +2,7 @@
 
 #include "symbols/demangle.h"
 
-const struct runtime *const runtimes[RUNTIME_COUNT] = {&node_runtime};
+const struct runtime *const runtimes[RUNTIME_COUNT] = {&node_runtime, &jvm_runtime};
 
 const struct runtime *runtime_of_module(const struct module *module)
 {
@@ -13,11 +13,13 @@ const struct runtime *runtime_of_module(const struct module *module)
     return NULL;
 }
 
-void runtime_parse_name(struct span announced, struct code_name *name)
+void runtime_parse_name(const struct runtime *runtime, struct span announced,
+                        struct code_name *name)
 {
     *name = (struct code_name){.kind = CODE_JIT};
     for (size_t i = 0; i < RUNTIME_COUNT; i++) {
-        if (runtimes[i]->parse_name(announced, name))
+        if ((runtimes[i] == runtime || !runtimes[i]->has_plain_names) &&
+            runtimes[i]->parse_name(announced, name))
             return;
     }
     // JITs built on LLVM announce linker symbols. Any other name is kept exactly.

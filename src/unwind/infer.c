@@ -243,7 +243,7 @@ static void conclude(struct code_site *site, const struct path *path, enum rule_
     site->has_frame = path->fp == FP_POPPED && fp_offset == -2 * WORD_SIZE;
 }
 
-void infer_rule(struct code_site *site, struct code_reader *reader, uint64_t pc,
+bool infer_rule(struct code_site *site, struct code_reader *reader, uint64_t pc,
                 bool is_return_address)
 {
     site->source = RULE_FRAME_POINTER;
@@ -272,4 +272,5 @@ void infer_rule(struct code_site *site, struct code_reader *reader, uint64_t pc,
     else if (outcome != PATH_USES_FRAME && has_tail_call && !search.saw_call && !search.is_partial)
         conclude(site, &tail_call, RULE_GUESSED);
     buffer_deinit(&search.window);
+    return site->source != RULE_FRAME_POINTER || outcome == PATH_USES_FRAME;
 }

@@ -13,6 +13,7 @@ struct code_reader {
     bool (*read)(struct code_reader *reader, uint64_t address, size_t size, struct buffer *bytes);
 };
 
-// Sets the site's `source`, `rule` and `has_frame`.
-void infer_rule(struct code_site *site, struct code_reader *reader, uint64_t pc,
+// Sets the site's `source`, `rule` and `has_frame`. False if the code showed nothing, so that the
+// frame pointer is only a hope.
+bool infer_rule(struct code_site *site, struct code_reader *reader, uint64_t pc,
                 bool is_return_address);

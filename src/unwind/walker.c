@@ -10,7 +10,7 @@ enum {
     MOST_FRAMES = 16384,
 };
 
-static const struct frame_rule frame_pointer_rule = {
+const struct frame_rule frame_pointer_rule = {
     .cfa_how = CFA_REGISTER,
     .cfa_base = REGISTER_FP,
     .cfa_offset = 2 * WORD_SIZE,
@@ -113,11 +113,30 @@ static bool is_believable(struct walker *walker, enum rule_source source, struct
     if (caller->source == RULE_TABLE && caller->rule.is_signal)
         return true; // the kernel pushed this return address
     enum call_check check = walker->oracle->check_call(walker->oracle, caller);
-    return check == CALL_PRESENT || (check == CALL_UNREADABLE && source == RULE_INFERRED);
+    return check == CALL_PRESENT || (check == CALL_UNREADABLE && source != RULE_GUESSED);
 }
 
-static struct code_site *step(struct walker *walker, const struct code_site *site)
+static struct code_site *step_checked(struct walker *walker, struct code_site *site)
 {
+    struct registers next;
+    struct code_site *caller = apply(walker, &site->rule, &next);
+    if (!caller || !is_believable(walker, site->source, caller)) {
+        // A frame that reaches beyond the copy is no sign of a wrong rule.
+        bool is_cut = walker->missed - walker->copy_start < LARGEST_DOUBTFUL_STACK;
+        const struct frame_rule *second =
+            is_cut ? NULL : walker->oracle->second_rule(walker->oracle, site);
+        caller = second ? apply(walker, second, &next) : NULL;
+        if (!caller || !is_believable(walker, site->source, caller))
+            return NULL;
+    }
+    walker->registers = next;
+    return caller;
+}
+
+static struct code_site *step(struct walker *walker, struct code_site *site)
+{
+    if (site->source == RULE_CHECKED)
+        return step_checked(walker, site);
     struct registers next;
     struct code_site *caller = NULL;
     if (site->source != RULE_FRAME_POINTER)
@@ -140,11 +159,12 @@ static enum walk_end explain_failure(const struct walker *walker, const struct c
     if (!walker->copy.bytes.size)
         return WALK_UNREADABLE_STACK;
     uint64_t distance = walker->missed - walker->copy_start;
-    bool is_doubtful =
-        site->source == RULE_FRAME_POINTER && walker->copy.bytes.size < walker->copy.limit;
+    bool is_doubtful = (site->source == RULE_FRAME_POINTER || site->source == RULE_CHECKED) &&
+                       walker->copy.bytes.size < walker->copy.limit;
     if (walker->missed && distance < (is_doubtful ? LARGEST_DOUBTFUL_STACK : LARGEST_STACK))
         return distance + WORD_SIZE > walker->copy.limit ? WALK_COPY_LIMIT : WALK_SHORT_COPY;
-    return site->source == RULE_TABLE ? WALK_BAD_RULE : WALK_NO_RULE;
+    return site->source == RULE_TABLE || site->source == RULE_CHECKED ? WALK_BAD_RULE
+                                                                      : WALK_NO_RULE;
 }
 
 static bool is_outermost(const struct code_site *site)
@@ -153,14 +173,25 @@ static bool is_outermost(const struct code_site *site)
                                       : site->is_root;
 }
 
+static struct walked_frame read_frame(struct walker *walker, struct code_site *site)
+{
+    struct walked_frame frame = {.site = site};
+    for (size_t i = 0; site->has_words && i < SITE_WORD_COUNT; i++) {
+        if (!recover(walker, site->words[i], REGISTER_PC, 0, &frame.words[i]))
+            frame.words[i] = 0;
+    }
+    return frame;
+}
+
 void walk_stack_copy(struct walk *walk, struct code_oracle *oracle,
                      const struct registers *registers, struct stack_copy copy)
 {
     struct walker walker = {oracle, copy, registers->values[REGISTER_SP], *registers, 0};
-    walk->sites.count = 0;
+    walk->frames.count = 0;
     walk->end = WALK_BAD_RULE;
     struct code_site *site = oracle->find(oracle, registers->values[REGISTER_PC], false);
-    while (site && walk->sites.count < MOST_FRAMES && vec_push(&walk->sites, site)) {
+    while (site && walk->frames.count < MOST_FRAMES &&
+           vec_push(&walk->frames, read_frame(&walker, site))) {
         if (is_outermost(site)) {
             walk->end = WALK_COMPLETE;
             return;
@@ -175,17 +206,17 @@ void walk_stack_copy(struct walk *walk, struct code_oracle *oracle,
 void walk_call_chain(struct walk *walk, struct code_oracle *oracle, struct span chain,
                      bool at_limit)
 {
-    walk->sites.count = 0;
+    walk->frames.count = 0;
     walk->end = WALK_NO_FRAME_POINTER;
     bool has_gap = false, skips_next = false;
     for (struct cursor cursor = cursor_over(chain); cursor_left(&cursor);) {
-        bool is_leaf = walk->sites.count == 0;
+        bool is_leaf = walk->frames.count == 0;
         struct code_site *site = oracle->find(oracle, cursor_u64(&cursor), !is_leaf);
         if (!site || (!is_leaf && !site->is_code))
             return;
         if (skips_next)
-            has_gap = vec_push(&walk->sites, NULL);
-        vec_push(&walk->sites, site);
+            has_gap = vec_push(&walk->frames, (struct walked_frame){0});
+        vec_push(&walk->frames, (struct walked_frame){.site = site});
         if (site->is_root || is_outermost(site)) {
             walk->end = has_gap ? WALK_NO_FRAME_POINTER : WALK_COMPLETE;
             return;
@@ -201,4 +232,15 @@ bool rule_has_frame(const struct frame_rule *rule)
 {
     return rule->cfa_base == REGISTER_FP || (rule->saved[SAVED_FP].how == SAVED_AT_REGISTER &&
                                              rule->saved[SAVED_FP].base == REGISTER_FP);
+}
+
+struct frame_rule rule_for_fixed_frame(uint32_t size)
+{
+    struct frame_rule rule = frame_pointer_rule;
+    rule.cfa_base = REGISTER_SP;
+    rule.cfa_offset = (int32_t)size;
+    if (size == WORD_SIZE)
+        rule.saved[SAVED_FP] = rule.saved[SAVED_BX] =
+            (struct saved_register){SAVED_UNCHANGED, 0, 0};
+    return rule;
 }

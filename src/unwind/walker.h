@@ -12,7 +12,12 @@ enum rule_source {
     RULE_TABLE,         // the compiler's word
     RULE_INFERRED,      // from the instructions; the frame pointer is the fallback
     RULE_GUESSED,       // the same, on weaker evidence
+    // For code whose rbp is not to be trusted. The caller must follow a call, and if it does not,
+    // the oracle is asked for another rule.
+    RULE_CHECKED,
 };
+
+enum { SITE_WORD_COUNT = 3 };
 
 struct code_site {
     bool is_code;
@@ -20,6 +25,9 @@ struct code_site {
     bool has_frame; // the frame pointer belongs to this function, as far as is known
     enum rule_source source;
     struct frame_rule rule;
+    // An interpreter's frame holds what it is running, in these places.
+    bool has_words;
+    struct saved_register words[SITE_WORD_COUNT];
 };
 
 enum call_check { CALL_ABSENT, CALL_PRESENT, CALL_UNREADABLE };
@@ -29,10 +37,17 @@ struct code_oracle {
     struct code_site *(*find)(struct code_oracle *oracle, uint64_t pc, bool is_return_address);
     // Whether a call instruction ends at a return address's site.
     enum call_check (*check_call)(struct code_oracle *oracle, struct code_site *site);
+    // For RULE_CHECKED. NULL if there is none.
+    const struct frame_rule *(*second_rule)(struct code_oracle *oracle, struct code_site *site);
+};
+
+struct walked_frame {
+    struct code_site *site;          // NULL stands for frames that were skipped
+    uint64_t words[SITE_WORD_COUNT]; // 0 where unknown
 };
 
 struct walk {
-    VEC(struct code_site *) sites; // innermost first; NULL stands for frames that were skipped
+    VEC(struct walked_frame) frames; // innermost first
     enum walk_end end;
 };
 
@@ -48,3 +63,8 @@ void walk_call_chain(struct walk *walk, struct code_oracle *oracle, struct span 
                      bool at_limit);
 // Whether code under this rule, from a table, has set up its frame pointer.
 bool rule_has_frame(const struct frame_rule *rule);
+
+extern const struct frame_rule frame_pointer_rule;
+// For a frame of `size` bytes, of which the top two words are the return address and rbp. A size
+// of one word is no frame at all.
+struct frame_rule rule_for_fixed_frame(uint32_t size);

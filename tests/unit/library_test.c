@@ -143,7 +143,7 @@ TEST(the_library_writes_a_header_a_load_a_move_and_a_close)
     function.address = 2 * ADDRESS;
     assert_int_equal(jitscope_move(fixture.profiler, id, ADDRESS, &function), 0);
     assert_int_equal(jitscope_move(fixture.profiler, id + 1, ADDRESS, &function), -EINVAL);
-    AUTO_FREE char *path = strdup(jitscope_dump_path(fixture.profiler));
+    AUTO_FREE char *path = memory_format("%s", jitscope_dump_path(fixture.profiler));
     AUTO_FREE char *name = memory_format("jit-%d.dump", getpid());
     assert_span_equal(span_base_name(span_of(path)), name);
     jitscope_close(fixture.profiler);

@@ -32,7 +32,7 @@ TEST(announced_names_come_apart)
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct code_name name;
-        runtime_parse_name(span_of(cases[i].announced), &name);
+        runtime_parse_name(NULL, span_of(cases[i].announced), &name);
         assert_span_equal(buffer_span(&name.function), cases[i].function);
         assert_span_equal(name.file, cases[i].file);
         assert_span_equal(name.tier, cases[i].tier);

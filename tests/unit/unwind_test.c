@@ -89,7 +89,7 @@ static bool read_code(struct code_reader *reader, uint64_t address, size_t size,
 static struct world make_world(struct span code)
 {
     return (struct world){
-        .oracle = {find, check_call},
+        .oracle = {find, check_call, NULL},
         .reader = {read_code},
         .code = code,
         .tested = {.is_code = true, .has_frame = true},
@@ -103,12 +103,12 @@ static void assert_walk(struct world *world, struct walk *walk, const char *fram
                         enum walk_end end)
 {
     AUTO_BUFFER letters = {0};
-    vec_each (site, &walk->sites)
-        buffer_u8(&letters, !*site                    ? '_'
-                            : *site == &world->tested ? 't'
-                            : *site == &world->caller ? 'c'
-                                                      : 'r');
-    vec_deinit(&walk->sites);
+    vec_each (frame, &walk->frames)
+        buffer_u8(&letters, !frame->site                    ? '_'
+                            : frame->site == &world->tested ? 't'
+                            : frame->site == &world->caller ? 'c'
+                                                            : 'r');
+    vec_deinit(&walk->frames);
     assert_string_equal(buffer_text(&letters), frames);
     assert_int_equal(walk->end, end);
 }

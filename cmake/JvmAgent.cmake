@@ -1,0 +1,30 @@
+# libjitscope-jvm.so, which is installed for perf's users and also embedded in the program.
+file(GLOB jdk_include_directories /usr/lib/jvm/*/include)
+find_path(jdk_INCLUDE_DIR jvmticmlr.h HINTS $ENV{JAVA_HOME}/include ${jdk_include_directories})
+if(NOT jdk_INCLUDE_DIR)
+  message(STATUS "Skipping the JVM agent: a JDK is missing (default-jdk-headless on Debian)")
+  return()
+endif()
+
+# It is never sanitised, since the JVM is not.
+file(GLOB agent_sources CONFIGURE_DEPENDS src/jvm/*.c)
+jitscope_add_parts(jitscope_agent_parts ${agent_sources} ${library_sources} src/base/map.c
+  src/hotspot/code_cache.c src/hotspot/compiled_frames.c src/hotspot/names.c src/hotspot/structs.c)
+target_include_directories(jitscope_agent_parts SYSTEM PRIVATE
+  ${jdk_INCLUDE_DIR} ${jdk_INCLUDE_DIR}/linux)
+
+# The JVM unloads an agent whose attach fails, even though an earlier one may have succeeded.
+add_library(jitscope_agent MODULE $<TARGET_OBJECTS:jitscope_agent_parts>)
+target_link_options(jitscope_agent PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/jvm/jitscope-jvm.map
+  LINKER:--gc-sections,--strip-debug,-z,nodelete)
+target_link_libraries(jitscope_agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(jitscope_agent PROPERTIES OUTPUT_NAME jitscope-jvm)
+install(TARGETS jitscope_agent LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set(agent_file ${PROJECT_BINARY_DIR}/libjitscope-jvm.so)
+set_source_files_properties(src/runtimes/jvm_agent_file.c PROPERTIES
+  COMPILE_DEFINITIONS "AGENT_TO_EMBED=\"${agent_file}\";PATH_TO_LIBRARIES=\"${to_libraries}\""
+  OBJECT_DEPENDS ${agent_file})
+add_dependencies(jitscope_core jitscope_agent)

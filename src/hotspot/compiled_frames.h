@@ -1,0 +1,14 @@
+// Unwind data for the methods that HotSpot compiles on x86-64.
+//
+// A method's frame has one size everywhere but in its prologues and epilogues. Those have a few
+// fixed shapes that hold the size, so they are found by their bytes. The agent can afford that for
+// every method, where it could not afford to decode them.
+#pragma once
+
+#include "base/buffer.h"
+
+// Replaces `section` with an .eh_frame that is taken to lie at the code's own address.
+void compiled_frames_describe(struct span code, uint64_t address, uint32_t frame_size,
+                              struct buffer *section);
+// Whether `code` starts with the handler that a deoptimised frame returns to, where no call is.
+bool compiled_frames_is_deopt_handler(struct span code);
