@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,13 @@ class Bench:
 
     def json(self, *arguments: str) -> Any:
         return json.loads(self.output(self.jitscope(*arguments, "--json")))
+
+    def folded(self) -> Counter[tuple[str, ...]]:
+        stacks: Counter[tuple[str, ...]] = Counter()
+        for line in self.output(self.jitscope("export", "--format", "folded")).splitlines():
+            stack, count = line.rsplit(" ", 1)
+            stacks[tuple(stack.split(";"))] += int(count)
+        return stacks
 
     def cost(self, commands: list[Command]) -> Cost:
         """The time of all the commands, and the memory of the largest process."""

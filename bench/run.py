@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+import jvm
 import library
 import recording
 from harness import ROOT, Bench
@@ -22,6 +23,9 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "annotate": recording.annotate,
     "llvm": library.llvm,
     "announce": library.announce,
+    "java": jvm.split,
+    "javac": jvm.javac,
+    "agent": jvm.agent,
 }
 
 

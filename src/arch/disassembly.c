@@ -1,5 +1,7 @@
 #include "arch/disassembly.h"
 
+#include "base/cursor.h"
+
 #include <Zydis/Zydis.h>
 
 enum { LONGEST_DATA_PIECE = 8 };
@@ -152,4 +154,26 @@ void disassembly_format(struct span code, uint64_t address, const struct code_pi
         buffer_format(text, "%.*s %s", (int)(operand - line), line, target);
     else
         buffer_format(text, "%s", line);
+}
+
+void disassembly_guess_targets(struct span code, uint64_t address, address_list *targets)
+{
+    uint8_t previous = 0;
+    for (struct cursor cursor = cursor_over(code); cursor_left(&cursor);) {
+        uint8_t opcode = cursor_u8(&cursor);
+        struct cursor operand = cursor;
+        uint64_t target = 0;
+        if (opcode == 0xe8 || opcode == 0xe9 || (previous == 0x0f && (opcode & 0xf0) == 0x80)) {
+            target = (uint64_t)(int32_t)cursor_u32(&operand);
+            target += address + operand.offset;
+        } else if (opcode == 0xeb) {
+            target = (uint64_t)(int8_t)cursor_u8(&operand);
+            target += address + operand.offset;
+        } else if ((previous & 0xfe) == 0x48 && (opcode & 0xf8) == 0xb8) {
+            target = cursor_u64(&operand);
+        }
+        if (target && !operand.failed)
+            vec_push(targets, target);
+        previous = opcode;
+    }
 }

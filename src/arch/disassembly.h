@@ -22,3 +22,9 @@ void disassembly_split(struct span code, uint64_t address, const code_offsets *k
 // Appends a piece's text. A direct call or jump shows `target`, unless that is NULL.
 void disassembly_format(struct span code, uint64_t address, const struct code_piece *piece,
                         enum assembly_syntax syntax, const char *target, struct buffer *text);
+
+typedef VEC(uint64_t) address_list;
+
+// Appends the addresses that the code may call, jump to or load, and some that it does not. This
+// is for when there is no time to decode it.
+void disassembly_guess_targets(struct span code, uint64_t address, address_list *targets);

@@ -45,6 +45,14 @@ static enum instruction_kind moves_sp(int64_t bytes, struct instruction *instruc
     return INSTRUCTION_MOVE_SP;
 }
 
+static enum instruction_kind with_offset(enum instruction_kind kind,
+                                         const ZydisDecodedOperand *memory,
+                                         struct instruction *instruction)
+{
+    instruction->amount = (int32_t)memory->mem.disp.value;
+    return kind;
+}
+
 static enum instruction_kind stack_effect(const ZydisDecodedInstruction *decoded,
                                           const ZydisDecodedOperand *operands,
                                           struct instruction *instruction)
@@ -53,10 +61,8 @@ static enum instruction_kind stack_effect(const ZydisDecodedInstruction *decoded
     bool to_sp = is_register(to, ZYDIS_REGISTER_RSP), to_fp = is_register(to, ZYDIS_REGISTER_RBP);
     switch (decoded->mnemonic) {
     case ZYDIS_MNEMONIC_PUSH:
-        if (is_offset_from(to, ZYDIS_REGISTER_RSP)) {
-            instruction->amount = (int32_t)to->mem.disp.value;
-            return INSTRUCTION_PUSH_SLOT;
-        }
+        if (is_offset_from(to, ZYDIS_REGISTER_RSP))
+            return with_offset(INSTRUCTION_PUSH_SLOT, to, instruction);
         return to_fp ? INSTRUCTION_PUSH_FP : INSTRUCTION_PUSH;
     case ZYDIS_MNEMONIC_POP:
         if (to_sp)
@@ -67,7 +73,7 @@ static enum instruction_kind stack_effect(const ZydisDecodedInstruction *decoded
     case ZYDIS_MNEMONIC_POPFQ:
         return moves_sp(WORD_SIZE, instruction);
     case ZYDIS_MNEMONIC_LEAVE:
-        return INSTRUCTION_SP_FROM_FP;
+        return INSTRUCTION_LEAVE;
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_SUB:
         if (to_sp && from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
@@ -80,12 +86,18 @@ static enum instruction_kind stack_effect(const ZydisDecodedInstruction *decoded
             return INSTRUCTION_FP_FROM_SP;
         if (to_sp && is_register(from, ZYDIS_REGISTER_RBP))
             return INSTRUCTION_SP_FROM_FP;
+        if (to_fp && is_offset_from(from, ZYDIS_REGISTER_RSP))
+            return with_offset(INSTRUCTION_LOAD_FP, from, instruction);
+        if (is_offset_from(to, ZYDIS_REGISTER_RSP) && is_register(from, ZYDIS_REGISTER_RBP))
+            return with_offset(INSTRUCTION_STORE_FP, to, instruction);
         break;
     case ZYDIS_MNEMONIC_LEA:
+        if (to_fp && is_offset_from(from, ZYDIS_REGISTER_RSP))
+            return with_offset(INSTRUCTION_FP_FROM_SP, from, instruction);
         if (to_sp && is_offset_from(from, ZYDIS_REGISTER_RSP))
             return moves_sp(from->mem.disp.value, instruction);
         if (to_sp && is_offset_from(from, ZYDIS_REGISTER_RBP))
-            return INSTRUCTION_SP_FROM_FP;
+            return with_offset(INSTRUCTION_SP_FROM_FP, from, instruction);
         break;
     default:
         break;

@@ -20,8 +20,11 @@ enum instruction_kind {
     INSTRUCTION_POP,
     INSTRUCTION_PUSH_FP,
     INSTRUCTION_POP_FP,
-    INSTRUCTION_FP_FROM_SP, // makes a frame
-    INSTRUCTION_SP_FROM_FP, // relies on one
+    INSTRUCTION_STORE_FP,   // at `amount` from the stack pointer
+    INSTRUCTION_LOAD_FP,    // likewise
+    INSTRUCTION_FP_FROM_SP, // plus `amount`; makes a frame
+    INSTRUCTION_SP_FROM_FP, // plus `amount`; relies on one
+    INSTRUCTION_LEAVE,
     INSTRUCTION_CLOBBER_FP,
     INSTRUCTION_CLOBBER_SP,
 };

@@ -119,11 +119,8 @@ static void add_listing(struct profile *profile, struct process *process,
     if (problem)
         return;
     struct jit_namer namer = {{name_target}, process, sighting};
-    code_pieces pieces = {0};
     listing_add(profile, function->code,
-                buffer_span(function->bytes.count ? &function->bytes : &fetched), &namer.base,
-                &pieces);
-    vec_deinit(&pieces);
+                buffer_span(function->bytes.count ? &function->bytes : &fetched), &namer.base);
 }
 
 void jit_details_add(struct profile *profile, struct process *process,

@@ -40,6 +40,7 @@ void jit_source_release(struct jit_source *source)
         struct jit_function *function = slot->pointer;
         buffer_deinit(&function->bytes);
         unwind_table_deinit(&function->unwind);
+        unwind_table_deinit(&function->traced);
         vec_deinit(&function->lines);
         free(function);
     }

@@ -28,8 +28,10 @@ struct jit_line {
 struct jit_function {
     uint32_t code; // its row in the profile
     uint64_t address;
-    struct buffer bytes; // empty if they were not given
-    struct unwind_table unwind;
+    struct buffer bytes;        // empty if they were not given
+    struct unwind_table unwind; // as announced
+    struct unwind_table traced; // from its code, if `is_traced`
+    bool is_traced;
     VEC(struct jit_line) lines; // in order
     bool is_listed;             // the profile has its lines and a listing,
     bool lacks_bytes;           // which only says why it is empty

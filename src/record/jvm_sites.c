@@ -2,6 +2,7 @@
 // checked instead, and a stack is broken where none holds.
 #include "hotspot/compiled_frames.h"
 #include "record/jvm.h"
+#include "record/site_rules.h"
 
 enum { LONGEST_HANDLER_START = 16 };
 
@@ -9,9 +10,7 @@ _Static_assert((int)FRAME_WORD_COUNT == (int)SITE_WORD_COUNT, "a site holds a fr
 
 static bool use_rule(struct site *site, const struct frame_rule *rule)
 {
-    site->base.source = RULE_CHECKED;
-    site->base.rule = *rule;
-    site->base.has_frame = rule_has_frame(rule);
+    site_use_checked_rule(site, rule);
     return true;
 }
 
@@ -91,6 +90,10 @@ bool jvm_sites_examine(struct site_finder *finder, struct site *site,
         return false;
 
     site->frame_size = has_blob ? blob.frame_size : 0;
+    found = site->function ? site_traced_rule(finder, site, site->function, site->function_start)
+                           : site_traced_rule(finder, site, site->stand_in, blob.start);
+    if (found)
+        return use_rule(site, found);
     struct frame_rule rule;
     if (!infer(finder, site, &rule))
         rule = usual_stub_rule(site);
@@ -102,8 +105,9 @@ bool jvm_sites_second_rule(struct site_finder *finder, struct site *site, struct
     if (site->base.has_words)
         return false;
     const struct jit_function *function = site->function ? site->function : site->stand_in;
-    if (function && function->unwind.rows.count && infer(finder, site, rule))
-        return true; // such as in a slow path that saves registers
+    // This serves a compiled method's slow paths too, which save registers below its frame.
+    if (infer(finder, site, rule) && memcmp(rule, &site->base.rule, sizeof *rule) != 0)
+        return true;
     *rule = usual_stub_rule(site);
     if (memcmp(rule, &site->base.rule, sizeof *rule) == 0)
         *rule = site->is_return_address ? frame_pointer_rule : rule_for_fixed_frame(WORD_SIZE);

@@ -3,20 +3,19 @@
 #include <inttypes.h>
 
 void listing_add(struct profile *profile, uint32_t code, struct span bytes,
-                 struct target_namer *namer, code_pieces *pieces)
+                 struct target_namer *namer)
 {
     vec_push(&profile->listings, (struct profile_listing){code, profile_string(profile, bytes), 0});
     uint64_t start = profile->codes.items[code].address;
-    disassembly_split(bytes, start, &(code_offsets){0}, pieces);
+    address_list targets = {0};
+    disassembly_guess_targets(bytes, start, &targets);
 
     CLEANUP(map_deinit) struct map seen = {0};
     AUTO_BUFFER name = {0};
-    vec_each (piece, pieces) {
-        const struct instruction *instruction = &piece->instruction;
-        uint64_t address = instruction->target ? instruction->target : instruction->constant,
-                 offset;
+    vec_each (target, &targets) {
+        uint64_t address = *target, offset;
         name.count = 0;
-        if (!address || address - start < bytes.size || map_get(&seen, address) ||
+        if (address - start < bytes.size || map_get(&seen, address) ||
             !map_set(&seen, address, 1) || !namer->find(namer, address, &name, &offset))
             continue;
         if (offset)
@@ -25,6 +24,7 @@ void listing_add(struct profile *profile, uint32_t code, struct span bytes,
             &profile->targets,
             (struct profile_target){address, code, profile_string(profile, buffer_span(&name))});
     }
+    vec_deinit(&targets);
 }
 
 void listing_add_problem(struct profile *profile, uint32_t code, const char *problem)

@@ -13,7 +13,6 @@ struct target_namer {
                  uint64_t *offset);
 };
 
-// Leaves the function's instructions in `pieces`.
 void listing_add(struct profile *profile, uint32_t code, struct span bytes,
-                 struct target_namer *namer, code_pieces *pieces);
+                 struct target_namer *namer);
 void listing_add_problem(struct profile *profile, uint32_t code, const char *problem);

@@ -98,11 +98,13 @@ static bool add_listing(struct detailer *detailer, uint32_t code)
         problem = "neither a symbol nor unwind data says where it starts and ends";
     else if (!elf_file_read(module->file, address, size, &bytes) || !bytes.count)
         problem = "its file no longer held it at the end of the recording";
-    if (problem)
+    if (problem) {
         listing_add_problem(profile, code, problem);
-    else
-        listing_add(profile, code, buffer_span(&bytes), &detailer->namer, &detailer->pieces);
-    return !problem;
+        return false;
+    }
+    listing_add(profile, code, buffer_span(&bytes), &detailer->namer);
+    disassembly_split(buffer_span(&bytes), address, &(code_offsets){0}, &detailer->pieces);
+    return true;
 }
 
 // The offsets are those of one code, in order.

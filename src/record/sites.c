@@ -3,6 +3,7 @@
 #include "arch/instruction.h"
 #include "base/clock.h"
 #include "record/jvm.h"
+#include "record/site_rules.h"
 
 #define UNANNOUNCED_CODE_LIFETIME (250 * MILLISECOND)
 // HotSpot announces code this late at most, and may have patched it by then.
@@ -33,19 +34,6 @@ static bool read_code(struct code_reader *reader, uint64_t address, size_t size,
             return elf_file_read(mapping->binary->module->file, in_file, size, bytes);
     }
     return mapping && target_read_memory(&finder->process->target, address, size, bytes);
-}
-
-static const struct frame_rule *find_table_rule(const struct site *site)
-{
-    const struct frame_rule *rule = NULL;
-    if (site->binary)
-        rule = unwind_table_find(binary_unwind_table(site->binary),
-                                 site->file_pc - site->is_return_address);
-    if (!rule && site->function)
-        rule =
-            unwind_table_find(&site->function->unwind,
-                              site_address(site) - site->function_start + site->function->address);
-    return rule;
 }
 
 static void take_witness(struct site_finder *finder, struct site *site)
@@ -79,24 +67,7 @@ static void examine(struct site_finder *finder, struct site *site)
         take_witness(finder, site);
         site->examine_again_at = finder->time + UNANNOUNCED_CODE_LIFETIME;
     }
-
-    site->stand_in = NULL;
-    site->base.has_words = site->knows_second_rule = false;
-    const struct frame_rule *rule = find_table_rule(site);
-    if (finder->process->jvm && !site->binary && site->base.is_code &&
-        jvm_sites_examine(finder, site, rule))
-        return;
-    const struct module *module = site->binary ? site->binary->module : NULL;
-    if (rule) {
-        site->base.source = RULE_TABLE;
-        site->base.rule = *rule;
-        site->base.has_frame = rule_has_frame(rule);
-    } else if (module && !elf_file_is_native(module->file)) {
-        site->base.source = RULE_FRAME_POINTER;
-        site->base.has_frame = true;
-    } else {
-        infer_rule(&site->base, &finder->reader, site->pc, site->is_return_address);
-    }
+    site_rules_choose(finder, site);
 }
 
 // Nothing calls a signal trampoline, so a return to it lands on its first byte.
@@ -236,7 +207,7 @@ static const struct frame_rule *second_rule(struct code_oracle *oracle, struct c
     struct site *site = CONTAINER_OF(base, struct site, base);
     finder->examined = site;
     if (!site->knows_second_rule)
-        site->has_second_rule = jvm_sites_second_rule(finder, site, &site->second_rule);
+        site->has_second_rule = site_rules_choose_second(finder, site, &site->second_rule);
     site->knows_second_rule = true;
     return site->has_second_rule ? &site->second_rule : NULL;
 }

@@ -64,9 +64,11 @@ static bool parse_name(struct span announced, struct code_name *name)
 {
     if (!announced.size || parse_method(announced, name))
         return announced.size;
-    // There is an adapter for each shape of call, named after that and its address.
-    struct span adapters = span_of("I2C/C2I adapters");
-    struct span stub = span_starts_with(announced, adapters.data) ? adapters : announced;
+    // What follows these says only which of many it is.
+    static const char *const families[] = {"I2C/C2I adapters", "StubRoutines"};
+    struct span stub = announced;
+    for (size_t i = 0; i < ARRAY_LENGTH(families); i++)
+        stub = span_starts_with(announced, families[i]) ? span_of(families[i]) : stub;
     buffer_append(&name->function, stub.data, stub.size);
     name->is_runtime = true;
     return true;

@@ -134,6 +134,12 @@ static enum outcome pop_fp(struct path *path)
     return PATH_GOES_ON;
 }
 
+static enum outcome clobber_fp(struct path *path)
+{
+    path->fp = path->fp == FP_PUSHED ? FP_PUSHED : FP_CLOBBERED;
+    return PATH_GOES_ON;
+}
+
 static enum outcome make_frame(struct path *path)
 {
     if (path->may_have_overrun || path->fp == FP_POPPED || path->fp == FP_CLOBBERED)
@@ -153,6 +159,7 @@ static enum outcome execute(struct search *search, struct path *path,
         path->popped.kind = ORIGIN_UNKNOWN;
     switch (instruction->kind) {
     case INSTRUCTION_PLAIN:
+    case INSTRUCTION_STORE_FP:
         return PATH_GOES_ON;
     case INSTRUCTION_CALL:
         path->may_have_overrun = search->saw_call = true;
@@ -185,12 +192,13 @@ static enum outcome execute(struct search *search, struct path *path,
     case INSTRUCTION_POP_FP:
         return pop_fp(path);
     case INSTRUCTION_FP_FROM_SP:
-        return make_frame(path);
+        return instruction->amount ? clobber_fp(path) : make_frame(path);
     case INSTRUCTION_SP_FROM_FP:
+    case INSTRUCTION_LEAVE:
         return path->fp == FP_UNTOUCHED ? PATH_USES_FRAME : PATH_DEAD_END;
+    case INSTRUCTION_LOAD_FP:
     case INSTRUCTION_CLOBBER_FP:
-        path->fp = path->fp == FP_PUSHED ? FP_PUSHED : FP_CLOBBERED;
-        return PATH_GOES_ON;
+        return clobber_fp(path);
     case INSTRUCTION_CLOBBER_SP:
         search->is_partial = path->lost_sp = true;
         path->pushed.kind = ORIGIN_UNKNOWN;

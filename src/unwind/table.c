@@ -16,12 +16,20 @@ static void put_row(struct unwind_table *table, uint64_t address, uint32_t rule,
         vec_push(&table->rows, (struct unwind_row){offset, rule & INT32_MAX, starts_function});
 }
 
+static uint32_t id_of(struct unwind_table *table, const struct frame_rule *rule)
+{
+    return rule ? interner_add(&table->rules, (struct span){(const char *)rule, sizeof *rule}) : 0;
+}
+
+void unwind_table_add(struct unwind_table *table, uint64_t address, const struct frame_rule *rule)
+{
+    put_row(table, address, id_of(table, rule), false);
+}
+
 static void add_row(void *context, uint64_t address, const struct frame_rule *rule)
 {
     struct builder *builder = context;
-    uint32_t id =
-        interner_add(&builder->table->rules, (struct span){(const char *)rule, sizeof *rule});
-    put_row(builder->table, address, id, builder->at_function_start);
+    put_row(builder->table, address, id_of(builder->table, rule), builder->at_function_start);
     builder->at_function_start = false;
 }
 

@@ -20,6 +20,8 @@ struct unwind_table {
 // Builds the rows of those functions in `section` that start in [start, start + size).
 void unwind_table_init(struct unwind_table *table, struct eh_frame section, uint64_t start,
                        uint64_t size);
+// For a table that is built by hand, from zeros and a `base`, in order. NULL starts a gap.
+void unwind_table_add(struct unwind_table *table, uint64_t address, const struct frame_rule *rule);
 void unwind_table_deinit(struct unwind_table *table);
 // NULL where the table has no usable rule.
 const struct frame_rule *unwind_table_find(const struct unwind_table *table, uint64_t address);

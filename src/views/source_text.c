@@ -48,9 +48,16 @@ static bool find_file(const struct source_library *library, struct span path,
         if (read_file(file))
             return true;
     }
+    static const char *const roots[] = {SOURCE_ROOTS};
+    for (size_t i = 0; i < (span_starts_with(path, "/") ? 1 : ARRAY_LENGTH(roots)); i++) {
+        file->path.count = 0;
+        buffer_format(&file->path, "%s%.*s", roots[i], SPAN_ARGS(path));
+        if (read_file(file))
+            return true;
+    }
     file->path.count = 0;
     buffer_append(&file->path, path.data, path.size);
-    return read_file(file);
+    return false;
 }
 
 static void load(const struct source_library *library, struct source_text *file)

@@ -1,0 +1,127 @@
+"""HotSpot: the default JDK, and the one that JITSCOPE_TEST_JDK names."""
+
+import os
+import re
+import resource
+import shutil
+import statistics
+import subprocess
+import time
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+from harness import ROOT, Bench, Command
+
+SOURCE = ROOT / "tests/programs/Work.java"
+
+
+def homes() -> dict[str, Path]:
+    found = [Path(shutil.which("javac") or "javac").resolve().parents[1]]
+    found += [Path(home) for home in [os.environ.get("JITSCOPE_TEST_JDK")] if home]
+    versions = (re.findall(r'JAVA_VERSION="(\d+)', (h / "release").read_text()) for h in found)
+    return {f"JDK {version[0]}": home for version, home in zip(versions, found)}
+
+
+def attach_to(bench: Bench, command: Command, delay: float) -> None:
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, cwd=bench.directory, stdout=quiet, stderr=quiet) as process:
+        time.sleep(delay)
+        bench.output(bench.jitscope("record", "-p", str(process.pid)))
+
+
+def record(bench: Bench, how: str, command: Command) -> Counter[tuple[str, ...]]:
+    if how == "launched":
+        bench.output(bench.jitscope("record", "--", *command))
+    else:
+        attach_to(bench, command, 1)
+    return bench.folded()
+
+
+def split(bench: Bench) -> None:
+    bench.clear()
+    bench.output(["javac", "--release", "17", "-d", ".", str(SOURCE)])
+    hot_line = [line.endswith("// HOT") for line in SOURCE.read_text().splitlines()].index(True) + 1
+    for name, home in homes().items():
+        for how in ("launched", "attached"):
+            stacks = record(bench, how, [str(home / "bin/java"), "example.Work", "split", "6"])
+            hot, cold = (
+                {stack: n for stack, n in stacks.items() if stack[-1] == f"example.Work.{leaf}"}
+                for leaf in ("hot", "cold")
+            )
+            total = sum(hot.values()) + sum(cold.values())
+            share = sum(hot.values()) / total
+            callers = ("example.Work.main", "example.Work.repeat")
+            true = sum(n for s, n in (hot | cold).items() if s[-5:-3] == callers) / total
+            groups = bench.json("report", "--group-by", "line")["groups"]
+            on_line = sum(
+                each["self"]
+                for each in groups
+                if (each["function"], each["line"]) == ("example.Work.hot", hot_line)
+            ) / sum(hot.values())
+            bench.show(
+                f"75/25 workload, {name}, {how}",
+                f"{share:.1%} hot, {true:.1%} with true callers, {on_line:.1%} on the loop's line",
+                "3 points, 99%, 90%",
+                abs(share - 0.75) <= 0.03 and true >= 0.99 and on_line >= 0.9,
+            )
+
+
+def javac_command(bench: Bench, home: Path) -> Command:
+    """javac compiles its own sources."""
+    bench.clear()
+    with zipfile.ZipFile(home / "lib/src.zip") as sources:
+        names = [name for name in sources.namelist() if name.startswith("jdk.compiler/")]
+        sources.extractall(bench.directory, names)
+    (bench.directory / "files").write_text("\n".join(n for n in names if n.endswith(".java")))
+    options = ["-nowarn", "-proc:none", "--patch-module", "jdk.compiler=jdk.compiler"]
+    return [str(home / "bin/javac"), *options, "-d", "out", "@files"]
+
+
+def javac(bench: Bench) -> None:
+    for name, home in homes().items():
+        command = javac_command(bench, home)
+        for how in ("launched", "attached"):
+            stacks = {s: n for s, n in record(bench, how, command).items() if s[0] == "javac"}
+            whole = sum(n for s, n in stacks.items() if s[1] not in ("[broken]", "[truncated]"))
+            complete = whole / sum(stacks.values())
+            named = sum(n * sum("." in frame for frame in s) for s, n in stacks.items())
+            unnamed = sum(
+                n * (s.count("[unknown]") + s.count("Interpreter")) for s, n in stacks.items()
+            )
+            bench.show(
+                f"javac, {name}, {how}",
+                f"{complete:.1%} complete, {named / (named + unnamed):.2%} of Java frames named",
+                "98%, 98%",
+                min(complete, named / (named + unnamed)) >= 0.98,
+            )
+
+
+def cpu_time(bench: Bench, command: Command) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    bench.output(command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def agent(bench: Bench) -> None:
+    for name, home in homes().items():
+        plain = javac_command(bench, home)
+        loaded = [*plain, f"-J-agentpath:{bench.build}/libjitscope-jvm.so=directory=."]
+        ratios = []
+        for turn in range(6):
+            order = [plain, loaded] if turn % 2 else [loaded, plain]
+            times = {command is loaded: cpu_time(bench, command) for command in order}
+            ratios.append(times[True] / times[False] - 1)
+        # Runs differ by more than the agent costs. Sampling shows its own share far more exactly.
+        stacks = record(bench, "launched", plain)
+        marks = ("JvmtiDeferredEvent::post", "on_method_load", "on_stub", "nmethod::post_compiled")
+        own = sum(n for s, n in stacks.items() if any(frame.startswith(marks) for frame in s))
+        share, added = own / stacks.total(), statistics.median(ratios)
+        bench.show(
+            f"The agent's cost to javac, {name}",
+            f"{added:+.1%} CPU time ({min(ratios):+.1%} to {max(ratios):+.1%}); "
+            f"{share:.1%} of samples in its events",
+            "3%",
+            max(added, share) <= 0.03,
+        )

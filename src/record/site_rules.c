@@ -1,0 +1,95 @@
+#include "record/site_rules.h"
+
+#include "record/jvm.h"
+#include "unwind/trace.h"
+
+static const struct frame_rule *find_table_rule(const struct site *site)
+{
+    const struct frame_rule *rule = NULL;
+    if (site->binary)
+        rule = unwind_table_find(binary_unwind_table(site->binary),
+                                 site->file_pc - site->is_return_address);
+    if (!rule && site->function)
+        rule =
+            unwind_table_find(&site->function->unwind,
+                              site_address(site) - site->function_start + site->function->address);
+    return rule;
+}
+
+void site_use_checked_rule(struct site *site, const struct frame_rule *rule)
+{
+    site->base.source = RULE_CHECKED;
+    site->base.rule = *rule;
+    site->base.has_frame = rule_has_frame(rule);
+}
+
+const struct frame_rule *site_traced_rule(struct site_finder *finder, const struct site *site,
+                                          struct jit_function *function, uint64_t start)
+{
+    if (!function)
+        return NULL;
+    uint64_t size = finder->profile->codes.items[function->code].size;
+    AUTO_BUFFER code = {0};
+    // Each of the JVM's stubs is entered at its start, though often by a jump.
+    if (!function->is_traced && size <= LARGEST_TRACED_FUNCTION &&
+        finder->reader.read(&finder->reader, start, size, &code))
+        trace_function(&function->traced, buffer_span(&code), function->address,
+                       finder->process->jvm);
+    function->is_traced = true;
+    return unwind_table_find(&function->traced, site_address(site) - start + function->address);
+}
+
+static void read_code_for_rule(struct site_finder *finder, struct site *site)
+{
+    bool is_shown = infer_rule(&site->base, &finder->reader, site->pc, site->is_return_address);
+    if (site->function && site->base.source == RULE_INFERRED &&
+        site->base.rule.saved[SAVED_FP].how != SAVED_NOWHERE) {
+        site->base.source = RULE_CHECKED;
+        return;
+    }
+    const struct frame_rule *traced =
+        is_shown && site->base.source == RULE_FRAME_POINTER
+            ? NULL
+            : site_traced_rule(finder, site, site->function, site->function_start);
+    // Runtimes resume frames at addresses that no call precedes. A whole frame needs no check.
+    if (traced && traced->cfa_base == REGISTER_FP && traced->cfa_offset == 2 * WORD_SIZE &&
+        traced->saved[SAVED_FP].offset == -2 * WORD_SIZE) {
+        site->base.source = RULE_FRAME_POINTER;
+        site->base.has_frame = true;
+    } else if (traced) {
+        site_use_checked_rule(site, traced);
+    }
+}
+
+void site_rules_choose(struct site_finder *finder, struct site *site)
+{
+    site->stand_in = NULL;
+    site->base.has_words = site->knows_second_rule = false;
+    const struct frame_rule *rule = find_table_rule(site);
+    if (finder->process->jvm && !site->binary && site->base.is_code &&
+        jvm_sites_examine(finder, site, rule))
+        return;
+    const struct module *module = site->binary ? site->binary->module : NULL;
+    if (rule) {
+        site->base.source = RULE_TABLE;
+        site->base.rule = *rule;
+        site->base.has_frame = rule_has_frame(rule);
+    } else if (module && !elf_file_is_native(module->file)) {
+        site->base.source = RULE_FRAME_POINTER;
+        site->base.has_frame = true;
+    } else {
+        read_code_for_rule(finder, site);
+    }
+}
+
+bool site_rules_choose_second(struct site_finder *finder, struct site *site,
+                              struct frame_rule *rule)
+{
+    if (finder->process->jvm)
+        return jvm_sites_second_rule(finder, site, rule);
+    // Where the code is known to have no frame, rbp would skip its caller.
+    const struct frame_rule *traced =
+        site_traced_rule(finder, site, site->function, site->function_start);
+    *rule = traced ? *traced : frame_pointer_rule;
+    return true;
+}
