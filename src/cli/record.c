@@ -32,7 +32,7 @@ static const char help[] =
     "      --no-debug-info       leave out the lines and inlined calls of native code\n"
     "      --all-code            store the machine code of even the coldest native functions\n"
     "      --embed-source        copy the sampled source files into the profile\n"
-    "      --no-setup            leave the command's environment alone\n"
+    "      --no-setup            leave the command's environment alone, and load no agent\n"
     "  -q, --quiet               print errors only\n"
     "\n"
     "Examples:\n"

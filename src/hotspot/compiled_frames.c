@@ -193,3 +193,9 @@ bool compiled_frames_is_deopt_handler(struct span bytes)
             accept(&code, BYTES("\x4c\x8d\x15\xf9\xff\xff\xff"))) &&
            accept(&code, BYTES("\x41\x52"));
 }
+
+bool compiled_frames_is_return_barrier(struct span bytes)
+{
+    struct cursor code = cursor_over(bytes);
+    return accept(&code, BYTES("\x49\x8b\xa7")); // mov rsp, [r15 + disp32]
+}

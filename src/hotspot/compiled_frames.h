@@ -12,3 +12,5 @@ void compiled_frames_describe(struct span code, uint64_t address, uint32_t frame
                               struct buffer *section);
 // Whether `code` starts with the handler that a deoptimised frame returns to, where no call is.
 bool compiled_frames_is_deopt_handler(struct span code);
+// Whether it starts with the stub that brings back more of a virtual thread's frames from the heap.
+bool compiled_frames_is_return_barrier(struct span code);

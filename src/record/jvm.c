@@ -22,6 +22,7 @@ static bool read_memory(struct hotspot_access *access, uint64_t address, size_t 
     bool is_read =
         !jvm->process->has_ended && target_read_memory(&jvm->process->target, address, size, bytes);
     jvm->is_denied |= errno == EPERM;
+    jvm->is_gone |= errno == ESRCH || jvm->process->has_ended;
     return is_read;
 }
 
@@ -48,6 +49,7 @@ void jvm_destroy(struct jvm *jvm)
     jvm_methods_deinit(jvm);
     if (jvm->blobs)
         jit_source_release(jvm->blobs);
+    vec_deinit(&jvm->known_blobs);
     interpreter_deinit(&jvm->interpreter);
     hotspot_deinit(&jvm->vm);
     free(jvm->agent_problem);

@@ -21,14 +21,15 @@ struct jvm {
     const struct binary *library;
     uint64_t bias;
 
-    bool has_tables, has_code_cache, has_interpreter, is_denied;
+    bool has_tables, has_code_cache, has_interpreter, is_denied, is_gone;
     uint64_t sought_at;
     struct hotspot vm;
     struct code_cache code_cache;
     struct interpreter interpreter;
 
-    struct jit_source *blobs; // see jvm_blobs.c
-    struct map methods;       // see jvm_methods.c
+    VEC(struct code_blob) known_blobs; // in order of address
+    struct jit_source *blobs;          // see jvm_blobs.c
+    struct map methods;                // see jvm_methods.c
     struct map method_codes, method_frames;
 
     enum agent_stage agent_stage;
@@ -50,7 +51,8 @@ void jvm_report_problems(const struct jvm *jvm, struct profile *profile);
 bool jvm_agent_load(struct jvm *jvm, struct tasks *tasks);
 void jvm_agent_give_up(struct jvm *jvm);
 
-// jvm_blobs.c: the function for a blob in the code cache, without lines.
+// jvm_blobs.c: the blobs in the code cache, and their functions, which have no lines.
+bool jvm_blobs_find(struct jvm *jvm, uint64_t address, struct code_blob *blob);
 struct jit_function *jvm_blobs_function(struct jvm *jvm, struct profile *profile,
                                         const struct code_blob *blob);
 
@@ -64,5 +66,5 @@ void jvm_methods_deinit(struct jvm *jvm);
 bool jvm_sites_examine(struct site_finder *finder, struct site *site,
                        const struct frame_rule *announced);
 bool jvm_sites_second_rule(struct site_finder *finder, struct site *site, struct frame_rule *rule);
-// Whether a frame may return here although no call comes before it.
-bool jvm_sites_is_resumed(struct site_finder *finder, const struct site *site);
+// For a return address that no call comes before.
+enum call_check jvm_sites_check_return(struct site_finder *finder, const struct site *site);

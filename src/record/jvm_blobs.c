@@ -13,6 +13,28 @@ struct blob_source {
     struct buffer eh_frame;
 };
 
+static void remember(struct jvm *jvm, const struct code_blob *blob)
+{
+    size_t count = vec_count_up_to(&jvm->known_blobs, start, blob->start);
+    if (count && jvm->known_blobs.items[count - 1].start == blob->start)
+        jvm->known_blobs.items[count - 1] = *blob;
+    else
+        vec_insert(&jvm->known_blobs, count, *blob);
+}
+
+bool jvm_blobs_find(struct jvm *jvm, uint64_t address, struct code_blob *blob)
+{
+    if (jvm->has_code_cache && code_cache_find(&jvm->code_cache, &jvm->vm, address, blob)) {
+        remember(jvm, blob);
+        return true;
+    }
+    // Its last samples are handled after it has exited.
+    size_t count = jvm->is_gone ? vec_count_up_to(&jvm->known_blobs, start, address) : 0;
+    if (count)
+        *blob = jvm->known_blobs.items[count - 1];
+    return count && address - blob->start < blob->size;
+}
+
 static bool describe_blob(struct jit_source *base, uint64_t item, bool name_only,
                           struct jit_description *description)
 {

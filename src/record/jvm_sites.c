@@ -68,8 +68,7 @@ bool jvm_sites_examine(struct site_finder *finder, struct site *site,
         return use_rule(site, announced);
     jvm_seek_tables(jvm);
     struct code_blob blob;
-    bool has_blob = jvm->has_code_cache &&
-                    code_cache_find(&jvm->code_cache, &jvm->vm, site_address(site), &blob);
+    bool has_blob = jvm_blobs_find(jvm, site_address(site), &blob);
     if (has_blob)
         site->stand_in = jvm_blobs_function(jvm, finder->profile, &blob);
 
@@ -114,9 +113,11 @@ bool jvm_sites_second_rule(struct site_finder *finder, struct site *site, struct
     return !site->is_return_address || !function || !function->unwind.rows.count;
 }
 
-bool jvm_sites_is_resumed(struct site_finder *finder, const struct site *site)
+enum call_check jvm_sites_check_return(struct site_finder *finder, const struct site *site)
 {
     AUTO_BUFFER code = {0};
-    return finder->reader.read(&finder->reader, site->pc, LONGEST_HANDLER_START, &code) &&
-           compiled_frames_is_deopt_handler(buffer_span(&code));
+    finder->reader.read(&finder->reader, site->pc, LONGEST_HANDLER_START, &code);
+    if (compiled_frames_is_return_barrier(buffer_span(&code)))
+        return CALL_PARKED;
+    return compiled_frames_is_deopt_handler(buffer_span(&code)) ? CALL_PRESENT : CALL_ABSENT;
 }

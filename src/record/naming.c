@@ -30,7 +30,7 @@ uint32_t naming_frame(struct profile *profile, struct process *process, struct s
 {
     if (site->has_symbol)
         return site->native_frame;
-    bool has_stand_in = !site->function && site->stand_in;
+    bool has_stand_in = site->stand_in && (!site->function || site->function_is_from_map);
     struct jit_function *function = has_stand_in ? site->stand_in : site->function;
     uint64_t start = has_stand_in ? function->address : site->function_start;
     struct meaning meaning = meaning_of(profile, site, function, start);
@@ -42,8 +42,8 @@ uint32_t naming_frame(struct profile *profile, struct process *process, struct s
         use->last_time = MAX(use->last_time, time);
         return use->frame;
     }
-    // A stand-in is usually replaced within milliseconds, and its code would be stored for nothing.
-    if (site->function || (has_stand_in && !process->feed.has_files))
+    // A dump replaces a stand-in within milliseconds, and its code would be stored for nothing.
+    if (function && !(has_stand_in && jit_feed_has(&process->feed, &jitdump_source_kind)))
         jit_details_add(profile, process,
                         &(struct jit_sighting){site, function, start, time,
                                                site->function_is_current, &site->witness});
@@ -63,6 +63,8 @@ static void list_bindings(struct profile *profile, struct process *process, cons
     bindings->count = 0;
     for (uint64_t time = use->first_time; time <= use->last_time && time != UINT64_MAX;) {
         struct verdict verdict = history_at(&site->history, &process->feed.timeline, time);
+        if (use->has_stand_in && verdict.announcement && verdict.announcement->is_from_map)
+            verdict.announcement = NULL;
         struct jit_function *function = site_accept(site, profile, verdict, time, &use->witness);
         uint64_t start = function ? verdict.announcement->start : 0;
         if (function)

@@ -68,6 +68,8 @@ static void examine(struct site_finder *finder, struct site *site)
         site->examine_again_at = finder->time + UNANNOUNCED_CODE_LIFETIME;
     }
     site_rules_choose(finder, site);
+    if (site->stand_in && site->function_is_from_map)
+        site->examine_again_at = finder->time + UNANNOUNCED_CODE_LIFETIME;
 }
 
 // Nothing calls a signal trampoline, so a return to it lands on its first byte.
@@ -139,6 +141,7 @@ static void follow_announcements(struct site_finder *finder, struct site *site)
     struct jit_function *function =
         site_accept(site, finder->profile, verdict, finder->time, &site->witness);
     uint64_t start = function ? verdict.announcement->start : 0;
+    site->function_is_from_map = function && verdict.announcement->is_from_map;
     site->function_is_current = verdict.until == UINT64_MAX || verdict.is_late;
     if (function != site->function || start != site->function_start ||
         finder->time >= site->examine_again_at) {
@@ -194,9 +197,8 @@ static enum call_check check_call(struct code_oracle *oracle, struct code_site *
     if (!read_code(&finder->reader, site->pc - size, size, &bytes) || bytes.count != size)
         return CALL_UNREADABLE;
     site->call_check = instruction_ends_with_call(buffer_span(&bytes)) ? CALL_PRESENT : CALL_ABSENT;
-    if (site->call_check == CALL_ABSENT && finder->process->jvm &&
-        jvm_sites_is_resumed(finder, site))
-        site->call_check = CALL_PRESENT;
+    if (site->call_check == CALL_ABSENT && finder->process->jvm)
+        site->call_check = jvm_sites_check_return(finder, site);
     site->has_call_check = true;
     return site->call_check;
 }

@@ -47,8 +47,8 @@ struct site {
     bool history_changed;          // since its uses were last checked
     struct jit_function *function; // at the time of the current sample
     uint64_t function_start;
-    bool function_is_current;
-    // What the runtime's own tables say is there, for use until something is announced.
+    bool function_is_current, function_is_from_map;
+    // What the runtime's own tables say is there. Only a dump says more.
     struct jit_function *stand_in;
     uint32_t frame_size; // from those tables too, or 0
     bool knows_second_rule, has_second_rule;

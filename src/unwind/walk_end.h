@@ -7,9 +7,10 @@ enum walk_end {
     WALK_KERNEL_ONLY = 1, // the thread had no user stack: it was in exec, or exiting
 
     WALK_FIRST_TRUNCATED = 16,
-    WALK_FRAME_LIMIT = 16, // the kernel's, on a frame-pointer chain
-    WALK_COPY_LIMIT = 17,  // the stack is larger than its copy
-    WALK_SHORT_COPY = 18,  // the copy stopped at a page that had never been touched
+    WALK_FRAME_LIMIT = 16,   // the kernel's, on a frame-pointer chain
+    WALK_COPY_LIMIT = 17,    // the stack is larger than its copy
+    WALK_SHORT_COPY = 18,    // the copy stopped at a page that had never been touched
+    WALK_PARKED_FRAMES = 19, // a virtual thread's outer frames were not on the stack
 
     WALK_FIRST_BROKEN = 32,
     WALK_NO_RULE = 32,          // neither unwind data nor a frame pointer

@@ -29,6 +29,7 @@ struct walker {
     struct stack_copy copy;
     uint64_t copy_start;
     struct registers registers;
+    bool met_parked_frames;
     uint64_t missed; // the last address that the copy did not hold, or 0
 };
 
@@ -113,6 +114,7 @@ static bool is_believable(struct walker *walker, enum rule_source source, struct
     if (caller->source == RULE_TABLE && caller->rule.is_signal)
         return true; // the kernel pushed this return address
     enum call_check check = walker->oracle->check_call(walker->oracle, caller);
+    walker->met_parked_frames |= check == CALL_PARKED;
     return check == CALL_PRESENT || (check == CALL_UNREADABLE && source != RULE_GUESSED);
 }
 
@@ -123,8 +125,9 @@ static struct code_site *step_checked(struct walker *walker, struct code_site *s
     if (!caller || !is_believable(walker, site->source, caller)) {
         // A frame that reaches beyond the copy is no sign of a wrong rule.
         bool is_cut = walker->missed - walker->copy_start < LARGEST_DOUBTFUL_STACK;
-        const struct frame_rule *second =
-            is_cut ? NULL : walker->oracle->second_rule(walker->oracle, site);
+        const struct frame_rule *second = is_cut || walker->met_parked_frames
+                                              ? NULL
+                                              : walker->oracle->second_rule(walker->oracle, site);
         caller = second ? apply(walker, second, &next) : NULL;
         if (!caller || !is_believable(walker, site->source, caller))
             return NULL;
@@ -156,6 +159,8 @@ static enum walk_end explain_failure(const struct walker *walker, const struct c
 {
     if (site->is_root)
         return WALK_COMPLETE;
+    if (walker->met_parked_frames)
+        return WALK_PARKED_FRAMES;
     if (!walker->copy.bytes.size)
         return WALK_UNREADABLE_STACK;
     uint64_t distance = walker->missed - walker->copy_start;
@@ -186,7 +191,7 @@ static struct walked_frame read_frame(struct walker *walker, struct code_site *s
 void walk_stack_copy(struct walk *walk, struct code_oracle *oracle,
                      const struct registers *registers, struct stack_copy copy)
 {
-    struct walker walker = {oracle, copy, registers->values[REGISTER_SP], *registers, 0};
+    struct walker walker = {oracle, copy, registers->values[REGISTER_SP], *registers, .missed = 0};
     walk->frames.count = 0;
     walk->end = WALK_BAD_RULE;
     struct code_site *site = oracle->find(oracle, registers->values[REGISTER_PC], false);

@@ -30,7 +30,12 @@ struct code_site {
     struct saved_register words[SITE_WORD_COUNT];
 };
 
-enum call_check { CALL_ABSENT, CALL_PRESENT, CALL_UNREADABLE };
+enum call_check {
+    CALL_ABSENT,
+    CALL_PRESENT,
+    CALL_UNREADABLE,
+    CALL_PARKED, // the code there fetches the true caller from elsewhere
+};
 
 struct code_oracle {
     // NULL only when memory runs out. The site must outlive the walk.

@@ -125,6 +125,10 @@ static char *explain_end(const struct profile *profile, unsigned end, const char
         return memory_format(
             "have stacks truncated because the kernel stops copying at a page that was never "
             "touched, as in a large local array. Record with --unwind fp.");
+    case WALK_PARKED_FRAMES:
+        return memory_format(
+            "have stacks truncated because a virtual thread keeps its outer frames "
+            "in the heap after it has been parked. No option shows those.");
     case WALK_NO_RULE:
         return memory_format("have stacks broken in code with neither unwind data nor a frame "
                              "pointer, mostly %s. Give it one of the two.",

@@ -54,7 +54,7 @@ def test_sound_dump(js):
     (function,) = result["functions"]
     assert (result["format"], result["problems"]) == ("jitdump", [])
     assert (function["name"], function["address"], function["size"]) == ("work", "0x10000", 128)
-    assert function["lines"][1] == {"address": "0x10020", "file": "a.toy", "line": 2}
+    assert function["lines"][1] == {"address": "0x10020", "file": "a.toy", "line": 2, "inlined": []}
     assert function["unwind"] is True
     assert "1 function, 1 with lines, 1 with unwind rules; 0" in js.run("inspect", "input").stdout
 

@@ -1,5 +1,6 @@
 """HotSpot, launched and attached. JITSCOPE_TEST_JDK names a second JDK's home."""
 
+import errno
 import os
 import re
 import shutil
@@ -194,6 +195,15 @@ def test_a_deoptimised_frame(java):
     assert_split(profile, *(W + name for name in callers))
 
 
+def test_a_virtual_thread_is_truncated_and_not_broken(java):
+    if 'JAVA_VERSION="17' in (java.home / "release").read_text():
+        pytest.skip("JDK 17 has no virtual threads")
+    profile = java.record("virtual")
+    assert profile.count(W + "split", W + "hot") >= 0.99 * profile.count(W + "hot") > 50
+    assert profile.count_incomplete(W + "hot", ["[broken]"]) <= 0.01 * profile.count(W + "hot")
+    assert "virtual thread" in profile.warnings
+
+
 def test_classes_are_unloaded_and_code_is_flushed(js, java):
     flags = ["-XX:ReservedCodeCacheSize=3m", "-Xbatch", "-Xlog:class+unload:file=unloads"]
     profile = java.record("churn", *flags, seconds=1)
@@ -230,15 +240,33 @@ def test_without_any_set_up_only_the_lines_are_missing(js, java):
     assert not any(each["line"] for each in version["instructions"])
 
 
-def test_the_jvms_own_perf_map(js, java):
+def test_the_jvms_own_perf_map_serves_where_nothing_else_does(js, java):
+    def record(*arguments):
+        deny = [js.program("deny_call"), "process_vm_readv", errno.EPERM]
+        js.finish(js.spawn(*deny, js.binary, "record", "--no-setup", "-F", 4000, *arguments))
+        profile = js.load()
+        assert "not permitted" in profile.warnings
+        assert js.json("annotate", W + "hot")["versions"][0]["symbol"].endswith(f"{W}hot(int)")
+        leaves = profile.stopping_in(W + "hot", W + "cold")
+        leaves.assert_shares({W + "hot": 0.75, W + "cold": 0.25}, slack=0.03)
+
     flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", *NOT_INLINED]
-    assert_split(java.record("split", *flags, options=["--no-setup"]), *WITHOUT_AGENT)
-    process = java.start("split", "-XX:+PreserveFramePointer", *NOT_INLINED)
+    record("--", *java.command("split", 0.7, *flags))
+    process = java.start("split", *NOT_INLINED)
     wait_until(lambda: cpu_seconds(process.pid) > 1.5)
     js.finish(js.spawn(java.home / "bin/jcmd", process.pid, "Compiler.perfmap"))
-    js.run("record", "--no-setup", "-F", 4000, "-d", 0.5, "-p", process.pid)
-    js.load().assert_callers(W + "split", W + "hot")
-    assert js.json("annotate", W + "hot")["versions"][0]["symbol"] == "long example.Work.hot(int)"
+    record("-d", 1, "-p", process.pid)
+
+
+def test_without_the_right_to_read_its_memory_only_interpreted_names_are_missing(js, java):
+    process = java.start("split", *NOT_INLINED)
+    deny = [js.program("deny_call"), "process_vm_readv", errno.EPERM]
+    js.finish(js.spawn(*deny, js.binary, "record", "-F", 4000, "-d", 1, "-p", process.pid))
+    profile = js.load()
+    assert "Interpreted Java methods have no names" in profile.warnings
+    assert profile.count("call_stub", "Interpreter") >= 0.99 * profile.count(W + "hot")
+    assert profile.count_incomplete(W + "hot") <= 0.01 * profile.count(W + "hot")
+    assert share_on_line(js, "hot", "// HOT") >= 0.9
 
 
 def test_twenty_times_in_a_row_and_idle_afterwards(js, java):

@@ -81,6 +81,13 @@ def test_moved_code(js):
     assert profile.count("mover") >= 0.85 * profile.total
 
 
+def test_retired_code_lends_its_name_to_nothing(js):
+    write_dumps(js)
+    profile = js.record(js.program("announcer"), "retire", 0.2)
+    profile.assert_shares({"first": 0.5, "second": 0.5}, slack=0.02)
+    assert js.json("inspect", only_dump(js))["problems"] == []
+
+
 def test_forks(js):
     profile = js.record(js.program("announcer"), "fork", 0.2)
     profile.assert_shares({"inherited": 1 / 3, "in_parent": 1 / 3, "in_child": 1 / 3}, slack=0.02)

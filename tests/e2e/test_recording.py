@@ -197,7 +197,9 @@ def test_lost_samples_are_counted(js):
 
 @pytest.mark.parametrize("number, cause", [(errno.EPERM, "seccomp"), (errno.ENOSYS, "sandbox")])
 def test_refusal_names_the_cause_and_the_fix(js, number, cause):
-    process = js.spawn(js.program("deny_perf"), number, js.binary, "record", "touch", "ran")
+    process = js.spawn(
+        js.program("deny_call"), "perf_event_open", number, js.binary, "record", "touch", "ran"
+    )
     message = js.finish(process, 125).stderr
     assert cause in message and "--cap-add PERFMON" in message
     assert sorted(path.name for path in js.directory.iterdir()) == ["bin"]

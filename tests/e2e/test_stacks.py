@@ -25,7 +25,9 @@ def test_samples_wait_for_unwind_data_that_is_a_little_late(js):
     assert profile.count("call", "calls_hot", "hot") > 0
 
 
-@pytest.mark.parametrize("frames, layout", [("pointer", "bare"), ("plain", "none")])
+@pytest.mark.parametrize(
+    "frames, layout", [("pointer", "bare"), ("plain", "none"), ("traceable", "none")]
+)
 def test_jit_code_without_rules(js, frames, layout):
     profile = js.record_jit(frames=frames, unwind_data=layout)
     profile.assert_callers("main", "split", "call", "calls_hot", "hot")

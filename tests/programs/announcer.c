@@ -15,20 +15,18 @@
 #define REMOTE_ADDRESS ((void *)0x10000000000)
 
 // Counts rdi down, with a frame of its own and junk in rbp. It cannot be unwound without its steps,
-// because it leaves by an indirect jump after a call that is never made.
+// because its frame's size is only ever in a register.
 static const uint8_t spin[] = {
-    0x55,                   // push rbp
-    0x48, 0x83, 0xec, 0x18, // sub rsp, 24
-    0x48, 0x89, 0xfd,       // mov rbp, rdi
-    0x48, 0x0f, 0xaf, 0xc0, // imul rax, rax
-    0x48, 0xff, 0xcd,       // dec rbp
-    0x75, 0xf7,             // jnz to the imul
-    0x74, 0x02,             // jz past the call
-    0xff, 0xd0,             // call rax
-    0x48, 0x83, 0xc4, 0x18, // add rsp, 24
-    0x5d,                   // pop rbp
-    0x59,                   // pop rcx
-    0xff, 0xe1,             // jmp rcx
+    0x55,                      // push rbp
+    0xb9, 0x18, 0,    0,    0, // mov ecx, 24
+    0x48, 0x29, 0xcc,          // sub rsp, rcx
+    0x48, 0x89, 0xfd,          // mov rbp, rdi
+    0x48, 0x0f, 0xaf, 0xc0,    // imul rax, rax
+    0x48, 0xff, 0xcd,          // dec rbp
+    0x75, 0xf7,                // jnz to the imul
+    0x48, 0x01, 0xcc,          // add rsp, rcx
+    0x5d,                      // pop rbp
+    0xc3,                      // ret
 };
 
 static struct jitscope *profiler;
@@ -37,13 +35,13 @@ static double seconds;
 static struct jitscope_function describe(const char *name, const void *code)
 {
     static const struct jitscope_step steps[] = {{1, JITSCOPE_PUSH, JITSCOPE_RBP},
-                                                 {5, JITSCOPE_GROW_STACK, 24},
-                                                 {25, JITSCOPE_GROW_STACK, -24},
-                                                 {26, JITSCOPE_POP, JITSCOPE_RBP}};
+                                                 {9, JITSCOPE_GROW_STACK, 24},
+                                                 {24, JITSCOPE_GROW_STACK, -24},
+                                                 {25, JITSCOPE_POP, JITSCOPE_RBP}};
     static const struct jitscope_inline inlines[] = {{"wrapper", "main.x", 4, 0},
                                                      {"loop", "wrapper.x", 7, 1}};
     static const struct jitscope_line lines[] = {
-        {0, 3, "main.x", 0, 0}, {8, 21, "loop.x", 0, 2}, {17, 5, "main.x", 0, 0}};
+        {0, 3, "main.x", 0, 0}, {12, 21, "loop.x", 0, 2}, {21, 5, "main.x", 0, 0}};
     return (struct jitscope_function){sizeof(struct jitscope_function),
                                       name,
                                       code,
@@ -93,6 +91,17 @@ static void run_and_move(void)
     struct jitscope_function moved = describe("mover", place(NULL));
     check(jitscope_move(profiler, id, (uintptr_t)before, &moved));
     run((void *)moved.code);
+}
+
+// The second function takes the place of the first, and is announced only after it has run.
+static void reuse_and_announce_late(void)
+{
+    void *code = compile("first", NULL);
+    run(code);
+    check(jitscope_retire(profiler, (uintptr_t)code));
+    run(code);
+    struct jitscope_function second = describe("second", code);
+    check(jitscope_announce(profiler, &second, NULL));
 }
 
 // Both then put a function of their own at one address.
@@ -154,6 +163,8 @@ int main(int count, char **arguments)
     check(jitscope_open(NULL, &profiler));
     if (strcmp(scenario, "move") == 0)
         run_and_move();
+    else if (strcmp(scenario, "retire") == 0)
+        reuse_and_announce_late();
     else if (strcmp(scenario, "fork") == 0)
         run_in_two();
     else if (strcmp(scenario, "remote") == 0)

@@ -14,6 +14,7 @@
 #include <ftw.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -167,6 +168,32 @@ TEST(the_library_writes_a_header_a_load_a_move_and_a_close)
     vec_each (record, &fixture.records)
         assert_in_range(record->time, before, clock_now());
     assert_string_equal(read_map(&fixture), "7000000 23 two lines\ne000000 23 two lines\n");
+}
+
+TEST(retiring_is_a_debug_record_without_entries)
+{
+    FIXTURE(fixture, JITSCOPE_JITDUMP);
+    assert_int_equal(jitscope_retire(fixture.profiler, ADDRESS), 0);
+    assert_string_equal(read_dump(&fixture, NULL), "2");
+    const struct jitdump_debug_info *info = &fixture.records.items[0].debug_info;
+    assert_int_equal(info->address, ADDRESS);
+    assert_int_equal(info->entry_count, 0);
+    assert_int_equal(info->retired_pid, getpid());
+}
+
+TEST(a_recorders_dump_is_closed_when_the_recorder_lets_go)
+{
+    FIXTURE(fixture, JITSCOPE_RECORDER);
+    const char *path = jitscope_dump_path(fixture.profiler);
+    int recorder = open(path, O_RDONLY);
+    assert_int_equal(jitscope_outputs(fixture.profiler), JITSCOPE_RECORDER); // not found yet
+    assert_int_equal(flock(recorder, LOCK_SH), 0);
+    assert_int_equal(unlink(path), 0);
+    assert_int_equal(jitscope_outputs(fixture.profiler), JITSCOPE_RECORDER);
+    assert_int_equal(announce(fixture.profiler, named("wanted")), 0);
+    close(recorder);
+    assert_int_equal(jitscope_outputs(fixture.profiler), 0);
+    assert_int_equal(announce(fixture.profiler, named("unwanted")), -EPIPE);
 }
 
 TEST(inlined_calls_follow_the_entries_that_perf_reads)

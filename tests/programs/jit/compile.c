@@ -85,9 +85,13 @@ static void emit_prologue(struct builder *builder)
         PUT(cfi_from_here(builder), 0x0d, 6);           // CFA = rbp+16
         return;
     }
-    PUT(&builder->code, 0x48, 0x83, 0xec, 40); // sub rsp, 40
+    // An opaque frame's size is only ever in a register, so that nothing but unwind data tells it.
+    if (is(settings.frames, "opaque"))
+        PUT(&builder->code, 0xb9, 40, 0, 0, 0, 0x48, 0x29, 0xcc); // mov ecx, 40; sub rsp, rcx
+    else
+        PUT(&builder->code, 0x48, 0x83, 0xec, 40); // sub rsp, 40
     PUT(cfi_from_here(builder), 0x0e, 48);
-    if (is(settings.frames, "opaque")) {
+    if (!is(settings.frames, "plain")) {
         PUT(&builder->code, 0x48, 0x89, 0x6c, 0x24, 16); // mov [rsp+16], rbp
         PUT(cfi_from_here(builder), 0x86, 4);
         PUT(&builder->code, 0xbd, 1, 0, 0, 0); // mov ebp, 1
@@ -99,8 +103,8 @@ static struct function finish(struct builder *builder, const char *name, uint8_t
     start_line(builder, 13);
     if (is(settings.frames, "pointer")) {
         PUT(&builder->code, 0x5d); // pop rbp
-    } else if (is(settings.frames, "opaque")) {
-        // The frame's size is only in a register, so that nothing but unwind data can tell it.
+    } else if (!is(settings.frames, "plain")) {
+        // So a traceable frame's size shows only in its prologue.
         PUT(&builder->code, 0x48, 0x8b, 0x6c, 0x24, 16);          // mov rbp, [rsp+16]
         PUT(&builder->code, 0xb9, 40, 0, 0, 0, 0x48, 0x01, 0xcc); // mov ecx, 40; add rsp, rcx
     } else {
