@@ -55,6 +55,7 @@ add_library(jitscope_core STATIC ${core_sources})
 target_link_libraries(jitscope_core PUBLIC jitscope_settings jitscope_sanitizers
   jitscope_dependencies)
 
+include(cmake/BpfWalker.cmake)
 include(cmake/JvmAgent.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)

@@ -1,6 +1,7 @@
 """Runs commands, times them in turns, and prints figures."""
 
 import json
+import resource
 import shutil
 import statistics
 import subprocess
@@ -42,6 +43,12 @@ class Bench:
         if result.returncode != 0:
             sys.exit(f"{' '.join(command)} failed:\n{result.stderr}")
         return result.stdout
+
+    def output_and_cpu_time(self, command: Command) -> tuple[str, float]:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        output = self.output(command)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return output, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
     def json(self, *arguments: str) -> Any:
         return json.loads(self.output(self.jitscope(*arguments, "--json")))

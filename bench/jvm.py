@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import shutil
 import statistics
 import subprocess
@@ -97,13 +96,6 @@ def javac(bench: Bench) -> None:
             )
 
 
-def cpu_time(bench: Bench, command: Command) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    bench.output(command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def agent(bench: Bench) -> None:
     for name, home in homes().items():
         plain = javac_command(bench, home)
@@ -111,7 +103,7 @@ def agent(bench: Bench) -> None:
         ratios = []
         for turn in range(6):
             order = [plain, loaded] if turn % 2 else [loaded, plain]
-            times = {command is loaded: cpu_time(bench, command) for command in order}
+            times = {command is loaded: bench.output_and_cpu_time(command)[1] for command in order}
             ratios.append(times[True] / times[False] - 1)
         # Runs differ by more than the agent costs. Sampling shows its own share far more exactly.
         stacks = record(bench, "launched", plain)

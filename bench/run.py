@@ -10,6 +10,7 @@ from typing import Callable
 
 import jvm
 import library
+import overhead
 import recording
 from harness import ROOT, Bench
 
@@ -26,6 +27,10 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "java": jvm.split,
     "javac": jvm.javac,
     "agent": jvm.agent,
+    "sample-cost": overhead.sample_cost,
+    "real-programs": overhead.real_programs,
+    "hard-stacks": overhead.hard_stacks,
+    "losses": overhead.losses,
 }
 
 

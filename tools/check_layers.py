@@ -13,9 +13,10 @@ def read_layers() -> list[str]:
     return [*found[1].split(), "cli"]
 
 
-# What runs inside other people's processes takes as little as it can.
+# What runs inside other people's processes, or in the kernel, takes as little as it can.
 LIBRARIES = {
     "lib": {"base", "arch", "formats", "lib"},
+    "bpf": {"arch", "formats", "unwind"},
     "jvm": {"base", "formats", "hotspot", "jvm"},
     "lib_object": {"base", "formats", "symbols", "lib"},
 }

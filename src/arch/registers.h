@@ -1,18 +1,10 @@
-// The x86-64 registers, numbered as DWARF numbers them.
+// The values of the x86-64 registers.
 #pragma once
 
+#include "arch/register_numbers.h"
 #include "base/cursor.h"
 
 #define ARCH_NAME "x86_64"
-
-enum {
-    REGISTER_BX = 3, // the dynamic linker's resolver keeps its frame here
-    REGISTER_FP = 6,
-    REGISTER_SP = 7,
-    REGISTER_PC = 16,
-    REGISTER_COUNT = 17,
-    WORD_SIZE = 8,
-};
 
 struct registers {
     uint64_t values[REGISTER_COUNT];

@@ -41,6 +41,8 @@ void rings_start_helper(struct rings *rings);
 // Handles every event up to now, and returns that time.
 uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context);
 
+enum { FORMAT_LOST = 1 << 4 }; // for read_format; newer than the headers jitscope builds with
+
 // The attribute that all of jitscope's events start from.
 struct perf_event_attr perf_base_attribute(void);
 int perf_open(struct perf_event_attr *attribute, pid_t task, int cpu);

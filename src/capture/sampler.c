@@ -12,7 +12,6 @@ enum {
     // Positions in perf_event_attr's flags that are newer than the headers jitscope builds with.
     BIT_DEFER_CALLCHAIN = 38,
     BIT_DEFER_OUTPUT = 39,
-    FORMAT_LOST = 1 << 4,
     FEWEST_COPIES_IN_RING = 32,
     ATTACH_ATTEMPTS = 4,
 };
@@ -40,7 +39,7 @@ static struct perf_event_attr make_attribute(const struct sampler *sampler, size
     // Asking for a fixed period would make the kernel sample every software event.
     if (attribute.freq)
         attribute.sample_type |= PERF_SAMPLE_PERIOD;
-    if (options->unwind == UNWIND_DWARF) {
+    if (options->unwind != UNWIND_FRAME_POINTERS) {
         attribute.exclude_callchain_user = 1;
         attribute.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attribute.sample_regs_user = registers_perf_mask();
@@ -94,6 +93,35 @@ static size_t wanted_ring_size(const struct sampling_options *options)
     return options->frequency > 2000 ? 16 << 20 : 4 << 20;
 }
 
+static bool choose_walker(struct sampler *sampler, struct error *error)
+{
+    enum unwind_mode *mode = &sampler->options.unwind;
+    if (*mode != UNWIND_AUTO && *mode != UNWIND_BPF)
+        return true;
+    struct error *why_not = &sampler->why_not_bpf;
+    bool is_required = *mode == UNWIND_BPF;
+    *mode = UNWIND_BPF;
+    if (bpf_walker_init(&sampler->walker, &sampler->rings, sampler->options.stack_copy_size,
+                        why_not) &&
+        (!is_required || bpf_walker_wait(&sampler->walker, why_not)))
+        return true;
+    bpf_walker_deinit(&sampler->walker);
+    *mode = UNWIND_DWARF;
+    return !is_required ||
+           error_set(error, "--unwind bpf cannot work here: %.900s. Use --unwind dwarf.",
+                     why_not->message);
+}
+
+struct kernel_tables *sampler_poll_walker(struct sampler *sampler)
+{
+    if (sampler->options.unwind != UNWIND_BPF || !bpf_walker_is_settled(&sampler->walker))
+        return NULL;
+    if (bpf_walker_wait(&sampler->walker, &sampler->why_not_bpf))
+        return sampler->walker.tables;
+    sampler->options.unwind = UNWIND_DWARF;
+    return NULL;
+}
+
 bool sampler_init(struct sampler *sampler, const struct sampling_options *options,
                   struct error *error)
 {
@@ -119,7 +147,10 @@ bool sampler_init(struct sampler *sampler, const struct sampling_options *option
             return false;
     }
     struct perf_event_attr attribute = make_attribute(sampler, 0);
-    sampler->rings.layout = (struct perf_layout){attribute.sample_type, attribute.sample_regs_user};
+    sampler->rings.layout.sample_type = attribute.sample_type;
+    sampler->rings.layout.register_mask = attribute.sample_regs_user;
+    if (!choose_walker(sampler, error))
+        return false;
     rings_start_helper(&sampler->rings);
     return true;
 }
@@ -135,6 +166,7 @@ void sampler_deinit(struct sampler *sampler)
     close_events_from(sampler, 0);
     vec_deinit(&sampler->fds);
     map_deinit(&sampler->event_by_id);
+    bpf_walker_deinit(&sampler->walker);
     rings_deinit(&sampler->rings);
 }
 
@@ -152,6 +184,9 @@ static bool open_on_thread(struct sampler *sampler, pid_t tid, bool from_exec)
                 ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
                 return false;
             map_set(&sampler->event_by_id, id, index + 1);
+            // Without it, the event's samples are merely all copies.
+            if (index == 0 && sampler->options.unwind == UNWIND_BPF)
+                bpf_walker_attach(&sampler->walker, fd);
         }
     }
     return true;
@@ -217,7 +252,7 @@ void sampler_stop(struct sampler *sampler)
 
 struct sampler_totals sampler_read_totals(const struct sampler *sampler)
 {
-    struct sampler_totals totals = {0};
+    struct sampler_totals totals = {.lost = bpf_walker_count_lost(&sampler->walker)};
     vec_each (fd, &sampler->fds) {
         struct {
             uint64_t count, lost;

@@ -3,10 +3,13 @@
 #pragma once
 
 #include "base/map.h"
+#include "capture/bpf_walker.h"
 #include "capture/event_kinds.h"
 #include "capture/rings.h"
 
-enum unwind_mode { UNWIND_DWARF, UNWIND_FRAME_POINTERS };
+enum unwind_mode { UNWIND_AUTO, UNWIND_BPF, UNWIND_DWARF, UNWIND_FRAME_POINTERS };
+
+static const char *const unwind_mode_names[] = {"auto", "bpf", "dwarf", "fp"};
 
 enum { MOST_EVENTS = 8, LARGEST_STACK_COPY = 65528 };
 
@@ -21,9 +24,11 @@ struct sampling_options {
 };
 
 struct sampler {
-    struct sampling_options options; // as granted
+    struct sampling_options options; // as granted, so never UNWIND_AUTO
     bool sees_kernel, defers_chains, counts_lost, has_build_ids;
     struct rings rings;
+    struct bpf_walker walker;
+    struct error why_not_bpf; // if `auto` had to do without
     VEC(int) fds;
     struct map event_by_id; // index + 1
 };
@@ -35,6 +40,8 @@ void sampler_deinit(struct sampler *sampler);
 bool sampler_follow_launch(struct sampler *sampler, pid_t pid, struct error *error);
 // Samples every thread of a running process, and all that they start, from sampler_start().
 bool sampler_follow_running(struct sampler *sampler, pid_t pid, struct error *error);
+// Call now and then. Returns the BPF walker's tables once it has begun to run.
+struct kernel_tables *sampler_poll_walker(struct sampler *sampler);
 void sampler_start(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
 struct sampler_totals {

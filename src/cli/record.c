@@ -23,9 +23,10 @@ static const char help[] =
     "  -c, --count PERIOD        sample once in this many events instead\n"
     "  -e, --event EVENT[,...]   cpu-clock (default), page-faults, cycles and others\n"
     "      --unwind MODE         how to get stacks:\n"
-    "                              auto   the default, which is dwarf\n"
+    "                              auto   the default: bpf where permitted, else dwarf\n"
+    "                              bpf    unwind in the kernel; the cheapest, but needs root\n"
     "                              dwarf  copy the stack and unwind it; works for any code\n"
-    "                              fp     follow frame pointers; cheaper, for stacks of any size\n"
+    "                              fp     follow frame pointers; needs code that keeps them\n"
     "      --stack-size BYTES    how much of the stack dwarf copies (default: up to 65528)\n"
     "      --no-deferred-chains  make fp walk in the interrupt, as older kernels do\n"
     "      --debug-dir DIR       also look for debug files here\n"
@@ -124,13 +125,11 @@ static bool add_each(struct request *request, const char *list,
 
 static bool parse_unwind_mode(const char *text, enum unwind_mode *mode)
 {
-    *mode = strcmp(text, "fp") == 0 ? UNWIND_FRAME_POINTERS : UNWIND_DWARF;
-    if (strcmp(text, "fp") == 0 || strcmp(text, "dwarf") == 0 || strcmp(text, "auto") == 0)
-        return true;
-    if (strcmp(text, "bpf") == 0)
-        say_error("this jitscope has no BPF unwinder. Use --unwind dwarf or fp.");
-    else
-        say_error("--unwind takes auto, dwarf or fp, not '%s'.", text);
+    for (*mode = 0; *mode < ARRAY_LENGTH(unwind_mode_names); ++*mode) {
+        if (strcmp(text, unwind_mode_names[*mode]) == 0)
+            return true;
+    }
+    say_error("--unwind takes auto, bpf, dwarf or fp, not '%s'.", text);
     return false;
 }
 
@@ -231,6 +230,10 @@ static void describe_health(const char *path, struct buffer *summary)
         status.st_size > LARGEST_PROFILE_TO_CHECK || !input_load(&input))
         return;
     input_say_warnings(&input);
+    struct span why_not =
+        profile_text(&input.profile, profile_fact(&input.profile, FACT_WHY_NOT_BPF)->text);
+    if (why_not.size)
+        say("used --unwind dwarf, since %s", why_not.data);
     CLEANUP(health_deinit) struct health health;
     health_init(&health, &input.selection);
     uint64_t total = input.selection.total.samples;

@@ -1,6 +1,7 @@
 #include "formats/perf_record.h"
 
 #include "base/memory.h"
+#include "formats/kernel_sample.h"
 
 #include <linux/perf_event.h>
 
@@ -78,6 +79,30 @@ static void parse_stack(struct cursor *cursor, size_t slack_size, struct event_s
     sample->stack.size = MIN(sample->stack.size, filled);
 }
 
+static bool is_walked(const struct perf_layout *layout, uint64_t id)
+{
+    return id - layout->first_walked_id < layout->walked_id_count;
+}
+
+static void parse_walked(struct cursor *cursor, struct event *event)
+{
+    struct event_sample *sample = &event->sample;
+    cursor_skip(cursor, sizeof(uint64_t) + sizeof(uint32_t)); // the time, and the size of the rest
+    sample->period = cursor_u64(cursor);
+    sample->process_key = cursor_u32(cursor);
+    uint16_t word_count = cursor_u16(cursor);
+    uint8_t kernel_count = cursor_u8(cursor);
+    sample->walk_outcome = cursor_u8(cursor);
+    sample->walked_words = cursor_array(cursor, word_count, sizeof(uint64_t));
+    sample->kernel_chain = cursor_array(cursor, kernel_count, sizeof(uint64_t));
+    // Newer kernels leave the chain's marker in.
+    struct cursor chain = cursor_over(sample->kernel_chain);
+    if (cursor_u64(&chain) == (uint64_t)PERF_CONTEXT_KERNEL)
+        sample->kernel_chain = cursor_rest(&chain);
+    if (sample->walk_outcome == KERNEL_WALK_HINT)
+        event->type = EVENT_WALK_HINT;
+}
+
 static void parse_sample(const struct perf_layout *layout, struct cursor *cursor, size_t slack_size,
                          struct event *event)
 {
@@ -88,6 +113,10 @@ static void parse_sample(const struct perf_layout *layout, struct cursor *cursor
     if (type & PERF_SAMPLE_TID) {
         event->pid = cursor_u32(cursor);
         event->tid = cursor_u32(cursor);
+    }
+    if (is_walked(layout, sample->id)) {
+        parse_walked(cursor, event);
+        return;
     }
     cursor_skip(cursor, words_for(layout, PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
                                               PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
@@ -200,7 +229,9 @@ bool perf_record_parse(const struct perf_layout *layout, struct span record, str
 struct span perf_record_slack(const struct perf_layout *layout, struct span record)
 {
     struct event event;
-    if (!(layout->sample_type & PERF_SAMPLE_STACK_USER) ||
+    struct cursor id = cursor_over(record);
+    cursor_skip(&id, sizeof(struct perf_event_header));
+    if (!(layout->sample_type & PERF_SAMPLE_STACK_USER) || is_walked(layout, cursor_u64(&id)) ||
         !perf_record_parse(layout, record, &event) || event.type != EVENT_SAMPLE ||
         !event.sample.stack_limit)
         return (struct span){record.data + record.size, 0};

@@ -11,11 +11,17 @@
 // The fields of perf_event_attr that decide how records are laid out. sample_id_all is assumed.
 struct perf_layout {
     uint64_t sample_type, register_mask;
+    // The events that the BPF walker writes through have these ids, and a layout of their own.
+    uint64_t first_walked_id, walked_id_count;
 };
+
+#define WALKED_SAMPLE_TYPE                                                                         \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW)
 
 enum event_type {
     EVENT_OTHER,
     EVENT_SAMPLE,
+    EVENT_WALK_HINT,      // the BPF walker lacks rows; a sample with a stack copy follows
     EVENT_DEFERRED_CHAIN, // the user part of earlier samples' call chains
     EVENT_MAPPING,        // executable memory
     EVENT_NAME,           // a thread was named
@@ -37,6 +43,11 @@ struct event_sample {
     bool is_32_bit;
     struct span stack;    // from the stack pointer up
     uint64_t stack_limit; // how much the kernel would have copied had it been readable
+
+    // From the BPF walker, in place of the above: see kernel_sample.h.
+    struct span walked_words;
+    uint32_t process_key;
+    uint8_t walk_outcome; // 0 for other samples
 };
 
 struct event_mapping {

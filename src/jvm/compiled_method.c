@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 // A JVM that loads classes for ever must not make the agent grow for ever.
-enum { MOST_KNOWN_METHODS = 100000 };
+enum { MOST_KNOWN_METHODS = 100000, ENOUGH_AGREEMENTS = 64 };
 
 void method_describer_forget(struct method_describer *describer)
 {
@@ -20,12 +20,14 @@ void method_describer_forget(struct method_describer *describer)
     buffer_deinit(&describer->eh_frame);
 }
 
-// Through the kernel, so that a layout which this agent misunderstands cannot crash the JVM.
+// Through the kernel at first, so that a layout which this agent misunderstands cannot crash the
+// JVM.
 static bool read_own_memory(struct hotspot_access *access, uint64_t address, size_t size,
                             struct buffer *bytes)
 {
-    (void)access;
     bytes->count = 0;
+    if (CONTAINER_OF(access, struct method_describer, access)->agreement_count >= ENOUGH_AGREEMENTS)
+        return buffer_append(bytes, (const void *)(uintptr_t)address, size);
     if (!vec_reserve(bytes, size))
         return false;
     struct iovec local = {bytes->items, size}, remote = {(void *)(uintptr_t)address, size};
@@ -52,9 +54,12 @@ static bool find_blob(struct method_describer *describer, jvmtiEnv *jvmti, struc
                             hotspot_init(&describer->vm, &describer->access) &&
                             code_cache_init(&describer->code_cache, &describer->vm);
     }
-    return describer->has_vm &&
-           code_cache_find(&describer->code_cache, &describer->vm, (uintptr_t)code.data, blob) &&
-           blob->method && blob->start == (uintptr_t)code.data && blob->size >= code.size;
+    bool agrees =
+        describer->has_vm &&
+        code_cache_find(&describer->code_cache, &describer->vm, (uintptr_t)code.data, blob) &&
+        blob->method && blob->start == (uintptr_t)code.data && blob->size >= code.size;
+    describer->agreement_count = agrees ? describer->agreement_count + 1 : 0;
+    return agrees;
 }
 
 struct chain_reader {

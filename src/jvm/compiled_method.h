@@ -19,6 +19,7 @@ struct method_describer {
 
     // JVMTI gives neither the tier nor the size of the frame.
     bool has_sought_vm, has_vm;
+    uint64_t agreement_count; // how often in a row its tables have agreed with an event
     struct hotspot_access access;
     void *library;
     struct hotspot vm;

@@ -140,6 +140,8 @@ struct profile_fact {
 #define FACT_END "end"
 #define FACT_WALL_START "wall-start"
 #define FACT_UNWIND "unwind"
+#define FACT_WHY_NOT_BPF "why-not-bpf"
+#define FACT_COPIED "copied"
 #define FACT_FREQUENCY "frequency"
 #define FACT_STACK_COPY "stack-copy"
 #define FACT_ARCH "arch"

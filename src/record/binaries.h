@@ -5,6 +5,7 @@
 #include "capture/target.h"
 #include "runtimes/native_roots.h"
 #include "runtimes/runtime.h"
+#include "unwind/kernel_store.h"
 
 struct binary {
     struct module *module; // NULL if the file could not be opened
@@ -17,6 +18,8 @@ struct binary {
     uint64_t gdb_descriptor;
     bool has_unwind_table;
     struct unwind_table unwind;
+    bool is_offered_to_kernel;
+    struct kernel_module in_kernel;
     struct native_roots roots;
     struct map codes;  // rows in the profile, by start address
     struct map frames; // likewise, by address and kind

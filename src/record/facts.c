@@ -22,14 +22,21 @@ void facts_describe_target(struct profile *profile, char *const *command,
     profile_set_fact(profile, FACT_COMMAND, 0, buffer_text(&text));
 }
 
+void facts_describe_unwinding(struct profile *profile, const struct sampler *sampler)
+{
+    profile_set_fact(profile, FACT_UNWIND, 0, unwind_mode_names[sampler->options.unwind]);
+    if (sampler->why_not_bpf.message[0])
+        profile_set_fact(profile, FACT_WHY_NOT_BPF, 0, sampler->why_not_bpf.message);
+}
+
 void facts_describe_sampling(struct profile *profile, const struct sampler *sampler,
                              const struct sampling_options *asked)
 {
     const struct sampling_options *granted = &sampler->options;
-    bool from_copies = granted->unwind == UNWIND_DWARF;
+    bool from_copies = granted->unwind != UNWIND_FRAME_POINTERS;
     profile_set_fact(profile, FACT_WRITER, 0, "jitscope " JITSCOPE_VERSION);
     profile_set_fact(profile, FACT_ARCH, 0, ARCH_NAME);
-    profile_set_fact(profile, FACT_UNWIND, 0, from_copies ? "dwarf" : "fp");
+    facts_describe_unwinding(profile, sampler);
     profile_set_fact(profile, FACT_FREQUENCY, granted->period ? 0 : granted->frequency, "");
     profile_set_fact(profile, FACT_STACK_COPY, from_copies ? granted->stack_copy_size : 0, "");
     for (size_t i = 0; i < granted->event_count; i++) {

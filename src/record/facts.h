@@ -8,6 +8,8 @@
 // Either `command` is NULL, or `attached` is empty.
 void facts_describe_target(struct profile *profile, char *const *command,
                            const thread_ids *attached);
+// Again at the end, since the BPF walker may fail to load after sampling has begun.
+void facts_describe_unwinding(struct profile *profile, const struct sampler *sampler);
 void facts_describe_sampling(struct profile *profile, const struct sampler *sampler,
                              const struct sampling_options *asked);
 // Warns if the samples account for much less than the kernel's own count of `cpu_time`.

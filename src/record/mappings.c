@@ -1,5 +1,7 @@
 #include "record/mappings.h"
 
+#include "record/binaries.h"
+
 static bool continues(const struct mapping *old, const struct mapping *added)
 {
     return old->binary == added->binary &&
@@ -59,4 +61,9 @@ void mappings_copy(struct mappings *copy, const struct mappings *original)
 void mappings_deinit(struct mappings *mappings)
 {
     vec_deinit(&mappings->sorted);
+}
+
+uint64_t mapping_bias(const struct mapping *mapping)
+{
+    return mapping->start - binary_address_of_offset(mapping->binary, mapping->file_offset);
 }

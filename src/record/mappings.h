@@ -20,3 +20,5 @@ void mappings_add(struct mappings *mappings, struct mapping added);
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address);
 void mappings_copy(struct mappings *copy, const struct mappings *original);
 void mappings_deinit(struct mappings *mappings);
+// How far a mapping of a binary has moved that binary's addresses.
+uint64_t mapping_bias(const struct mapping *mapping);

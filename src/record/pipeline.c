@@ -30,6 +30,11 @@ void pipeline_deinit(struct pipeline *pipeline)
     stacks_deinit(&pipeline->stacks);
 }
 
+void pipeline_use_kernel_tables(struct pipeline *pipeline, struct kernel_tables *tables)
+{
+    pipeline->stacks.rows.store.tables = tables;
+}
+
 static enum poll_depth routine_depth(const struct process *process)
 {
     bool awaits_map = process->has_jit_memory && !process->feed.map && !process->has_ended;
@@ -64,7 +69,9 @@ static struct profile_sample row_of(const struct pipeline *pipeline, const struc
     return (struct profile_sample){
         .time = event->time,
         .weight = event->sample.period ? event->sample.period : pipeline->options.fixed_period,
-        .event = event_by_id ? (uint32_t)map_get(event_by_id, event->sample.id) : 1,
+        .event = event_by_id && !event->sample.walk_outcome
+                     ? (uint32_t)map_get(event_by_id, event->sample.id)
+                     : 1,
     };
 }
 
@@ -77,7 +84,16 @@ static void handle_sample(struct pipeline *pipeline, struct thread *thread,
     if (event->time > pipeline->ignore_samples_after)
         return;
     catch_up(pipeline, thread->process, event);
-    stacks_add(&pipeline->stacks, thread->process, row, &event->sample, &thread->awaiting_chain);
+    stacks_add(&pipeline->stacks, thread->process, row, &event->sample, &thread->stacks);
+}
+
+static void handle_hint(struct pipeline *pipeline, struct process *process,
+                        const struct event *event)
+{
+    catch_up(pipeline, process, event);
+    struct site_finder finder;
+    site_finder_init(&finder, pipeline->profile, process, event->time);
+    kernel_rows_take_hint(&pipeline->stacks.rows, &finder, &event->sample);
 }
 
 static void handle_thread_event(struct pipeline *pipeline, const struct event *event)
@@ -87,6 +103,8 @@ static void handle_thread_event(struct pipeline *pipeline, const struct event *e
         return;
     if (event->type == EVENT_SAMPLE)
         handle_sample(pipeline, thread, event);
+    else if (event->type == EVENT_WALK_HINT)
+        handle_hint(pipeline, thread->process, event);
     else if (event->type == EVENT_MAPPING)
         tasks_handle_mapping(&pipeline->tasks, thread->process, &event->mapping);
     else
@@ -100,6 +118,7 @@ void pipeline_handle(struct pipeline *pipeline, const struct event *event)
     struct thread *thread;
     switch (event->type) {
     case EVENT_SAMPLE:
+    case EVENT_WALK_HINT:
     case EVENT_MAPPING:
     case EVENT_NAME:
         handle_thread_event(pipeline, event);
@@ -107,7 +126,8 @@ void pipeline_handle(struct pipeline *pipeline, const struct event *event)
     case EVENT_DEFERRED_CHAIN:
         thread = map_get_pointer(&tasks->threads, event->tid);
         if (thread)
-            stacks_add_deferred_chain(&pipeline->stacks, &event->sample, &thread->awaiting_chain);
+            stacks_add_deferred_chain(&pipeline->stacks, &event->sample,
+                                      &thread->stacks.awaiting_chain);
         break;
     case EVENT_FORK:
         tasks_handle_fork(tasks, event);
@@ -144,6 +164,7 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
             pipeline->is_loading_agent |= jvm_agent_load(process->jvm, tasks);
         uint64_t previous_size = process->map_size_at_tick;
         tasks_poll(tasks, process, routine_depth(process));
+        kernel_rows_catch_up(&pipeline->stacks.rows, process);
         if (horizon > process->feed.buffers_copied_at + BUFFER_COPY_INTERVAL)
             jit_feed_copy_buffers(&process->feed);
         process->map_size_at_tick = process->feed.map ? process->feed.map->file.size : 0;
@@ -159,6 +180,7 @@ static void prepare_for_writing(struct pipeline *pipeline)
     stacks_retry(&pipeline->stacks, 0);
     tasks_settle(&pipeline->tasks);
     kernel_frames_name(&pipeline->stacks.kernel, pipeline->profile);
+    profile_set_fact(pipeline->profile, FACT_COPIED, pipeline->stacks.copy_count, "");
     profile_set_fact(pipeline->profile, FACT_LOST, pipeline->lost_count, "");
     if (pipeline->throttle_count)
         profile_warn(pipeline->profile, "throttled",

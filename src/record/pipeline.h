@@ -28,6 +28,9 @@ struct pipeline {
 void pipeline_init(struct pipeline *pipeline, struct profile *profile,
                    const struct pipeline_options *options);
 void pipeline_deinit(struct pipeline *pipeline);
+// From then on, the BPF walker is told what the pipeline learns. The tables must outlive it,
+// and may be NULL for none.
+void pipeline_use_kernel_tables(struct pipeline *pipeline, struct kernel_tables *tables);
 void pipeline_handle(struct pipeline *pipeline, const struct event *event);
 // Call often, when all events up to `horizon` are handled: it watches the JITs' files. Returns
 // whether a perf map is growing, whose lines get better times the sooner this is called again.

@@ -6,6 +6,7 @@
 #include "record/jit_feed.h"
 #include "record/mappings.h"
 #include "record/source_files.h"
+#include "unwind/kernel_store.h"
 
 struct process {
     struct target target;
@@ -22,6 +23,9 @@ struct process {
     uint64_t mappings_read_at; // from /proc
     struct jit_feed feed;
     uint64_t map_size_at_tick;
+    struct kernel_process in_kernel;
+    uint32_t mappings_told; // the version that the BPF walker has
+    size_t announcements_told;
     struct map sites;      // see sites.h
     struct map kept_pages; // see jit_details.h
     struct source_files *sources;

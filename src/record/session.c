@@ -21,6 +21,7 @@ enum { TICK_MS = 10, BUSY_TICK_MS = 2 };
 // How long a command that was asked to end may take to do so, and to write its last names.
 #define COMMAND_GRACE (5 * SECOND)
 #define LONGEST_WAIT_FOR_AGENTS (3 * SECOND)
+#define BRIEF_COMMAND (10 * MILLISECOND)
 #define DESCENDANT_GRACE (500 * MILLISECOND)
 
 struct session {
@@ -283,6 +284,10 @@ static void follow(struct session *session)
     for (int timeout = 1; !is_over(session, now);) {
         if (poll(&(struct pollfd){.fd = session->signal_fd, .events = POLLIN}, 1, timeout) > 0)
             handle_signals(session);
+        // Loading it takes longer than a brief command runs.
+        if (session->options->sampling.unwind == UNWIND_BPF ||
+            now - session->start_time > BRIEF_COMMAND)
+            pipeline_use_kernel_tables(&session->pipeline, sampler_poll_walker(&session->sampler));
         now = rings_drain(&session->sampler.rings, handle_event, &session->pipeline);
         timeout = pipeline_tick(&session->pipeline, now) ? BUSY_TICK_MS : TICK_MS;
         do_timed_work(session, now);
@@ -298,6 +303,7 @@ static void finish(struct session *session)
     struct sampler_totals totals = sampler_read_totals(&session->sampler);
     pipeline->lost_count = MAX(pipeline->lost_count, totals.lost);
     facts_check_coverage(pipeline, &session->sampler, totals.first_event_count);
+    facts_describe_unwinding(&session->profile, &session->sampler);
     pipeline_finish(pipeline);
     profile_set_fact(&session->profile, FACT_END, session->stop_time, "");
     write_profile(session);
@@ -336,7 +342,7 @@ struct session_result session_run(const struct session_options *options)
     pipeline_init(
         &session.pipeline, &session.profile,
         &(struct pipeline_options){
-            .from_copies = options->sampling.unwind == UNWIND_DWARF,
+            .from_copies = options->sampling.unwind != UNWIND_FRAME_POINTERS,
             .loads_agents = !options->no_set_up,
             .chain_limit = (size_t)io_read_integer("/proc/sys/kernel/perf_event_max_stack", 127),
             .fixed_period = options->sampling.period,
@@ -358,8 +364,8 @@ struct session_result session_run(const struct session_options *options)
         launch_cancel(&session.launch);
         result.exit_status = could_not_run ? session.launch.exit_status : EXIT_RECORDER_FAILED;
     }
-    sampler_deinit(&session.sampler);
     pipeline_deinit(&session.pipeline);
+    sampler_deinit(&session.sampler);
     profile_deinit(&session.profile);
     vec_deinit(&session.attached);
     io_close(&session.signal_fd);

@@ -64,6 +64,7 @@ static void read_code_for_rule(struct site_finder *finder, struct site *site)
 void site_rules_choose(struct site_finder *finder, struct site *site)
 {
     site->stand_in = NULL;
+    site->kernel_rule = 0;
     site->base.has_words = site->knows_second_rule = false;
     const struct frame_rule *rule = find_table_rule(site);
     if (finder->process->jvm && !site->binary && site->base.is_code &&

@@ -53,6 +53,7 @@ struct site {
     uint32_t frame_size; // from those tables too, or 0
     bool knows_second_rule, has_second_rule;
     struct frame_rule second_rule;
+    uint16_t kernel_rule;      // the last that the BPF walker was found right to use here, or 0
     uint64_t examine_again_at; // code that nobody announced may change without notice
     struct witness witness;
     VEC(struct frame_use) uses;

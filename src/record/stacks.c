@@ -16,6 +16,7 @@ void stacks_deinit(struct stacks *stacks)
     vec_deinit(&stacks->walk.frames);
     map_deinit(&stacks->samples_by_stack);
     kernel_frames_deinit(&stacks->kernel);
+    kernel_store_deinit(&stacks->rows.store);
 }
 
 static size_t length_of(struct span chain)
@@ -46,14 +47,34 @@ static uint32_t frame_of(struct stacks *stacks, struct process *process,
     return stacks->gap_frame;
 }
 
-// Adds the sample with the user frames of the last walk.
+static uint32_t intern_walk(struct stacks *stacks, struct process *process, uint64_t time,
+                            struct thread_stacks *thread)
+{
+    uint32_t stack = 0;
+    size_t count = stacks->walk.frames.count;
+    for (size_t depth = 0; depth < count; depth++) {
+        uint32_t frame =
+            frame_of(stacks, process, &stacks->walk.frames.items[count - 1 - depth], time);
+        if (thread && depth < thread->last_stack.count &&
+            thread->last_stack.items[depth].frame == frame) {
+            stack = thread->last_stack.items[depth].stack;
+            continue;
+        }
+        stack = profile_stack(stacks->profile, stack, frame);
+        if (thread && depth <= thread->last_stack.count) {
+            thread->last_stack.count = depth;
+            vec_push(&thread->last_stack, (struct remembered_frame){frame, stack});
+        }
+    }
+    return stack;
+}
+
+// Adds the sample with the user frames of the last walk. `thread` may be NULL.
 static void commit(struct stacks *stacks, struct process *process, struct profile_sample row,
-                   const struct event_sample *sample)
+                   const struct event_sample *sample, struct thread_stacks *thread)
 {
     struct profile *profile = stacks->profile;
-    for (size_t i = stacks->walk.frames.count; i-- > 0;)
-        row.stack = profile_stack(
-            profile, row.stack, frame_of(stacks, process, &stacks->walk.frames.items[i], row.time));
+    row.stack = intern_walk(stacks, process, row.time, thread);
     struct span kernel_chain = sample->kernel_chain;
     if (sample->in_kernel && !kernel_chain.size)
         kernel_chain = (struct span){(const char *)&sample->ip, sizeof sample->ip};
@@ -82,6 +103,11 @@ static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
     struct site_finder finder;
     site_finder_init(&finder, stacks->profile, process, time);
     struct walk *walk = &stacks->walk;
+    if (sample->walk_outcome) {
+        process->has_run = true;
+        kernel_rows_check_walk(&stacks->rows, &finder, sample, walk);
+        return false;
+    }
     const struct registers *registers = &sample->registers;
     uint64_t pc =
         registers->known ? registers->values[REGISTER_PC] : address_in(sample->user_chain, 0);
@@ -95,6 +121,7 @@ static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
     } else if (stacks->from_copies) {
         walk_stack_copy(walk, &finder.oracle, registers,
                         (struct stack_copy){sample->stack, sample->stack_limit});
+        kernel_rows_learn(&stacks->rows, &finder, walk);
     } else {
         size_t length = length_of(sample->user_chain);
         bool at_limit = sample->user_chain_is_deferred
@@ -125,16 +152,17 @@ static bool put_aside(waiting_samples *list, struct process *process, struct pro
 }
 
 void stacks_add(struct stacks *stacks, struct process *process, struct profile_sample row,
-                const struct event_sample *sample, waiting_samples *awaiting_chain)
+                const struct event_sample *sample, struct thread_stacks *thread)
 {
+    stacks->copy_count += sample->stack_limit > 0;
     if (sample->user_chain_is_deferred) {
-        put_aside(awaiting_chain, process, row, sample);
+        put_aside(&thread->awaiting_chain, process, row, sample);
     } else if (walk(stacks, process, row.time, sample) &&
                stacks->awaiting_rules_size < MOST_WAITING_BYTES &&
                put_aside(&stacks->awaiting_rules, process, row, sample)) {
         stacks->awaiting_rules_size += sample->stack.size;
     } else {
-        commit(stacks, process, row, sample);
+        commit(stacks, process, row, sample, thread);
     }
 }
 
@@ -144,7 +172,7 @@ static void commit_without_chain(struct stacks *stacks, struct waiting_sample *w
     walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
     if (waiting->sample.in_kernel)
         stacks->walk.end = end;
-    commit(stacks, waiting->process, waiting->row, &waiting->sample);
+    commit(stacks, waiting->process, waiting->row, &waiting->sample, NULL);
 }
 
 void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample *chain,
@@ -155,7 +183,7 @@ void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample 
         if (waiting->sample.cookie == chain->cookie) {
             waiting->sample.user_chain = chain->user_chain;
             walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
-            commit(stacks, waiting->process, waiting->row, &waiting->sample);
+            commit(stacks, waiting->process, waiting->row, &waiting->sample, NULL);
         } else {
             commit_without_chain(stacks, waiting, WALK_CHAIN_MISSING);
         }
@@ -164,14 +192,14 @@ void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample 
     awaiting_chain->count = 0;
 }
 
-void stacks_abandon_chains(struct stacks *stacks, waiting_samples *awaiting_chain,
-                           enum walk_end end)
+void stacks_end_thread(struct stacks *stacks, struct thread_stacks *thread, enum walk_end end)
 {
-    vec_each (waiting, awaiting_chain) {
+    vec_each (waiting, &thread->awaiting_chain) {
         commit_without_chain(stacks, waiting, end);
         free(waiting->bytes);
     }
-    vec_deinit(awaiting_chain);
+    vec_deinit(&thread->awaiting_chain);
+    vec_deinit(&thread->last_stack);
 }
 
 void stacks_retry(struct stacks *stacks, uint64_t time)
@@ -183,7 +211,7 @@ void stacks_retry(struct stacks *stacks, uint64_t time)
             continue;
         }
         walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
-        commit(stacks, waiting->process, waiting->row, &waiting->sample);
+        commit(stacks, waiting->process, waiting->row, &waiting->sample, NULL);
         stacks->awaiting_rules_size -= waiting->sample.stack.size;
         free(waiting->bytes);
     }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/kernel_frames.h"
-#include "record/sites.h"
+#include "record/kernel_rows.h"
 
 struct waiting_sample {
     struct process *process;
@@ -14,14 +14,25 @@ struct waiting_sample {
 
 typedef VEC(struct waiting_sample) waiting_samples;
 
+// One of the outer frames of a thread's last stack, which its next is likely to share.
+struct remembered_frame {
+    uint32_t frame, stack;
+};
+
+struct thread_stacks {
+    waiting_samples awaiting_chain;
+    VEC(struct remembered_frame) last_stack; // outermost first
+};
+
 struct stacks {
     struct profile *profile;
     bool from_copies;   // or from the kernel's call chains
     size_t chain_limit; // the kernel's, on a chain that is not deferred
-    uint64_t sample_count;
+    uint64_t sample_count, copy_count;
     struct map samples_by_stack;
 
     struct kernel_frames kernel;
+    struct kernel_rows rows;
     struct walk walk;
     uint32_t gap_frame;
     waiting_samples awaiting_rules;
@@ -29,13 +40,12 @@ struct stacks {
 };
 
 void stacks_deinit(struct stacks *stacks);
-// `row` is complete but for its stack and end. `awaiting_chain` belongs to the sample's thread.
+// `row` is complete but for its stack and end.
 void stacks_add(struct stacks *stacks, struct process *process, struct profile_sample row,
-                const struct event_sample *sample, waiting_samples *awaiting_chain);
+                const struct event_sample *sample, struct thread_stacks *thread);
 void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample *chain,
                                waiting_samples *awaiting_chain);
-// Adds the samples with their kernel frames only, and empties the list.
-void stacks_abandon_chains(struct stacks *stacks, waiting_samples *awaiting_chain,
-                           enum walk_end end);
+// Adds the samples that await a chain with their kernel frames only, and frees `thread`'s contents.
+void stacks_end_thread(struct stacks *stacks, struct thread_stacks *thread, enum walk_end end);
 // Walks again, for the last time, the samples up to `time` that have been waiting for unwind data.
 void stacks_retry(struct stacks *stacks, uint64_t time);

@@ -54,7 +54,7 @@ static void remove_thread(struct tasks *tasks, uint32_t tid, enum walk_end unfin
     struct thread *thread = map_get_pointer(&tasks->threads, tid);
     if (!thread)
         return;
-    stacks_abandon_chains(tasks->stacks, &thread->awaiting_chain, unfinished_samples);
+    stacks_end_thread(tasks->stacks, &thread->stacks, unfinished_samples);
     thread->process->thread_count--;
     map_remove(&tasks->threads, tid);
     free(thread);
@@ -216,12 +216,6 @@ void tasks_handle_exit(struct tasks *tasks, const struct event *event)
         tasks_end(tasks, process, true);
 }
 
-// How far a mapping has moved its binary's addresses.
-static uint64_t bias_of(const struct mapping *mapping)
-{
-    return mapping->start - binary_address_of_offset(mapping->binary, mapping->file_offset);
-}
-
 static void seek_descriptors(struct tasks *tasks, struct process *process)
 {
     process->knows_descriptors = true;
@@ -229,7 +223,7 @@ static void seek_descriptors(struct tasks *tasks, struct process *process)
         uint64_t address = mapping->binary ? binary_gdb_descriptor(mapping->binary) : 0;
         if (address)
             jit_feed_add_descriptor(
-                &process->feed, address + bias_of(mapping),
+                &process->feed, address + mapping_bias(mapping),
                 profile_text(tasks->profile,
                              tasks->profile->modules.items[mapping->binary->row].path));
     }
@@ -250,11 +244,11 @@ void tasks_handle_mapping(struct tasks *tasks, struct process *process,
     struct mapping added = {mapping->start, mapping->start + mapping->size, mapping->file_offset,
                             file.binary};
     if (file.binary && file.binary->stream_list)
-        process->feed.stream_list = file.binary->stream_list + bias_of(&added);
+        process->feed.stream_list = file.binary->stream_list + mapping_bias(&added);
     if (file.binary && file.binary->runtime) {
         process->runtime = process->feed.runtime = file.binary->runtime;
         if (process->runtime == &jvm_runtime && !process->jvm)
-            process->jvm = jvm_create(process, file.binary, bias_of(&added));
+            process->jvm = jvm_create(process, file.binary, mapping_bias(&added));
         set_up_watch(&tasks->set_up, process);
     }
     process->has_jit_memory |= !file.binary && !span_is(mapping->path, "[vsyscall]");
@@ -298,6 +292,7 @@ void tasks_end(struct tasks *tasks, struct process *process, bool has_exited)
         remove_threads(tasks, process, unfinished);
     if (process->jvm)
         jvm_agent_give_up(process->jvm);
+    kernel_rows_forget(&tasks->stacks->rows, process);
     process->has_ended = process->feed.has_ended = true;
     map_remove(&tasks->running, (uint64_t)process->target.pid);
     if (may_have_announced(process)) {

@@ -7,7 +7,7 @@
 struct thread {
     struct process *process;
     uint32_t row; // in the profile
-    waiting_samples awaiting_chain;
+    struct thread_stacks stacks;
 };
 
 struct tasks {

@@ -11,6 +11,8 @@ enum walk_end {
     WALK_COPY_LIMIT = 17,    // the stack is larger than its copy
     WALK_SHORT_COPY = 18,    // the copy stopped at a page that had never been touched
     WALK_PARKED_FRAMES = 19, // a virtual thread's outer frames were not on the stack
+    WALK_DEPTH_LIMIT = 20,   // the BPF walker's
+    WALK_ROWS_MISSING = 21,  // it lacked rows further up than a copy would reach
 
     WALK_FIRST_BROKEN = 32,
     WALK_NO_RULE = 32,          // neither unwind data nor a frame pointer
@@ -19,6 +21,7 @@ enum walk_end {
     WALK_NO_FRAME_POINTER = 35, // a frame-pointer chain skips a frame, or stops early
     WALK_CHAIN_MISSING = 36,    // a deferred call chain never came
     WALK_FOREIGN_ABI = 37,      // a 32-bit process
+    WALK_STALE_ROWS = 38,       // the BPF walker used rows for code that had been replaced
 };
 
 enum stack_status { STACK_COMPLETE, STACK_TRUNCATED, STACK_BROKEN, STACK_STATUS_COUNT };

@@ -1,12 +1,8 @@
 #include "unwind/walker.h"
 
 enum {
-    // Beyond the copy, an address this near is taken for more stack, and one further for junk.
-    LARGEST_STACK = 256 << 20,
+    // As LARGEST_STACK, for an address that comes from a register which may hold anything.
     LARGEST_DOUBTFUL_STACK = 1 << 20,
-    // The kernel copies from the stack pointer up, yet a function's epilogue may describe
-    // registers that it has already popped as saved just below it.
-    RED_ZONE = 128,
     MOST_FRAMES = 16384,
 };
 
@@ -29,6 +25,7 @@ struct walker {
     struct stack_copy copy;
     uint64_t copy_start;
     struct registers registers;
+    const struct frame_rule *last_rule;
     bool met_parked_frames;
     uint64_t missed; // the last address that the copy did not hold, or 0
 };
@@ -93,6 +90,7 @@ static struct code_site *apply(struct walker *walker, const struct frame_rule *r
 {
     uint64_t cfa, value;
     walker->missed = 0;
+    walker->last_rule = rule;
     caller->known = 0;
     if (!compute_cfa(walker, rule, &cfa))
         return NULL;
@@ -116,6 +114,14 @@ static bool is_believable(struct walker *walker, enum rule_source source, struct
     enum call_check check = walker->oracle->check_call(walker->oracle, caller);
     walker->met_parked_frames |= check == CALL_PARKED;
     return check == CALL_PRESENT || (check == CALL_UNREADABLE && source != RULE_GUESSED);
+}
+
+bool walk_accepts_caller(struct code_oracle *oracle, const struct code_site *site,
+                         struct code_site *caller)
+{
+    return caller->is_code &&
+           (site->source != RULE_CHECKED ||
+            is_believable(&(struct walker){oracle, .missed = 0}, site->source, caller));
 }
 
 static struct code_site *step_checked(struct walker *walker, struct code_site *site)
@@ -172,7 +178,7 @@ static enum walk_end explain_failure(const struct walker *walker, const struct c
                                                                       : WALK_NO_RULE;
 }
 
-static bool is_outermost(const struct code_site *site)
+bool site_is_outermost(const struct code_site *site)
 {
     return site->source == RULE_TABLE ? site->rule.saved[SAVED_PC].how == SAVED_NOWHERE
                                       : site->is_root;
@@ -197,12 +203,14 @@ void walk_stack_copy(struct walk *walk, struct code_oracle *oracle,
     struct code_site *site = oracle->find(oracle, registers->values[REGISTER_PC], false);
     while (site && walk->frames.count < MOST_FRAMES &&
            vec_push(&walk->frames, read_frame(&walker, site))) {
-        if (is_outermost(site)) {
+        if (site_is_outermost(site)) {
             walk->end = WALK_COMPLETE;
             return;
         }
         struct code_site *caller = step(&walker, site);
-        if (!caller)
+        if (caller)
+            vec_last(&walk->frames)->rule = walker.last_rule;
+        else
             walk->end = explain_failure(&walker, site);
         site = caller;
     }
@@ -222,7 +230,7 @@ void walk_call_chain(struct walk *walk, struct code_oracle *oracle, struct span 
         if (skips_next)
             has_gap = vec_push(&walk->frames, (struct walked_frame){0});
         vec_push(&walk->frames, (struct walked_frame){.site = site});
-        if (site->is_root || is_outermost(site)) {
+        if (site->is_root || site_is_outermost(site)) {
             walk->end = has_gap ? WALK_NO_FRAME_POINTER : WALK_COMPLETE;
             return;
         }

@@ -49,6 +49,7 @@ struct code_oracle {
 struct walked_frame {
     struct code_site *site;          // NULL stands for frames that were skipped
     uint64_t words[SITE_WORD_COUNT]; // 0 where unknown
+    const struct frame_rule *rule;   // the one that led to its caller, in a walk of a copy
 };
 
 struct walk {
@@ -66,6 +67,10 @@ void walk_stack_copy(struct walk *walk, struct code_oracle *oracle,
 // `chain` holds 64-bit addresses. `at_limit` says that the kernel would have given no more.
 void walk_call_chain(struct walk *walk, struct code_oracle *oracle, struct span chain,
                      bool at_limit);
+bool site_is_outermost(const struct code_site *site);
+// Whether a rule of the site's would be allowed to lead to this caller.
+bool walk_accepts_caller(struct code_oracle *oracle, const struct code_site *site,
+                         struct code_site *caller);
 // Whether code under this rule, from a table, has set up its frame pointer.
 bool rule_has_frame(const struct frame_rule *rule);
 

@@ -108,27 +108,45 @@ static void report_names(struct examination *examination)
                          "kernel.kptr_restrict."));
 }
 
+static const char *cure_for_copies(const struct profile *profile)
+{
+    if (span_is(profile_text(profile, profile_fact(profile, FACT_UNWIND)->text), "bpf"))
+        return "Stacks are copied only while their code is new, so that share falls in a longer "
+               "recording.";
+    return "Record as root with --unwind bpf, or with --unwind fp: neither copies the stack.";
+}
+
 static char *explain_end(const struct profile *profile, unsigned end, const char *culprit)
 {
     uint64_t copy_size = profile_fact(profile, FACT_STACK_COPY)->number;
     switch (end) {
     case WALK_FRAME_LIMIT:
         return memory_format("have stacks truncated at the kernel's frame limit. Record with "
-                             "--unwind dwarf.");
+                             "--unwind bpf or dwarf.");
     case WALK_COPY_LIMIT:
-        return memory_format("have stacks truncated because they are larger than the %" PRIu64
-                             " bytes copied. %s",
-                             copy_size,
-                             copy_size > 60000 ? "Record with --unwind fp, which has no such limit."
-                                               : "Raise --stack-size, or record with --unwind fp.");
+        return memory_format(
+            "have stacks truncated because they are larger than the %" PRIu64 " bytes copied. %s%s",
+            copy_size, copy_size > 60000 ? "" : "Raise --stack-size. ", cure_for_copies(profile));
     case WALK_SHORT_COPY:
         return memory_format(
             "have stacks truncated because the kernel stops copying at a page that was never "
-            "touched, as in a large local array. Record with --unwind fp.");
+            "touched, as in a large local array. %s",
+            cure_for_copies(profile));
     case WALK_PARKED_FRAMES:
         return memory_format(
             "have stacks truncated because a virtual thread keeps its outer frames "
             "in the heap after it has been parked. No option shows those.");
+    case WALK_DEPTH_LIMIT:
+        return memory_format("have stacks truncated at the BPF walker's limit of some thousands of "
+                             "frames. No option shows more.");
+    case WALK_ROWS_MISSING:
+        return memory_format("have large stacks truncated at code that was new to the BPF walker, "
+                             "mostly %s. Their share falls in a longer recording.",
+                             culprit);
+    case WALK_STALE_ROWS:
+        return memory_format("have stacks broken because code was replaced just before they were "
+                             "walked, mostly by %s. Record with --unwind dwarf.",
+                             culprit);
     case WALK_NO_RULE:
         return memory_format("have stacks broken in code with neither unwind data nor a frame "
                              "pointer, mostly %s. Give it one of the two.",

@@ -83,6 +83,7 @@ TEST(perf_sample_parses_the_same_without_its_unused_stack)
         PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
             PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         1 << 7 | 1 << 8, // sp and ip
+        .walked_id_count = 0,
     };
     AUTO_BUFFER record = {0};
     append(&record, WORDS(PERF_RECORD_SAMPLE, 0x400, UINT64_C(8) << 32 | 7, 99));

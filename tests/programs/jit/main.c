@@ -4,7 +4,8 @@
 //   announce  dump, map, both, odd-dump (another file name), zeroed-dump (no code bytes) or none
 //   when      first; buffered (true times, written at exit); after (announced once it has run)
 //   memory    private, shared, memfd, data (the program's own) or flipped (between write and run)
-//   frames    pointer; plain (no frame pointer); traceable|opaque (which only unwind data explains)
+//   frames    pointer; plain (no frame pointer); traceable (from its entry only);
+//             opaque (which only unwind data explains)
 //   unwind-data  none, bare, perf, spec, spec-unmoved or jitlink
 //   lines     none, true or shifted; with source=PATH
 //   seconds, count, hot-name

@@ -1,0 +1,143 @@
+// Runs at each sample. Its result says whether the kernel is to write its own sample too, with a
+// stack copy. It uses no kernel types but pt_regs, and so needs no relocation.
+#include "unwind/kernel_walk.h"
+
+#include <linux/bpf.h>
+#include <linux/bpf_perf_event.h>
+
+#include <bpf/bpf_helpers.h>
+
+enum { SAMPLE_IS_DONE, SAMPLE_NEEDS_COPY, USER_CODE_SEGMENT = 0x33 };
+
+// The kernel lends its helpers for reading memory only to programs under a licence like this.
+char licence[] SEC("license") = "Dual MIT/GPL";
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(struct kernel_tables));
+} tables SEC(".maps");
+
+// By CPU. A value is too large for a per-CPU array.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(struct kernel_walk));
+} walks SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(uint32_t));
+} outputs SEC(".maps");
+
+struct context {
+    const struct kernel_tables *tables;
+    struct kernel_walk *walk;
+};
+
+static __always_inline bool find_context(struct context *context)
+{
+    uint32_t zero = 0, cpu = bpf_get_smp_processor_id();
+    context->tables = bpf_map_lookup_elem(&tables, &zero);
+    context->walk = bpf_map_lookup_elem(&walks, &cpu);
+    return context->tables && context->walk;
+}
+
+static __always_inline bool kernel_walk_read(void *to, uint32_t size, uint64_t address)
+{
+    return bpf_probe_read_user(to, size, (const void *)address) == 0;
+}
+
+// The verifier checks a global function once, and not once for each way of reaching it.
+uint32_t look_up_rule(uint64_t address);
+int take_step(void);
+
+__noinline uint32_t look_up_rule(uint64_t address)
+{
+    struct context context;
+    return find_context(&context)
+               ? kernel_find_rule(context.tables, &context.walk->process, address)
+               : 0;
+}
+
+static __always_inline uint32_t kernel_walk_look_up(const struct kernel_tables *shared,
+                                                    struct kernel_walk *walk, uint64_t address)
+{
+    (void)shared, (void)walk;
+    return look_up_rule(address);
+}
+
+__noinline int take_step(void)
+{
+    struct context context;
+    return find_context(&context) && kernel_walk_step(context.tables, context.walk);
+}
+
+static long next_frame(uint32_t index, void *unused)
+{
+    (void)index, (void)unused;
+    return !take_step();
+}
+
+// False if the thread has none that are of use.
+static __always_inline bool read_user_registers(struct kernel_walk *walk)
+{
+    struct pt_regs user;
+    if (bpf_probe_read_kernel(&user, sizeof user,
+                              (const void *)bpf_task_pt_regs(bpf_get_current_task_btf())) != 0)
+        return false;
+    uint64_t *registers = walk->registers;
+    registers[0] = user.rax, registers[1] = user.rdx, registers[2] = user.rcx;
+    registers[3] = user.rbx, registers[4] = user.rsi, registers[5] = user.rdi;
+    registers[6] = user.rbp, registers[7] = user.rsp, registers[8] = user.r8;
+    registers[9] = user.r9, registers[10] = user.r10, registers[11] = user.r11;
+    registers[12] = user.r12, registers[13] = user.r13, registers[14] = user.r14;
+    registers[15] = user.r15, registers[REGISTER_PC] = user.rip;
+    return (uint16_t)user.cs == USER_CODE_SEGMENT;
+}
+
+static __always_inline void add_kernel_frames(void *event, struct kernel_sample *sample)
+{
+    uint64_t count = sample->word_count;
+    __asm__("" : "+r"(count));
+    if (count > MOST_WALKED_WORDS + 1 + KERNEL_RULE_WORDS)
+        return;
+    long size = bpf_get_stack(event, &sample->words[count], MOST_KERNEL_FRAMES * WORD_SIZE, 0);
+    sample->kernel_count = size > 0 ? (uint8_t)((uint64_t)size / WORD_SIZE) : 0;
+}
+
+int walk_sample(struct bpf_perf_event_data *event);
+
+SEC("perf_event") int walk_sample(struct bpf_perf_event_data *event)
+{
+    // The verifier allows only plain, whole loads from the context.
+    uint64_t pc = event->regs.rip, period = event->sample_period;
+    __asm__ volatile("" : "+r"(pc), "+r"(period));
+    bool is_in_kernel = pc >> 63;
+    struct context context;
+    if (!find_context(&context))
+        return SAMPLE_NEEDS_COPY;
+    struct kernel_walk *walk = context.walk;
+    struct kernel_sample *sample = &walk->sample;
+    if (!read_user_registers(walk) || (!is_in_kernel && walk->registers[REGISTER_PC] != pc))
+        return SAMPLE_NEEDS_COPY;
+
+    sample->period = period;
+    sample->process_key = (uint32_t)(bpf_get_current_pid_tgid() >> 32);
+    if (kernel_walk_begin(context.tables, walk))
+        bpf_loop(MOST_WALKED_WORDS + 1, next_frame, NULL, 0);
+    bool needs_copy = kernel_walk_end(context.tables, walk);
+    if (is_in_kernel && !needs_copy)
+        add_kernel_frames(event, sample);
+
+    uint64_t size = __builtin_offsetof(struct kernel_sample, words) +
+                    ((uint64_t)sample->word_count + sample->kernel_count) * WORD_SIZE;
+    __asm__("" : "+r"(size));
+    if (size <= sizeof *sample)
+        bpf_perf_event_output(event, &outputs, BPF_F_CURRENT_CPU, sample, size);
+    return needs_copy ? SAMPLE_NEEDS_COPY : SAMPLE_IS_DONE;
+}

@@ -1,0 +1,216 @@
+#include "capture/bpf_walker.h"
+
+#include "base/io.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifdef WALKER_TO_EMBED
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+__asm__(".pushsection .rodata\n.balign 8\nembedded_walker:\n.incbin \"" WALKER_TO_EMBED
+        "\"\nembedded_walker_end:\n.popsection");
+extern __attribute__((visibility("hidden"))) const char embedded_walker[], embedded_walker_end[];
+
+static bool explain(int number, const char *step, struct error *error)
+{
+    if (number == EPERM || number == EACCES)
+        return error_set(error, geteuid() == 0
+                                    ? "BPF is not permitted here, even to root. A container "
+                                      "needs CAP_BPF and CAP_PERFMON"
+                                    : "BPF needs root, or CAP_BPF and CAP_PERFMON");
+    if (number == ENOSYS)
+        return error_set(error, "this kernel has no BPF");
+    return error_set(error, "the kernel refused to %s (%s). It takes Linux 5.17 or later, with BTF",
+                     step, strerror(number));
+}
+
+static bool load_stub(struct bpf_walker *walker, struct error *error)
+{
+    walker->switch_fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, 4, 4, 1, NULL);
+    if (walker->switch_fd < 0)
+        return explain(errno, "create a BPF map", error);
+    // bpf_tail_call(context, switch, 0); return 1;
+    const struct bpf_insn program[] = {
+        {BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, walker->switch_fd},
+        {0},
+        {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0},
+        {BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_tail_call},
+        {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 1},
+        {BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
+    };
+    walker->stub_fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "Dual MIT/GPL", program,
+                                    ARRAY_LENGTH(program), NULL);
+    return walker->stub_fd >= 0 || explain(errno, "load a BPF program", error);
+}
+
+// Writing to the same rings keeps walked samples in order with the mappings that they depend on.
+static bool open_outputs(struct bpf_walker *walker, struct rings *rings, struct error *error)
+{
+    struct perf_event_attr attribute = perf_base_attribute();
+    attribute.config = PERF_COUNT_SW_BPF_OUTPUT;
+    attribute.disabled = 0;
+    attribute.sample_period = 1;
+    attribute.sample_type = WALKED_SAMPLE_TYPE;
+    attribute.read_format = FORMAT_LOST;
+    // A loss is reported in the layout of whichever event writes next.
+    attribute.sample_id_all = 1;
+    struct perf_layout *layout = &rings->layout;
+    vec_each (ring, &rings->all) {
+        int fd = perf_open(&attribute, -1, ring->cpu);
+        if (fd < 0 && errno == EINVAL) {
+            attribute.read_format = 0;
+            fd = perf_open(&attribute, -1, ring->cpu);
+        }
+        uint64_t id;
+        if (fd < 0 || !vec_push(&walker->output_fds, fd) ||
+            ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+            ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+            return explain(errno, "open an event for BPF's output", error);
+        // Ids only grow, and no other event of ours is opened meanwhile.
+        layout->first_walked_id = layout->walked_id_count ? layout->first_walked_id : id;
+        layout->walked_id_count = id - layout->first_walked_id + 1;
+    }
+    return true;
+}
+
+bool bpf_walker_init(struct bpf_walker *walker, struct rings *rings, uint64_t copy_size,
+                     struct error *error)
+{
+    *walker = (struct bpf_walker){true, -1, -1, .rings = rings, .copy_size = copy_size};
+    if (!getenv("JITSCOPE_BPF_LOG"))
+        libbpf_set_print(NULL);
+    return load_stub(walker, error) && open_outputs(walker, rings, error);
+}
+
+static bool set_element(int map_fd, uint32_t key, int value)
+{
+    return bpf_map_update_elem(map_fd, &key, &value, BPF_ANY) == 0;
+}
+
+static bool load(struct bpf_walker *walker)
+{
+    size_t size = (uintptr_t)embedded_walker_end - (uintptr_t)embedded_walker;
+    struct bpf_object *object = walker->object = bpf_object__open_mem(embedded_walker, size, NULL);
+    if (!object)
+        return explain(errno, "take the BPF walker", &walker->error);
+    struct bpf_map *outputs = bpf_object__find_map_by_name(object, "outputs");
+    uint32_t cpu_limit = (uint32_t)vec_last(&walker->rings->all)->cpu + 1;
+    bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "walks"), cpu_limit);
+    bpf_map__set_max_entries(outputs, cpu_limit);
+    // The verifier says EACCES too, and the right to use BPF has been shown by now.
+    if (bpf_object__load(object) != 0)
+        return explain(errno == EACCES ? EINVAL : errno, "load the BPF walker", &walker->error);
+
+    struct kernel_tables *tables = mmap(NULL, sizeof *tables, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                        bpf_object__find_map_fd_by_name(object, "tables"), 0);
+    bool is_connected = tables != MAP_FAILED;
+    for (size_t i = 0; i < walker->output_fds.count && is_connected; i++)
+        is_connected = set_element(bpf_map__fd(outputs), (uint32_t)walker->rings->all.items[i].cpu,
+                                   walker->output_fds.items[i]);
+    if (is_connected) {
+        tables->copy_size = walker->copy_size;
+        is_connected = set_element(walker->switch_fd, 0,
+                                   bpf_program__fd(bpf_object__next_program(object, NULL)));
+    }
+    if (is_connected)
+        walker->tables = tables;
+    else if (!explain(errno, "connect the BPF walker", &walker->error) && tables != MAP_FAILED)
+        munmap(tables, sizeof *tables);
+    return is_connected;
+}
+
+static void unload(struct bpf_walker *walker)
+{
+    bpf_object__close(walker->object);
+}
+
+#else
+
+bool bpf_walker_init(struct bpf_walker *walker, struct rings *rings, uint64_t copy_size,
+                     struct error *error)
+{
+    (void)walker, (void)rings, (void)copy_size;
+    return error_set(error, "this jitscope was built without clang or libbpf");
+}
+
+static bool load(struct bpf_walker *walker)
+{
+    return !walker;
+}
+
+static void unload(struct bpf_walker *walker)
+{
+    (void)walker;
+}
+
+#endif
+
+static void *load_and_settle(void *context)
+{
+    struct bpf_walker *walker = context;
+    load(walker);
+    __atomic_store_n(&walker->is_settled, true, __ATOMIC_RELEASE);
+    return NULL;
+}
+
+bool bpf_walker_is_settled(struct bpf_walker *walker)
+{
+    if (__atomic_load_n(&walker->is_settled, __ATOMIC_ACQUIRE))
+        return true;
+    if (!walker->is_loading)
+        walker->is_loading = pthread_create(&walker->loader, NULL, load_and_settle, walker) == 0;
+    return !walker->is_loading;
+}
+
+static void join_loader(struct bpf_walker *walker)
+{
+    if (walker->is_loading)
+        pthread_join(walker->loader, NULL);
+    walker->is_loading = false;
+}
+
+bool bpf_walker_wait(struct bpf_walker *walker, struct error *error)
+{
+    join_loader(walker);
+    if (!walker->is_settled)
+        load_and_settle(walker);
+    if (!walker->tables)
+        *error = walker->error;
+    return walker->tables;
+}
+
+void bpf_walker_deinit(struct bpf_walker *walker)
+{
+    if (!walker->is_initialised)
+        return;
+    join_loader(walker);
+    if (walker->tables)
+        munmap(walker->tables, sizeof *walker->tables);
+    unload(walker);
+    vec_each (fd, &walker->output_fds)
+        io_close(fd);
+    vec_deinit(&walker->output_fds);
+    io_close(&walker->stub_fd);
+    io_close(&walker->switch_fd);
+    *walker = (struct bpf_walker){0};
+}
+
+void bpf_walker_attach(const struct bpf_walker *walker, int event_fd)
+{
+    ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, walker->stub_fd);
+}
+
+uint64_t bpf_walker_count_lost(const struct bpf_walker *walker)
+{
+    uint64_t lost = 0;
+    vec_each (fd, &walker->output_fds) {
+        uint64_t values[2] = {0};
+        lost += read(*fd, values, sizeof values) > 0 ? values[1] : 0;
+    }
+    return lost;
+}

@@ -1,0 +1,34 @@
+// Loads the BPF walker, and connects it to the sampling events and the rings.
+//
+// Verifying it takes longer than many commands run. But an event passes its program on only to the
+// threads that start later. So events get a tiny program at once, which jumps to the walker when
+// that has been loaded, on a thread. Until then every sample is a copy.
+#pragma once
+
+#include "capture/rings.h"
+#include "unwind/kernel_tables.h"
+
+// All zeros is one that was never initialised.
+struct bpf_walker {
+    bool is_initialised;
+    int switch_fd, stub_fd;
+    VEC(int) output_fds; // in step with the rings
+    const struct rings *rings;
+    uint64_t copy_size;
+
+    pthread_t loader;
+    bool is_loading, is_settled;
+    struct bpf_object *object;
+    struct kernel_tables *tables; // NULL if loading failed,
+    struct error error;           // for this reason
+};
+
+// Errors are reasons that follow "since". Call it before the rings' helper starts.
+bool bpf_walker_init(struct bpf_walker *walker, struct rings *rings, uint64_t copy_size,
+                     struct error *error);
+void bpf_walker_deinit(struct bpf_walker *walker);
+// Starts loading, if that has not begun, and says whether it has ended.
+bool bpf_walker_is_settled(struct bpf_walker *walker);
+bool bpf_walker_wait(struct bpf_walker *walker, struct error *error);
+void bpf_walker_attach(const struct bpf_walker *walker, int event_fd);
+uint64_t bpf_walker_count_lost(const struct bpf_walker *walker);

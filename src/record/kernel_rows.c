@@ -1,0 +1,225 @@
+#include "record/kernel_rows.h"
+
+#include "formats/kernel_sample.h"
+#include "record/site_rules.h"
+
+// A whole interpreter or a whole arena may be announced as one function.
+enum { LARGEST_CLEARED_RANGE = 1 << 20 };
+
+#define ADDRESS_MASK ((UINT64_C(1) << KERNEL_RULE_SHIFT) - 1)
+
+static void tell_mappings(struct kernel_rows *rows, struct process *process)
+{
+    process->mappings_told = process->mappings.version;
+    kernel_mappings told = {0};
+    vec_each (mapping, &process->mappings.sorted) {
+        if (mapping->binary && mapping->binary->in_kernel.size)
+            kernel_module_map(&mapping->binary->in_kernel, mapping->start, mapping->end,
+                              mapping_bias(mapping), &told);
+    }
+    kernel_store_set_mappings(&rows->store, &process->in_kernel, &told);
+    vec_deinit(&told);
+}
+
+void kernel_rows_catch_up(struct kernel_rows *rows, struct process *process)
+{
+    if (!kernel_store_has_process(&rows->store, &process->in_kernel))
+        return;
+    if (process->mappings_told != process->mappings.version)
+        tell_mappings(rows, process);
+    const struct timeline *timeline = &process->feed.timeline;
+    for (; process->announcements_told < timeline->all.count; process->announcements_told++) {
+        const struct announcement *announcement = &timeline->all.items[process->announcements_told];
+        kernel_store_set_rows(&rows->store, &process->in_kernel, announcement->start,
+                              MIN(announcement->size, LARGEST_CLEARED_RANGE), NULL, 0, 0);
+    }
+}
+
+void kernel_rows_forget(struct kernel_rows *rows, struct process *process)
+{
+    kernel_store_remove_process(&rows->store, &process->in_kernel);
+}
+
+static void tell_native_table(struct kernel_rows *rows, struct process *process,
+                              const struct site *site)
+{
+    struct binary *binary = site->binary;
+    const struct unwind_table *table = binary_unwind_table(binary);
+    if (!binary->is_offered_to_kernel)
+        kernel_store_add_module(&rows->store, table, &binary->in_kernel);
+    binary->is_offered_to_kernel = true;
+    uint64_t start, size, bias = site->pc - site->file_pc;
+    if (binary->in_kernel.size)
+        tell_mappings(rows, process);
+    else if (unwind_table_find_function(table, site_address(site) - bias, &start, &size))
+        kernel_store_set_rows(&rows->store, &process->in_kernel, start + bias, size, table, bias,
+                              0);
+}
+
+// The table that speaks for all of the site's function, and where that function is now.
+static const struct unwind_table *function_table(struct site_finder *finder,
+                                                 const struct site *site,
+                                                 const struct jit_function **function,
+                                                 uint64_t *start)
+{
+    bool stands_in = site->stand_in && !(site->function && site->function->unwind.rows.count);
+    *function = stands_in ? site->stand_in : site->function;
+    *start = stands_in ? site->stand_in->address : site->function_start;
+    if (!*function || site->base.has_words)
+        return NULL;
+    if (unwind_table_find(&(*function)->unwind, site_address(site) - *start + (*function)->address))
+        return &(*function)->unwind;
+    finder->examined = site;
+    return !stands_in && site_traced_rule(finder, site, site->function, *start)
+               ? &(*function)->traced
+               : NULL;
+}
+
+static void tell_function(struct kernel_rows *rows, struct site_finder *finder,
+                          const struct site *site)
+{
+    const struct jit_function *function;
+    uint64_t start;
+    const struct unwind_table *table = function_table(finder, site, &function, &start);
+    if (table)
+        kernel_store_set_rows(&rows->store, &finder->process->in_kernel, start,
+                              finder->profile->codes.items[function->code].size, table,
+                              start - function->address, 0);
+}
+
+static const struct frame_rule *first_rule(const struct site *site)
+{
+    return site->base.source == RULE_FRAME_POINTER ? &frame_pointer_rule : &site->base.rule;
+}
+
+static bool is_id_of(struct kernel_rows *rows, uint16_t id, const struct frame_rule *rule,
+                     const struct site *site)
+{
+    return rule && kernel_store_rule(&rows->store, rule, &site->base) == id;
+}
+
+static bool is_right_rule(struct kernel_rows *rows, struct site_finder *finder, struct site *site,
+                          uint16_t id)
+{
+    if (!id || id == site->kernel_rule)
+        return id;
+    bool is_right = is_id_of(rows, id, first_rule(site), site);
+    if (!is_right && site->base.source != RULE_TABLE) {
+        const struct jit_function *function;
+        uint64_t start;
+        const struct unwind_table *table = function_table(finder, site, &function, &start);
+        is_right =
+            (table &&
+             is_id_of(rows, id,
+                      unwind_table_find(table, site_address(site) - start + function->address),
+                      site)) ||
+            (site->knows_second_rule && site->has_second_rule &&
+             is_id_of(rows, id, &site->second_rule, site));
+    }
+    site->kernel_rule = is_right ? id : site->kernel_rule;
+    return is_right;
+}
+
+// `used` is the rule that has just been seen to work, if one has.
+static void tell_site(struct kernel_rows *rows, struct site_finder *finder, struct site *site,
+                      const struct frame_rule *used)
+{
+    struct kernel_store *store = &rows->store;
+    struct kernel_process *process = &finder->process->in_kernel;
+    if (!site->base.is_code || !kernel_store_has_process(store, process))
+        return;
+    uint16_t found = kernel_store_find(store, process, site_address(site));
+    bool used_other = used && used != first_rule(site);
+    if (!used_other && is_right_rule(rows, finder, site, found))
+        return;
+    if (site->binary && site->base.source == RULE_TABLE && !site->function)
+        tell_native_table(rows, finder->process, site);
+    else if (!used_other)
+        tell_function(rows, finder, site);
+    if (!used_other &&
+        is_right_rule(rows, finder, site, kernel_store_find(store, process, site_address(site))))
+        return;
+    site->kernel_rule = kernel_store_rule(store, used ? used : first_rule(site), &site->base);
+    kernel_store_set_rows(store, process, site_address(site), 1, NULL, 0, site->kernel_rule);
+}
+
+void kernel_rows_learn(struct kernel_rows *rows, struct site_finder *finder,
+                       const struct walk *walk)
+{
+    if (!kernel_store_has_process(&rows->store, &finder->process->in_kernel))
+        return;
+    kernel_rows_catch_up(rows, finder->process);
+    vec_each (frame, &walk->frames)
+        tell_site(rows, finder, CONTAINER_OF(frame->site, struct site, base), frame->rule);
+}
+
+static struct site *find_site(struct site_finder *finder, uint64_t pc, bool is_return_address)
+{
+    struct code_site *site = finder->oracle.find(&finder->oracle, pc, is_return_address);
+    return site ? CONTAINER_OF(site, struct site, base) : NULL;
+}
+
+void kernel_rows_take_hint(struct kernel_rows *rows, struct site_finder *finder,
+                           const struct event_sample *hint)
+{
+    struct process *process = finder->process;
+    if (!rows->store.tables)
+        return;
+    if (!kernel_store_has_process(&rows->store, &process->in_kernel)) {
+        kernel_store_add_process(&rows->store, &process->in_kernel, hint->process_key);
+        process->announcements_told = process->feed.timeline.all.count;
+        tell_mappings(rows, process);
+    }
+    // The copy may end before this frame, at a page that was never touched.
+    struct cursor words = cursor_over(hint->walked_words);
+    uint64_t word = cursor_u64(&words);
+    bool is_return_address = word >> KERNEL_RULE_SHIFT;
+    struct site *site = is_return_address ? find_site(finder, word & ADDRESS_MASK, true) : NULL;
+    if (site && site->binary)
+        tell_site(rows, finder, site, NULL);
+}
+
+static void read_words(const struct kernel_rule *rule, struct cursor *words,
+                       struct walked_frame *frame)
+{
+    for (int i = 0; i < KERNEL_RULE_WORDS; i++)
+        frame->words[i] = rule->words[i].how != SAVED_NOWHERE ? cursor_u64(words) : 0;
+}
+
+void kernel_rows_check_walk(struct kernel_rows *rows, struct site_finder *finder,
+                            const struct event_sample *sample, struct walk *walk)
+{
+    walk->frames.count = 0;
+    walk->end = WALK_BAD_RULE;
+    struct site *callee = NULL;
+    bool is_return_address = false;
+    for (struct cursor words = cursor_over(sample->walked_words); cursor_left(&words);) {
+        uint64_t word = cursor_u64(&words);
+        uint16_t id = (uint16_t)((word >> KERNEL_RULE_SHIFT) % KERNEL_RULES);
+        struct site *site = find_site(finder, word & ADDRESS_MASK, is_return_address);
+        if (!site ||
+            (callee && !walk_accepts_caller(&finder->oracle, &callee->base, &site->base))) {
+            if (callee && callee->base.source == RULE_CHECKED && site && site->base.is_code &&
+                finder->oracle.check_call(&finder->oracle, &site->base) == CALL_PARKED)
+                walk->end = WALK_PARKED_FRAMES;
+            return;
+        }
+        if (!vec_push(&walk->frames, (struct walked_frame){.site = &site->base}))
+            return;
+        if (!rows->store.tables || !is_right_rule(rows, finder, site, id)) {
+            walk->end = id ? WALK_STALE_ROWS : WALK_ROWS_MISSING;
+            walk->end = site_is_outermost(&site->base) ? WALK_COMPLETE : walk->end;
+            tell_site(rows, finder, site, NULL);
+            return;
+        }
+        const struct kernel_rule *rule = &rows->store.tables->rules[id];
+        if (rule->flags & KERNEL_RULE_HAS_WORDS)
+            read_words(rule, &words, vec_last(&walk->frames));
+        is_return_address = !(rule->flags & KERNEL_RULE_IS_SIGNAL);
+        callee = site;
+    }
+    if (sample->walk_outcome == KERNEL_WALK_TOO_DEEP)
+        walk->end = WALK_DEPTH_LIMIT;
+    else if (sample->walk_outcome == KERNEL_WALK_COMPLETE || (callee && callee->base.is_root))
+        walk->end = WALK_COMPLETE;
+}

@@ -1,0 +1,286 @@
+#include "unwind/kernel_store.h"
+
+enum { MODULE_ROOM = KERNEL_WORDS / 4 * 3, OWN_ROOM = KERNEL_WORDS - MODULE_ROOM };
+
+_Static_assert((int)KERNEL_RULE_WORDS == (int)SITE_WORD_COUNT, "a rule holds a site's words");
+
+void kernel_store_deinit(struct kernel_store *store)
+{
+    interner_deinit(&store->rules);
+}
+
+static bool is_plain(const struct kernel_rule *rule)
+{
+    return rule->cfa_how == CFA_REGISTER &&
+           (rule->cfa_base == REGISTER_SP || rule->cfa_base == REGISTER_FP) &&
+           rule->pc.how == SAVED_AT_CFA && rule->pc.offset == -WORD_SIZE &&
+           (rule->fp.how == SAVED_UNCHANGED || rule->fp.how == SAVED_AT_CFA);
+}
+
+uint16_t kernel_store_rule(struct kernel_store *store, const struct frame_rule *rule,
+                           const struct code_site *site)
+{
+    struct kernel_rule entry = {rule->cfa_offset,
+                                rule->cfa_how,
+                                rule->cfa_base,
+                                rule->cfa_extra,
+                                .pc = rule->saved[SAVED_PC],
+                                .fp = rule->saved[SAVED_FP]};
+    if (site ? site_is_outermost(site) : entry.pc.how == SAVED_NOWHERE)
+        entry = (struct kernel_rule){.flags = KERNEL_RULE_IS_OUTERMOST};
+    else if (rule->cfa_how == CFA_UNKNOWN)
+        return 0;
+    else
+        entry.flags = (rule->is_signal ? KERNEL_RULE_IS_SIGNAL : 0) |
+                      (is_plain(&entry) && !rule->is_signal ? KERNEL_RULE_IS_PLAIN : 0);
+    if (site && site->has_words) {
+        entry.flags |= KERNEL_RULE_HAS_WORDS;
+        memcpy(entry.words, site->words, sizeof entry.words);
+    }
+    size_t known = interner_limit(&store->rules);
+    uint32_t id = interner_add(&store->rules, (struct span){(const char *)&entry, sizeof entry});
+    if (id >= KERNEL_RULES)
+        return 0;
+    if (id == known)
+        store->tables->rules[id] = entry;
+    return (uint16_t)id;
+}
+
+// Goes through a table's rows in order, with the walker's ids for its rules.
+struct row_reader {
+    const struct unwind_table *table;
+    uint64_t bias;
+    size_t next;
+    uint16_t rule;
+    uint16_t *ids;
+};
+
+static bool row_reader_init(struct row_reader *reader, struct kernel_store *store,
+                            const struct unwind_table *table, uint64_t bias, uint64_t start)
+{
+    *reader = (struct row_reader){
+        table, bias, .ids = memory_zeroed(interner_limit(&table->rules), sizeof(uint16_t))};
+    for (uint32_t id = 1; reader->ids && id < interner_limit(&table->rules); id++)
+        reader->ids[id] =
+            kernel_store_rule(store, (const void *)interner_get(&table->rules, id).data, NULL);
+    if (start - bias >= table->base)
+        reader->next =
+            MAX(vec_count_up_to(&table->rows, offset, start - bias - table->base), 1) - 1;
+    return reader->ids;
+}
+
+static uint64_t next_address(const struct row_reader *reader)
+{
+    const struct unwind_table *table = reader->table;
+    return table && reader->next < table->rows.count
+               ? reader->bias + table->base + table->rows.items[reader->next].offset
+               : UINT64_MAX;
+}
+
+static uint16_t rule_at(struct row_reader *reader, uint64_t address)
+{
+    while (next_address(reader) <= address)
+        reader->rule = reader->ids[reader->table->rows.items[reader->next++].rule];
+    return reader->rule;
+}
+
+// The rows of one block.
+struct block {
+    uint32_t *rows;
+    size_t count;
+};
+
+static void put_row(struct block *block, uint64_t address, uint32_t rule)
+{
+    if (!block->count || block->rows[block->count - 1] >> BLOCK_BITS != rule)
+        block->rows[block->count++] = rule << BLOCK_BITS | (uint32_t)(address % CODE_BLOCK);
+}
+
+static void put_rows(struct block *block, struct row_reader *reader, uint64_t start, uint64_t end)
+{
+    for (uint64_t address = start; address < end; address = next_address(reader))
+        put_row(block, address, rule_at(reader, address));
+}
+
+bool kernel_store_add_module(struct kernel_store *store, const struct unwind_table *table,
+                             struct kernel_module *module)
+{
+    if (!table->rows.count)
+        return false;
+    uint64_t start = table->base - table->base % CODE_BLOCK;
+    uint64_t blocks = (table->base + vec_last(&table->rows)->offset - start) / CODE_BLOCK + 1;
+    struct row_reader reader;
+    if (2 * blocks + 1 + table->rows.count > MODULE_ROOM - store->module_words ||
+        !row_reader_init(&reader, store, table, 0, start))
+        return false;
+    *module = (struct kernel_module){start, blocks * CODE_BLOCK, store->module_words};
+    uint32_t *words = store->tables->words, used = module->index + (uint32_t)blocks + 1;
+    for (uint64_t i = 0; i < blocks; i++, start += CODE_BLOCK) {
+        struct block block = {words + used, 0};
+        put_rows(&block, &reader, start, start + CODE_BLOCK);
+        words[module->index + i] = used;
+        used += (uint32_t)block.count;
+    }
+    words[module->index + blocks] = store->module_words = used;
+    free(reader.ids);
+    return true;
+}
+
+void kernel_module_map(const struct kernel_module *module, uint64_t start, uint64_t end,
+                       uint64_t bias, kernel_mappings *mappings)
+{
+    uint64_t first = MAX(start - bias, module->start);
+    uint64_t last = MIN(end - bias, module->start + module->size);
+    if (first < last && first % CODE_BLOCK == 0 && bias % CODE_BLOCK == 0 &&
+        mappings->count < MOST_MAPPINGS)
+        vec_push(mappings, (struct kernel_mapping){
+                               first + bias, (uint32_t)MIN(last - first, UINT32_MAX),
+                               module->index + (uint32_t)((first - module->start) / CODE_BLOCK)});
+}
+
+static void drop_processes(struct kernel_store *store)
+{
+    memset(store->tables->processes, 0, sizeof store->tables->processes);
+    memset(store->tables->blocks, 0, sizeof store->tables->blocks);
+    store->own_words = store->mappings_used = store->last_space = 0;
+    store->generation++;
+}
+
+bool kernel_store_has_process(const struct kernel_store *store,
+                              const struct kernel_process *process)
+{
+    return process->slot && process->generation == store->generation &&
+           process->slot->space == process->space;
+}
+
+void kernel_store_add_process(struct kernel_store *store, struct kernel_process *process,
+                              uint32_t key)
+{
+    if (store->last_space == UINT16_MAX)
+        drop_processes(store);
+    // Of a full bucket, the oldest goes.
+    struct kernel_process_slot *bucket = store->tables->processes[key % PROCESS_BUCKETS],
+                               *slot = bucket;
+    for (struct kernel_process_slot *other = bucket; other < bucket + BUCKET_SLOTS; other++) {
+        if (other->key == key || (slot->key != key && other->space < slot->space))
+            slot = other;
+    }
+    *slot = (struct kernel_process_slot){key, ++store->last_space, ++store->last_epoch, 0, 0};
+    *process = (struct kernel_process){slot, slot->space, store->generation};
+}
+
+void kernel_store_remove_process(struct kernel_store *store, struct kernel_process *process)
+{
+    if (kernel_store_has_process(store, process))
+        *process->slot = (struct kernel_process_slot){0};
+    *process = (struct kernel_process){0};
+}
+
+// What was written before must be visible before what points to it.
+static void publish(void)
+{
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
+void kernel_store_set_mappings(struct kernel_store *store, struct kernel_process *process,
+                               const kernel_mappings *mappings)
+{
+    if (!kernel_store_has_process(store, process))
+        return;
+    struct kernel_process_slot *slot = process->slot;
+    struct span wanted = {(const char *)mappings->items, mappings->count * sizeof *mappings->items};
+    if (span_same(wanted, (struct span){(const char *)&store->tables->mappings[slot->first_mapping],
+                                        slot->mapping_count * sizeof *mappings->items}))
+        return;
+    if (mappings->count >= KERNEL_MAPPINGS - store->mappings_used) {
+        drop_processes(store);
+        return;
+    }
+    if (wanted.size)
+        memcpy(&store->tables->mappings[store->mappings_used], wanted.data, wanted.size);
+    publish();
+    slot->first_mapping = (uint16_t)store->mappings_used;
+    slot->mapping_count = (uint16_t)mappings->count;
+    publish();
+    slot->epoch = ++store->last_epoch;
+    store->mappings_used += (uint32_t)mappings->count;
+}
+
+// The slot that has this key, or else the one to give up for it.
+static struct kernel_block_slot *slot_for(struct kernel_store *store, uint64_t key)
+{
+    struct kernel_block_slot *bucket = store->tables->blocks[kernel_block_bucket(key)],
+                             *oldest = bucket;
+    for (struct kernel_block_slot *slot = bucket; slot < bucket + BUCKET_SLOTS; slot++) {
+        if (slot->key == key)
+            return slot;
+        oldest = slot->first_row < oldest->first_row ? slot : oldest;
+    }
+    return oldest;
+}
+
+// Puts the old rows for offsets [from, to). Returns whether any of them has a rule.
+static bool keep_rows(struct block *block, struct block old, uint64_t from, uint64_t to)
+{
+    bool has_rule = false;
+    for (size_t i = 0; i < old.count && from < to; i++) {
+        uint64_t start = old.rows[i] % CODE_BLOCK;
+        uint64_t end = i + 1 < old.count ? old.rows[i + 1] % CODE_BLOCK : CODE_BLOCK;
+        if (start >= to || end <= from)
+            continue;
+        has_rule |= old.rows[i] >> BLOCK_BITS != 0;
+        if (block)
+            put_row(block, MAX(start, from), old.rows[i] >> BLOCK_BITS);
+    }
+    return has_rule;
+}
+
+// [start, end) lies in one block. Rows are never changed in place, since a walk may be using them.
+static void set_block(struct kernel_store *store, struct kernel_process *process, uint64_t start,
+                      uint64_t end, struct row_reader *reader)
+{
+    uint64_t key = kernel_block_key(process->space, start);
+    struct kernel_block_slot *slot = slot_for(store, key);
+    uint32_t *words = store->tables->words, empty = 0;
+    struct block old = slot->key == key ? (struct block){words + slot->first_row, slot->row_count}
+                                        : (struct block){&empty, 1};
+    uint64_t from = start % CODE_BLOCK, to = from + (end - start);
+    struct block block = {words + MODULE_ROOM + store->own_words, 0};
+    keep_rows(&block, old, 0, from);
+    put_rows(&block, reader, start, end);
+    keep_rows(&block, old, to, CODE_BLOCK);
+    if (block.count == old.count && memcmp(block.rows, old.rows, old.count * sizeof *words) == 0)
+        return;
+    publish();
+    *slot = (struct kernel_block_slot){key, MODULE_ROOM + store->own_words, (uint32_t)block.count};
+    store->own_words += (uint32_t)block.count;
+    publish();
+    if (keep_rows(NULL, old, from, to))
+        process->slot->epoch = ++store->last_epoch;
+}
+
+void kernel_store_set_rows(struct kernel_store *store, struct kernel_process *process,
+                           uint64_t start, uint64_t size, const struct unwind_table *table,
+                           uint64_t bias, uint16_t rule)
+{
+    struct row_reader reader = {.rule = rule};
+    if (table && !row_reader_init(&reader, store, table, bias, start))
+        return;
+    for (uint64_t end = start + size; start < end && kernel_store_has_process(store, process);) {
+        uint64_t block_end = MIN(end, (start | (CODE_BLOCK - 1)) + 1);
+        if (OWN_ROOM - store->own_words < CODE_BLOCK)
+            drop_processes(store);
+        else
+            set_block(store, process, start, block_end, &reader);
+        start = block_end;
+    }
+    free(reader.ids);
+}
+
+uint16_t kernel_store_find(const struct kernel_store *store, const struct kernel_process *process,
+                           uint64_t address)
+{
+    return kernel_store_has_process(store, process)
+               ? (uint16_t)kernel_find_rule(store->tables, process->slot, address)
+               : 0;
+}
