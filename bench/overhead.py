@@ -143,11 +143,15 @@ def hard_stacks(bench: Bench) -> None:
 def losses(bench: Bench) -> None:
     spinner = f"{bench.program('interrupted_fp')} 5 30"
     everywhere = " & ".join([spinner] * len(os.sched_getaffinity(0))) + "; wait"
-    lost = {}
+    lost, skipped, total = {}, 0, 0
     for mode in ("bpf", "dwarf", "fp"):
         bench.output([*ours(mode)(bench), "sh", "-c", everywhere])
-        lost[mode] = bench.json("report")["lost"]
+        report = bench.json("report")
+        lost[mode] = report["lost"]
+        skipped += report["skipped"]
+        total += report["samples"]
     text = ", ".join(f"{count} with `{mode}`" for mode, count in lost.items())
+    text += f"; the kernel skipped {skipped} of {total:,}"
     bench.show("Samples lost at 10 kHz with every core busy", text, "0", not any(lost.values()))
     (start_up,) = bench.take_turns(11, [bench.jitscope("record", "--unwind", "bpf", "true")])
     milliseconds = start_up.seconds * 1000

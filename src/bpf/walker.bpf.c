@@ -54,7 +54,6 @@ static __always_inline bool kernel_walk_read(void *to, uint32_t size, uint64_t a
 
 // The verifier checks a global function once, and not once for each way of reaching it.
 uint32_t look_up_rule(uint64_t address);
-int take_step(void);
 
 __noinline uint32_t look_up_rule(uint64_t address)
 {
@@ -71,16 +70,10 @@ static __always_inline uint32_t kernel_walk_look_up(const struct kernel_tables *
     return look_up_rule(address);
 }
 
-__noinline int take_step(void)
+static long next_frame(uint32_t index, const struct context *context)
 {
-    struct context context;
-    return find_context(&context) && kernel_walk_step(context.tables, context.walk);
-}
-
-static long next_frame(uint32_t index, void *unused)
-{
-    (void)index, (void)unused;
-    return !take_step();
+    (void)index;
+    return !kernel_walk_step(context->tables, context->walk);
 }
 
 // False if the thread has none that are of use.
@@ -129,7 +122,7 @@ SEC("perf_event") int walk_sample(struct bpf_perf_event_data *event)
     sample->period = period;
     sample->process_key = (uint32_t)(bpf_get_current_pid_tgid() >> 32);
     if (kernel_walk_begin(context.tables, walk))
-        bpf_loop(MOST_WALKED_WORDS + 1, next_frame, NULL, 0);
+        bpf_loop(MOST_WALKED_WORDS + 1, next_frame, &context, 0);
     bool needs_copy = kernel_walk_end(context.tables, walk);
     if (is_in_kernel && !needs_copy)
         add_kernel_frames(event, sample);

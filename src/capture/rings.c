@@ -152,6 +152,8 @@ static uint64_t collect(struct rings *rings)
     uint64_t horizon = clock_now();
     vec_each (ring, &rings->all) {
         ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+        rings->has_been_full |= ring->head - ring->control->data_tail >=
+                                rings->size - MIN(rings->size / 2, 2 * UINT16_MAX);
         peek(rings, ring, horizon);
     }
     for (;;) {

@@ -24,6 +24,7 @@ struct rings {
     VEC(struct ring) all;
     size_t size; // of each ring's data
     struct perf_layout layout;
+    bool has_been_full;
 
     pthread_t helper;
     int helper_stop_fd; // -1 unless the helper runs

@@ -226,15 +226,29 @@ bool perf_record_parse(const struct perf_layout *layout, struct span record, str
     return perf_record_parse_compacted(layout, record, 0, event);
 }
 
+// The copy is the last field: its size, its bytes, and how many of those were filled.
 struct span perf_record_slack(const struct perf_layout *layout, struct span record)
 {
-    struct event event;
-    struct cursor id = cursor_over(record);
-    cursor_skip(&id, sizeof(struct perf_event_header));
-    if (!(layout->sample_type & PERF_SAMPLE_STACK_USER) || is_walked(layout, cursor_u64(&id)) ||
-        !perf_record_parse(layout, record, &event) || event.type != EVENT_SAMPLE ||
-        !event.sample.stack_limit)
-        return (struct span){record.data + record.size, 0};
-    struct span stack = event.sample.stack;
-    return (struct span){stack.data + stack.size, event.sample.stack_limit - stack.size};
+    struct cursor cursor = cursor_over(record);
+    bool is_sample = cursor_u32(&cursor) == PERF_RECORD_SAMPLE;
+    cursor_seek(&cursor, sizeof(struct perf_event_header));
+    struct span none = {record.data + record.size, 0};
+    if (!is_sample || !(layout->sample_type & PERF_SAMPLE_STACK_USER) ||
+        is_walked(layout, cursor_u64(&cursor)))
+        return none;
+    uint64_t fixed = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                     PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
+                     PERF_SAMPLE_PERIOD;
+    cursor_seek(&cursor, sizeof(struct perf_event_header) + words_for(layout, fixed));
+    cursor_array(&cursor, read_if(&cursor, layout->sample_type & PERF_SAMPLE_CALLCHAIN),
+                 sizeof(uint64_t));
+    if (read_if(&cursor, layout->sample_type & PERF_SAMPLE_REGS_USER) != PERF_SAMPLE_REGS_ABI_NONE)
+        cursor_array(&cursor, (uint64_t)__builtin_popcountll(layout->register_mask),
+                     sizeof(uint64_t));
+    struct event_sample sample = {0};
+    parse_stack(&cursor, 0, &sample);
+    if (cursor.failed || !sample.stack_limit)
+        return none;
+    return (struct span){sample.stack.data + sample.stack.size,
+                         sample.stack_limit - sample.stack.size};
 }

@@ -147,6 +147,7 @@ struct profile_fact {
 #define FACT_ARCH "arch"
 #define FACT_WRITER "writer"
 #define FACT_LOST "lost"
+#define FACT_SKIPPED "skipped"
 #define FACT_FINISHED "finished"
 #define FACT_WARNING_PREFIX "warning:"
 

@@ -187,13 +187,15 @@ static void read_words(const struct kernel_rule *rule, struct cursor *words,
 }
 
 void kernel_rows_check_walk(struct kernel_rows *rows, struct site_finder *finder,
-                            const struct event_sample *sample, struct walk *walk)
+                            const struct event_sample *sample, const struct last_stack *last,
+                            struct walk *walk)
 {
-    walk->frames.count = 0;
+    walk->frames.count = walk->shared_count = 0;
     walk->end = WALK_BAD_RULE;
     struct site *callee = NULL;
     bool is_return_address = false;
     for (struct cursor words = cursor_over(sample->walked_words); cursor_left(&words);) {
+        size_t bytes_left = cursor_left(&words);
         uint64_t word = cursor_u64(&words);
         uint16_t id = (uint16_t)((word >> KERNEL_RULE_SHIFT) % KERNEL_RULES);
         struct site *site = find_site(finder, word & ADDRESS_MASK, is_return_address);
@@ -204,7 +206,10 @@ void kernel_rows_check_walk(struct kernel_rows *rows, struct site_finder *finder
                 walk->end = WALK_PARKED_FRAMES;
             return;
         }
-        if (!vec_push(&walk->frames, (struct walked_frame){.site = &site->base}))
+        if ((walk->shared_count = last_stack_find_shared(last, bytes_left, site)))
+            break;
+        if (!vec_push(&walk->frames,
+                      (struct walked_frame){.site = &site->base, .bytes_left = bytes_left}))
             return;
         if (!rows->store.tables || !is_right_rule(rows, finder, site, id)) {
             walk->end = id ? WALK_STALE_ROWS : WALK_ROWS_MISSING;
@@ -220,6 +225,7 @@ void kernel_rows_check_walk(struct kernel_rows *rows, struct site_finder *finder
     }
     if (sample->walk_outcome == KERNEL_WALK_TOO_DEEP)
         walk->end = WALK_DEPTH_LIMIT;
-    else if (sample->walk_outcome == KERNEL_WALK_COMPLETE || (callee && callee->base.is_root))
+    else if (sample->walk_outcome == KERNEL_WALK_COMPLETE || walk->shared_count ||
+             (callee && callee->base.is_root))
         walk->end = WALK_COMPLETE;
 }

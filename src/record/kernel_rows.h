@@ -6,7 +6,7 @@
 // that the recorder would have.
 #pragma once
 
-#include "record/sites.h"
+#include "record/last_stack.h"
 
 // Set the store's tables and zero the rest. Until then, nothing below does anything.
 struct kernel_rows {
@@ -20,7 +20,8 @@ void kernel_rows_take_hint(struct kernel_rows *rows, struct site_finder *finder,
                            const struct event_sample *hint);
 // Fills `walk` with the frames of a walked sample, as far as they can be trusted.
 void kernel_rows_check_walk(struct kernel_rows *rows, struct site_finder *finder,
-                            const struct event_sample *sample, struct walk *walk);
+                            const struct event_sample *sample, const struct last_stack *last,
+                            struct walk *walk);
 // Withdraws the rows of code that has been replaced.
 void kernel_rows_catch_up(struct kernel_rows *rows, struct process *process);
 void kernel_rows_forget(struct kernel_rows *rows, struct process *process);

@@ -301,7 +301,12 @@ static void finish(struct session *session)
     sampler_stop(&session->sampler);
     rings_drain(&session->sampler.rings, handle_event, pipeline);
     struct sampler_totals totals = sampler_read_totals(&session->sampler);
-    pipeline->lost_count = MAX(pipeline->lost_count, totals.lost);
+    // Some kernels count samples as lost although there was room for them, under perf too.
+    uint64_t unreported = totals.lost - MIN(totals.lost, pipeline->lost_count);
+    if (session->sampler.rings.has_been_full)
+        pipeline->lost_count += unreported;
+    else
+        profile_set_fact(&session->profile, FACT_SKIPPED, unreported, "");
     facts_check_coverage(pipeline, &session->sampler, totals.first_event_count);
     facts_describe_unwinding(&session->profile, &session->sampler);
     pipeline_finish(pipeline);

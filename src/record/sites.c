@@ -142,6 +142,7 @@ static void follow_announcements(struct site_finder *finder, struct site *site)
         site_accept(site, finder->profile, verdict, finder->time, &site->witness);
     uint64_t start = function ? verdict.announcement->start : 0;
     site->function_is_from_map = function && verdict.announcement->is_from_map;
+    site->function_holds_until = verdict.until;
     site->function_is_current = verdict.until == UINT64_MAX || verdict.is_late;
     if (function != site->function || start != site->function_start ||
         finder->time >= site->examine_again_at) {

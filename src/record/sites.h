@@ -47,6 +47,7 @@ struct site {
     bool history_changed;          // since its uses were last checked
     struct jit_function *function; // at the time of the current sample
     uint64_t function_start;
+    uint64_t function_holds_until;
     bool function_is_current, function_is_from_map;
     // What the runtime's own tables say is there. Only a dump says more.
     struct jit_function *stand_in;

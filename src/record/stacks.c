@@ -47,25 +47,21 @@ static uint32_t frame_of(struct stacks *stacks, struct process *process,
     return stacks->gap_frame;
 }
 
+// `last` may be NULL.
 static uint32_t intern_walk(struct stacks *stacks, struct process *process, uint64_t time,
-                            struct thread_stacks *thread)
+                            struct last_stack *last)
 {
-    uint32_t stack = 0;
-    size_t count = stacks->walk.frames.count;
-    for (size_t depth = 0; depth < count; depth++) {
-        uint32_t frame =
-            frame_of(stacks, process, &stacks->walk.frames.items[count - 1 - depth], time);
-        if (thread && depth < thread->last_stack.count &&
-            thread->last_stack.items[depth].frame == frame) {
-            stack = thread->last_stack.items[depth].stack;
-            continue;
-        }
-        stack = profile_stack(stacks->profile, stack, frame);
-        if (thread && depth <= thread->last_stack.count) {
-            thread->last_stack.count = depth;
-            vec_push(&thread->last_stack, (struct remembered_frame){frame, stack});
-        }
+    const struct walk *walk = &stacks->walk;
+    size_t depth = walk->shared_count;
+    uint32_t stack = depth ? last->frames.items[depth - 1].stack : 0;
+    for (size_t i = walk->frames.count; i-- > 0; depth++) {
+        const struct walked_frame *walked = &walk->frames.items[i];
+        uint32_t frame = frame_of(stacks, process, walked, time);
+        stack = last ? last_stack_intern(last, stacks->profile, depth, stack, frame, walked, time)
+                     : profile_stack(stacks->profile, stack, frame);
     }
+    if (last)
+        last->frames.count = MIN(last->frames.count, depth);
     return stack;
 }
 
@@ -74,7 +70,7 @@ static void commit(struct stacks *stacks, struct process *process, struct profil
                    const struct event_sample *sample, struct thread_stacks *thread)
 {
     struct profile *profile = stacks->profile;
-    row.stack = intern_walk(stacks, process, row.time, thread);
+    row.stack = intern_walk(stacks, process, row.time, thread ? &thread->last : NULL);
     struct span kernel_chain = sample->kernel_chain;
     if (sample->in_kernel && !kernel_chain.size)
         kernel_chain = (struct span){(const char *)&sample->ip, sizeof sample->ip};
@@ -103,11 +99,7 @@ static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
     struct site_finder finder;
     site_finder_init(&finder, stacks->profile, process, time);
     struct walk *walk = &stacks->walk;
-    if (sample->walk_outcome) {
-        process->has_run = true;
-        kernel_rows_check_walk(&stacks->rows, &finder, sample, walk);
-        return false;
-    }
+    walk->shared_count = 0;
     const struct registers *registers = &sample->registers;
     uint64_t pc =
         registers->known ? registers->values[REGISTER_PC] : address_in(sample->user_chain, 0);
@@ -151,10 +143,27 @@ static bool put_aside(waiting_samples *list, struct process *process, struct pro
     return false;
 }
 
+static void add_walked(struct stacks *stacks, struct process *process, struct profile_sample row,
+                       const struct event_sample *sample, struct thread_stacks *thread)
+{
+    process->has_run = true;
+    struct site_finder finder;
+    site_finder_init(&finder, stacks->profile, process, row.time);
+    last_stack_compare(&thread->last, process, sample->walked_words, row.time);
+    kernel_rows_check_walk(&stacks->rows, &finder, sample, &thread->last, &stacks->walk);
+    commit(stacks, process, row, sample, thread);
+    last_stack_keep(&thread->last, sample->walked_words, stacks->walk.end == WALK_COMPLETE);
+}
+
 void stacks_add(struct stacks *stacks, struct process *process, struct profile_sample row,
                 const struct event_sample *sample, struct thread_stacks *thread)
 {
     stacks->copy_count += sample->stack_limit > 0;
+    if (sample->walk_outcome) {
+        add_walked(stacks, process, row, sample, thread);
+        return;
+    }
+    last_stack_keep(&thread->last, span_of(""), false);
     if (sample->user_chain_is_deferred) {
         put_aside(&thread->awaiting_chain, process, row, sample);
     } else if (walk(stacks, process, row.time, sample) &&
@@ -199,7 +208,7 @@ void stacks_end_thread(struct stacks *stacks, struct thread_stacks *thread, enum
         free(waiting->bytes);
     }
     vec_deinit(&thread->awaiting_chain);
-    vec_deinit(&thread->last_stack);
+    last_stack_deinit(&thread->last);
 }
 
 void stacks_retry(struct stacks *stacks, uint64_t time)

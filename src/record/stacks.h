@@ -4,6 +4,7 @@
 
 #include "record/kernel_frames.h"
 #include "record/kernel_rows.h"
+#include "record/last_stack.h"
 
 struct waiting_sample {
     struct process *process;
@@ -14,14 +15,9 @@ struct waiting_sample {
 
 typedef VEC(struct waiting_sample) waiting_samples;
 
-// One of the outer frames of a thread's last stack, which its next is likely to share.
-struct remembered_frame {
-    uint32_t frame, stack;
-};
-
 struct thread_stacks {
     waiting_samples awaiting_chain;
-    VEC(struct remembered_frame) last_stack; // outermost first
+    struct last_stack last;
 };
 
 struct stacks {

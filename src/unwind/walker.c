@@ -30,7 +30,7 @@ struct walker {
     uint64_t missed; // the last address that the copy did not hold, or 0
 };
 
-static bool read_word(struct walker *walker, uint64_t address, uint64_t *word)
+static inline bool read_word(struct walker *walker, uint64_t address, uint64_t *word)
 {
     struct cursor cursor = cursor_over(walker->copy.bytes);
     cursor_seek(&cursor, address - walker->copy_start);
@@ -84,23 +84,72 @@ static bool recover(struct walker *walker, struct saved_register saved, unsigned
     }
 }
 
-// The caller according to one rule, with its registers, or NULL if that leads nowhere.
-static struct code_site *apply(struct walker *walker, const struct frame_rule *rule,
-                               struct registers *caller)
+// Nearly every rule finds the CFA by a register and the return address just below it, and restores
+// at most rbp and rbx from the frame. This does what the general way would, for less.
+static bool apply_plain(struct walker *walker, const struct frame_rule *rule,
+                        struct registers *caller)
+{
+    const struct registers *now = &walker->registers;
+    uint64_t cfa = now->values[rule->cfa_base] + (uint64_t)rule->cfa_offset;
+    if (rule->cfa_how != CFA_REGISTER || !registers_has(now, rule->cfa_base) ||
+        cfa <= now->values[REGISTER_SP] || cfa - walker->copy_start > walker->copy.bytes.size)
+        return false;
+    caller->known = 1U << REGISTER_SP;
+    caller->values[REGISTER_SP] = cfa;
+    for (int slot = 0; slot < SAVED_COUNT; slot++) {
+        struct saved_register saved = rule->saved[slot];
+        unsigned number = saved_numbers[slot];
+        if (saved.how == SAVED_AT_CFA) {
+            if (!read_word(walker, cfa + (uint64_t)saved.offset, &caller->values[number]))
+                return false;
+            caller->known |= 1U << number;
+        } else if (slot == SAVED_PC || saved.how > SAVED_NOWHERE) {
+            return false;
+        } else if (saved.how == SAVED_UNCHANGED) {
+            caller->values[number] = now->values[number];
+            caller->known |= now->known & 1U << number;
+        }
+    }
+    return true;
+}
+
+static bool apply_any(struct walker *walker, const struct frame_rule *rule,
+                      struct registers *caller)
 {
     uint64_t cfa, value;
     walker->missed = 0;
-    walker->last_rule = rule;
     caller->known = 0;
     if (!compute_cfa(walker, rule, &cfa))
-        return NULL;
+        return false;
     registers_set(caller, REGISTER_SP, cfa);
     for (int slot = 0; slot < SAVED_COUNT; slot++) {
         if (recover(walker, rule->saved[slot], saved_numbers[slot], cfa, &value))
             registers_set(caller, saved_numbers[slot], value);
         else if (slot == SAVED_PC)
-            return NULL;
+            return false;
     }
+    return true;
+}
+
+// A caller has only these. Copying all of the registers would cost more than finding them.
+static void move_to(struct walker *walker, const struct registers *caller)
+{
+    struct registers *now = &walker->registers;
+    now->known = caller->known;
+    now->values[REGISTER_SP] = caller->values[REGISTER_SP];
+    for (int slot = 0; slot < SAVED_COUNT; slot++) {
+        if (registers_has(caller, saved_numbers[slot]))
+            now->values[saved_numbers[slot]] = caller->values[saved_numbers[slot]];
+    }
+}
+
+// The caller according to one rule, with its registers, or NULL if that leads nowhere.
+static struct code_site *apply(struct walker *walker, const struct frame_rule *rule,
+                               struct registers *caller)
+{
+    walker->last_rule = rule;
+    if (!apply_plain(walker, rule, caller) && !apply_any(walker, rule, caller))
+        return NULL;
     walker->missed = 0;
     struct code_site *site =
         walker->oracle->find(walker->oracle, caller->values[REGISTER_PC], !rule->is_signal);
@@ -138,7 +187,7 @@ static struct code_site *step_checked(struct walker *walker, struct code_site *s
         if (!caller || !is_believable(walker, site->source, caller))
             return NULL;
     }
-    walker->registers = next;
+    move_to(walker, &next);
     return caller;
 }
 
@@ -157,7 +206,7 @@ static struct code_site *step(struct walker *walker, struct code_site *site)
         caller = apply(walker, &frame_pointer_rule, &next);
     }
     if (caller)
-        walker->registers = next;
+        move_to(walker, &next);
     return caller;
 }
 

@@ -50,10 +50,12 @@ struct walked_frame {
     struct code_site *site;          // NULL stands for frames that were skipped
     uint64_t words[SITE_WORD_COUNT]; // 0 where unknown
     const struct frame_rule *rule;   // the one that led to its caller, in a walk of a copy
+    size_t bytes_left;               // of the BPF walker's words, from this frame on
 };
 
 struct walk {
     VEC(struct walked_frame) frames; // innermost first
+    size_t shared_count;             // how many more follow, which the thread's last stack had too
     enum walk_end end;
 };
 

@@ -208,6 +208,13 @@ void health_init(struct health *health, const struct selection *selection)
                                   text_count(health->lost).text,
                                   health->lost == 1 ? " was" : "s were"),
                     false);
+    uint64_t skipped = profile_fact(profile, FACT_SKIPPED)->number;
+    if (skipped)
+        add_finding(health,
+                    memory_format("The kernel skipped %s sample%s, although there was room for "
+                                  "more. A lower -F makes that rarer.",
+                                  text_count(skipped).text, text_plural(skipped)),
+                    skipped * 100 < profile->samples.count || skipped < FEWEST_FOR_WARNING);
     if (profile->samples.count == 1)
         add_finding(
             health,

@@ -133,6 +133,7 @@ static void write_health(struct json *json, const struct selection *selection)
     CLEANUP(health_deinit) struct health health;
     health_init(&health, selection);
     json_count(json, "lost", health.lost);
+    json_count(json, "skipped", profile_fact(selection->profile, FACT_SKIPPED)->number);
     json_count(json, "copied", profile_fact(selection->profile, FACT_COPIED)->number);
     json_count(json, "named", health.named);
     json_open_object(json, "stacks");
