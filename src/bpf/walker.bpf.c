@@ -54,6 +54,8 @@ static __always_inline bool kernel_walk_read(void *to, uint32_t size, uint64_t a
 
 // The verifier checks a global function once, and not once for each way of reaching it.
 uint32_t look_up_rule(uint64_t address);
+int take_quick_steps(void);
+int take_step(void);
 
 __noinline uint32_t look_up_rule(uint64_t address)
 {
@@ -70,10 +72,25 @@ static __always_inline uint32_t kernel_walk_look_up(const struct kernel_tables *
     return look_up_rule(address);
 }
 
-static long next_frame(uint32_t index, const struct context *context)
+__noinline int take_quick_steps(void)
 {
-    (void)index;
-    return !kernel_walk_step(context->tables, context->walk);
+    struct context context;
+    if (find_context(&context))
+        kernel_walk_step_quickly(context.walk);
+    return 0;
+}
+
+__noinline int take_step(void)
+{
+    struct context context;
+    return find_context(&context) && kernel_walk_step(context.tables, context.walk);
+}
+
+static long take_steps(uint32_t index, void *unused)
+{
+    (void)index, (void)unused;
+    take_quick_steps();
+    return !take_step();
 }
 
 // False if the thread has none that are of use.
@@ -122,7 +139,7 @@ SEC("perf_event") int walk_sample(struct bpf_perf_event_data *event)
     sample->period = period;
     sample->process_key = (uint32_t)(bpf_get_current_pid_tgid() >> 32);
     if (kernel_walk_begin(context.tables, walk))
-        bpf_loop(MOST_WALKED_WORDS + 1, next_frame, &context, 0);
+        bpf_loop(MOST_WALKED_WORDS + 1, take_steps, NULL, 0);
     bool needs_copy = kernel_walk_end(context.tables, walk);
     if (is_in_kernel && !needs_copy)
         add_kernel_frames(event, sample);

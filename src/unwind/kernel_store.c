@@ -9,12 +9,21 @@ void kernel_store_deinit(struct kernel_store *store)
     interner_deinit(&store->rules);
 }
 
-static bool is_plain(const struct kernel_rule *rule)
+static bool is_words(int32_t bytes, int32_t most)
 {
-    return rule->cfa_how == CFA_REGISTER &&
-           (rule->cfa_base == REGISTER_SP || rule->cfa_base == REGISTER_FP) &&
-           rule->pc.how == SAVED_AT_CFA && rule->pc.offset == -WORD_SIZE &&
-           (rule->fp.how == SAVED_UNCHANGED || rule->fp.how == SAVED_AT_CFA);
+    return bytes > 0 && bytes % WORD_SIZE == 0 && bytes / WORD_SIZE <= most;
+}
+
+static void note_if_plain(struct kernel_rule *rule)
+{
+    bool saves_fp = rule->fp.how == SAVED_AT_CFA && is_words(-rule->fp.offset, UINT8_MAX);
+    if (rule->flags || rule->cfa_how != CFA_REGISTER || !is_words(rule->cfa_offset, UINT16_MAX) ||
+        (rule->cfa_base != REGISTER_SP && rule->cfa_base != REGISTER_FP) ||
+        rule->pc.how != SAVED_AT_CFA || rule->pc.offset != -WORD_SIZE ||
+        (rule->fp.how != SAVED_UNCHANGED && !saves_fp))
+        return;
+    rule->cfa_words = (uint16_t)(rule->cfa_offset / WORD_SIZE);
+    rule->fp_words = saves_fp ? (uint8_t)(-rule->fp.offset / WORD_SIZE) : 0;
 }
 
 uint16_t kernel_store_rule(struct kernel_store *store, const struct frame_rule *rule,
@@ -31,12 +40,12 @@ uint16_t kernel_store_rule(struct kernel_store *store, const struct frame_rule *
     else if (rule->cfa_how == CFA_UNKNOWN)
         return 0;
     else
-        entry.flags = (rule->is_signal ? KERNEL_RULE_IS_SIGNAL : 0) |
-                      (is_plain(&entry) && !rule->is_signal ? KERNEL_RULE_IS_PLAIN : 0);
+        entry.flags = rule->is_signal ? KERNEL_RULE_IS_SIGNAL : 0;
     if (site && site->has_words) {
         entry.flags |= KERNEL_RULE_HAS_WORDS;
         memcpy(entry.words, site->words, sizeof entry.words);
     }
+    note_if_plain(&entry);
     size_t known = interner_limit(&store->rules);
     uint32_t id = interner_add(&store->rules, (struct span){(const char *)&entry, sizeof entry});
     if (id >= KERNEL_RULES)

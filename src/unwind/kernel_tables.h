@@ -31,16 +31,16 @@ struct kernel_rule {
     uint8_t flags;
     struct saved_register pc, fp;
     struct saved_register words[KERNEL_RULE_WORDS]; // see code_site
-    uint32_t unused;
+    // Nearly every rule is plain: the CFA is some words above rsp or rbp, the return address is
+    // just below it, and rbp is unchanged or is some words below it. These are 0 for other rules.
+    uint16_t cfa_words;
+    uint8_t fp_words, unused;
 };
 
 enum {
     KERNEL_RULE_IS_SIGNAL = 1,
     KERNEL_RULE_IS_OUTERMOST = 2,
     KERNEL_RULE_HAS_WORDS = 4,
-    // The CFA is an offset from rsp or rbp with the return address just below it, and rbp is
-    // unchanged or is saved relative to it. Nearly every rule is like that.
-    KERNEL_RULE_IS_PLAIN = 8,
 };
 
 // Part of a module, whose rows all processes share. From `index` on there is a word for each

@@ -8,11 +8,15 @@
 #include "formats/kernel_sample.h"
 #include "unwind/kernel_tables.h"
 
-enum { STACK_PAGE = 4096, RULE_CACHE_SIZE = 2048, REGISTER_ROOM = 32 };
+enum { STACK_PAGE = 4096, RULE_CACHE_SIZE = 2048, REGISTER_ROOM = 32, QUICK_STEPS = 16 };
 
 struct cached_rule {
-    uint64_t address;
-    uint32_t epoch, rule;
+    uint64_t word; // an address and its rule, as they are sent
+    uint32_t epoch;
+    // A plain rule again, in words. The first is 0 for any other, and the next if rbp is unchanged.
+    uint16_t cfa_words;
+    uint8_t fp_words;
+    bool is_from_fp;
 };
 
 struct kernel_walk {
@@ -24,7 +28,7 @@ struct kernel_walk {
     // Reading a word of user memory costs as much as reading a page.
     uint64_t window_start, window_size;
     uint64_t registers[REGISTER_ROOM]; // the leaf's
-    uint8_t window[STACK_PAGE + WORD_SIZE];
+    uint64_t window[STACK_PAGE / WORD_SIZE];
     struct cached_rule cache[RULE_CACHE_SIZE];
     struct kernel_sample sample;
 };
@@ -33,6 +37,11 @@ static bool kernel_walk_read(void *to, uint32_t size, uint64_t address);
 // kernel_find_rule() for the walk's process.
 static uint32_t kernel_walk_look_up(const struct kernel_tables *tables, struct kernel_walk *walk,
                                     uint64_t address);
+
+KERNEL_INLINE uint64_t kernel_walk_window_word(const struct kernel_walk *walk, uint64_t offset)
+{
+    return walk->window[kernel_index(offset / WORD_SIZE, STACK_PAGE / WORD_SIZE)];
+}
 
 // 0 if it is unreadable, which no caller's address or stack pointer is.
 KERNEL_INLINE uint64_t kernel_walk_word(struct kernel_walk *walk, uint64_t address)
@@ -47,8 +56,7 @@ KERNEL_INLINE uint64_t kernel_walk_word(struct kernel_walk *walk, uint64_t addre
             return 0;
         walk->window_size = size;
     }
-    uint64_t offset = kernel_index(address - walk->window_start, STACK_PAGE);
-    return *(const uint64_t *)(const void *)(walk->window + (offset & -(uint64_t)WORD_SIZE));
+    return kernel_walk_window_word(walk, address - walk->window_start);
 }
 
 // 0 if it is unknown.
@@ -97,20 +105,6 @@ KERNEL_INLINE void kernel_walk_emit_words(struct kernel_walk *walk, const struct
     }
 }
 
-KERNEL_INLINE bool kernel_walk_apply_plain(struct kernel_walk *walk, const struct kernel_rule *rule)
-{
-    uint64_t cfa =
-        (rule->cfa_base == REGISTER_SP ? walk->sp : walk->fp) + (uint64_t)rule->cfa_offset;
-    if (cfa <= walk->sp)
-        return false;
-    walk->pc = kernel_walk_word(walk, cfa - WORD_SIZE);
-    uint64_t slot = cfa + (uint64_t)(int64_t)rule->fp.offset;
-    if (rule->fp.how == SAVED_AT_CFA && walk->first_sp - 1 - slot >= RED_ZONE)
-        walk->fp = kernel_walk_word(walk, slot);
-    walk->sp = cfa;
-    return true;
-}
-
 KERNEL_INLINE bool kernel_walk_apply(struct kernel_walk *walk, const struct kernel_rule *rule)
 {
     uint64_t cfa = kernel_walk_register(walk, rule->cfa_base) + (uint64_t)(int64_t)rule->cfa_offset;
@@ -127,18 +121,63 @@ KERNEL_INLINE bool kernel_walk_apply(struct kernel_walk *walk, const struct kern
     return true;
 }
 
-KERNEL_INLINE uint32_t kernel_walk_find_rule(const struct kernel_tables *tables,
+KERNEL_INLINE struct cached_rule *kernel_walk_cache_entry(struct kernel_walk *walk,
+                                                          uint64_t address)
+{
+    return &walk->cache[kernel_index(address ^ address >> 11, RULE_CACHE_SIZE)];
+}
+
+KERNEL_INLINE bool kernel_walk_is_cached(const struct cached_rule *cached, uint64_t address,
+                                         uint32_t epoch)
+{
+    return !((cached->word ^ address) << (64 - KERNEL_RULE_SHIFT) | (cached->epoch ^ epoch));
+}
+
+KERNEL_INLINE uint64_t kernel_walk_find_rule(const struct kernel_tables *tables,
                                              struct kernel_walk *walk)
 {
     uint64_t address = walk->pc - walk->is_return_address;
-    struct cached_rule *cached =
-        &walk->cache[kernel_index(address ^ address >> 11, RULE_CACHE_SIZE)];
-    if (cached->address == address && cached->epoch == walk->process.epoch)
-        return cached->rule;
-    uint32_t rule = kernel_walk_look_up(tables, walk, address);
-    if (rule)
-        *cached = (struct cached_rule){address, walk->process.epoch, rule};
-    return rule;
+    struct cached_rule *cached = kernel_walk_cache_entry(walk, address);
+    if (kernel_walk_is_cached(cached, address, walk->process.epoch))
+        return cached->word >> KERNEL_RULE_SHIFT;
+    uint64_t id = kernel_index(kernel_walk_look_up(tables, walk, address), KERNEL_RULES);
+    const struct kernel_rule *rule = &tables->rules[id];
+    if (id)
+        *cached =
+            (struct cached_rule){id << KERNEL_RULE_SHIFT | address, walk->process.epoch,
+                                 rule->cfa_words, rule->fp_words, rule->cfa_base == REGISTER_FP};
+    return id;
+}
+
+// Passes callers for as long as they have plain, cached rules and their frames have been read. That
+// is most frames.
+KERNEL_INLINE void kernel_walk_step_quickly(struct kernel_walk *walk)
+{
+    uint64_t pc = walk->pc, sp = walk->sp, fp = walk->fp, count = walk->sample.word_count;
+    if (!walk->is_return_address || count >= MOST_WALKED_WORDS - QUICK_STEPS)
+        return;
+    uint64_t *next = &walk->sample.words[count], *end = next + QUICK_STEPS;
+    for (; next < end; next++) {
+        const struct cached_rule *cached = kernel_walk_cache_entry(walk, pc - 1);
+        uint64_t from_fp = -(uint64_t)cached->is_from_fp;
+        uint64_t cfa = (sp ^ ((sp ^ fp) & from_fp)) + (uint64_t)cached->cfa_words * WORD_SIZE;
+        uint64_t pc_offset = cfa - WORD_SIZE - walk->window_start;
+        uint64_t fp_offset = cfa - (uint64_t)cached->fp_words * WORD_SIZE - walk->window_start;
+        if (!kernel_walk_is_cached(cached, pc - 1, walk->process.epoch) || !cached->cfa_words ||
+            pc >> KERNEL_RULE_SHIFT || cfa <= sp || pc_offset >= walk->window_size ||
+            fp_offset > STACK_PAGE)
+            break;
+        *next = cached->word + 1;
+        count++;
+        pc = kernel_walk_window_word(walk, pc_offset);
+        fp ^= (fp ^ kernel_walk_window_word(walk, fp_offset)) &
+              kernel_mask_if_at_most(1, cached->fp_words);
+        sp = cfa;
+    }
+    walk->pc = pc;
+    walk->sp = sp;
+    walk->fp = fp;
+    walk->sample.word_count = (uint16_t)count;
 }
 
 // The caller has set the registers and the process key. False if the process is unknown.
@@ -184,8 +223,7 @@ KERNEL_INLINE bool kernel_walk_step(const struct kernel_tables *tables, struct k
         walk->sample.outcome = KERNEL_WALK_COMPLETE;
         return false;
     }
-    bool has_moved = rule->flags & KERNEL_RULE_IS_PLAIN ? kernel_walk_apply_plain(walk, rule)
-                                                        : kernel_walk_apply(walk, rule);
+    bool has_moved = kernel_walk_apply(walk, rule);
     walk->is_leaf = false;
     walk->is_return_address = !(rule->flags & KERNEL_RULE_IS_SIGNAL);
     return has_moved;

@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a build directory to test; may be repeated")
+    parser.addoption("--unwind", help="the mode for tests that name none")
 
 
 def builds(config):
@@ -23,11 +24,15 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-def js(build):
+def js(build, request):
     # Not pytest's own directory, which another user could not enter.
     directory = Path(tempfile.mkdtemp(prefix="jitscope-test-"))
     directory.chmod(0o777)
-    jitscope = Jitscope(build, directory)
+    # Between them, the two builds take every test through both of the general modes.
+    unwind = request.config.getoption("unwind") or (
+        "dwarf" if build.name == "sanitized" else "auto"
+    )
+    jitscope = Jitscope(build, directory, unwind)
     yield jitscope
     jitscope.clean_up()
     shutil.rmtree(directory)

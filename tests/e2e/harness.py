@@ -110,7 +110,8 @@ def child_of(pid):
 
 
 class Jitscope:
-    def __init__(self, build, directory):
+    def __init__(self, build, directory, unwind):
+        self.unwind = unwind
         self.build = build
         self.directory = directory
         self.binary = build / "jitscope"
@@ -173,13 +174,22 @@ class Jitscope:
         self.pids.update(group["pid"] for group in report["groups"])
         return Profile(report, self.run("export", "--format", "folded", *options).stdout)
 
-    def record(self, *command, unwind="dwarf", options=(), **run_options):
+    def record(self, *command, unwind=None, options=(), **run_options):
         # 4,000 samples in a second of CPU time put four standard deviations under 3 points.
-        arguments = ["record", "-F", "4000", "--unwind", unwind, *options, "--", *command]
+        arguments = [
+            "record",
+            "-F",
+            "4000",
+            "--unwind",
+            unwind or self.unwind,
+            *options,
+            "--",
+            *command,
+        ]
         self.recording = self.run(*arguments, **run_options)
         return self.load()
 
-    def record_jit(self, unwind="dwarf", options=(), **settings):
+    def record_jit(self, unwind=None, options=(), **settings):
         words = [f"{key.replace('_', '-')}={value}" for key, value in settings.items()]
         command = [self.program("testjit"), "seconds=0.4", *words]
         return self.record(*command, unwind=unwind, options=options)

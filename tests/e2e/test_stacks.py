@@ -41,33 +41,33 @@ def test_jit_code_without_rules(js, frames, layout):
         ("deep", ["main", "deep", *["recurse"] * 1000]),
     ],
 )
-def test_dwarf_needs_no_frame_pointers(js, scenario, callers):
+def test_unwinding_needs_no_frame_pointers(js, scenario, callers):
     profile = js.record(js.program("native"), scenario, 0.4, 1000, options=["-F", "999"])
     profile.assert_shares(SPLIT)
     profile.assert_callers(*callers, "split", "calls_hot", "hot")
 
 
-def test_dwarf_passes_through_a_signal_frame(js):
+def test_unwinding_passes_through_a_signal_frame(js):
     profile = js.record(js.program("native"), "signalled", 0.3)
     profile.assert_callers("on_signal", "split", "calls_hot", "hot")
     assert profile.count("main", "signalled", "raise") >= profile.count("on_signal")
 
 
-def test_dwarf_passes_through_the_plt_and_names_it(js):
+def test_unwinding_passes_through_the_plt_and_names_it(js):
     profile = js.record(js.program("native"), "calls_library", 0.6)
     stub = profile.count("labs@plt")
     assert profile.count("main", "calls_library", "labs@plt") == stub > 0
     assert profile.report["stacks"]["complete"] >= 0.99 * profile.total
 
 
-def test_dwarf_passes_through_the_vdso_and_names_it(js):
+def test_unwinding_passes_through_the_vdso_and_names_it(js):
     profile = js.record(js.program("native"), "reads_clock", 0.5)
     profile.assert_callers("main", "reads_clock", "clock_gettime", "__vdso_clock_gettime")
     assert profile.function("__vdso_clock_gettime")["module"] == "[vdso]"
 
 
 def test_stack_larger_than_its_copy_is_truncated(js):
-    profile = js.record(js.program("native_fp"), "huge_frame", 0.3, options=["-F", "999"])
+    profile = js.record(js.program("native_fp"), "huge_frame", 0.3, unwind="dwarf")
     assert profile.count("[truncated]", "huge_frame", "split") >= profile.count("hot") > 100
     assert "--unwind fp" in profile.warnings
 

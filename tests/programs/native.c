@@ -1,6 +1,7 @@
 // Native workloads whose true profiles are known. Usage: native SCENARIO SECONDS [COUNT]
 #include "cpu_time.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -199,6 +200,18 @@ KEPT void phases(void)
         calls_cold(next_slice());
 }
 
+// Each library takes the other's place, `count` times.
+KEPT void swaps_libraries(void)
+{
+    for (long turn = 0; turn < count; turn++) {
+        void *library = dlopen(turn % 2 ? "./odd.so" : "./even.so", RTLD_NOW);
+        void (*run)(uint64_t) = (void (*)(uint64_t))dlsym(library, turn % 2 ? "odd" : "even");
+        FOR_CPU_SECONDS (seconds / (double)count)
+            run(next_slice());
+        dlclose(library);
+    }
+}
+
 int main(int argument_count, char **arguments)
 {
 #define SCENARIO(name)                                                                             \
@@ -221,6 +234,7 @@ int main(int argument_count, char **arguments)
         SCENARIO(threads),
         SCENARIO(threads_on_request),
         SCENARIO(phases),
+        SCENARIO(swaps_libraries),
     };
     for (size_t i = 0; argument_count > 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(arguments[1], scenarios[i].name) == 0) {

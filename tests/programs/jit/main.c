@@ -1,6 +1,7 @@
 // Usage: testjit [SETTING=VALUE...]
 //
-//   scenario  split, reuse, move, fork, neighbour, replaced, damaged, many, loops, tiers or exec
+//   scenario  split, reuse, reshape, move, fork, neighbour, replaced, damaged, many, loops, tiers
+//             or exec
 //   announce  dump, map, both, odd-dump (another file name), zeroed-dump (no code bytes) or none
 //   when      first; buffered (true times, written at exit); after (announced once it has run)
 //   memory    private, shared, memfd, data (the program's own) or flipped (between write and run)
@@ -94,6 +95,21 @@ static void reuse(void)
     for (long round = 0; round < rounds; round++) {
         announce_and_run(compile_leaf("first", address), 0.75 / (double)rounds);
         announce_and_run(compile_leaf("second", address), 0.25 / (double)rounds);
+    }
+}
+
+// As above, but only `first` has a frame pointer. Its rules would skip the caller of `second`.
+static void reshape(void)
+{
+    struct function leaf = compile_leaf("", NULL);
+    compile_leaf("", NULL); // room for the longer of the two
+    struct function caller = compile_caller("caller", &leaf);
+    announce(&caller, 1);
+    for (long round = 0; round < 2 * settings.count; round++) {
+        settings.frames = round % 2 ? "plain" : "pointer";
+        leaf = compile_leaf(round % 2 ? "second" : "first", leaf.address);
+        announce(&leaf, 1);
+        run_for(&caller, 0.5 / (double)settings.count);
     }
 }
 
@@ -234,9 +250,9 @@ int main(int count, char **arguments)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        {"split", split},         {"reuse", reuse},       {"move", move},       {"fork", forked},
-        {"neighbour", neighbour}, {"replaced", replaced}, {"damaged", damaged}, {"many", many},
-        {"loops", loops},         {"tiers", tiers},       {"exec", exec_self},
+        {"split", split}, {"reuse", reuse},         {"reshape", reshape},   {"move", move},
+        {"fork", forked}, {"neighbour", neighbour}, {"replaced", replaced}, {"damaged", damaged},
+        {"many", many},   {"loops", loops},         {"tiers", tiers},       {"exec", exec_self},
     };
     bool understood = true;
     for (int i = 1; i < count; i++)

@@ -1,0 +1,135 @@
+"""Stacks that are walked in the kernel."""
+
+import errno
+import subprocess
+
+import pytest
+from harness import TESTS, missing
+
+TO_HOT = ["split", "calls_hot", "hot"]
+
+
+@pytest.fixture
+def bpf(js, root_only):
+    result = js.start("record", "--unwind", "bpf", "true")
+    if "cannot work here" in (reason := result.communicate()[1]):
+        (missing if "built without" in reason else pytest.skip)(reason)
+    js.unwind = "bpf"
+    return js
+
+
+def assert_mostly_walked(profile):
+    assert profile.report["unwind"] == "bpf"
+    assert profile.report["copied"] < 0.5 * profile.total
+
+
+def settled(js):
+    """Leaves out the start, when the walker has no rows and a large stack's copy is cut."""
+    return js.load("--time", f"{js.load().report['duration_ns'] / 2e9},")
+
+
+@pytest.mark.parametrize(
+    "scenario, callers",
+    [("split", ["main"]), ("realigned", ["main", "realigned"]), ("signalled", ["on_signal"])],
+)
+def test_native_code_is_walked_and_its_start_loses_nothing(bpf, scenario, callers):
+    profile = bpf.record(bpf.program("native"), scenario, 0.6)
+    profile.assert_callers(*callers, *TO_HOT)
+    assert profile.count_incomplete("hot") == 0
+    assert_mostly_walked(profile)
+    assert profile.report["copied"] > 0
+
+
+@pytest.mark.parametrize(
+    "scenario, callers", [("huge_frame", ["huge_frame"]), ("deep", ["deep", *["recurse"] * 6000])]
+)
+def test_stacks_larger_than_any_copy(bpf, scenario, callers):
+    bpf.record(bpf.program("native"), scenario, 1, 6000, options=["-F", "500"])
+    settled(bpf).assert_callers("main", *callers, *TO_HOT)
+
+
+def test_the_walkers_own_limit_truncates(bpf):
+    bpf.record(bpf.program("native"), "deep", 1, 9000, options=["-F", "200"])
+    profile = settled(bpf)
+    assert profile.count_incomplete("hot", ["[truncated]"]) == profile.count("hot") > 0
+    assert "BPF walker's limit" in profile.warnings
+
+
+def test_kernel_frames(bpf):
+    profile = bpf.record(bpf.program("native"), "faults_pages", 0.6)
+    entry = ("main", "faults_pages", "asm_exc_page_fault")
+    assert profile.count(*entry) >= 0.9 * profile.count("handle_mm_fault") > 0
+    assert profile.report["named"] >= 0.99 * profile.total
+    assert_mostly_walked(profile)
+
+
+@pytest.mark.parametrize(
+    "frames, unwind_data",
+    [("opaque", "perf"), ("plain", "none"), ("traceable", "none"), ("pointer", "none")],
+)
+@pytest.mark.parametrize("announce", ["dump", "map"])
+def test_generated_code(bpf, frames, unwind_data, announce):
+    profile = bpf.record_jit(frames=frames, unwind_data=unwind_data, announce=announce, seconds=0.6)
+    if (frames, announce) == ("opaque", "map"):
+        assert profile.count("[broken]", "hot") == profile.count("hot") > 0
+    else:
+        profile.assert_callers("main", "split", "call", "calls_hot", "hot")
+        assert_mostly_walked(profile)
+
+
+def test_stale_rows_never_give_a_wrong_caller(bpf):
+    profile = bpf.record_jit(scenario="reshape", count=40, seconds=1.6)
+    for leaf in ("first", "second"):
+        whole = profile.count(leaf) - profile.count_incomplete(leaf)
+        assert profile.count("main", "reshape", "run_for", "call", "caller", leaf) == whole > 500
+    assert profile.report["copied"] < profile.total
+
+
+def test_a_library_takes_the_place_of_another(bpf):
+    for name, flag in [("odd", "-fomit-frame-pointer"), ("even", "-fstack-protector-all")]:
+        options = ["-O2", "-shared", "-fPIC", flag, f"-DNAME={name}", "-o", f"{name}.so"]
+        subprocess.run(
+            ["gcc", *options, TESTS / "programs/loaded.c"], cwd=bpf.directory, check=True
+        )
+    profile = bpf.record(bpf.program("native"), "swaps_libraries", 1.2, 8)
+    profile.assert_shares({"odd": 0.5, "even": 0.5}, slack=0.01)
+    for leaf in ("odd", "even"):
+        profile.assert_callers("main", "swaps_libraries", leaf)
+    assert_mostly_walked(profile)
+
+
+def test_forks_execs_and_another_pid_namespace(bpf):
+    script = '"$0" split 0.4; exec "$1" split 0.4'
+    programs = bpf.program("native"), bpf.program("native_fp")
+    profile = bpf.record("unshare", "--pid", "--fork", "sh", "-c", script, *programs)
+    profile.assert_callers("main", *TO_HOT)
+    assert_mostly_walked(profile)
+
+
+def test_the_recorder_in_a_pid_namespace(bpf):
+    command = [bpf.binary, "record", "-F", 4000, bpf.program("native"), "split", 0.6]
+    bpf.finish(bpf.spawn("unshare", "--pid", "--fork", "--mount-proc", *command))
+    profile = bpf.load()
+    bpf.pids.clear()  # they mean nothing outside
+    profile.assert_callers("main", *TO_HOT)
+    assert_mostly_walked(profile)
+
+
+def test_other_events_than_the_first_are_copied(bpf):
+    bpf.record(bpf.program("native"), "faults_pages", 0.4, options=["-e", "cpu-clock,page-faults"])
+    for event in ("cpu-clock", "page-faults"):
+        bpf.load("-e", event).assert_callers("main", "faults_pages")
+
+
+def test_auto_says_why_it_falls_back_and_bpf_refuses(js):
+    js.drop_privileges()
+    profile = js.record(js.program("native"), "split", 0.2, unwind="auto")
+    assert profile.report["unwind"] == "dwarf"
+    assert "used --unwind dwarf, since BPF needs root" in js.recording.stderr
+    refusal = js.run("record", "--unwind", "bpf", "touch", "ran", status=125).stderr
+    assert "BPF needs root" in refusal and not (js.directory / "ran").exists()
+
+
+def test_a_kernel_without_bpf(js):
+    command = [js.program("deny_call"), "bpf", errno.ENOSYS, js.binary, "record", "true"]
+    assert "this kernel has no BPF" in js.finish(js.spawn(*command)).stderr
