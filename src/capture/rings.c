@@ -2,17 +2,17 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/priority.h"
 #include "capture/refusal.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SMALLEST_RING = 32 << 10, LARGEST_BACKLOG = 48 << 20, HELPER_NICENESS = -15 };
+enum { SMALLEST_RING = 32 << 10, LARGEST_BACKLOG = 48 << 20 };
 
 struct perf_event_attr perf_base_attribute(void)
 {
@@ -172,8 +172,7 @@ static uint64_t collect(struct rings *rings)
 static void *keep_rings_clear(void *context)
 {
     struct rings *rings = context;
-    // It has only milliseconds, and little to do. This works only with privileges.
-    setpriority(PRIO_PROCESS, (id_t)gettid(), HELPER_NICENESS);
+    priority_set(PRIORITY_URGENT); // it has only milliseconds, and little to do
     VEC(struct pollfd) fds = {0};
     bool running = vec_push(&fds, (struct pollfd){.fd = rings->helper_stop_fd, .events = POLLIN});
     vec_each (ring, &rings->all)

@@ -67,6 +67,8 @@ static struct binary *add_binary(struct binaries *binaries, const struct target 
     binary->first_user = *target;
     if (binary->module) {
         binary->runtime = runtime_of_module(binary->module);
+        binary->gdb_descriptor = module_find_export(binary->module, GDB_DESCRIPTOR_SYMBOL);
+        binary->knows_gdb_descriptor = binary->gdb_descriptor;
         if (span_starts_with(span_base_name(path), "libc"))
             binary->stream_list = module_find_export(binary->module, "_IO_list_all");
     }

@@ -1,6 +1,7 @@
 #include "record/kernel_frames.h"
 
 #include "base/io.h"
+#include "base/priority.h"
 #include "symbols/demangle.h"
 
 static void *load_symbols(void *context)
@@ -11,9 +12,16 @@ static void *load_symbols(void *context)
     return NULL;
 }
 
+static void *load_in_background(void *symbols)
+{
+    priority_set(PRIORITY_BACKGROUND);
+    return load_symbols(symbols);
+}
+
 static void start_loading(struct kernel_frames *kernel)
 {
-    kernel->is_loading = pthread_create(&kernel->loader, NULL, load_symbols, &kernel->symbols) == 0;
+    kernel->is_loading =
+        pthread_create(&kernel->loader, NULL, load_in_background, &kernel->symbols) == 0;
     if (!kernel->is_loading)
         load_symbols(&kernel->symbols);
 }

@@ -9,6 +9,7 @@
 // With a write every second, this keeps the file less than two seconds behind.
 #define LONGEST_WAIT_FOR_RULES (600 * MILLISECOND)
 #define MAPPINGS_READ_INTERVAL (100 * MILLISECOND)
+#define LIST_POLL_INTERVAL (20 * MILLISECOND)
 #define BUFFER_COPY_INTERVAL (50 * MILLISECOND)
 
 void pipeline_init(struct pipeline *pipeline, struct profile *profile,
@@ -58,7 +59,11 @@ static void catch_up(struct pipeline *pipeline, struct process *process, const s
         process->feed.polled_at = 0;
     }
     for (; process; process = process->parent) {
-        if (process->feed.polled_at < event->time)
+        // A list for debuggers goes with its process, so it cannot wait while the recorder is
+        // behind.
+        if (process->feed.polled_at < event->time ||
+            (process->feed.descriptors.count &&
+             clock_now() > process->feed.polled_at + LIST_POLL_INTERVAL))
             tasks_poll(&pipeline->tasks, process, routine_depth(process));
     }
 }

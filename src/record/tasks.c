@@ -216,17 +216,19 @@ void tasks_handle_exit(struct tasks *tasks, const struct event *event)
         tasks_end(tasks, process, true);
 }
 
-static void seek_descriptors(struct tasks *tasks, struct process *process)
+static void follow_descriptor(struct tasks *tasks, struct process *process,
+                              const struct mapping *mapping)
 {
-    process->knows_descriptors = true;
-    vec_each (mapping, &process->mappings.sorted) {
-        uint64_t address = mapping->binary ? binary_gdb_descriptor(mapping->binary) : 0;
-        if (address)
-            jit_feed_add_descriptor(
-                &process->feed, address + mapping_bias(mapping),
-                profile_text(tasks->profile,
-                             tasks->profile->modules.items[mapping->binary->row].path));
-    }
+    struct binary *binary = mapping->binary;
+    if (!binary)
+        return;
+    // One that is not exported is worth looking for only in a process that generates code.
+    uint64_t address =
+        process->has_jit_memory ? binary_gdb_descriptor(binary) : binary->gdb_descriptor;
+    if (address)
+        jit_feed_add_descriptor(
+            &process->feed, address + mapping_bias(mapping),
+            profile_text(tasks->profile, tasks->profile->modules.items[binary->row].path));
 }
 
 void tasks_handle_mapping(struct tasks *tasks, struct process *process,
@@ -253,8 +255,12 @@ void tasks_handle_mapping(struct tasks *tasks, struct process *process,
     }
     process->has_jit_memory |= !file.binary && !span_is(mapping->path, "[vsyscall]");
     mappings_add(&process->mappings, added);
-    if (process->has_jit_memory && (file.binary || !process->knows_descriptors))
-        seek_descriptors(tasks, process);
+    follow_descriptor(tasks, process, &added);
+    if (process->has_jit_memory && !process->knows_descriptors) {
+        process->knows_descriptors = true;
+        vec_each (earlier, &process->mappings.sorted)
+            follow_descriptor(tasks, process, earlier);
+    }
 }
 
 void tasks_read_mappings(struct tasks *tasks, struct process *process)

@@ -1,6 +1,7 @@
 #include "symbols/module.h"
 
 #include "arch/instruction.h"
+#include "base/cursor.h"
 #include "symbols/plt.h"
 
 struct symbol_table {
@@ -123,12 +124,23 @@ struct debug_info *module_open_debug_info(struct module *module)
     return debug_info_create(file->elf, *shared ? (*shared)->elf : NULL);
 }
 
-static uint64_t find_in(struct symbol_table table, const char *name)
+// Nearly every search is for a name that is not there, which the names alone show quickly.
+static uint64_t find_in(const struct elf_file *file, const char *section_name, const char *name)
 {
+    GElf_Shdr header;
+    if (!elf_file_find_section(file, section_name, &header))
+        return 0;
+    struct span names = elf_file_section_bytes(elf_getscn(file->elf, header.sh_link));
+    size_t size = strlen(name) + 1;
+    if (!names.size || !memmem(names.data, names.size, name, size))
+        return 0;
+    struct symbol_table table = open_table(file, section_name);
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
-        const char *found = elf_strptr(table.elf, table.names_section, entry.st_name);
-        if (entry.st_shndx != SHN_UNDEF && found && strcmp(found, name) == 0)
+        struct cursor text = cursor_over(names);
+        cursor_seek(&text, entry.st_name);
+        if (entry.st_shndx != SHN_UNDEF &&
+            span_same(cursor_bytes(&text, size), (struct span){name, size}))
             return entry.st_value;
     }
     return 0;
@@ -136,13 +148,13 @@ static uint64_t find_in(struct symbol_table table, const char *name)
 
 uint64_t module_find_export(const struct module *module, const char *name)
 {
-    return find_in(open_table(module->file, ".dynsym"), name);
+    return find_in(module->file, ".dynsym", name);
 }
 
 uint64_t module_find_variable(const struct module *module, const char *name)
 {
     uint64_t address = module_find_export(module, name);
-    return address ? address : find_in(open_table(module->file, ".symtab"), name);
+    return address ? address : find_in(module->file, ".symtab", name);
 }
 
 struct module *module_create(struct elf_file *file, struct span path,

@@ -182,7 +182,9 @@ def test_several_events(js):
 
 
 def test_lost_samples_are_counted(js):
-    recorder = js.start("record", "-F", 4000, "--unwind", "dwarf", js.program("native"), "split", 1.5)
+    recorder = js.start(
+        "record", "-F", 4000, "--unwind", "dwarf", js.program("native"), "split", 1.5
+    )
     target = child_of(recorder.pid)
     wait_until(lambda: cpu_seconds(target) > 0.1)
     recorder.send_signal(signal.SIGSTOP)
