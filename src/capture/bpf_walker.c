@@ -34,12 +34,21 @@ static bool load_stub(struct bpf_walker *walker, struct error *error)
     walker->switch_fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, 4, 4, 1, NULL);
     if (walker->switch_fd < 0)
         return explain(errno, "create a BPF map", error);
-    // bpf_tail_call(context, switch, 0); return 1;
+    // bpf_tail_call(context, switch, 0); bpf_get_stack(context, frame, 0, 0); return 1;
+    // Linux 6.1 prepares the kernel's call chain only if the attached program itself asks for one.
     const struct bpf_insn program[] = {
+        {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_6, BPF_REG_1, 0, 0},
         {BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, walker->switch_fd},
         {0},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0},
         {BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_tail_call},
+        {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_6, 0, 0},
+        {BPF_ST | BPF_MEM | BPF_DW, BPF_REG_10, 0, -8, 0},
+        {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_2, BPF_REG_10, 0, 0},
+        {BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_2, 0, 0, -8},
+        {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0},
+        {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_4, 0, 0, 0},
+        {BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_get_stack},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 1},
         {BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
     };

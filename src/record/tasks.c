@@ -146,7 +146,6 @@ static struct process *adopt_process(struct tasks *tasks, uint32_t pid)
     struct process *process = add_process(tasks, pid, &tasks->self, procfs_start_time((pid_t)pid));
     if (!process)
         return NULL;
-    process->has_run = true;
     tasks_refresh(tasks, process);
     return process;
 }

@@ -16,6 +16,8 @@ import pytest
 TESTS = Path(__file__).resolve().parents[1]
 NOBODY = 65534
 TIMEOUT = 180
+# Workloads then run this much longer, at a lower rate, for the same number of samples.
+SLOWNESS = int(os.environ.get("JITSCOPE_TEST_SLOWNESS", 1))
 
 
 class Profile:
@@ -176,17 +178,10 @@ class Jitscope:
 
     def record(self, *command, unwind=None, options=(), **run_options):
         # 4,000 samples in a second of CPU time put four standard deviations under 3 points.
-        arguments = [
-            "record",
-            "-F",
-            "4000",
-            "--unwind",
-            unwind or self.unwind,
-            *options,
-            "--",
-            *command,
-        ]
-        self.recording = self.run(*arguments, **run_options)
+        options = ["-F", 4000 // SLOWNESS, "--unwind", unwind or self.unwind, *options]
+        environment = {**self.environment, "WORKLOAD_SLOWNESS": str(SLOWNESS)}
+        run_options.setdefault("env", environment)
+        self.recording = self.run("record", *options, "--", *command, **run_options)
         return self.load()
 
     def record_jit(self, unwind=None, options=(), **settings):

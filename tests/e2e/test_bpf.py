@@ -4,7 +4,7 @@ import errno
 import subprocess
 
 import pytest
-from harness import TESTS, missing
+from harness import SLOWNESS, TESTS, missing
 
 TO_HOT = ["split", "calls_hot", "hot"]
 
@@ -33,7 +33,7 @@ def settled(js):
     [("split", ["main"]), ("realigned", ["main", "realigned"]), ("signalled", ["on_signal"])],
 )
 def test_native_code_is_walked_and_its_start_loses_nothing(bpf, scenario, callers):
-    profile = bpf.record(bpf.program("native"), scenario, 0.6)
+    profile = bpf.record(bpf.program("native"), scenario, 0.8)
     profile.assert_callers(*callers, *TO_HOT)
     assert profile.count_incomplete("hot") == 0
     assert_mostly_walked(profile)
@@ -56,9 +56,10 @@ def test_the_walkers_own_limit_truncates(bpf):
 
 
 def test_kernel_frames(bpf):
-    profile = bpf.record(bpf.program("native"), "faults_pages", 0.6)
+    profile = bpf.record(bpf.program("native"), "faults_pages", 0.8)
     entry = ("main", "faults_pages", "asm_exc_page_fault")
-    assert profile.count(*entry) >= 0.9 * profile.count("handle_mm_fault") > 0
+    walked = settled(bpf)
+    assert walked.count(*entry) >= 0.9 * walked.count("handle_mm_fault") > 0
     assert profile.report["named"] >= 0.99 * profile.total
     assert_mostly_walked(profile)
 
@@ -69,7 +70,7 @@ def test_kernel_frames(bpf):
 )
 @pytest.mark.parametrize("announce", ["dump", "map"])
 def test_generated_code(bpf, frames, unwind_data, announce):
-    profile = bpf.record_jit(frames=frames, unwind_data=unwind_data, announce=announce, seconds=0.6)
+    profile = bpf.record_jit(frames=frames, unwind_data=unwind_data, announce=announce, seconds=0.8)
     if (frames, announce) == ("opaque", "map"):
         assert profile.count("[broken]", "hot") == profile.count("hot") > 0
     else:
@@ -107,7 +108,7 @@ def test_forks_execs_and_another_pid_namespace(bpf):
 
 
 def test_the_recorder_in_a_pid_namespace(bpf):
-    command = [bpf.binary, "record", "-F", 4000, bpf.program("native"), "split", 0.6]
+    command = [bpf.binary, "record", bpf.program("native"), "split", SLOWNESS]
     bpf.finish(bpf.spawn("unshare", "--pid", "--fork", "--mount-proc", *command))
     profile = bpf.load()
     bpf.pids.clear()  # they mean nothing outside

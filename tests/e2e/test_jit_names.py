@@ -11,7 +11,7 @@ SPLIT = {"hot": 0.75, "cold": 0.25}
 MAP_SLACK = 0.03
 
 
-@pytest.mark.parametrize("unwind", ["fp", "dwarf"])
+@pytest.mark.parametrize("unwind", ["fp", "dwarf", "auto"])
 @pytest.mark.parametrize("announce", ["map", "dump"])
 def test_known_profile(js, unwind, announce):
     profile = js.record_jit(unwind, announce=announce, seconds=1)
@@ -20,7 +20,7 @@ def test_known_profile(js, unwind, announce):
     profile.assert_callers("main", "split", "call", "calls_cold", "cold")
     assert profile.count("[unknown]") == 0
     assert profile.report["stacks"]["complete"] >= 0.99 * profile.total
-    assert profile.report["unwind"] == unwind
+    assert profile.report["unwind"] in (["bpf", "dwarf"] if unwind == "auto" else [unwind])
     assert profile.function("hot")["kind"] == "jit"
 
 

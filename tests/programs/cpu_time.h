@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <time.h>
 
 static inline double cpu_seconds(void)
@@ -25,4 +26,12 @@ static inline uint64_t next_slice(void)
     return 30000 + (state >> 16);
 }
 
-#define FOR_CPU_SECONDS(seconds) for (double end = cpu_seconds() + (seconds); cpu_seconds() < end;)
+// Under emulation, starting takes so long that workloads must run for longer to outweigh it.
+static inline double slowness(void)
+{
+    const char *factor = getenv("WORKLOAD_SLOWNESS");
+    return factor ? strtod(factor, NULL) : 1;
+}
+
+#define FOR_CPU_SECONDS(seconds)                                                                   \
+    for (double end = cpu_seconds() + (seconds)*slowness(); cpu_seconds() < end;)
