@@ -101,7 +101,7 @@ def agent(bench: Bench) -> None:
         plain = javac_command(bench, home)
         loaded = [*plain, f"-J-agentpath:{bench.build}/libjitscope-jvm.so=directory=."]
         ratios = []
-        for turn in range(6):
+        for turn in range(8):
             order = [plain, loaded] if turn % 2 else [loaded, plain]
             times = {command is loaded: bench.output_and_cpu_time(command)[1] for command in order}
             ratios.append(times[True] / times[False] - 1)

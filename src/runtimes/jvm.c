@@ -4,12 +4,39 @@
 #include "runtimes/jvm_agent_file.h"
 #include "runtimes/runtime.h"
 
+#include <unistd.h>
+
 #define TOOL_OPTIONS "JAVA_TOOL_OPTIONS"
+
+static bool has_java_on_path(const struct command *command)
+{
+    struct cursor directories = cursor_over(span_of(command_get_variable(command, "PATH")));
+    while (cursor_left(&directories)) {
+        struct span directory = cursor_until(&directories, ':');
+        AUTO_FREE char *path = memory_format("%.*s/java", SPAN_ARGS(directory));
+        if (path && access(path, X_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+// Where this is wrongly false, the JVM is attached to instead.
+static bool may_start_jvm(const struct command *command)
+{
+    struct span program = span_base_name(span_of(command->arguments.items[0]));
+    if (span_starts_with(program, "node") || span_is(program, "npm"))
+        return false;
+    vec_each (argument, &command->arguments) {
+        if (strstr(*argument, "java"))
+            return true;
+    }
+    return *command_get_variable(command, "JAVA_HOME") || has_java_on_path(command);
+}
 
 static const char *set_up(struct command *command)
 {
     AUTO_BUFFER path = {0};
-    if (!jvm_agent_find_lasting(&path))
+    if (!may_start_jvm(command) || !jvm_agent_find_lasting(&path))
         return NULL; // each JVM is then attached to, or the reason is given
     AUTO_FREE char *option =
         memory_format("-agentpath:%s=" AGENT_OPTION_LAUNCHED, buffer_text(&path));

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, assert_share, cpu_seconds, wait_until
+from harness import NOBODY, SLOWNESS, assert_share, cpu_seconds, wait_until
 
 SPLIT = {"hot": 0.75, "cold": 0.25}
 # A perf map has no times, so each change of name may be off by some milliseconds.
@@ -14,7 +14,8 @@ MAP_SLACK = 0.03
 @pytest.mark.parametrize("unwind", ["fp", "dwarf", "auto"])
 @pytest.mark.parametrize("announce", ["map", "dump"])
 def test_known_profile(js, unwind, announce):
-    profile = js.record_jit(unwind, announce=announce, seconds=1)
+    # The dynamic linker has no frame pointers, and must be under 1% of the run.
+    profile = js.record_jit(unwind, announce=announce, seconds=SLOWNESS * 1.2)
     profile.assert_shares(SPLIT)
     profile.assert_callers("main", "split", "call", "calls_hot", "hot")
     profile.assert_callers("main", "split", "call", "calls_cold", "cold")

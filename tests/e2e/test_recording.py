@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import assert_share, child_of, cpu_seconds, wait_until
+from harness import SLOWNESS, assert_share, child_of, cpu_seconds, wait_until
 
 SPLIT = {"hot": 0.75, "cold": 0.25}
 
@@ -37,6 +37,7 @@ def test_sample_count_follows_cpu_time(js):
     assert [event["name"] for event in profile.report["events"]] == ["cpu-clock"]
 
 
+@pytest.mark.skipif(SLOWNESS > 1, reason="under emulation no process is brief")
 def test_processes_too_brief_to_sample_are_reported(js, root_only):
     js.run("record", "-F", "250", "sh", "-c", "for i in $(seq 2500); do /bin/true; done")
     assert "of the CPU time has no samples" in js.load().warnings
@@ -118,7 +119,7 @@ def test_command_does_not_run_if_nothing_can_be_written(js):
 def test_signal_ends_a_launch(js, number):
     recorder = js.start("record", js.program("native"), "split", 100)
     target = child_of(recorder.pid)
-    wait_until(lambda: cpu_seconds(target) > 0.4)
+    wait_until(lambda: cpu_seconds(target) > 0.4 * SLOWNESS)
     recorder.send_signal(number)
     js.finish(recorder, 128 + number)
     profile = js.load()
@@ -131,7 +132,7 @@ def test_signal_ends_an_attach_and_spares_the_target(js):
     recorder = js.start("record", "-p", target.pid)
     wait_until((js.directory / "jitscope.data").exists)
     start = cpu_seconds(target.pid)
-    wait_until(lambda: cpu_seconds(target.pid) > start + 0.4)
+    wait_until(lambda: cpu_seconds(target.pid) > start + 0.4 * SLOWNESS)
     recorder.terminate()
     js.finish(recorder)
     assert target.poll() is None
