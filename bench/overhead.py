@@ -103,17 +103,12 @@ def real_programs(bench: Bench) -> None:
     real_program(bench, "gcc's cc1", [cc1, "-quiet", "-O2", "-g", "input.i", "-o", "/dev/null"], 5)
 
     # TypeScript's compiler reads its own code.
-    tools = ROOT / "build/node-tools/node_modules"
-    check = ["--noEmit", "--strict", "--allowJs", "--target", "es2022", "--types", ""]
-    tsc = [
-        str(tools / "typescript/lib/tsc.js"),
-        *check,
-        str(tools / "typescript/lib/typescript.js"),
-    ]
-    real_program(bench, "Node running tsc", [shutil.which("node") or "node", *tsc], 5)
+    tsc = str(ROOT / "build/node-tools/node_modules/typescript/lib/tsc.js")
+    check = [shutil.which("node") or "node", tsc, "--noEmit", "--allowJs", "--target", "es2022"]
+    real_program(bench, "Node running tsc", [*check, tsc], 3)
 
     name, home = next(iter(homes().items()))
-    real_program(bench, f"javac, {name}", javac_command(bench, home), 5)
+    real_program(bench, f"javac, {name}", javac_command(bench, home), 3)
 
 
 def completeness(bench: Bench, name: str, command: Command) -> None:

@@ -36,6 +36,7 @@ static bool load_stub(struct bpf_walker *walker, struct error *error)
         return explain(errno, "create a BPF map", error);
     // bpf_tail_call(context, switch, 0); bpf_get_stack(context, frame, 0, 0); return 1;
     // Linux 6.1 prepares the kernel's call chain only if the attached program itself asks for one.
+    // NOLINTBEGIN(misc-redundant-expression): several parts of an opcode are zero
     const struct bpf_insn program[] = {
         {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_6, BPF_REG_1, 0, 0},
         {BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, walker->switch_fd},
@@ -52,6 +53,7 @@ static bool load_stub(struct bpf_walker *walker, struct error *error)
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 1},
         {BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
     };
+    // NOLINTEND(misc-redundant-expression)
     walker->stub_fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "Dual MIT/GPL", program,
                                     ARRAY_LENGTH(program), NULL);
     return walker->stub_fd >= 0 || explain(errno, "load a BPF program", error);

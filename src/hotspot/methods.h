@@ -23,4 +23,4 @@ bool java_method_read(struct java_method *method, struct hotspot *vm, uint64_t a
 void java_method_read_lines(struct java_method *method, struct hotspot *vm);
 void java_method_deinit(struct java_method *method);
 // For the above. From JDK 20 on, the bytes of a number are each one too high.
-void java_method_decode_lines(struct java_method *method, struct span table, bool avoids_zero);
+void java_method_decode_lines(struct java_method *method, struct span bytes, bool avoids_zero);

@@ -25,7 +25,8 @@ static void append_type(struct buffer *output, struct cursor *descriptor)
     size_t dimensions = 0;
     while (cursor_accept(descriptor, "["))
         dimensions++;
-    const char *letter = memchr(letters, cursor_u8(descriptor), strlen(letters));
+    uint8_t code = cursor_u8(descriptor);
+    const char *letter = code ? strchr(letters, code) : NULL;
     if (letter)
         append_span(output, span_of(names[letter - letters]));
     else

@@ -63,7 +63,7 @@ struct turn {
     unsigned failure_count;
 };
 
-#define AUTO_TURN CLEANUP(end_turn) struct turn
+#define AUTO_TURN CLEANUP(end_turn) __attribute__((unused)) struct turn
 
 static struct turn begin_turn(struct jitscope *profiler)
 {

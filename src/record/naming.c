@@ -66,7 +66,7 @@ static void list_bindings(struct profile *profile, struct process *process, cons
         if (use->has_stand_in && verdict.announcement && verdict.announcement->is_from_map)
             verdict.announcement = NULL;
         struct jit_function *function = site_accept(site, profile, verdict, time, &use->witness);
-        uint64_t start = function ? verdict.announcement->start : 0;
+        uint64_t start = function && verdict.announcement ? verdict.announcement->start : 0;
         if (function)
             jit_details_add(profile, process,
                             &(struct jit_sighting){site, function, start, time,

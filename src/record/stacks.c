@@ -53,7 +53,7 @@ static uint32_t intern_walk(struct stacks *stacks, struct process *process, uint
 {
     const struct walk *walk = &stacks->walk;
     size_t depth = walk->shared_count;
-    uint32_t stack = depth ? last->frames.items[depth - 1].stack : 0;
+    uint32_t stack = last && depth ? last->frames.items[depth - 1].stack : 0;
     for (size_t i = walk->frames.count; i-- > 0; depth++) {
         const struct walked_frame *walked = &walk->frames.items[i];
         uint32_t frame = frame_of(stacks, process, walked, time);

@@ -35,7 +35,7 @@ struct kernel_walk {
 
 static bool kernel_walk_read(void *to, uint32_t size, uint64_t address);
 // kernel_find_rule() for the walk's process.
-static uint32_t kernel_walk_look_up(const struct kernel_tables *tables, struct kernel_walk *walk,
+static uint32_t kernel_walk_look_up(const struct kernel_tables *shared, struct kernel_walk *walk,
                                     uint64_t address);
 
 KERNEL_INLINE uint64_t kernel_walk_window_word(const struct kernel_walk *walk, uint64_t offset)

@@ -139,6 +139,7 @@ static void move_to(struct walker *walker, const struct registers *caller)
     now->values[REGISTER_SP] = caller->values[REGISTER_SP];
     for (int slot = 0; slot < SAVED_COUNT; slot++) {
         if (registers_has(caller, saved_numbers[slot]))
+            // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): `known` says that it is set
             now->values[saved_numbers[slot]] = caller->values[saved_numbers[slot]];
     }
 }

@@ -33,6 +33,7 @@ static bool read_file(struct source_text *file)
 static bool find_file(const struct source_library *library, struct span path,
                       struct source_text *file)
 {
+    bool is_absolute = span_starts_with(path, "/");
     vec_each (mapping, &library->mappings) {
         struct span from = mapping->from;
         struct cursor cursor = cursor_over(path);
@@ -49,7 +50,7 @@ static bool find_file(const struct source_library *library, struct span path,
             return true;
     }
     static const char *const roots[] = {SOURCE_ROOTS};
-    for (size_t i = 0; i < (span_starts_with(path, "/") ? 1 : ARRAY_LENGTH(roots)); i++) {
+    for (size_t i = 0; i < (is_absolute ? 1 : ARRAY_LENGTH(roots)); i++) {
         file->path.count = 0;
         buffer_format(&file->path, "%s%.*s", roots[i], SPAN_ARGS(path));
         if (read_file(file))

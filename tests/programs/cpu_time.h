@@ -29,8 +29,10 @@ static inline uint64_t next_slice(void)
 // Under emulation, starting takes so long that workloads must run for longer to outweigh it.
 static inline double slowness(void)
 {
+    // NOLINTBEGIN(bugprone-signal-handler): only raise() starts a handler that gets here
     const char *factor = getenv("WORKLOAD_SLOWNESS");
     return factor ? strtod(factor, NULL) : 1;
+    // NOLINTEND(bugprone-signal-handler)
 }
 
 #define FOR_CPU_SECONDS(seconds)                                                                   \

@@ -35,10 +35,10 @@ static bool kernel_walk_read(void *to, uint32_t size, uint64_t address)
     return address + size > sp && address < sp + readable->size;
 }
 
-static uint32_t kernel_walk_look_up(const struct kernel_tables *tables, struct kernel_walk *walk,
+static uint32_t kernel_walk_look_up(const struct kernel_tables *shared, struct kernel_walk *walk,
                                     uint64_t address)
 {
-    return kernel_find_rule(tables, &walk->process, address);
+    return kernel_find_rule(shared, &walk->process, address);
 }
 
 static void save_stack(int number, siginfo_t *info, void *context)
@@ -287,7 +287,7 @@ TEST(a_processs_own_rows_follow_a_naive_model_until_they_are_dropped)
     CLEANUP(kernel_store_deinit) struct kernel_store store = {.tables = tables};
     struct kernel_process process = {0}, bystander;
     kernel_store_add_process(&store, &bystander, 2);
-    uint16_t model[SIZE];
+    uint16_t model[SIZE] = {0};
     for (uint64_t seed = 1; store.generation < 2;) {
         if (!kernel_store_has_process(&store, &process)) {
             kernel_store_add_process(&store, &process, 1);

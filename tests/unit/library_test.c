@@ -308,7 +308,7 @@ TEST(an_eh_frame_is_rebased_without_its_neighbours_or_its_personality)
     append(&section, BYTES(28, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'P', 'R', 0, 1, 0x78, 16, 10, 0, 9, 9,
                            9, 9, 9, 9, 9, 9, 0x1c, 0x0c, 7, 8, 0x90, 1));
     const uint64_t far_away = UINT64_C(0x123400000000), starts[] = {20, 0, 64, (uint64_t)-20};
-    for (uint8_t i = 0; i < ARRAY_LENGTH(starts); i++) {
+    for (size_t i = 0; i < ARRAY_LENGTH(starts); i++) {
         buffer_u32(&section, 23);
         buffer_u32(&section, (uint32_t)section.count);
         append(&section, WORDS(ADDRESS + starts[i] - (far_away + section.count), 20));
