@@ -287,6 +287,7 @@ TEST(a_processs_own_rows_follow_a_naive_model_until_they_are_dropped)
     CLEANUP(kernel_store_deinit) struct kernel_store store = {.tables = tables};
     struct kernel_process process = {0}, bystander;
     kernel_store_add_process(&store, &bystander, 2);
+    kernel_store_add_process(&store, &process, 1);
     uint16_t model[SIZE] = {0};
     for (uint64_t seed = 1; store.generation < 2;) {
         if (!kernel_store_has_process(&store, &process)) {
