@@ -61,7 +61,13 @@ static void read_code_for_rule(struct site_finder *finder, struct site *site)
     }
 }
 
-void site_rules_choose(struct site_finder *finder, struct site *site)
+static bool is_readable(struct site_finder *finder, const struct site *site)
+{
+    AUTO_BUFFER byte = {0};
+    return finder->reader.read(&finder->reader, site_address(site), 1, &byte);
+}
+
+void site_rules_choose(struct site_finder *finder, struct site *site, bool was_seen_unannounced)
 {
     site->stand_in = NULL;
     site->kernel_rule = 0;
@@ -78,7 +84,8 @@ void site_rules_choose(struct site_finder *finder, struct site *site)
     } else if (module && !elf_file_is_native(module->file)) {
         site->base.source = RULE_FRAME_POINTER;
         site->base.has_frame = true;
-    } else {
+    } else if (!was_seen_unannounced || finder->process->jvm || is_readable(finder, site)) {
+        // A name that comes at exit finds the code gone. What it showed before then still holds.
         read_code_for_rule(finder, site);
     }
 }

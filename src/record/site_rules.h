@@ -3,7 +3,7 @@
 
 #include "record/sites.h"
 
-void site_rules_choose(struct site_finder *finder, struct site *site);
+void site_rules_choose(struct site_finder *finder, struct site *site, bool was_seen_unannounced);
 // What to try where a checked rule has failed. False if there is nothing.
 bool site_rules_choose_second(struct site_finder *finder, struct site *site,
                               struct frame_rule *rule);

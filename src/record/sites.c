@@ -62,12 +62,13 @@ static void examine(struct site_finder *finder, struct site *site)
     finder->examined = site;
     site->has_call_check = false;
     site->examine_again_at = UINT64_MAX;
+    bool was_seen_unannounced = site->witness.size;
     site->witness = (struct witness){0};
     if (!site->binary && !site->function) {
         take_witness(finder, site);
         site->examine_again_at = finder->time + UNANNOUNCED_CODE_LIFETIME;
     }
-    site_rules_choose(finder, site);
+    site_rules_choose(finder, site, was_seen_unannounced);
     if (site->stand_in && site->function_is_from_map)
         site->examine_again_at = finder->time + UNANNOUNCED_CODE_LIFETIME;
 }
