@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define REMOTE_ADDRESS ((void *)0x10000000000)
+#define REMOTE_ADDRESS ((void *)0x200000000000) // clear of ASan's shadow
 
 // Counts rdi down, with a frame of its own and junk in rbp. It cannot be unwound without its steps,
 // because its frame's size is only ever in a register.

@@ -23,12 +23,13 @@ function now() {
   return user + system;
 }
 // The shares are set by the clock, since V8 need not compile the two loops equally well.
+// Each has its own account, so that one slow call is made up for later.
 function drive(microseconds) {
-  let due = now();
-  for (const end = due + microseconds; due < end; ) {
-    const slice = 2000 + Math.random() * 2000;
-    for (due += 3 * slice; now() < due; ) callsHot(200000);
-    for (due += slice; now() < due; ) callsCold(200000);
+  let hotTime = 0, coldTime = 0;
+  for (let due = 0; 4 * due < microseconds; ) {
+    due += 2000 + Math.random() * 2000;
+    for (const start = now() - hotTime; (hotTime = now() - start) < 3 * due; ) callsHot(200000);
+    for (const start = now() - coldTime; (coldTime = now() - start) < due; ) callsCold(200000);
   }
 }
 drive`;
