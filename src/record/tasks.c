@@ -184,6 +184,7 @@ void tasks_handle_fork(struct tasks *tasks, const struct event *event)
         return;
     child->parent = parent;
     child->has_run = true;
+    child->runtime = child->feed.runtime = parent->runtime;
     child->feed.stream_list = parent->feed.stream_list;
     child->has_jit_memory = parent->has_jit_memory;
     mappings_copy(&child->mappings, &parent->mappings);
