@@ -29,6 +29,15 @@ void leftovers_expect(struct leftovers *leftovers, enum leftover_place place, co
     vec_push(&leftovers->expected, leftover);
 }
 
+bool leftovers_has(const struct leftovers *leftovers, enum leftover_place place)
+{
+    vec_each (leftover, &leftovers->expected) {
+        if (leftover->place == place)
+            return true;
+    }
+    return false;
+}
+
 static void keep_directory(struct leftovers *leftovers, int fd)
 {
     struct stat status;
@@ -42,18 +51,22 @@ static void keep_directory(struct leftovers *leftovers, int fd)
 
 void leftovers_note_working_directory(struct leftovers *leftovers, const struct target *target)
 {
-    if (leftovers->expected.count)
+    if (leftovers_has(leftovers, LEFTOVER_IN_WORKING_DIRECTORY))
         keep_directory(leftovers, open(procfs_path(target->pid, "cwd").text,
                                        O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+static int open_directory_of(const struct target *target, struct span path)
+{
+    AUTO_FREE char *directory = memory_copy(path.data, path.size - span_base_name(path).size);
+    return directory ? io_open_in_root(target->root_fd, directory, O_PATH | O_DIRECTORY) : -1;
 }
 
 void leftovers_note_neighbour(struct leftovers *leftovers, const struct target *target,
                               struct span path)
 {
-    AUTO_FREE char *directory = memory_copy(path.data, path.size - span_base_name(path).size);
-    if (directory)
-        keep_directory(leftovers,
-                       io_open_in_root(target->root_fd, directory, O_PATH | O_DIRECTORY));
+    if (leftovers_has(leftovers, LEFTOVER_IN_WORKING_DIRECTORY))
+        keep_directory(leftovers, open_directory_of(target, path));
 }
 
 static void remove_file(int directory_fd, const char *name, const struct target *target)
@@ -89,13 +102,26 @@ void leftovers_remove(const struct leftovers *leftovers, const struct target *ta
     vec_each (leftover, &leftovers->expected) {
         if (leftover->place != place)
             continue;
-        if (place == LEFTOVER_IN_TMP) {
+        if (place != LEFTOVER_IN_WORKING_DIRECTORY) {
             AUTO_CLOSE int fd = io_open_in_root(target->root_fd, "/tmp", O_PATH | O_DIRECTORY);
             remove_matches(fd, leftover->pattern, target);
             continue;
         }
         vec_each (directory, &leftovers->working_directories)
             remove_matches(directory->fd, leftover->pattern, target);
+    }
+}
+
+void leftovers_remove_dump(const struct leftovers *leftovers, const struct target *target,
+                           struct span path)
+{
+    struct span base = span_base_name(path);
+    AUTO_FREE char *name = memory_copy(base.data, base.size);
+    vec_each (leftover, &leftovers->expected) {
+        if (name && leftover->place == LEFTOVER_DUMP && fnmatch(leftover->pattern, name, 0) == 0) {
+            AUTO_CLOSE int fd = open_directory_of(target, path);
+            remove_file(fd, name, target);
+        }
     }
 }
 

@@ -6,7 +6,11 @@
 
 #include "capture/target.h"
 
-enum leftover_place { LEFTOVER_IN_TMP, LEFTOVER_IN_WORKING_DIRECTORY };
+enum leftover_place {
+    LEFTOVER_IN_TMP,
+    LEFTOVER_IN_WORKING_DIRECTORY,
+    LEFTOVER_DUMP, // wherever it is mapped from, or else in /tmp
+};
 
 struct leftover {
     enum leftover_place place;
@@ -20,6 +24,7 @@ struct leftover_directory {
 };
 
 struct leftovers {
+    unsigned runtimes_asked; // a bit for each that has listed its files
     VEC(struct leftover) expected;
     VEC(struct leftover_directory) working_directories;
 };
@@ -27,6 +32,7 @@ struct leftovers {
 void leftovers_deinit(struct leftovers *leftovers);
 __attribute__((format(printf, 3, 4))) void
 leftovers_expect(struct leftovers *leftovers, enum leftover_place place, const char *format, ...);
+bool leftovers_has(const struct leftovers *leftovers, enum leftover_place place);
 // Notes where the process is working now.
 void leftovers_note_working_directory(struct leftovers *leftovers, const struct target *target);
 // Notes where it was working, as told by the path of a file that it created there.
@@ -34,5 +40,8 @@ void leftovers_note_neighbour(struct leftovers *leftovers, const struct target *
                               struct span path);
 void leftovers_remove(const struct leftovers *leftovers, const struct target *target,
                       enum leftover_place place);
+// For a dump that the recorder has open, if it is an expected one.
+void leftovers_remove_dump(const struct leftovers *leftovers, const struct target *target,
+                           struct span path);
 // For a file whose very name shows that only a recorder wanted it.
 void leftovers_remove_from_tmp(struct span name, const struct target *target);

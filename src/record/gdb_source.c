@@ -21,10 +21,13 @@ enum {
 struct copied_object {
     struct jit_object object; // has no functions if it was unusable
     uint64_t seen_in_walk;
+    struct gdb_entry entry;
+    struct buffer code; // of its functions, one after another, as they were when it was listed
 };
 
 struct gdb_source {
     struct jit_source base;
+    const struct target *live_target;
     uint64_t descriptor_address;
     struct gdb_descriptor descriptor;
     uint64_t first_identity;
@@ -37,6 +40,7 @@ struct gdb_source {
     uint64_t copied_size;
 
     struct line_table lines;
+    struct buffer code;
     uint64_t oversized_count;
     bool is_denied, has_bad_debug_info;
 };
@@ -56,20 +60,41 @@ static const struct object_function *function_of(struct gdb_source *gdb, uint64_
     return &object_of(gdb, item)->functions.items[(uint32_t)item];
 }
 
+static void deinit_copy(struct copied_object *copy)
+{
+    jit_object_deinit(&copy->object);
+    buffer_deinit(&copy->code);
+}
+
+// An object that is not linked yet does not hold its code as it runs.
+static void copy_code(struct copied_object *copy, const struct target *target)
+{
+    AUTO_BUFFER bytes = {0};
+    vec_each (function, &copy->object.functions) {
+        if (copy->code.count + function->size > copy->entry.size ||
+            !target_read_memory(target, function->address, function->size, &bytes) ||
+            bytes.count != function->size)
+            return;
+        buffer_append(&copy->code, bytes.items, bytes.count);
+    }
+}
+
 static void copy_object(struct gdb_source *gdb, const struct target *target,
                         const struct gdb_entry *entry)
 {
-    struct copied_object copy = {.seen_in_walk = gdb->walk_count};
+    struct copied_object copy = {.seen_in_walk = gdb->walk_count, .entry = *entry};
     AUTO_BUFFER image = {0};
     if (entry->size > LARGEST_OBJECT || gdb->copied_size + entry->size > MOST_COPIED_BYTES)
         gdb->oversized_count++;
     else if (gdb_read_object(target, entry, &image) && !jit_object_init(&copy.object, &image, 0))
         jit_source_note_skipped(&gdb->base, 0);
-    gdb->copied_size += copy.object.image.count;
+    if (copy.object.is_relocatable)
+        copy_code(&copy, target);
+    gdb->copied_size += copy.object.image.count + copy.code.count;
     if (vec_push(&gdb->objects, copy))
         map_set(&gdb->listed, entry->identity, gdb->objects.count);
     else
-        jit_object_deinit(&copy.object);
+        deinit_copy(&copy);
 }
 
 // Most JITs add at the head, so a partial walk stops at the first entry that it knows.
@@ -149,6 +174,7 @@ static bool has_changed(struct gdb_source *gdb, const struct target *target)
 static void poll_list(struct jit_source *source, struct jit_poll *poll)
 {
     struct gdb_source *gdb = CONTAINER_OF(source, struct gdb_source, base);
+    gdb->live_target = poll->live_target;
     if (!poll->live_target)
         return;
     uint64_t now = clock_now(), since = gdb->polled_at ? gdb->polled_at : poll->earliest_time;
@@ -175,6 +201,27 @@ static void poll_list(struct jit_source *source, struct jit_poll *poll)
                  });
 }
 
+// A JIT may list an object before it has relocated it, so the code is read again if it is still
+// there.
+static struct span linked_code(struct gdb_source *gdb, uint64_t item)
+{
+    const struct copied_object *copy = &gdb->objects.items[item >> 32];
+    const struct object_function *function = function_of(gdb, item);
+    struct gdb_entry again;
+    if (gdb->live_target && function->size <= copy->entry.size &&
+        map_get(&gdb->listed, copy->entry.identity) &&
+        target_read_memory(gdb->live_target, function->address, function->size, &gdb->code) &&
+        gdb->code.count == function->size &&
+        gdb_read_entry(gdb->live_target, copy->entry.address, &again) &&
+        again.identity == copy->entry.identity)
+        return buffer_span(&gdb->code);
+    struct cursor code = cursor_over(buffer_span(&copy->code));
+    for (const struct object_function *before = copy->object.functions.items; before < function;
+         before++)
+        cursor_skip(&code, before->size);
+    return cursor_bytes(&code, function->size);
+}
+
 static bool describe_function(struct jit_source *source, uint64_t item, bool name_only,
                               struct jit_description *description)
 {
@@ -185,8 +232,7 @@ static bool describe_function(struct jit_source *source, uint64_t item, bool nam
                                             .name = span_of(function->name)};
     if (name_only)
         return true;
-    if (!object->is_relocatable)
-        description->bytes = function->code;
+    description->bytes = object->is_relocatable ? linked_code(gdb, item) : function->code;
     gdb->has_bad_debug_info |= !jit_object_read_lines(object, function, &gdb->lines);
     description->lines = &gdb->lines;
     jit_object_read_eh_frame(object, function, &source->scratch);
@@ -234,11 +280,12 @@ static void deinit_source(struct jit_source *source)
 {
     struct gdb_source *gdb = CONTAINER_OF(source, struct gdb_source, base);
     vec_each (copy, &gdb->objects)
-        jit_object_deinit(&copy->object);
+        deinit_copy(copy);
     vec_deinit(&gdb->objects);
     map_deinit(&gdb->listed);
     map_deinit(&gdb->by_address);
     line_table_deinit(&gdb->lines);
+    buffer_deinit(&gdb->code);
 }
 
 const struct jit_source_kind gdb_source_kind = {

@@ -86,7 +86,7 @@ static bool name_target(struct target_namer *base, uint64_t address, struct buff
         if (binary_name_address(mapping->binary, in_file, name, offset))
             return true;
     }
-    const struct timeline *timeline = &namer->process->feed.timeline;
+    const struct timeline *timeline = namer->process->feed.code;
     CLEANUP(history_deinit) struct history history = {0};
     history_update(&history, timeline, address);
     const struct announcement *found =

@@ -20,7 +20,7 @@ struct feed_poll {
 void jit_feed_init(struct jit_feed *feed, const struct target *target,
                    struct feed_directory *directory)
 {
-    *feed = (struct jit_feed){.target = target, .directory = directory};
+    *feed = (struct jit_feed){.target = target, .directory = directory, .code = &feed->timeline};
 }
 
 void jit_feed_deinit(struct jit_feed *feed)
@@ -43,6 +43,11 @@ void jit_feed_deinit(struct jit_feed *feed)
     free(feed->refused_path);
 }
 
+static bool shares_code(const struct jit_feed *feed)
+{
+    return feed->runtime && feed->runtime->shares_code;
+}
+
 void jit_feed_fork(struct jit_feed *child, struct jit_feed *parent, uint64_t time)
 {
     child->map_sought_at = time;
@@ -51,6 +56,8 @@ void jit_feed_fork(struct jit_feed *child, struct jit_feed *parent, uint64_t tim
     child->parent = parent;
     child->timeline.parent = &parent->timeline;
     child->timeline.fork_time = time;
+    if (shares_code(parent) && jit_feed_has(parent, &jitdump_source_kind))
+        child->code = parent->code;
 }
 
 void jit_feed_exec(struct jit_feed *after, struct jit_feed *before, uint64_t time)
@@ -180,7 +187,8 @@ static bool borrow(struct jit_feed *feed, struct jit_source *source)
 static struct timeline *timeline_of(struct jit_poll *base, uint32_t inner_pid, uint64_t time)
 {
     struct feed_poll *poll = CONTAINER_OF(base, struct feed_poll, base);
-    if (!inner_pid || inner_pid == (uint32_t)poll->feed->target->inner_pid)
+    if (!inner_pid || inner_pid == (uint32_t)poll->feed->target->inner_pid ||
+        shares_code(poll->feed))
         return &poll->feed->timeline;
     if (time > poll->horizon)
         return NULL; // a fork or an exec before it may not have been handled yet
@@ -222,7 +230,7 @@ void jit_feed_copy_buffers(struct jit_feed *feed)
     feed->buffers_copied_at = clock_now();
     vec_each (item, &feed->sources) {
         struct jit_source *source = *item;
-        if (feed->stream_list && source->kind == &jitdump_source_kind)
+        if (feed->stream_list && source->kind != &gdb_source_kind)
             stdio_buffer_update(&source->unflushed, feed->target, feed->stream_list, &source->file);
     }
 }

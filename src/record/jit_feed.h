@@ -17,7 +17,9 @@ struct jit_feed {
     struct feed_directory *directory;
     const struct runtime *runtime;
     bool has_ended, has_files;
+    uint64_t sample_count;
     struct timeline timeline;
+    const struct timeline *code; // that one, or an ancestor's where a pool shares its code
     VEC(struct jit_source *) sources;
     VEC(struct jit_source *) borrowed; // those of processes that link code for this one
     struct map descriptors;            // the addresses of GDB JIT descriptors that are followed

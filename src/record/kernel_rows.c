@@ -27,11 +27,19 @@ void kernel_rows_catch_up(struct kernel_rows *rows, struct process *process)
         return;
     if (process->mappings_told != process->mappings.version)
         tell_mappings(rows, process);
-    const struct timeline *timeline = &process->feed.timeline;
+    const struct timeline *timeline = process->feed.code;
+    // Most new code is first met as a caller, which then costs no copy.
+    const struct runtime *runtime = process->runtime;
+    uint16_t presumed = 0;
+    if (process->announcements_told < timeline->all.count && runtime &&
+        runtime->keeps_frame_pointers)
+        presumed = kernel_store_presumed_rule(&rows->store, runtime->has_own_stacks);
     for (; process->announcements_told < timeline->all.count; process->announcements_told++) {
         const struct announcement *announcement = &timeline->all.items[process->announcements_told];
-        kernel_store_set_rows(&rows->store, &process->in_kernel, announcement->start,
-                              MIN(announcement->size, LARGEST_CLEARED_RANGE), NULL, 0, 0);
+        if (announcement->is_from_map || !announcement->has_twin)
+            kernel_store_set_rows(&rows->store, &process->in_kernel, announcement->start,
+                                  MIN(announcement->size, LARGEST_CLEARED_RANGE), NULL, 0,
+                                  announcement->source ? presumed : 0);
     }
 }
 
@@ -65,7 +73,7 @@ static const struct unwind_table *function_table(struct site_finder *finder,
     bool stands_in = site->stand_in && !(site->function && site->function->unwind.rows.count);
     *function = stands_in ? site->stand_in : site->function;
     *start = stands_in ? site->stand_in->address : site->function_start;
-    if (!*function || site->base.has_words)
+    if (!*function || site->base.has_words || site->base.may_leave_stack)
         return NULL;
     if (unwind_table_find(&(*function)->unwind, site_address(site) - *start + (*function)->address))
         return &(*function)->unwind;
@@ -104,7 +112,10 @@ static bool is_right_rule(struct kernel_rows *rows, struct site_finder *finder, 
     if (!id || id == site->kernel_rule)
         return id;
     bool is_right = is_id_of(rows, id, first_rule(site), site);
-    if (!is_right && site->base.source != RULE_TABLE) {
+    if (rows->store.tables->rules[id].flags & KERNEL_RULE_IS_PRESUMED)
+        is_right =
+            site->is_return_address && site->base.has_frame && !site_is_outermost(&site->base);
+    else if (!is_right && site->base.source != RULE_TABLE) {
         const struct jit_function *function;
         uint64_t start;
         const struct unwind_table *table = function_table(finder, site, &function, &start);
@@ -167,7 +178,8 @@ void kernel_rows_take_hint(struct kernel_rows *rows, struct site_finder *finder,
         return;
     if (!kernel_store_has_process(&rows->store, &process->in_kernel)) {
         kernel_store_add_process(&rows->store, &process->in_kernel, hint->process_key);
-        process->announcements_told = process->feed.timeline.all.count;
+        bool presumes = process->runtime && process->runtime->keeps_frame_pointers;
+        process->announcements_told = presumes ? 0 : process->feed.code->all.count;
         tell_mappings(rows, process);
     }
     // The copy may end before this frame, at a page that was never touched.

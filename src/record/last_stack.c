@@ -14,7 +14,7 @@ void last_stack_compare(struct last_stack *last, const struct process *process, 
                         uint64_t time)
 {
     uint64_t knowledge = process->mappings.version;
-    for (const struct timeline *timeline = &process->feed.timeline; timeline;
+    for (const struct timeline *timeline = process->feed.code; timeline;
          timeline = timeline->parent)
         knowledge += timeline->all.count;
     size_t most = knowledge == last->knowledge ? MIN(words.size, last->words.count) : 0, shared = 0;

@@ -65,5 +65,15 @@ void mappings_deinit(struct mappings *mappings)
 
 uint64_t mapping_bias(const struct mapping *mapping)
 {
-    return mapping->start - binary_address_of_offset(mapping->binary, mapping->file_offset);
+    // With lld, the code's first page in the file begins with the end of another segment.
+    uint64_t offset = mapping->file_offset, end = offset + (mapping->end - mapping->start);
+    if (mapping->binary->module) {
+        vec_each (segment, &mapping->binary->module->file->segments) {
+            if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+                segment->p_offset - mapping->file_offset < end - mapping->file_offset)
+                offset = segment->p_offset;
+        }
+    }
+    return mapping->start + (offset - mapping->file_offset) -
+           binary_address_of_offset(mapping->binary, offset);
 }

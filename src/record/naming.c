@@ -62,7 +62,7 @@ static void list_bindings(struct profile *profile, struct process *process, cons
 {
     bindings->count = 0;
     for (uint64_t time = use->first_time; time <= use->last_time && time != UINT64_MAX;) {
-        struct verdict verdict = history_at(&site->history, &process->feed.timeline, time);
+        struct verdict verdict = history_at(&site->history, process->feed.code, time);
         if (use->has_stand_in && verdict.announcement && verdict.announcement->is_from_map)
             verdict.announcement = NULL;
         struct jit_function *function = site_accept(site, profile, verdict, time, &use->witness);
@@ -103,7 +103,7 @@ static void rename_use(struct profile *profile, const struct site *site, struct 
 
 void naming_catch_up(struct profile *profile, struct process *process)
 {
-    const struct timeline *timeline = &process->feed.timeline;
+    const struct timeline *timeline = process->feed.code;
     binding_list bindings = {0};
     map_each (slot, &process->sites) {
         struct site *site = slot->pointer;

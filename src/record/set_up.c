@@ -2,8 +2,11 @@
 
 #include "capture/procfs.h"
 #include "formats/recorder_mark.h"
+#include "record/sites.h"
 
 #include <unistd.h>
+
+enum { FEWEST_SAMPLES_TO_ADVISE = 200 };
 
 // Any flag anywhere in the command might reach a runtime. Assuming that all do errs on the side of
 // keeping files.
@@ -31,11 +34,25 @@ static void switch_library_on(struct command *command)
         command_set_variable(command, RECORDER_VARIABLE, mark);
 }
 
+static const char *set_up_runtime(struct set_up *set_up, const struct runtime *runtime,
+                                  struct command *command)
+{
+    if (!runtime->hook.name)
+        return runtime->set_up ? runtime->set_up(command) : NULL;
+    const char *directory =
+        hook_directory_add(&set_up->hooks, runtime->hook.name, span_of(runtime->hook.text));
+    if (!directory)
+        return "Generated code has no names, because setting its runtime up takes a file in /tmp, "
+               "which cannot be written to";
+    runtime->hook.point_to(command, directory);
+    return NULL;
+}
+
 void set_up_apply(struct set_up *set_up, struct command *command)
 {
     switch_library_on(command);
     for (size_t i = 0; i < RUNTIME_COUNT; i++)
-        set_up->obstacles[i] = runtimes[i]->set_up(command);
+        set_up->obstacles[i] = set_up_runtime(set_up, runtimes[i], command);
     set_up->is_applied = true;
     make_fallback(&set_up->fallback, command);
 }
@@ -43,18 +60,27 @@ void set_up_apply(struct set_up *set_up, struct command *command)
 void set_up_deinit(struct set_up *set_up)
 {
     command_deinit(&set_up->fallback);
+    hook_directory_remove(&set_up->hooks, set_up->has_survivors);
+}
+
+static size_t index_of(const struct runtime *runtime)
+{
+    size_t index = 0;
+    while (runtimes[index] != runtime)
+        index++;
+    return index;
 }
 
 static bool is_watched(const struct set_up *set_up, const struct process *process)
 {
     return set_up->is_applied && process->runtime && process->runtime->expect_leftovers &&
-           !process->knows_leftovers;
+           !(process->leftovers.runtimes_asked >> index_of(process->runtime) & 1);
 }
 
 static void expect_leftovers(struct process *process, const struct command *command)
 {
     process->runtime->expect_leftovers(command, process->target.inner_pid, &process->leftovers);
-    process->knows_leftovers = true;
+    process->leftovers.runtimes_asked |= 1U << index_of(process->runtime);
     leftovers_note_working_directory(&process->leftovers, &process->target);
 }
 
@@ -75,13 +101,21 @@ void set_up_watch(const struct set_up *set_up, struct process *process)
     command_deinit(&command);
 }
 
-void set_up_tidy(const struct set_up *set_up, struct process *process, enum leftover_place place)
+static void learn_leftovers(const struct set_up *set_up, struct process *process)
 {
     if (!process->has_ended)
         set_up_watch(set_up, process);
     if (is_watched(set_up, process))
         expect_leftovers(process, &set_up->fallback);
-    leftovers_remove(&process->leftovers, &process->target, place);
+}
+
+void set_up_tidy(const struct set_up *set_up, struct process *process, enum leftover_place place)
+{
+    learn_leftovers(set_up, process);
+    if (process->has_ended || !(process->runtime && process->runtime->reopens_map))
+        leftovers_remove(&process->leftovers, &process->target, place);
+    if (process->has_ended && place == LEFTOVER_IN_TMP)
+        leftovers_remove(&process->leftovers, &process->target, LEFTOVER_DUMP);
 }
 
 void set_up_tidy_dump(const struct set_up *set_up, struct process *process, struct span path)
@@ -89,17 +123,21 @@ void set_up_tidy_dump(const struct set_up *set_up, struct process *process, stru
     struct span name = span_base_name(path);
     if (span_starts_with(name, RECORDER_DUMP_PREFIX)) {
         leftovers_remove_from_tmp(name, &process->target);
-    } else if (process->runtime && process->runtime->expect_leftovers) {
-        leftovers_note_neighbour(&process->leftovers, &process->target, path);
-        set_up_tidy(set_up, process, LEFTOVER_IN_WORKING_DIRECTORY);
+        return;
     }
+    learn_leftovers(set_up, process);
+    leftovers_note_neighbour(&process->leftovers, &process->target, path);
+    leftovers_remove(&process->leftovers, &process->target, LEFTOVER_IN_WORKING_DIRECTORY);
+    leftovers_remove_dump(&process->leftovers, &process->target, path);
 }
 
-static bool expects_leftovers_in(const struct process *process, enum leftover_place place)
+// Many programs link an interpreter that they hardly use.
+static bool has_interpreted(const struct process *process)
 {
-    vec_each (leftover, &process->leftovers.expected) {
-        if (leftover->place == place)
-            return true;
+    map_each (slot, &process->sites) {
+        const struct site *site = slot->pointer;
+        if (site->binary && site->binary->runtime == process->runtime)
+            return process->feed.sample_count >= FEWEST_SAMPLES_TO_ADVISE;
     }
     return false;
 }
@@ -108,11 +146,11 @@ void set_up_report_problems(const struct set_up *set_up, const struct process *p
                             struct profile *profile)
 {
     const struct runtime *runtime = process->runtime;
-    if (!runtime || !runtime->switches || !process->has_jit_memory ||
-        jit_feed_has(&process->feed, &jitdump_source_kind))
+    const struct jit_feed *feed = &process->feed;
+    if (!runtime || !runtime->switches || jit_feed_has(feed, &jitdump_source_kind))
         return;
-    if (jit_feed_has(&process->feed, &perf_map_source_kind)) {
-        if (expects_leftovers_in(process, LEFTOVER_IN_WORKING_DIRECTORY))
+    if (jit_feed_has(feed, &perf_map_source_kind)) {
+        if (leftovers_has(&process->leftovers, LEFTOVER_IN_WORKING_DIRECTORY))
             profile_warn(profile, "read-only directory",
                          "%s process %d could not write to its working directory, and may have "
                          "logged to its standard output instead. Start it in a directory that it "
@@ -120,15 +158,20 @@ void set_up_report_problems(const struct set_up *set_up, const struct process *p
                          runtime->name, process->target.pid);
         return;
     }
-    const char *obstacle = NULL;
-    for (size_t i = 0; i < RUNTIME_COUNT; i++)
-        obstacle = runtimes[i] == runtime ? set_up->obstacles[i] : obstacle;
-    if (obstacle)
+    bool only_interprets =
+        runtime->without_jit && !process->has_unannounced_code && has_interpreted(process);
+    const char *obstacle = set_up->obstacles[index_of(runtime)];
+    if (obstacle && (only_interprets || process->has_jit_memory))
         profile_warn(profile, runtime->name, "%s.", obstacle);
-    else if (process->has_unnamed_code)
+    else if (only_interprets)
+        profile_warn(profile, runtime->name, "%s process %d %s.", runtime->name,
+                     process->target.pid, runtime->without_jit);
+    else if (process->has_unannounced_code && !feed->code->all.count)
         profile_warn(profile, runtime->name,
                      "%s process %d does not announce its functions, so they have no names. "
-                     "Restart it with `%s`, or let `jitscope record -- COMMAND` start it and set "
-                     "it up.",
-                     runtime->name, process->target.pid, runtime->switches);
+                     "Restart it with `%s`%s.",
+                     runtime->name, process->target.pid, runtime->switches,
+                     !set_up->is_applied && (runtime->set_up || runtime->hook.name)
+                         ? ", or let `jitscope record -- COMMAND` start it and set it up"
+                         : "");
 }

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "record/process.h"
+#include "runtimes/hook_directory.h"
 
 struct set_up {
     bool is_applied;
     const char *obstacles[RUNTIME_COUNT]; // why a runtime could not be set up
     // Stands in for a process that exits before its own command can be read.
     struct command fallback;
+    struct hook_directory hooks;
+    bool has_survivors; // a process that it started outlives the recording
 };
 
 void set_up_apply(struct set_up *set_up, struct command *command);

@@ -16,11 +16,16 @@ static const struct frame_rule *find_table_rule(const struct site *site)
     return rule;
 }
 
-void site_use_checked_rule(struct site *site, const struct frame_rule *rule)
+static void use_rule(struct site *site, enum rule_source source, const struct frame_rule *rule)
 {
-    site->base.source = RULE_CHECKED;
+    site->base.source = source;
     site->base.rule = *rule;
     site->base.has_frame = rule_has_frame(rule);
+}
+
+void site_use_checked_rule(struct site *site, const struct frame_rule *rule)
+{
+    use_rule(site, RULE_CHECKED, rule);
 }
 
 const struct frame_rule *site_traced_rule(struct site_finder *finder, const struct site *site,
@@ -39,6 +44,19 @@ const struct frame_rule *site_traced_rule(struct site_finder *finder, const stru
     return unwind_table_find(&function->traced, site_address(site) - start + function->address);
 }
 
+// An interpreter that jumps to generated code leaves it the frame of its own body.
+static const struct frame_rule *find_host_rule(const struct process *process)
+{
+    const char *host = process->runtime ? process->runtime->host_function : NULL;
+    vec_each (mapping, &process->mappings.sorted) {
+        struct binary *binary = mapping->binary;
+        if (host && binary && binary->runtime == process->runtime)
+            return unwind_table_find_body(binary_unwind_table(binary),
+                                          module_find_export(binary->module, host));
+    }
+    return NULL;
+}
+
 static void read_code_for_rule(struct site_finder *finder, struct site *site)
 {
     bool is_shown = infer_rule(&site->base, &finder->reader, site->pc, site->is_return_address);
@@ -52,13 +70,24 @@ static void read_code_for_rule(struct site_finder *finder, struct site *site)
             ? NULL
             : site_traced_rule(finder, site, site->function, site->function_start);
     // Runtimes resume frames at addresses that no call precedes. A whole frame needs no check.
-    if (traced && traced->cfa_base == REGISTER_FP && traced->cfa_offset == 2 * WORD_SIZE &&
-        traced->saved[SAVED_FP].offset == -2 * WORD_SIZE) {
-        site->base.source = RULE_FRAME_POINTER;
-        site->base.has_frame = true;
-    } else if (traced) {
-        site_use_checked_rule(site, traced);
-    }
+    if (traced && rule_is_frame_pointer(traced))
+        use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
+    else if (traced)
+        use_rule(site, RULE_CHECKED, traced);
+    else if (!is_shown && !site->binary && (traced = find_host_rule(finder->process)))
+        use_rule(site, RULE_CHECKED, traced);
+}
+
+static void note_runtimes_stacks(struct site_finder *finder, struct site *site)
+{
+    const struct runtime *runtime = finder->process->runtime;
+    const struct profile *profile = finder->profile;
+    site->base.is_root =
+        runtime && runtime->is_root && site->function &&
+        runtime->is_root(profile_text(profile, profile->codes.items[site->function->code].symbol));
+    // Without its switch, such a runtime keeps no frame pointers.
+    site->base.may_leave_stack =
+        runtime && runtime->has_own_stacks && finder->process->feed.has_files;
 }
 
 static bool is_readable(struct site_finder *finder, const struct site *site)
@@ -77,17 +106,16 @@ void site_rules_choose(struct site_finder *finder, struct site *site, bool was_s
         jvm_sites_examine(finder, site, rule))
         return;
     const struct module *module = site->binary ? site->binary->module : NULL;
-    if (rule) {
-        site->base.source = RULE_TABLE;
-        site->base.rule = *rule;
-        site->base.has_frame = rule_has_frame(rule);
-    } else if (module && !elf_file_is_native(module->file)) {
-        site->base.source = RULE_FRAME_POINTER;
-        site->base.has_frame = true;
-    } else if (!was_seen_unannounced || finder->process->jvm || is_readable(finder, site)) {
-        // A name that comes at exit finds the code gone. What it showed before then still holds.
+    if (!site->binary)
+        note_runtimes_stacks(finder, site);
+    // A name that comes at exit finds the code gone. What it showed before then still holds.
+    if (rule)
+        use_rule(site, RULE_TABLE, rule);
+    else if ((module && !elf_file_is_native(module->file)) ||
+             (site->base.may_leave_stack && site->is_return_address))
+        use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
+    else if (!was_seen_unannounced || finder->process->jvm || is_readable(finder, site))
         read_code_for_rule(finder, site);
-    }
 }
 
 bool site_rules_choose_second(struct site_finder *finder, struct site *site,

@@ -136,7 +136,7 @@ struct jit_function *site_accept(const struct site *site, struct profile *profil
 
 static void follow_announcements(struct site_finder *finder, struct site *site)
 {
-    const struct timeline *timeline = &finder->process->feed.timeline;
+    const struct timeline *timeline = finder->process->feed.code;
     site->history_changed |= history_update(&site->history, timeline, site_address(site));
     struct verdict verdict = history_at(&site->history, timeline, finder->time);
     struct jit_function *function =

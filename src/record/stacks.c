@@ -158,6 +158,7 @@ static void add_walked(struct stacks *stacks, struct process *process, struct pr
 void stacks_add(struct stacks *stacks, struct process *process, struct profile_sample row,
                 const struct event_sample *sample, struct thread_stacks *thread)
 {
+    process->feed.sample_count++;
     stacks->copy_count += sample->stack_limit > 0;
     if (sample->walk_outcome) {
         add_walked(stacks, process, row, sample, thread);

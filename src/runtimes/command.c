@@ -67,6 +67,16 @@ const char *command_get_variable(const struct command *command, const char *name
     return entry ? *entry + strlen(name) + 1 : "";
 }
 
+bool command_has_variable(const struct command *command, const char *name)
+{
+    return find_variable(command, name);
+}
+
+bool command_variable_is(const struct command *command, const char *name, const char *value)
+{
+    return strcmp(command_get_variable(command, name), value) == 0;
+}
+
 void command_set_variable(struct command *command, const char *name, const char *value)
 {
     char *text = memory_format("%s=%s", name, value);
@@ -79,7 +89,29 @@ void command_set_variable(struct command *command, const char *name, const char 
     }
 }
 
+void command_set_default(struct command *command, const char *name, const char *value)
+{
+    if (!command_has_variable(command, name))
+        command_set_variable(command, name, value);
+}
+
+void command_prepend(struct command *command, const char *name, const char *item, char separator)
+{
+    const char *list = command_get_variable(command, name);
+    AUTO_FREE char *joined = memory_format("%s%.*s%s", item, *list != 0, &separator, list);
+    if (joined)
+        command_set_variable(command, name, joined);
+}
+
 void command_insert_argument(struct command *command, size_t index, const char *argument)
 {
     insert(&command->arguments, index, memory_format("%s", argument));
+}
+
+size_t command_count_arguments_with(const struct command *command, const char *text)
+{
+    size_t count = 0;
+    vec_each (argument, &command->arguments)
+        count += strstr(*argument, text) != NULL;
+    return count;
 }

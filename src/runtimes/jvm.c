@@ -2,23 +2,10 @@
 #include "hotspot/agent_protocol.h"
 #include "hotspot/structs.h"
 #include "runtimes/jvm_agent_file.h"
+#include "runtimes/programs.h"
 #include "runtimes/runtime.h"
 
-#include <unistd.h>
-
 #define TOOL_OPTIONS "JAVA_TOOL_OPTIONS"
-
-static bool has_java_on_path(const struct command *command)
-{
-    struct cursor directories = cursor_over(span_of(command_get_variable(command, "PATH")));
-    while (cursor_left(&directories)) {
-        struct span directory = cursor_until(&directories, ':');
-        AUTO_FREE char *path = memory_format("%.*s/java", SPAN_ARGS(directory));
-        if (path && access(path, X_OK) == 0)
-            return true;
-    }
-    return false;
-}
 
 // Where this is wrongly false, the JVM is attached to instead.
 static bool may_start_jvm(const struct command *command)
@@ -26,11 +13,9 @@ static bool may_start_jvm(const struct command *command)
     struct span program = span_base_name(span_of(command->arguments.items[0]));
     if (span_starts_with(program, "node") || span_is(program, "npm"))
         return false;
-    vec_each (argument, &command->arguments) {
-        if (strstr(*argument, "java"))
-            return true;
-    }
-    return *command_get_variable(command, "JAVA_HOME") || has_java_on_path(command);
+    AUTO_FREE char *java = program_find(command, "java");
+    return java || command_count_arguments_with(command, "java") ||
+           *command_get_variable(command, "JAVA_HOME");
 }
 
 static const char *set_up(struct command *command)

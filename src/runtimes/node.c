@@ -78,12 +78,9 @@ static bool is_node_itself(const struct command *command)
 
 static const char *set_up(struct command *command)
 {
-    const char *options = command_get_variable(command, "NODE_OPTIONS");
     // Where V8 cannot create its files, it logs to standard output, and newer versions abort.
     if (access(".", W_OK) == 0) {
-        AUTO_FREE char *joined = memory_format(ADDED_OPTIONS "%s%s", *options ? " " : "", options);
-        if (joined)
-            command_set_variable(command, "NODE_OPTIONS", joined);
+        command_prepend(command, "NODE_OPTIONS", ADDED_OPTIONS, ' ');
     } else if (is_node_itself(command)) {
         for (size_t i = 0; i < ARRAY_LENGTH(added_arguments); i++)
             command_insert_argument(command, 1 + i, added_arguments[i]);
@@ -131,4 +128,5 @@ const struct runtime node_runtime = {
     .set_up = set_up,
     .expect_leftovers = expect_leftovers,
     .parse_name = v8_parse_name,
+    .keeps_frame_pointers = true,
 };

@@ -1,28 +1,13 @@
 #include "runtimes/v8_names.h"
 
 #include "base/cursor.h"
+#include "runtimes/name_parts.h"
 
 // Longer markers first. "o" is on-stack replacement, and "'" code specialised to one closure.
 static const char *const tiers[][2] = {
     {"o*", "turbofan-osr"}, {"o+", "maglev-osr"}, {"*'", "turbofan"}, {"+'", "maglev"},
     {"*", "turbofan"},      {"+", "maglev"},      {"^", "sparkplug"}, {"~", "ignition"},
 };
-
-// Takes ":123" off the end.
-static bool take_number(struct span *text, uint32_t *number)
-{
-    const char *colon = text->size ? memrchr(text->data, ':', text->size) : NULL;
-    if (!colon)
-        return false;
-    size_t before = (size_t)(colon - text->data);
-    struct cursor digits = cursor_over((struct span){colon + 1, text->size - before - 1});
-    uint64_t value = cursor_decimal(&digits);
-    if (digits.failed || cursor_left(&digits))
-        return false;
-    *number = (uint32_t)value;
-    text->size = before;
-    return true;
-}
 
 // Both the function ("get size") and the path may hold spaces. A path that is absolute or a URL
 // shows where it starts; any other is taken to have none.
@@ -50,8 +35,8 @@ static void parse_function(struct span text, bool is_script, struct code_name *n
     }
     // Node 18 and older give no column for code that was compiled before logging began.
     uint32_t column = 0;
-    bool has_position = take_number(&text, &column);
-    if (!take_number(&text, &name->line))
+    bool has_position = name_take_number(&text, ':', &column);
+    if (!name_take_number(&text, ':', &name->line))
         name->line = column;
     size_t separator = has_position ? find_separator(text) : text.size;
     if (separator < text.size) {
@@ -69,7 +54,7 @@ static void parse_function(struct span text, bool is_script, struct code_name *n
     else if (!file.size)
         buffer_format(&name->function, "(anonymous)");
     else if (is_script || (name->line == 1 && column == 1))
-        buffer_format(&name->function, "(top level of %.*s)", SPAN_ARGS(file));
+        name_append_top_level(&name->function, file);
     else
         buffer_format(&name->function, "(anonymous at %.*s:%u)", SPAN_ARGS(file), name->line);
 }

@@ -5,7 +5,7 @@
 enum { MOST_INSTRUCTIONS = 256, MOST_PATHS = 32, WINDOW_SIZE = 512, LARGEST_FRAME = 1 << 30 };
 
 // What has happened to the frame pointer register since the starting instruction.
-enum fp_state { FP_UNTOUCHED, FP_PUSHED, FP_POPPED, FP_CLOBBERED };
+enum fp_state { FP_UNTOUCHED, FP_PUSHED, FP_POPPED, FP_LOADED, FP_CLOBBERED };
 
 // Where a value was at the starting instruction.
 struct origin {
@@ -112,15 +112,27 @@ static enum outcome pop(struct path *path, uint8_t number)
     return PATH_GOES_ON;
 }
 
+static enum outcome save_fp(struct path *path, int64_t slot)
+{
+    if (path->fp == FP_UNTOUCHED) {
+        path->fp = FP_PUSHED;
+        path->fp_slot = slot;
+    }
+    return PATH_GOES_ON;
+}
+
 static enum outcome push_fp(struct path *path)
 {
     if (path->fp == FP_POPPED)
         return PATH_RETURNS; // a tail call has led into the next prologue
     path->sp -= WORD_SIZE;
-    if (path->fp == FP_UNTOUCHED) {
-        path->fp = FP_PUSHED;
-        path->fp_slot = path->sp;
-    }
+    return save_fp(path, path->sp);
+}
+
+static enum outcome restore_fp(struct path *path, int64_t slot, enum fp_state state)
+{
+    path->fp = path->fp == FP_PUSHED && path->fp_slot == slot ? FP_UNTOUCHED : state;
+    path->fp_slot = slot;
     return PATH_GOES_ON;
 }
 
@@ -128,10 +140,8 @@ static enum outcome pop_fp(struct path *path)
 {
     if (path->lost_sp)
         return PATH_DEAD_END;
-    path->fp = path->fp == FP_PUSHED && path->fp_slot == path->sp ? FP_UNTOUCHED : FP_POPPED;
-    path->fp_slot = path->sp;
     path->sp += WORD_SIZE;
-    return PATH_GOES_ON;
+    return restore_fp(path, path->sp - WORD_SIZE, FP_POPPED);
 }
 
 static enum outcome clobber_fp(struct path *path)
@@ -142,7 +152,7 @@ static enum outcome clobber_fp(struct path *path)
 
 static enum outcome make_frame(struct path *path)
 {
-    if (path->may_have_overrun || path->fp == FP_POPPED || path->fp == FP_CLOBBERED)
+    if (path->may_have_overrun || path->fp >= FP_POPPED)
         return PATH_DEAD_END;
     path->fp = FP_UNTOUCHED;
     path->sp += WORD_SIZE;
@@ -159,8 +169,9 @@ static enum outcome execute(struct search *search, struct path *path,
         path->popped.kind = ORIGIN_UNKNOWN;
     switch (instruction->kind) {
     case INSTRUCTION_PLAIN:
-    case INSTRUCTION_STORE_FP:
         return PATH_GOES_ON;
+    case INSTRUCTION_STORE_FP:
+        return path->lost_sp ? PATH_GOES_ON : save_fp(path, path->sp + instruction->amount);
     case INSTRUCTION_CALL:
         path->may_have_overrun = search->saw_call = true;
         return PATH_GOES_ON;
@@ -197,6 +208,8 @@ static enum outcome execute(struct search *search, struct path *path,
     case INSTRUCTION_LEAVE:
         return path->fp == FP_UNTOUCHED ? PATH_USES_FRAME : PATH_DEAD_END;
     case INSTRUCTION_LOAD_FP:
+        return path->lost_sp ? clobber_fp(path)
+                             : restore_fp(path, path->sp + instruction->amount, FP_LOADED);
     case INSTRUCTION_CLOBBER_FP:
         return clobber_fp(path);
     case INSTRUCTION_CLOBBER_SP:
@@ -233,7 +246,8 @@ static void conclude(struct code_site *site, const struct path *path, enum rule_
     struct origin return_address = top_of(path);
     int64_t cfa = return_address.kind == ORIGIN_STACK ? return_address.place + WORD_SIZE : 0;
     int64_t fp_offset = path->fp_slot - cfa;
-    if (cfa > LARGEST_FRAME || (path->fp == FP_POPPED && fp_offset != (int16_t)fp_offset))
+    bool restores_fp = path->fp == FP_POPPED || path->fp == FP_LOADED;
+    if (cfa > LARGEST_FRAME || (restores_fp && fp_offset != (int16_t)fp_offset))
         return;
     site->source = source;
     site->rule = (struct frame_rule){
@@ -246,7 +260,7 @@ static void conclude(struct code_site *site, const struct path *path, enum rule_
     if (return_address.kind == ORIGIN_REGISTER)
         site->rule.saved[SAVED_PC] =
             (struct saved_register){SAVED_IN_REGISTER, (uint8_t)return_address.place, 0};
-    if (path->fp == FP_POPPED)
+    if (restores_fp)
         site->rule.saved[SAVED_FP] = (struct saved_register){SAVED_AT_CFA, 0, (int16_t)fp_offset};
     site->has_frame = path->fp == FP_POPPED && fp_offset == -2 * WORD_SIZE;
 }

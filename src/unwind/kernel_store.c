@@ -17,13 +17,26 @@ static bool is_words(int32_t bytes, int32_t most)
 static void note_if_plain(struct kernel_rule *rule)
 {
     bool saves_fp = rule->fp.how == SAVED_AT_CFA && is_words(-rule->fp.offset, UINT8_MAX);
-    if (rule->flags || rule->cfa_how != CFA_REGISTER || !is_words(rule->cfa_offset, UINT16_MAX) ||
+    if (rule->flags & ~(KERNEL_RULE_MAY_LEAVE_STACK | KERNEL_RULE_IS_PRESUMED) ||
+        rule->cfa_how != CFA_REGISTER || !is_words(rule->cfa_offset, UINT16_MAX) ||
         (rule->cfa_base != REGISTER_SP && rule->cfa_base != REGISTER_FP) ||
         rule->pc.how != SAVED_AT_CFA || rule->pc.offset != -WORD_SIZE ||
         (rule->fp.how != SAVED_UNCHANGED && !saves_fp))
         return;
     rule->cfa_words = (uint16_t)(rule->cfa_offset / WORD_SIZE);
-    rule->fp_words = saves_fp ? (uint8_t)(-rule->fp.offset / WORD_SIZE) : 0;
+    rule->fp_words = (uint8_t)(saves_fp ? -rule->fp.offset / WORD_SIZE : 0);
+}
+
+static uint16_t id_of(struct kernel_store *store, struct kernel_rule entry)
+{
+    note_if_plain(&entry);
+    size_t known = interner_limit(&store->rules);
+    uint32_t id = interner_add(&store->rules, (struct span){(const char *)&entry, sizeof entry});
+    if (id >= KERNEL_RULES)
+        return 0;
+    if (id == known)
+        store->tables->rules[id] = entry;
+    return (uint16_t)id;
 }
 
 uint16_t kernel_store_rule(struct kernel_store *store, const struct frame_rule *rule,
@@ -41,18 +54,22 @@ uint16_t kernel_store_rule(struct kernel_store *store, const struct frame_rule *
         return 0;
     else
         entry.flags = rule->is_signal ? KERNEL_RULE_IS_SIGNAL : 0;
+    if (site && site->may_leave_stack)
+        entry.flags |= KERNEL_RULE_MAY_LEAVE_STACK;
     if (site && site->has_words) {
         entry.flags |= KERNEL_RULE_HAS_WORDS;
         memcpy(entry.words, site->words, sizeof entry.words);
     }
-    note_if_plain(&entry);
-    size_t known = interner_limit(&store->rules);
-    uint32_t id = interner_add(&store->rules, (struct span){(const char *)&entry, sizeof entry});
-    if (id >= KERNEL_RULES)
-        return 0;
-    if (id == known)
-        store->tables->rules[id] = entry;
-    return (uint16_t)id;
+    return id_of(store, entry);
+}
+
+uint16_t kernel_store_presumed_rule(struct kernel_store *store, bool may_leave_stack)
+{
+    struct code_site site = {.may_leave_stack = may_leave_stack};
+    uint16_t id = kernel_store_rule(store, &frame_pointer_rule, &site);
+    struct kernel_rule entry = store->tables->rules[id];
+    entry.flags |= KERNEL_RULE_IS_PRESUMED;
+    return id ? id_of(store, entry) : 0;
 }
 
 // Goes through a table's rows in order, with the walker's ids for its rules.

@@ -35,6 +35,8 @@ void kernel_store_deinit(struct kernel_store *store);
 // `site` gives the rest of what a rule says, and may be NULL. 0 if there is no more room.
 uint16_t kernel_store_rule(struct kernel_store *store, const struct frame_rule *rule,
                            const struct code_site *site);
+// The frame pointer's, for use only at return addresses.
+uint16_t kernel_store_presumed_rule(struct kernel_store *store, bool may_leave_stack);
 
 // False if it does not fit.
 bool kernel_store_add_module(struct kernel_store *store, const struct unwind_table *table,

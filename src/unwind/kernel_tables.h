@@ -41,6 +41,8 @@ enum {
     KERNEL_RULE_IS_SIGNAL = 1,
     KERNEL_RULE_IS_OUTERMOST = 2,
     KERNEL_RULE_HAS_WORDS = 4,
+    KERNEL_RULE_MAY_LEAVE_STACK = 8,
+    KERNEL_RULE_IS_PRESUMED = 16, // of code that nobody has read, and so only where it calls
 };
 
 // Part of a module, whose rows all processes share. From `index` on there is a word for each

@@ -8,7 +8,13 @@
 #include "formats/kernel_sample.h"
 #include "unwind/kernel_tables.h"
 
-enum { STACK_PAGE = 4096, RULE_CACHE_SIZE = 2048, REGISTER_ROOM = 32, QUICK_STEPS = 16 };
+enum {
+    STACK_PAGE = 4096,
+    RULE_CACHE_SIZE = 2048,
+    REGISTER_ROOM = 32,
+    QUICK_STEPS = 16,
+    FAR_FRAME = 1 << 16
+};
 
 struct cached_rule {
     uint64_t word; // an address and its rule, as they are sent
@@ -23,7 +29,7 @@ struct kernel_walk {
     struct kernel_process_slot process;
     uint64_t pc, sp, fp;
     uint64_t first_sp;
-    bool is_leaf, is_return_address;
+    bool is_leaf, is_return_address, has_left_stack;
 
     // Reading a word of user memory costs as much as reading a page.
     uint64_t window_start, window_size;
@@ -112,8 +118,10 @@ KERNEL_INLINE bool kernel_walk_apply(struct kernel_walk *walk, const struct kern
         cfa += WORD_SIZE;
     if (rule->cfa_how == CFA_LOADED)
         cfa = kernel_walk_word(walk, cfa) + rule->cfa_extra;
-    if (!(rule->flags & KERNEL_RULE_IS_SIGNAL) &&
-        (cfa < walk->sp || (cfa == walk->sp && rule->pc.how != SAVED_IN_REGISTER)))
+    if (rule->flags & KERNEL_RULE_MAY_LEAVE_STACK && cfa - walk->sp > FAR_FRAME)
+        walk->has_left_stack = true;
+    else if (!(rule->flags & KERNEL_RULE_IS_SIGNAL) &&
+             (cfa < walk->sp || (cfa == walk->sp && rule->pc.how != SAVED_IN_REGISTER)))
         return false;
     walk->pc = kernel_walk_recover(walk, &rule->pc, cfa, 0);
     walk->fp = kernel_walk_recover(walk, &rule->fp, cfa, walk->fp);
@@ -187,7 +195,7 @@ KERNEL_INLINE bool kernel_walk_begin(const struct kernel_tables *tables, struct 
     walk->sp = walk->first_sp = walk->registers[REGISTER_SP];
     walk->fp = walk->registers[REGISTER_FP];
     walk->is_leaf = true;
-    walk->is_return_address = false;
+    walk->is_return_address = walk->has_left_stack = false;
     walk->window_size = 0;
     walk->sample.word_count = 0;
     walk->sample.kernel_count = 0;
@@ -213,10 +221,12 @@ KERNEL_INLINE bool kernel_walk_step(const struct kernel_tables *tables, struct k
         return false;
     }
     uint64_t id = kernel_index(kernel_walk_find_rule(tables, walk), KERNEL_RULES);
+    const struct kernel_rule *rule = &tables->rules[id];
+    if (rule->flags & KERNEL_RULE_IS_PRESUMED && !walk->is_return_address)
+        id = 0;
     kernel_walk_emit(walk, id << KERNEL_RULE_SHIFT | walk->pc);
     if (!id)
         return false;
-    const struct kernel_rule *rule = &tables->rules[id];
     if (rule->flags & KERNEL_RULE_HAS_WORDS)
         kernel_walk_emit_words(walk, rule);
     if (rule->flags & KERNEL_RULE_IS_OUTERMOST) {
@@ -234,7 +244,7 @@ KERNEL_INLINE bool kernel_walk_end(const struct kernel_tables *tables, struct ke
 {
     bool is_beyond_copy = walk->sp - walk->first_sp > tables->copy_size &&
                           walk->sp - walk->first_sp < LARGEST_STACK && walk->pc;
-    if (walk->sample.outcome != KERNEL_WALK_STUCK || is_beyond_copy)
+    if (walk->sample.outcome != KERNEL_WALK_STUCK || is_beyond_copy || walk->has_left_stack)
         return false;
     walk->sample.outcome = KERNEL_WALK_HINT;
     walk->sample.word_count = 1;

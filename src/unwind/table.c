@@ -87,3 +87,16 @@ bool unwind_table_find_function(const struct unwind_table *table, uint64_t addre
     *size = MIN(next, last)->offset - first->offset;
     return true;
 }
+
+const struct frame_rule *unwind_table_find_body(const struct unwind_table *table, uint64_t start)
+{
+    const struct unwind_row *longest = find_row(table, start);
+    if (!longest || longest == vec_last(&table->rows))
+        return NULL;
+    for (const struct unwind_row *row = longest + 1;
+         row < vec_last(&table->rows) && row->rule && !row->starts_function; row++) {
+        if (row[1].offset - row->offset > longest[1].offset - longest->offset)
+            longest = row;
+    }
+    return unwind_table_find(table, table->base + longest->offset);
+}

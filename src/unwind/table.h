@@ -25,6 +25,8 @@ void unwind_table_add(struct unwind_table *table, uint64_t address, const struct
 void unwind_table_deinit(struct unwind_table *table);
 // NULL where the table has no usable rule.
 const struct frame_rule *unwind_table_find(const struct unwind_table *table, uint64_t address);
+// The rule that holds for most of the function that starts here, or NULL.
+const struct frame_rule *unwind_table_find_body(const struct unwind_table *table, uint64_t start);
 // The extent of the function around an address. It is known even where symbols are stripped.
 bool unwind_table_find_function(const struct unwind_table *table, uint64_t address, uint64_t *start,
                                 uint64_t *size);

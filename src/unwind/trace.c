@@ -149,6 +149,9 @@ static void follow(struct tracer *tracer, struct edge edge)
         uint32_t offset = edge.offset;
         tracer->places[offset] = (struct place){edge.frame, instruction.size};
         edge.offset += instruction.size;
+        // Code that replaces a function in mid-loop pops what that function pushed.
+        tracer->is_contradicted |=
+            instruction.kind == INSTRUCTION_POP_FP && edge.frame.fp_slot == LOST;
         execute(&edge.frame, &instruction);
         tracer->looks_whole |= offset < LONGEST_INSTRUCTION && edge.frame.sp > WORD_SIZE;
         switch (instruction.kind) {

@@ -13,6 +13,7 @@ enum walk_end {
     WALK_PARKED_FRAMES = 19, // a virtual thread's outer frames were not on the stack
     WALK_DEPTH_LIMIT = 20,   // the BPF walker's
     WALK_ROWS_MISSING = 21,  // it lacked rows further up than a copy would reach
+    WALK_OTHER_STACK = 22,   // the callers are on one of the runtime's own stacks
 
     WALK_FIRST_BROKEN = 32,
     WALK_NO_RULE = 32,          // neither unwind data nor a frame pointer

@@ -159,8 +159,9 @@ static struct code_site *apply(struct walker *walker, const struct frame_rule *r
 
 static bool is_believable(struct walker *walker, enum rule_source source, struct code_site *caller)
 {
-    if (caller->source == RULE_TABLE && caller->rule.is_signal)
-        return true; // the kernel pushed this return address
+    // The kernel pushes the first kind of return address, and a runtime the second.
+    if (caller->source == RULE_TABLE ? caller->rule.is_signal : caller->is_root)
+        return true;
     enum call_check check = walker->oracle->check_call(walker->oracle, caller);
     walker->met_parked_frames |= check == CALL_PARKED;
     return check == CALL_PRESENT || (check == CALL_UNREADABLE && source != RULE_GUESSED);
@@ -217,6 +218,9 @@ static enum walk_end explain_failure(const struct walker *walker, const struct c
         return WALK_COMPLETE;
     if (walker->met_parked_frames)
         return WALK_PARKED_FRAMES;
+    if (site->may_leave_stack &&
+        walker->registers.values[REGISTER_FP] - walker->copy_start > walker->copy.limit)
+        return WALK_OTHER_STACK;
     if (!walker->copy.bytes.size)
         return WALK_UNREADABLE_STACK;
     uint64_t distance = walker->missed - walker->copy_start;
@@ -295,6 +299,12 @@ bool rule_has_frame(const struct frame_rule *rule)
 {
     return rule->cfa_base == REGISTER_FP || (rule->saved[SAVED_FP].how == SAVED_AT_REGISTER &&
                                              rule->saved[SAVED_FP].base == REGISTER_FP);
+}
+
+bool rule_is_frame_pointer(const struct frame_rule *rule)
+{
+    return rule->cfa_base == REGISTER_FP && rule->cfa_offset == 2 * WORD_SIZE &&
+           rule->saved[SAVED_FP].offset == -2 * WORD_SIZE;
 }
 
 struct frame_rule rule_for_fixed_frame(uint32_t size)

@@ -21,8 +21,9 @@ enum { SITE_WORD_COUNT = 3 };
 
 struct code_site {
     bool is_code;
-    bool is_root;   // a thread's stack may begin here
-    bool has_frame; // the frame pointer belongs to this function, as far as is known
+    bool is_root;         // a thread's stack may begin here
+    bool has_frame;       // the frame pointer belongs to this function, as far as is known
+    bool may_leave_stack; // its frame may lie on another stack than its callee's
     enum rule_source source;
     struct frame_rule rule;
     // An interpreter's frame holds what it is running, in these places.
@@ -75,6 +76,8 @@ bool walk_accepts_caller(struct code_oracle *oracle, const struct code_site *sit
                          struct code_site *caller);
 // Whether code under this rule, from a table, has set up its frame pointer.
 bool rule_has_frame(const struct frame_rule *rule);
+// Whether it finds the caller just as `frame_pointer_rule` does.
+bool rule_is_frame_pointer(const struct frame_rule *rule);
 
 extern const struct frame_rule frame_pointer_rule;
 // For a frame of `size` bytes, of which the top two words are the return address and rbp. A size

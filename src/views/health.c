@@ -143,6 +143,10 @@ static char *explain_end(const struct profile *profile, unsigned end, const char
         return memory_format("have large stacks truncated at code that was new to the BPF walker, "
                              "mostly %s. Their share falls in a longer recording.",
                              culprit);
+    case WALK_OTHER_STACK:
+        return memory_format("have stacks truncated where %s left its runtime's own stack to call "
+                             "C. Only --unwind bpf and fp can follow that.",
+                             culprit);
     case WALK_STALE_ROWS:
         return memory_format("have stacks broken because code was replaced just before they were "
                              "walked, mostly by %s. Record with --unwind dwarf.",

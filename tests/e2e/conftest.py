@@ -44,6 +44,12 @@ def root_only():
         pytest.skip("needs root")
 
 
+@pytest.fixture
+def one_build(build):
+    if build.name == "sanitized":
+        pytest.skip("it tests nothing more in the sanitised build")
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter:

@@ -1,6 +1,7 @@
 """Runs the real binary, and reads what it reports."""
 
 import copy
+import fnmatch
 import json
 import math
 import os
@@ -56,15 +57,20 @@ class Profile:
     def assert_callers(self, *frames):
         """At least 99% of the last frame's samples are complete, and have these callers."""
         leaf = self.count(frames[-1])
-        incomplete = self.count_incomplete(frames[-1])
         assert leaf >= 50, self.stacks.most_common(5)
-        assert self.count(*frames) - incomplete >= 0.99 * leaf, self.stacks.most_common(5)
+        assert self.only_complete().count(*frames) >= 0.99 * leaf, self.stacks.most_common(5)
+
+    def where(self, condition):
+        narrowed = copy.copy(self)
+        narrowed.stacks = Counter({s: n for s, n in self.stacks.items() if condition(s)})
+        return narrowed
+
+    def only_complete(self):
+        return self.where(lambda stack: stack[1] not in ("[broken]", "[truncated]"))
 
     def stopping_in(self, *names):
         """Only the samples whose innermost frame is one of these."""
-        narrowed = copy.copy(self)
-        narrowed.stacks = Counter({s: n for s, n in self.stacks.items() if s[-1] in names})
-        return narrowed
+        return self.where(lambda stack: stack[-1] in names)
 
     def count_incomplete(self, name, marks=("[broken]", "[truncated]")):
         return sum(n for stack, n in self.stacks.items() if name in stack and stack[1] in marks)
@@ -189,6 +195,31 @@ class Jitscope:
         command = [self.program("testjit"), "seconds=0.4", *words]
         return self.record(*command, unwind=unwind, options=options)
 
+    def start_attached(self, pid, *options):
+        """Returns once it is sampling."""
+        recorder = self.start("record", "--unwind", self.unwind, *options, "-p", pid)
+        path = self.directory / "jitscope.data"
+        wait_until(lambda: recorder.poll() is not None or (path.exists() and path.stat().st_size))
+        return recorder
+
+    def record_for_cpu_time(self, pid, seconds):
+        recorder = self.start_attached(pid, "-F", 4000)
+        start = cpu_seconds(pid)
+        wait_until(lambda: cpu_seconds(pid) > start + seconds)
+        recorder.send_signal(signal.SIGINT)
+        self.finish(recorder)
+
+    def runtimes_files(self):
+        """The maps, dumps and logs of the processes that have been seen."""
+        names = ["perf-{}.map", "perfinfo-{}.map", "jit-{}.dump", "jit-*-{}-*"]
+        found = [*self.directory.rglob("jit-*"), *self.directory.rglob("isolate-*")]
+        patterns = [name.format(pid) for name in names for pid in self.pids]
+        in_tmp = [name for name in os.listdir("/tmp") if name.startswith(("perf", "jit-"))]
+        return found + [Path("/tmp", n) for each in patterns for n in fnmatch.filter(in_tmp, each)]
+
+    def leftovers(self):
+        return sorted(path.name.split("-")[0] for path in self.runtimes_files())
+
     def clean_up(self):
         for process in self.started:
             if process.poll() is None:
@@ -197,5 +228,6 @@ class Jitscope:
             for stream in (process.stdin, process.stdout, process.stderr):
                 if stream:
                     stream.close()
-        for pid in self.pids:
-            Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+        for path in self.runtimes_files():
+            if path.parent == Path("/tmp") and not path.is_dir():
+                path.unlink(missing_ok=True)

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 from harness import assert_share, child_of, cpu_seconds, wait_until
@@ -21,12 +20,6 @@ def assert_split(profile):
     profile.assert_callers("drive", "callsCold", "cold")
 
 
-def leftovers(js):
-    maps = [Path(f"/tmp/perf-{pid}.map") for pid in js.pids]
-    found = [*js.directory.rglob("jit-*"), *js.directory.rglob("isolate-*"), *maps]
-    return sorted(path.name.split("-")[0] for path in found if path.exists())
-
-
 @pytest.mark.parametrize("unwind", ["fp", "dwarf"])
 def test_functions_are_named_under_their_true_callers(js, unwind):
     profile = js.record(NODE, js.program("split.js"), 1, unwind=unwind)
@@ -35,7 +28,7 @@ def test_functions_are_named_under_their_true_callers(js, unwind):
     assert profile.count("[unknown]") <= 0.01 * profile.count("hot")
     hot = profile.function("hot")
     assert (hot["kind"], hot["file"], hot["line"]) == ("jit", "/generated/split.js", 2)
-    assert leftovers(js) == []
+    assert js.leftovers() == []
     if unwind == "dwarf":
         assert profile.report["stacks"]["complete"] >= 0.99 * profile.total
 
@@ -51,7 +44,7 @@ def test_interpreted_functions_are_frames_too(js):
 def test_without_root(js):
     js.drop_privileges()
     assert_split(js.record(NODE, js.program("split.js"), 1, options=["-F", "999"]))
-    assert leftovers(js) == []
+    assert js.leftovers() == []
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
@@ -62,7 +55,7 @@ def test_npm_test(js):
     assert_split(
         js.record("npm", "--offline", "--no-update-notifier", "test", options=["-F", "999"])
     )
-    assert leftovers(js) == []
+    assert js.leftovers() == []
 
 
 def test_workers_and_children_leave_nothing(js):
@@ -72,7 +65,7 @@ def test_workers_and_children_leave_nothing(js):
         new (require('worker_threads').Worker)({js.program('split.js')!r}, {{argv: [1]}});
         require('child_process').execFileSync(process.execPath, ['-e', '0']);"""
     assert_split(js.record(NODE, "-e", script, options=["-F", "999"]))
-    assert leftovers(js) == []
+    assert js.leftovers() == []
 
 
 def test_users_node_options_are_kept(js):
@@ -92,7 +85,7 @@ def test_users_node_options_are_kept(js):
 def test_files_that_the_user_asked_for_are_left(js, variable, arguments, kept):
     js.environment["NODE_OPTIONS"] = variable
     js.record(NODE, *arguments, js.program("split.js"), 0.1, "--log-level=debug")
-    assert leftovers(js) == kept
+    assert js.leftovers() == kept
 
 
 def test_names_survive_a_kill(js):
@@ -104,7 +97,7 @@ def test_names_survive_a_kill(js):
     profile = js.load()
     assert_split(profile)
     assert "middle of" not in profile.warnings
-    assert leftovers(js) == []
+    assert js.leftovers() == []
 
 
 def test_read_only_working_directory_does_no_harm(js):
@@ -112,7 +105,7 @@ def test_read_only_working_directory_does_no_harm(js):
     output = ["-o", js.directory / "jitscope.data", "-F", "999"]
     assert_split(js.record(NODE, js.program("split.js"), 1, options=output, cwd="/"))
     assert js.recording.stdout == ""
-    assert leftovers(js) == []
+    assert js.leftovers() == []
 
     profile = js.record("env", NODE, js.program("split.js"), 0.2, options=output, cwd="/")
     assert js.recording.stdout == ""
@@ -133,6 +126,6 @@ def test_attach(js, announces):
     profile = js.load()
     if announces:
         assert_split(profile)
-        assert leftovers(js) == ["isolate", "perf"]
+        assert js.leftovers() == ["isolate", "perf"]
     else:
         assert "Restart it with `--perf-basic-prof" in profile.warnings

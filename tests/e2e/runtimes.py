@@ -1,0 +1,128 @@
+"""Where each runtime is, and how it runs its 75/25 workload.
+
+JITSCOPE_TEST_RUNTIMES names a directory with one conda-forge environment for each package.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Callable
+
+from harness import TESTS, missing
+
+PROGRAMS = TESTS / "programs"
+PHP_JIT = ["-d", "opcache.enable_cli=1", "-d", "opcache.jit_buffer_size=16M"]
+PHP_JIT += ["-d", "opcache.file_update_protection=0"]
+
+
+def debian(program):
+    return Path(shutil.which(program, path="/usr/bin") or missing(program))
+
+
+def conda(package, program):
+    path = Path(os.environ.get("JITSCOPE_TEST_RUNTIMES", "/nonexistent"), package, program)
+    return path if path.exists() else missing(f"conda-forge's {package}")
+
+
+def python():
+    return conda("python", "bin/python3.14")
+
+
+def ruby():
+    return conda("ruby", "bin/ruby")
+
+
+def erlang(js, erl):
+    js.finish(js.spawn(erl.with_name("erlc"), "-Werror", PROGRAMS / "split.erl"))
+    return [erl, "-noshell", "+sbwt", "none", "-run", "split", "main"]
+
+
+def php(js, program, mode):
+    return [program, *PHP_JIT, "-d", f"opcache.jit={mode}", js.program("split.php")]
+
+
+def mono(js):
+    js.finish(js.spawn(debian("mcs"), "-o+", "-warnaserror", "-out:s.exe", PROGRAMS / "Split.cs"))
+    return [debian("mono"), "s.exe"]
+
+
+def csharp_compiler(output):
+    """The SDK's own compiler needs no NuGet."""
+    home = conda("dotnet-sdk", "lib/dotnet")
+    (compiler,) = home.glob("sdk/*/Roslyn/bincore/csc.dll")
+    (framework,) = home.glob("shared/Microsoft.NETCore.App/*")
+    names = ["System.Runtime", "System.Private.CoreLib", "System.Runtime.InteropServices"]
+    options = ["-nologo", "-o+", "-warnaserror", *(f"-r:{framework}/{name}.dll" for name in names)]
+    return [home / "dotnet", compiler, *options, f"-out:{output}", PROGRAMS / "Split.cs"]
+
+
+@lru_cache
+def dotnet_assembly(build):
+    path = build / f"tests/Split-{os.getpid()}.dll"
+    subprocess.run(csharp_compiler(path), check=True)
+    assembly = path.read_bytes()
+    path.unlink()
+    return assembly
+
+
+def dotnet(js):
+    (js.directory / "s.dll").write_bytes(dotnet_assembly(js.build))
+    framework = {"name": "Microsoft.NETCore.App", "version": "10.0.0"}
+    options = {"runtimeOptions": {"framework": framework}}
+    (js.directory / "s.runtimeconfig.json").write_text(json.dumps(options))
+    return [conda("dotnet-sdk", "lib/dotnet/dotnet"), "s.dll"]
+
+
+@dataclass
+class Runtime:
+    command: Callable  # all but the seconds
+    switch: str
+    hot: tuple = ("drive", "calls_hot", "hot")
+    tier: str = None  # the hottest
+
+    @property
+    def cold(self):
+        return tuple(name.replace("hot", "cold").replace("Hot", "Cold") for name in self.hot)
+
+
+CSHARP = ("Split.Main", "Split.Drive", "Split.CallsHot", "Split.Hot")
+ERLANG = ("split:main/1", "split:drive/3", "split:calls_hot/1", "split:hot/2")
+RUNTIMES = {
+    "node-26": Runtime(
+        lambda js: [conda("nodejs", "bin/node"), js.program("split.js")],
+        "--perf-basic-prof",
+        ("drive", "callsHot", "hot"),
+        "turbofan",
+    ),
+    # `drive` is interpreted for a while, and has no name until then.
+    "bun": Runtime(
+        lambda js: [conda("bun", "bin/bun"), js.program("split.js")],
+        "BUN_JSC_useJITDump=1",
+        ("callsHot", "hot"),
+        "ftl",
+    ),
+    "python": Runtime(lambda js: [python(), js.program("split.py")], "PYTHONPERFSUPPORT=1"),
+    "dotnet": Runtime(dotnet, "DOTNET_PerfMapEnabled=1", CSHARP, "OptimizedTier1"),
+    "julia": Runtime(
+        lambda js: [conda("julia", "bin/julia"), js.program("split.jl")], "ENABLE_GDBLISTENER=1"
+    ),
+    "erlang-25": Runtime(lambda js: erlang(js, debian("erl")), "+JPperf true", ERLANG),
+    "erlang-29": Runtime(lambda js: erlang(js, conda("erlang", "bin/erl")), "+JPperf true", ERLANG),
+    "php-8.2": Runtime(
+        lambda js: php(js, debian("php"), "function"), "jit_debug", ("hot",), "function"
+    ),
+    "php-8.5": Runtime(
+        lambda js: php(js, conda("php", "bin/php"), "tracing"), "jit_debug", ("hot",), "trace"
+    ),
+    "yjit": Runtime(
+        lambda js: [ruby(), "--yjit", js.program("split.rb")], "--yjit-perf", ("hot",), "yjit"
+    ),
+    "zjit": Runtime(
+        lambda js: [ruby(), "--zjit", js.program("split.rb")], "--zjit-perf", tier="zjit"
+    ),
+    "mono": Runtime(mono, "--jitmap", CSHARP),
+}
