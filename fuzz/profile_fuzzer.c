@@ -1,0 +1,81 @@
+// A profile, and then every view of it. An input that begins with the magic is a whole file. Any
+// other is a chunk's content, which gets the compression and checksums that a mutation would break.
+#include "fuzz.h"
+#include "profile/reader.h"
+#include "profile/schema.h"
+#include "views/annotate.h"
+#include "views/folded.h"
+#include "views/report.h"
+
+#include <zstd.h>
+
+static void wrap(struct span content, struct buffer *file)
+{
+    static ZSTD_CCtx *compressor;
+    compressor = compressor ? compressor : ZSTD_createCCtx();
+    AUTO_BUFFER packed = {0};
+    REQUIRE(vec_reserve(&packed, ZSTD_compressBound(content.size)));
+    packed.count = ZSTD_compressCCtx(compressor, packed.items, packed.capacity, content.data,
+                                     content.size, ZSTD_minCLevel());
+    buffer_format(file, FILE_MAGIC);
+    buffer_u32(file, FILE_VERSION);
+    buffer_u32(file, file_checksum(buffer_span(file)));
+    buffer_u32(file, (uint32_t)packed.count);
+    buffer_u32(file, (uint32_t)content.size);
+    buffer_u32(file, file_checksum(buffer_span(&packed)));
+    buffer_u32(file, file_checksum((struct span){file->items + FILE_HEADER_SIZE,
+                                                 file->count - FILE_HEADER_SIZE}));
+    buffer_append(file, packed.items, packed.count);
+}
+
+static void annotate(struct printer *printer, const struct selection *selection, uint64_t choices)
+{
+    struct error error;
+    CLEANUP(annotation_deinit) struct annotation annotation;
+    if (!annotation_init(&annotation, selection, choices & 1 ? "i" : NULL, &error))
+        return;
+    CLEANUP(source_library_deinit) struct source_library sources = {.profile = selection->profile};
+    struct annotate_options options = {choices & 2 ? SYNTAX_ATT : SYNTAX_INTEL,
+                                       .is_full = choices & 4};
+    annotate_print(printer, &annotation, &sources, &options);
+    options.by_line = true;
+    annotate_print(printer, &annotation, &sources, &options);
+    annotate_write_json(printer->stream, &annotation, &options);
+}
+
+static void show(const struct profile *profile, uint64_t choices)
+{
+    CLEANUP(filter_deinit) struct filter filter = {.folds_inlines = choices & 8};
+    if (choices % 7 == 0)
+        vec_push(&filter.functions, "i");
+    struct error error;
+    CLEANUP(selection_deinit) struct selection selection;
+    if (!selection_init(&selection, profile, &filter, &error))
+        return;
+    CLEANUP(printer_deinit)
+    struct printer printer = {fuzz_terminal(), .has_unicode = choices & 16, .width = choices % 131};
+    struct report_options options = {
+        .grouping = (enum label_kind)(choices / 64 % LABEL_STATUS),
+        .percent_limit = -1,
+        .is_full = choices & 4,
+    };
+    options.shows_table = options.shows_top_down = options.shows_bottom_up = choices & 32;
+    report_print(&printer, &selection, &options);
+    report_write_json(printer.stream, &selection, &options);
+    folded_write(printer.stream, &selection, true);
+    annotate(&printer, &selection, choices);
+    fflush(printer.stream);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct span bytes = {(const char *)data, size};
+    AUTO_BUFFER file = {0};
+    if (!span_starts_with(bytes, FILE_MAGIC))
+        wrap(bytes, &file);
+    struct error error;
+    CLEANUP(profile_deinit) struct profile profile;
+    if (profile_read(&profile, file.count ? buffer_span(&file) : bytes, "input", &error))
+        show(&profile, hash_bytes(bytes));
+    return 0;
+}

@@ -1,0 +1,209 @@
+"""Writes each fuzz target's first inputs into DIRECTORY/TARGET/. They are the same on every run."""
+
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+ROOT = Path(__file__).resolve().parents[1]
+START = 0x10000
+# A frame, a call, a loop, and a way out.
+CODE = bytes.fromhex("55 4889e5 4883ec10 e8f3ffffff 48ffcf 75fb 4883c410 5d c3")
+
+
+def words(*values: int) -> bytes:
+    return struct.pack(f"<{len(values)}Q", *(value % 2**64 for value in values))
+
+
+def eh_frame(distance: int, size: int) -> bytes:
+    """For code that starts `distance` bytes before the section."""
+    cie = struct.pack("<2I", 20, 0) + b"\1zR\0\1\x78\x10\1\x1b\x0c\7\x08\x90\1\0\0"
+    program = bytes.fromhex(
+        "41 0e10 8602 43 0d06 0a 44 0f03777806 100302 7600 0b"
+        "44 0f0b 7708 8000 3f1a 3b2a 3324 22 44 0c0708 c6"
+    )
+    fde = struct.pack("<IiIx", 28, -distance - 32, size) + program
+    return cie + struct.pack("<I", len(fde)) + fde + bytes(4)
+
+
+def jitdump(order: str, reserved: int, path: bytes, extension: bytes) -> bytes:
+    def record(kind: int, layout: str, *fields: int, rest: bytes = b"") -> bytes:
+        body = struct.pack(order + layout, *fields) + rest
+        return struct.pack(order + "2IQ", kind, 16 + len(body), 50 + kind) + body
+
+    def load(address: int, pid: int) -> bytes:
+        rest = b"JS:*work /app/a/main.js:3:1\0" + CODE
+        return record(0, "2I4Q", pid, pid, address, address, len(CODE), address, rest=rest)
+
+    def unwinding(data: bytes, header_size: int) -> bytes:
+        return record(4, "3Q", len(data), header_size, len(data), rest=data)
+
+    entries = b"".join(
+        struct.pack(order + "Q2I", START + offset, offset + 1, 1) + file + b"\0"
+        for offset, file in [(0, path), (8, path), (len(CODE), b"/app/other.js")]
+    )
+    frames = eh_frame(len(CODE), len(CODE))
+    return b"".join(
+        [
+            struct.pack(order + "6I2Q", 0x4A695444, 1, 40, 62, reserved, 8, 1, 0),
+            record(2, "2Q", START, 3, rest=entries + extension),
+            unwinding(frames + b"\1\x1b\3\x3b" + bytes(16), 20),
+            load(START, 8),
+            unwinding(b"\1\x0c\xff\xff" + words(2 * START + len(CODE)) + frames, 12),
+            load(2 * START, 9),
+            record(1, "2I5Q", 8, 8, 0, START, 3 * START, len(CODE), START),
+            record(2, "2Q", 3 * START, 0, rest=b"jitscope\3" + struct.pack("<2I", 4, 8)),
+            record(3, ""),
+        ]
+    )
+
+
+def jitdump_seeds() -> Iterator[bytes]:
+    calls = b"\2\0\5inner\0a.js\0\1\6innermost\0b.js\0\0\2\5"
+    extension = b"jitscope\1\2\0\0\0C2\2" + struct.pack("<I", len(calls)) + calls
+    yield jitdump("<", 0, b"/app/a/main.js", extension)
+    yield jitdump(">", 0, b"\xff", b"")
+    yield jitdump("<", 0xDEADBEEF, b"/app/a/main.js", b"")
+    yield jitdump("<", 0xDEADBEEF, b"A:\2\0\0\0\0\0#\x9c8\x9c\xcf\x11\x22\x33n.js", b"")
+
+
+NAMES = [
+    "JS:*work /app/main.js:3:15",
+    "LazyCompile:~get a node:fs:10:2",
+    "Builtin:ArrayMap",
+    "RegExp.> src: 'a+' flags: ''",
+    "java.lang.String[] a.B$$Lambda$1/0x00007f0001.run(int, a.D)",
+    "I2C/C2I adapters(0xbb)",
+    "([[ILa/D;Z)V",
+    "_ZN4llvm3orc5LLJIT6lookupEv.cold.1",
+    "_RNvCs1234_7mycrate3foo@plt",
+]
+
+
+def text_seeds() -> Iterator[bytes]:
+    yield from (name.encode() for name in NAMES)
+    yield "".join(f"{START + 8 * i:x} 10 {name}\n" for i, name in enumerate(NAMES)).encode()
+    yield b"\xef\xbb\xbf0x1000\t0X10\tfirst\r\n\r\n1010 A second\r1020 0 third"
+    yield b"7f0000001000-7f0000002000 r-xp 00001000 fd:01 42    /usr/lib/a.so (deleted)\n"
+    yield b"7 (a) b) S 1 7 7 0 -1 4 1 0 0 0 3 4 0 0 20 0 2 0 12345 100 200\n"
+    yield b"ffffffff81000000 T _text\nffffffff81000100 t f\t[ext4]\nffffffff81000200 T _etext\n"
+    yield b"node\0app.js\0PATH=/bin\0"
+
+
+def stack_seeds() -> Iterator[bytes]:
+    def record(kind: int, misc: int, body: bytes) -> bytes:
+        return struct.pack("<I2H", kind, misc, 8 + len(body)) + body
+
+    sample_type = 0x10000 | 0x1 | 0x2 | 0x4 | 0x20 | 0x100 | 0x1000 | 0x2000
+    section = eh_frame(0x1000, 0x100)
+    prefix = struct.pack("<IH", sample_type, len(section)) + section
+    chain = words(6, -128, -4096, -512, 0x1004, 0x1008, 0x103F)
+    registers = words(2, *[0x8010] * 7, 0x8000, 0x1004, *[0x8000] * 8)
+    stack = words(96, 0x8010, 0x1008, 0x8020, 0x1012, 0x8040, 0x1021, *[0x1013] * 6, 80)
+    yield prefix + record(9, 2, words(1, 0x1004, 7, 100, 1) + chain + registers + stack)
+    walked = struct.pack("<IQIH2B", 48, 1, 7, 2, 2, 1) + words(0x1004, 0x1008, -128, -4096)
+    yield prefix + record(9, 1, words(9, 0x1004, 7, 100) + walked)
+    identity = words(7, 100, 1)
+    yield prefix + b"".join(
+        [
+            record(10, 0x4000, words(7, 0x1000, 0x1000, 0, 20, 1, 2, 5) + b"/bin/a\0\0" + identity),
+            record(3, 0x2000, words(7) + b"program\0" + identity),
+            record(7, 0, words(7, 7, 100) + identity),
+            record(2, 0, words(1, 5) + identity),
+            record(22, 0, words(1, 2, 0x1004, 0x1008) + identity),
+        ]
+    )
+
+
+def jvm_memory() -> bytes:
+    """Small enough for a mutation to turn one field into a pointer to another."""
+    memory = bytearray(words(8) * 128)
+    memory[8:96] = words(0x100, 40, 0, 8, 16, 24, 32, 0x140, 16, 0, 8)
+    memory[96:100] = struct.pack("<2H", 0x220, 0x200)
+    memory[0x100:0x150] = words(0x180, 0x188, 0, 8, 0, 0, 0, 0, 0x180, 16)
+    memory[0x180:0x1B0] = b"JVMFlag\0_name\0Flag\0nmethod\0\4\0(I)V".ljust(48, b"\0")
+    # Every field is the second word, so an object that points to itself serves as any of them.
+    memory[0x200:0x210] = words(0x200, 0x200)
+    return bytes(memory)
+
+
+def memory_seeds() -> Iterator[bytes]:
+    yield b"\x0b" + CODE
+    yield b"\4" + bytes.fromhex(
+        "89842400c0feff 55 4883ec10 b05d 4883c410 5d 493b6728 0f8701000000 c3"
+    )
+    yield b"\4" + bytes.fromhex("4881ec18000000 48896c2410 ff24c5000001 00 4883c410 5d c3")
+    yield b"\x0d" + bytes.fromhex("58 6a00 50 55 488bec 4155 6a00 53 488b5df8 c9 415d 41ffe5")
+    yield b"\x80" + jvm_memory()
+
+
+def elf_seeds() -> Iterator[bytes]:
+    shared = ["-shared", "-fPIC", "-nostdlib", "-Wl,--build-id,-z,noseparate-code,-z,norelro"]
+    for options in (
+        ["-c", "-gdwarf-4"],
+        ["-c", "-gdwarf-5", "-ffunction-sections"],
+        ["-gdwarf-5", "-finstrument-functions-after-inlining", *shared],
+    ):
+        with tempfile.NamedTemporaryFile() as output:
+            command = ["clang", "-O2", "-fdebug-compilation-dir=.", *options, "-o", output.name]
+            subprocess.run([*command, "tests/programs/loaded.c"], cwd=ROOT, check=True)
+            yield Path(output.name).read_bytes()
+
+
+def sized(data: bytes) -> bytes:
+    size = len(data)
+    return bytes([size] if size < 0x80 else [size & 0x7F | 0x80, size >> 7]) + data
+
+
+def profile_seeds() -> Iterator[bytes]:
+    yield (ROOT / "tests/fixtures/version1.data").read_bytes()
+    strings = [b"cpu-clock", b"ns", b"[jit]", b"main", b"inner", b"a.toy", b"(a.B, int)", b"C2"]
+    strings += [CODE, b"finished", b"warning:x", b"one\n\ttwo\nthree\n", b"unwind", b"dwarf"]
+    # By table id, each column as it is stored: see docs/file-format.md.
+    tables = {
+        2: [[1], [2]],
+        3: [[3], [0]],
+        4: [[4, 1, 0], [1, 1, 1], [6, 6, 0], [1, 2, 3], [0, 0, 1], [0, 7, 2]],
+        5: [[1, 1, 1], [4, 3, 1], [4, 1, 0], [8, 0, 0], [16, 64, 96], [len(CODE)] * 3, [1, 2, 0]],
+        6: [[1, 0, 1, 1], [13, 16, 4, 0], [1, 0, 0, 0], [0, 0, 0, 0]],
+        7: [[0, 0, 1, 0], [1, 1, 1, 1]],
+        8: [[7], [4]],
+        9: [[1], [7], [4]],
+        10: [[9] * 5, [1] * 5, [2, 2, 3, 4, 2], [1] * 5, [1, 0, 0, 0, 0], [0, 0, 17, 32, 0]],
+        11: [[3], [20], [4]],
+        12: [[10, 11, 13], [1, 0, 0], [0, 4, 14]],
+        13: [[1, 1], [6, 0], [1, 1], [0, 1]],
+        14: [[1, 0], [0, 13], [1, 1]],
+        15: [[1], [9], [0]],
+        16: [[1], [16], [5]],
+        17: [[6], [15], [0], [12]],
+    }
+    content = b"\1" + sized(bytes([1, len(strings)]) + b"".join(map(sized, strings)))
+    for table, columns in tables.items():
+        body = b"".join(sized(bytes(column)) for column in columns)
+        content += bytes([table]) + sized(bytes([1, len(columns[0])]) + body)
+    yield content
+
+
+SEEDS = {
+    "elf": elf_seeds,
+    "jitdump": jitdump_seeds,
+    "memory": memory_seeds,
+    "profile": profile_seeds,
+    "stack": stack_seeds,
+    "text": text_seeds,
+}
+
+
+def main() -> None:
+    for target, seeds in SEEDS.items():
+        directory = Path(sys.argv[1], target)
+        directory.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds()):
+            (directory / f"seed-{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main()
