@@ -13,6 +13,13 @@ file(GLOB jit_sources CONFIGURE_DEPENDS programs/jit/*.c)
 add_test_program(testjit SOURCES ${jit_sources} OPTIONS ${frame_pointers})
 add_test_program(native_fp SOURCES programs/native.c OPTIONS ${frame_pointers})
 add_test_program(native SOURCES programs/native.c OPTIONS -fomit-frame-pointer)
+add_test_program(crowd SOURCES programs/crowd.c OPTIONS ${frame_pointers})
+# Two programs with the same layout and different names, with and without build ids.
+foreach(twin castor pollux)
+  add_test_program(${twin} SOURCES programs/twin.c OPTIONS ${frame_pointers} -DTWIN=${twin})
+  add_test_program(${twin}_no_id SOURCES programs/twin.c OPTIONS ${frame_pointers} -DTWIN=${twin}
+    LIBRARIES -Wl,--build-id=none)
+endforeach()
 add_test_program(deny_call SOURCES programs/deny_call.c)
 add_test_program(inlined SOURCES programs/inlined.c)
 add_test_program(interrupted SOURCES programs/interrupted.c OPTIONS -fomit-frame-pointer)

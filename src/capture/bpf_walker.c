@@ -89,13 +89,19 @@ static bool open_outputs(struct bpf_walker *walker, struct rings *rings, struct 
     return true;
 }
 
-bool bpf_walker_init(struct bpf_walker *walker, struct rings *rings, uint64_t copy_size,
-                     struct error *error)
+static bool prepare(struct bpf_walker *walker, const struct rings *rings, uint64_t copy_size,
+                    struct error *error)
 {
     *walker = (struct bpf_walker){true, -1, -1, .rings = rings, .copy_size = copy_size};
     if (!getenv("JITSCOPE_BPF_LOG"))
         libbpf_set_print(NULL);
-    return load_stub(walker, error) && open_outputs(walker, rings, error);
+    return load_stub(walker, error);
+}
+
+bool bpf_walker_init(struct bpf_walker *walker, struct rings *rings, uint64_t copy_size,
+                     struct error *error)
+{
+    return prepare(walker, rings, copy_size, error) && open_outputs(walker, rings, error);
 }
 
 static bool set_element(int map_fd, uint32_t key, int value)
@@ -142,11 +148,17 @@ static void unload(struct bpf_walker *walker)
 
 #else
 
-bool bpf_walker_init(struct bpf_walker *walker, struct rings *rings, uint64_t copy_size,
-                     struct error *error)
+static bool prepare(struct bpf_walker *walker, const struct rings *rings, uint64_t copy_size,
+                    struct error *error)
 {
     (void)walker, (void)rings, (void)copy_size;
     return error_set(error, "this jitscope was built without clang or libbpf");
+}
+
+bool bpf_walker_init(struct bpf_walker *walker, struct rings *rings, uint64_t copy_size,
+                     struct error *error)
+{
+    return prepare(walker, rings, copy_size, error);
 }
 
 static bool load(struct bpf_walker *walker)
@@ -209,6 +221,12 @@ void bpf_walker_deinit(struct bpf_walker *walker)
     io_close(&walker->stub_fd);
     io_close(&walker->switch_fd);
     *walker = (struct bpf_walker){0};
+}
+
+bool bpf_walker_can_load(const struct rings *rings, struct error *error)
+{
+    CLEANUP(bpf_walker_deinit) struct bpf_walker walker = {0};
+    return prepare(&walker, rings, 0, error) && bpf_walker_wait(&walker, error);
 }
 
 void bpf_walker_attach(const struct bpf_walker *walker, int event_fd)

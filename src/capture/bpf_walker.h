@@ -27,6 +27,8 @@ struct bpf_walker {
 bool bpf_walker_init(struct bpf_walker *walker, struct rings *rings, uint64_t copy_size,
                      struct error *error);
 void bpf_walker_deinit(struct bpf_walker *walker);
+// Whether the kernel takes the walker. It is attached to nothing.
+bool bpf_walker_can_load(const struct rings *rings, struct error *error);
 // Starts loading, if that has not begun, and says whether it has ended.
 bool bpf_walker_is_settled(struct bpf_walker *walker);
 bool bpf_walker_wait(struct bpf_walker *walker, struct error *error);

@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <unistd.h>
 
 struct proc_path procfs_path(pid_t pid, const char *name)
 {
@@ -59,19 +60,29 @@ bool procfs_read_thread_name(pid_t pid, pid_t tid, struct buffer *name)
     return true;
 }
 
-void procfs_list_threads(pid_t pid, thread_ids *threads)
+static void list_numbers(const char *path, thread_ids *ids)
 {
-    threads->count = 0;
-    DIR *directory = opendir(procfs_path(pid, "task").text);
+    DIR *directory = opendir(path);
     if (!directory)
         return;
     for (struct dirent *entry; (entry = readdir(directory));) {
         struct cursor name = cursor_over(span_of(entry->d_name));
-        pid_t tid = (pid_t)cursor_decimal(&name);
-        if (tid)
-            vec_push(threads, tid);
+        pid_t id = (pid_t)cursor_decimal(&name);
+        if (id)
+            vec_push(ids, id);
     }
     closedir(directory);
+}
+
+void procfs_list_threads(pid_t pid, thread_ids *threads)
+{
+    threads->count = 0;
+    list_numbers(procfs_path(pid, "task").text, threads);
+}
+
+void procfs_list_processes(thread_ids *processes)
+{
+    list_numbers("/proc", processes);
 }
 
 uint64_t procfs_start_time(pid_t pid)
@@ -79,6 +90,11 @@ uint64_t procfs_start_time(pid_t pid)
     AUTO_BUFFER stat = {0};
     procfs_read(pid, "stat", &stat);
     return proc_stat_start_time(buffer_span(&stat));
+}
+
+bool procfs_exists(pid_t pid)
+{
+    return access(procfs_path(pid, "").text, F_OK) == 0;
 }
 
 bool procfs_is_running(pid_t pid)

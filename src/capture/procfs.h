@@ -26,7 +26,10 @@ bool procfs_read_status(pid_t pid, struct process_status *status);
 bool procfs_read_thread_name(pid_t pid, pid_t tid, struct buffer *name);
 // Replaces the list.
 void procfs_list_threads(pid_t pid, thread_ids *threads);
+// Appends every process and kernel thread.
+void procfs_list_processes(thread_ids *processes);
 // To within 10 ms, and never too late. 0 if unknown.
 uint64_t procfs_start_time(pid_t pid);
+bool procfs_exists(pid_t pid);
 // False for a zombie too.
 bool procfs_is_running(pid_t pid);

@@ -1,11 +1,13 @@
 #include "capture/refusal.h"
 
 #include "base/io.h"
+#include "base/text.h"
+#include "capture/descriptors.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <linux/perf_event.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
 #define CONTAINER_FIX                                                                              \
     "In a container, start it with `--cap-add PERFMON` (or SYS_ADMIN), or with a seccomp profile " \
@@ -47,7 +49,6 @@ static bool explain_denial(int number, pid_t task, struct refusal_setting settin
 bool refusal_explain(int number, const struct event_kind *kind, pid_t task,
                      struct refusal_setting setting, struct error *error)
 {
-    struct rlimit files = {0};
     switch (number) {
     case EACCES:
     case EPERM:
@@ -59,11 +60,10 @@ bool refusal_explain(int number, const struct event_kind *kind, pid_t task,
     case ESRCH:
         return error_set(error, "there is no process %d. Check the id given to -p.", task);
     case EMFILE:
-        getrlimit(RLIMIT_NOFILE, &files);
         return error_set(error,
-                         "sampling needs a file descriptor for each thread on each CPU, and "
-                         "the limit is %llu. Raise it with `ulimit -n`.",
-                         (unsigned long long)files.rlim_cur);
+                         "sampling needs several file descriptors for each CPU, and "
+                         "the limit is %" PRIu64 ". Raise it with `ulimit -n`.",
+                         descriptors_limit());
     default:
         break;
     }
@@ -76,4 +76,37 @@ bool refusal_explain(int number, const struct event_kind *kind, pid_t task,
                      "the kernel refused perf_event_open%s%s: %s. jitscope needs Linux 4.18 "
                      "or later, with perf events.",
                      kind ? " for " : "", kind ? kind->name : "", strerror(number));
+}
+
+bool refusal_explain_cpu_wide(int number, const char *cgroup, struct error *error)
+{
+    struct refusal_setting setting = refusal_read_setting();
+    if (number == EACCES || number == EPERM)
+        return error_set(error,
+                         "not permitted to record %s: that takes CAP_PERFMON, or "
+                         "kernel.perf_event_paranoid at 0, and it is %ld. Run jitscope as root, or "
+                         "name your own processes with -p. In a container, add `--cap-add PERFMON`.",
+                         cgroup ? "a cgroup" : "the whole machine", setting.paranoid);
+    if (cgroup && (number == ENOENT || number == EBADF))
+        return error_set(error,
+                         "perf events do not follow the hierarchy that %s is in. Give the line of "
+                         "/proc/PID/cgroup that names perf_event, or else the one that starts "
+                         "with 0::.",
+                         cgroup);
+    if (cgroup && number == EINVAL)
+        return error_set(error, "this kernel cannot sample a cgroup: it was built without "
+                                "CONFIG_CGROUP_PERF. Name the processes with -p.");
+    return refusal_explain(number, NULL, 0, setting, error);
+}
+
+bool refusal_explain_thread_count(pid_t pid, size_t thread_count, size_t descriptor_count,
+                                  struct error *error)
+{
+    return error_set(error,
+                     "process %d has %s thread%s. Attaching takes a file descriptor for each on "
+                     "each CPU, and the limit is %" PRIu64 ". Raise it with `ulimit -n %zu` (as "
+                     "root, or with LimitNOFILE in a service), or use --cgroup or start the "
+                     "program under jitscope: those take none for a thread.",
+                     pid, text_count(thread_count).text, text_plural(thread_count),
+                     descriptors_limit(), descriptor_count);
 }

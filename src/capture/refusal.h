@@ -19,3 +19,8 @@ struct refusal_setting refusal_read_setting(void);
 // particular one. Returns false.
 bool refusal_explain(int number, const struct event_kind *kind, pid_t task,
                      struct refusal_setting setting, struct error *error);
+// For events on whole CPUs, where those on the recorder itself do open. `cgroup` may be NULL.
+bool refusal_explain_cpu_wide(int number, const char *cgroup, struct error *error);
+// For a process whose threads take more descriptors than there are.
+bool refusal_explain_thread_count(pid_t pid, size_t thread_count, size_t descriptor_count,
+                                  struct error *error);

@@ -33,6 +33,12 @@ int perf_open(struct perf_event_attr *attribute, pid_t task, int cpu)
     return (int)syscall(SYS_perf_event_open, attribute, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+int perf_open_on_cgroup(struct perf_event_attr *attribute, int cgroup_fd, int cpu)
+{
+    return (int)syscall(SYS_perf_event_open, attribute, cgroup_fd, cpu, -1,
+                        PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP);
+}
+
 static size_t mapped_size(const struct rings *rings)
 {
     return rings->size + (size_t)getpagesize();

@@ -47,3 +47,4 @@ enum { FORMAT_LOST = 1 << 4 }; // for read_format; newer than the headers jitsco
 // The attribute that all of jitscope's events start from.
 struct perf_event_attr perf_base_attribute(void);
 int perf_open(struct perf_event_attr *attribute, pid_t task, int cpu);
+int perf_open_on_cgroup(struct perf_event_attr *attribute, int cgroup_fd, int cpu);

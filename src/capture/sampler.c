@@ -1,6 +1,7 @@
 #include "capture/sampler.h"
 
 #include "base/io.h"
+#include "capture/descriptors.h"
 #include "capture/procfs.h"
 #include "capture/refusal.h"
 
@@ -14,6 +15,8 @@ enum {
     BIT_DEFER_OUTPUT = 39,
     FEWEST_COPIES_IN_RING = 32,
     ATTACH_ATTEMPTS = 4,
+    FEWEST_DESCRIPTORS_FOR_FILES = 64,
+    AMPLE_DESCRIPTORS_FOR_FILES = 1024,
 };
 
 static void set_flag(struct perf_event_attr *attribute, unsigned bit)
@@ -86,7 +89,7 @@ static bool probe(struct sampler *sampler, size_t index, struct error *error)
     }
 }
 
-static size_t wanted_ring_size(const struct sampling_options *options)
+size_t sampler_wanted_ring_size(const struct sampling_options *options)
 {
     if (options->unwind == UNWIND_FRAME_POINTERS)
         return options->frequency > 2000 ? 2 << 20 : 512 << 10;
@@ -132,7 +135,7 @@ bool sampler_init(struct sampler *sampler, const struct sampling_options *option
         .counts_lost = true,
         .has_build_ids = true,
     };
-    if (!rings_init(&sampler->rings, wanted_ring_size(options), error))
+    if (!rings_init(&sampler->rings, sampler_wanted_ring_size(options), error))
         return false;
     struct sampling_options *granted = &sampler->options;
     long highest_rate = io_read_integer(SYSCTL_MAX_RATE, 100000);
@@ -170,6 +173,21 @@ void sampler_deinit(struct sampler *sampler)
     rings_deinit(&sampler->rings);
 }
 
+// Takes over `fd`, which may be -1.
+static bool connect_event(struct sampler *sampler, int fd, size_t index, const struct ring *ring)
+{
+    uint64_t id;
+    if (fd < 0 || !vec_push(&sampler->fds, fd) ||
+        ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+        ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+        return false;
+    map_set(&sampler->event_by_id, id, index + 1);
+    // Without it, the event's samples are merely all copies.
+    if (index == 0 && sampler->options.unwind == UNWIND_BPF)
+        bpf_walker_attach(&sampler->walker, fd);
+    return true;
+}
+
 // An inherited event can only be read through a ring if it is bound to one CPU.
 static bool open_on_thread(struct sampler *sampler, pid_t tid, bool from_exec)
 {
@@ -177,19 +195,40 @@ static bool open_on_thread(struct sampler *sampler, pid_t tid, bool from_exec)
         struct perf_event_attr attribute = make_attribute(sampler, index);
         attribute.enable_on_exec = from_exec;
         vec_each (ring, &sampler->rings.all) {
-            int fd = perf_open(&attribute, tid, ring->cpu);
-            uint64_t id;
-            if (fd < 0 || !vec_push(&sampler->fds, fd) ||
-                ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
-                ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+            if (!connect_event(sampler, perf_open(&attribute, tid, ring->cpu), index, ring))
                 return false;
-            map_set(&sampler->event_by_id, id, index + 1);
-            // Without it, the event's samples are merely all copies.
-            if (index == 0 && sampler->options.unwind == UNWIND_BPF)
-                bpf_walker_attach(&sampler->walker, fd);
         }
     }
     return true;
+}
+
+// `cgroup_fd` is -1 for every task.
+static bool open_on_cpus(struct sampler *sampler, int cgroup_fd)
+{
+    for (size_t index = 0; index < sampler->options.event_count; index++) {
+        struct perf_event_attr attribute = make_attribute(sampler, index);
+        attribute.inherit = 0;
+        // Only the clocks take notice of this, and some counters refuse it.
+        attribute.exclude_idle = event_kind_is_clock(sampler->options.events[index]);
+        vec_each (ring, &sampler->rings.all) {
+            int fd = cgroup_fd < 0 ? perf_open(&attribute, -1, ring->cpu)
+                                   : perf_open_on_cgroup(&attribute, cgroup_fd, ring->cpu);
+            if (!connect_event(sampler, fd, index, ring))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool sampler_follow_cgroup(struct sampler *sampler, int cgroup_fd, const char *name,
+                           struct error *error)
+{
+    return open_on_cpus(sampler, cgroup_fd) || refusal_explain_cpu_wide(errno, name, error);
+}
+
+bool sampler_follow_machine(struct sampler *sampler, struct error *error)
+{
+    return open_on_cpus(sampler, -1) || refusal_explain_cpu_wide(errno, NULL, error);
 }
 
 bool sampler_follow_launch(struct sampler *sampler, pid_t pid, struct error *error)
@@ -232,7 +271,14 @@ bool sampler_follow_running(struct sampler *sampler, pid_t pid, struct error *er
         if (!has_new_thread(pid, &threads))
             break;
     }
+    size_t thread_count = threads.count;
     vec_deinit(&threads);
+    if (failure == EMFILE || (!failure && !descriptors_are_spare(FEWEST_DESCRIPTORS_FOR_FILES))) {
+        size_t each = sampler->rings.all.count * sampler->options.event_count;
+        return refusal_explain_thread_count(
+            pid, thread_count, first_fd + (thread_count + 2) * each + AMPLE_DESCRIPTORS_FOR_FILES,
+            error);
+    }
     if (!failure && sampler->fds.count == first_fd)
         failure = ESRCH;
     return !failure || refusal_explain(failure, NULL, pid, refusal_read_setting(), error);

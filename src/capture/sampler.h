@@ -1,4 +1,4 @@
-// Opens the sampling events on the target's threads, with as much as this kernel and this user's
+// Opens the sampling events on threads or on CPUs, with as much as this kernel and this user's
 // privileges allow. Features are found by trying them, never from a version number.
 #pragma once
 
@@ -33,6 +33,8 @@ struct sampler {
     struct map event_by_id; // index + 1
 };
 
+// The size of each CPU's ring, where locked memory is not short.
+size_t sampler_wanted_ring_size(const struct sampling_options *options);
 bool sampler_init(struct sampler *sampler, const struct sampling_options *options,
                   struct error *error);
 void sampler_deinit(struct sampler *sampler);
@@ -40,6 +42,11 @@ void sampler_deinit(struct sampler *sampler);
 bool sampler_follow_launch(struct sampler *sampler, pid_t pid, struct error *error);
 // Samples every thread of a running process, and all that they start, from sampler_start().
 bool sampler_follow_running(struct sampler *sampler, pid_t pid, struct error *error);
+// Samples whatever runs in a cgroup or below it, from sampler_start(). `name` is for errors.
+bool sampler_follow_cgroup(struct sampler *sampler, int cgroup_fd, const char *name,
+                           struct error *error);
+// Samples whatever runs at all, from sampler_start().
+bool sampler_follow_machine(struct sampler *sampler, struct error *error);
 // Call now and then. Returns the BPF walker's tables once it has begun to run.
 struct kernel_tables *sampler_poll_walker(struct sampler *sampler);
 void sampler_start(struct sampler *sampler);

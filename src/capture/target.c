@@ -9,17 +9,31 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
-void target_roots_deinit(struct target_roots *roots)
+void target_roots_close_idle(struct target_roots *roots, uint64_t idle_since)
 {
+    size_t kept = 0;
     vec_each (root, &roots->all) {
+        if (root->used_at >= idle_since) {
+            roots->all.items[kept++] = *root;
+            continue;
+        }
         io_close(&root->fd);
         io_close(&root->namespace_fd);
     }
+    roots->all.count = kept;
+}
+
+void target_roots_deinit(struct target_roots *roots)
+{
+    target_roots_close_idle(roots, UINT64_MAX);
     vec_deinit(&roots->all);
 }
 
@@ -32,18 +46,20 @@ static int find_root(struct target_roots *roots, pid_t pid)
         return -1;
     vec_each (root, &roots->all) {
         if (root->mount_namespace == namespace.st_ino && root->inode == directory.st_ino &&
-            root->device == directory.st_dev)
+            root->device == directory.st_dev) {
+            root->used_at = clock_now();
             return root->fd;
+        }
     }
     if (!vec_reserve(&roots->all, roots->all.count + 1))
         return -1;
     struct target_root root = {namespace.st_ino, directory.st_ino, directory.st_dev, io_take(&fd),
-                               io_take(&namespace_fd)};
+                               io_take(&namespace_fd), clock_now()};
     vec_push(&roots->all, root);
     return root.fd;
 }
 
-void target_refresh(struct target *target, struct target_roots *roots)
+bool target_refresh(struct target *target, struct target_roots *roots)
 {
     struct process_status status;
     if (procfs_read_status(target->pid, &status)) {
@@ -53,6 +69,7 @@ void target_refresh(struct target *target, struct target_roots *roots)
     int root_fd = find_root(roots, target->pid);
     if (root_fd >= 0)
         target->root_fd = root_fd;
+    return root_fd >= 0;
 }
 
 bool target_may_own(const struct target *target, const struct stat *file)
@@ -71,12 +88,24 @@ static int open_regular(const char *path)
     return io_reopen_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
+// Devices and the high bits of inode numbers differ between views of overlayfs, btrfs and others.
+static bool has_one_device_number(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 &&
+           (system.f_type == TMPFS_MAGIC || system.f_type == EXT4_SUPER_MAGIC ||
+            system.f_type == XFS_SUPER_MAGIC);
+}
+
+// Each tmpfs counts its inodes from 1, so two containers' files may well have the same number.
 static bool has_mapped_inode(int fd, const struct event_mapping *mapping)
 {
-    // Devices and the high bits of inode numbers differ between views of overlayfs and btrfs.
     struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 &&
-           (!mapping->inode || (uint32_t)status.st_ino == (uint32_t)mapping->inode);
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return false;
+    uint64_t device = (uint64_t)major(status.st_dev) << 32 | minor(status.st_dev);
+    return !mapping->inode || ((uint32_t)status.st_ino == (uint32_t)mapping->inode &&
+                               (device == mapping->device || !has_one_device_number(fd)));
 }
 
 // Reaches a memfd or a deleted file without privileges, if the process keeps it open.
@@ -129,6 +158,22 @@ int target_open_mapped(const struct target *target, const struct event_mapping *
     if (!has_mapped_inode(fd, mapping))
         io_close(&fd);
     return fd;
+}
+
+static bool is_after(struct statx_timestamp stamp, uint64_t time)
+{
+    struct timespec when = {stamp.tv_sec, stamp.tv_nsec};
+    return clock_convert(CLOCK_REALTIME, clock_from_timespec(when)) > time;
+}
+
+// Anyone can set a time of modification, and a rename or a chmod sets the time of change.
+bool target_file_is_newer(int fd, uint64_t time)
+{
+    struct statx status;
+    return statx(fd, "", AT_EMPTY_PATH, STATX_CTIME | STATX_MTIME | STATX_BTIME, &status) == 0 &&
+           is_after(status.stx_ctime, time) &&
+           (is_after(status.stx_mtime, time) ||
+            ((status.stx_mask & STATX_BTIME) && is_after(status.stx_btime, time)));
 }
 
 bool target_read_memory(const struct target *target, uint64_t address, size_t size,

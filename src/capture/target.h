@@ -12,6 +12,7 @@ struct target_root {
     ino_t mount_namespace, inode;
     dev_t device;
     int fd, namespace_fd;
+    uint64_t used_at;
 };
 
 // Root directories, shared between processes and held open so that they outlast them.
@@ -21,15 +22,18 @@ struct target_roots {
 
 struct target {
     pid_t pid;
-    pid_t inner_pid; // as the process itself sees it
+    pid_t inner_pid; // as the process itself sees it; 0 if it went before that could be read
     uid_t user;
-    int root_fd; // borrowed from the roots
+    int root_fd; // borrowed from the roots; -1 some time after the process has ended
     uint64_t start_time;
 };
 
 void target_roots_deinit(struct target_roots *roots);
+// Closes those last used before then. No target may still refer to one.
+void target_roots_close_idle(struct target_roots *roots, uint64_t idle_since);
 // Reads the process's user, namespaces and root anew. If it is gone, they stay as they were.
-void target_refresh(struct target *target, struct target_roots *roots);
+// Returns whether the root could be read.
+bool target_refresh(struct target *target, struct target_roots *roots);
 
 // Whether the process could have written the file: its own user or root owns it.
 bool target_may_own(const struct target *target, const struct stat *file);
@@ -41,6 +45,8 @@ enum { MAPPED_FILE_ROUTES = 5 };
 // result has the mapping's inode, if that is known. Otherwise the caller must check the build id.
 int target_open_mapped(const struct target *target, const struct event_mapping *mapping,
                        unsigned route);
+// Whether the file was created or written after `time`.
+bool target_file_is_newer(int fd, uint64_t time);
 // Replaces `bytes` with as much as is readable, up to `size`. This never stops the process.
 bool target_read_memory(const struct target *target, uint64_t address, size_t size,
                         struct buffer *bytes);

@@ -10,3 +10,4 @@ int report_command(int count, char **arguments);
 int annotate_command(int count, char **arguments);
 int export_command(int count, char **arguments);
 int inspect_command(int count, char **arguments);
+int doctor_command(int count, char **arguments);

@@ -8,11 +8,12 @@ static const struct {
     const char *name, *summary;
     int (*run)(int count, char **arguments);
 } commands[] = {
-    {"record", "Profile a command or a running process", record_command},
+    {"record", "Profile a command, a process, a cgroup or the machine", record_command},
     {"report", "Show a profile's health, hot functions and call trees", report_command},
     {"annotate", "Show a function's machine code and source, with their shares", annotate_command},
     {"export", "Write a profile in another tool's format", export_command},
     {"inspect", "List and check a jitdump or a perf map", inspect_command},
+    {"doctor", "Say what this machine permits, and how to get more", doctor_command},
 };
 
 static void print_usage(FILE *stream)

@@ -11,12 +11,16 @@
 
 static const char help[] =
     "Usage: jitscope record [OPTIONS] -- COMMAND [ARG...]\n"
-    "       jitscope record [OPTIONS] -p PID[,PID...]\n"
+    "       jitscope record [OPTIONS] -p PID[,PID...] | --cgroup PATH | -a\n"
     "\n"
-    "Profiles a command, or running processes, with every thread and process that they start.\n"
+    "Profiles a command or running processes, with every thread and process that they start,\n"
+    "or all that runs in a cgroup or on the machine.\n"
     "Ctrl-C ends the recording. The exit status is the command's, or 125 if jitscope fails.\n"
     "\n"
     "  -p, --pid PID[,PID...]    attach to running processes\n"
+    "  -G, --cgroup PATH         a container or a service: its cgroup's directory, or its\n"
+    "                            path as in /proc/PID/cgroup; needs root\n"
+    "  -a, --all-cpus            the whole machine; needs root\n"
     "  -o, --output FILE         default: jitscope.data; an existing one becomes FILE.old\n"
     "  -d, --duration SECONDS    stop after this long, and send the command SIGTERM\n"
     "  -F, --freq HZ             samples a second (default: 999)\n"
@@ -39,7 +43,8 @@ static const char help[] =
     "Examples:\n"
     "  jitscope record -- node app.js\n"
     "  jitscope record -- npm test\n"
-    "  jitscope record -p 1234 -d 10\n";
+    "  jitscope record -p 1234 -d 10\n"
+    "  sudo jitscope record --cgroup /system.slice/app.service -d 30\n";
 
 enum {
     OPTION_UNWIND = 256,
@@ -56,6 +61,8 @@ enum { DEFAULT_FREQUENCY = 999, LARGEST_PROFILE_TO_CHECK = 32 << 20 };
 
 static const struct option options[] = {
     {"pid", required_argument, NULL, 'p'},
+    {"cgroup", required_argument, NULL, 'G'},
+    {"all-cpus", no_argument, NULL, 'a'},
     {"output", required_argument, NULL, 'o'},
     {"duration", required_argument, NULL, 'd'},
     {"freq", required_argument, NULL, 'F'},
@@ -89,6 +96,18 @@ static bool add_pid(struct request *request, const char *text)
 {
     uint64_t pid;
     return parse_integer("-p", text, 1, INT32_MAX, &pid) && vec_push(&request->pids, (pid_t)pid);
+}
+
+static bool set_cgroup(struct session_options *session, const char *path)
+{
+    // An unset shell variable must not stand for the whole machine.
+    if (!*path)
+        say_error("--cgroup takes a path, and was given an empty one.");
+    else if (session->cgroup)
+        say_error("give --cgroup only once. A cgroup includes those below it.");
+    else
+        session->cgroup = path;
+    return session->cgroup == path;
 }
 
 static bool add_event(struct request *request, const char *name)
@@ -149,6 +168,11 @@ static bool take_option(struct request *request, int option)
     switch (option) {
     case 'p':
         return add_each(request, optarg, add_pid);
+    case 'G':
+        return set_cgroup(session, optarg);
+    case 'a':
+        session->is_machine_wide = true;
+        return true;
     case 'e':
         return add_each(request, optarg, add_event);
     case 'o':
@@ -204,15 +228,32 @@ static void show_error(const struct error *error)
     say_error("%s", error->message);
 }
 
+static bool has_one_target(const struct request *request, bool has_command)
+{
+    const char *given[4];
+    size_t count = 0;
+    if (has_command)
+        given[count++] = "a command";
+    if (request->pids.count)
+        given[count++] = "-p";
+    if (request->session.cgroup)
+        given[count++] = "--cgroup";
+    if (request->session.is_machine_wide)
+        given[count++] = "-a";
+    if (!count)
+        say_error("nothing to record: give a command after --, a process with -p, --cgroup or -a. "
+                  "See `jitscope record --help`.");
+    else if (count > 1)
+        say_error("give %s or %s, not both.%s See `jitscope record --help`.", given[0], given[1],
+                  has_command ? " To stop after a time, use -d." : "");
+    return count == 1;
+}
+
 static bool complete_request(struct request *request, char **command)
 {
     struct session_options *session = &request->session;
-    if (!*command == !request->pids.count) {
-        say_error("%s See `jitscope record --help`.",
-                  *command ? "give a command or -p, not both. To stop after a time, use -d."
-                           : "nothing to record: give a command after --, or a process with -p.");
+    if (!has_one_target(request, *command))
         return false;
-    }
     session->command = *command ? command : NULL;
     session->pids = request->pids.items;
     session->pid_count = request->pids.count;
@@ -251,6 +292,8 @@ static void summarise(const char *path, const struct session_result *result)
         say_warning("The command did not end when it was asked to, and is still running as "
                     "process %d.",
                     result->still_running);
+    if (result->has_lost_cgroup)
+        say("the cgroup was removed, which ended the recording");
     const struct session_progress *totals = &result->totals;
     say("%s sample%s in %.1f s%s written to %s (%s)", text_count(totals->sample_count).text,
         text_plural(totals->sample_count), (double)totals->elapsed / SECOND, buffer_text(&health),
@@ -270,7 +313,7 @@ int record_command(int count, char **arguments)
         .session = {.output_path = DEFAULT_PROFILE_PATH, .sampling.frequency = DEFAULT_FREQUENCY},
     };
     for (int option;
-         (option = next_option(count, arguments, "+p:o:d:F:c:e:qh", options)) != OPTION_END;) {
+         (option = next_option(count, arguments, "+p:G:ao:d:F:c:e:qh", options)) != OPTION_END;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
         if (!take_option(&request, option))

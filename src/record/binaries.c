@@ -7,6 +7,7 @@
 #include "formats/jitdump.h"
 #include "symbols/demangle.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 static struct binary not_a_binary;
@@ -48,6 +49,53 @@ static struct span without_deleted_mark(struct span path)
     return path;
 }
 
+static void note_file_state(struct binary *binary, const struct stat *status)
+{
+    binary->size = (uint64_t)status->st_size;
+    binary->modified = clock_from_timespec(status->st_mtim);
+}
+
+// `cp` writes into the old file, which the kernel allows as soon as the program has exited.
+static bool check_if_overwritten(struct binary *binary)
+{
+    struct stat status;
+    if (!binary->module || binary->is_overwritten || fstat(binary->module->file->fd, &status) ||
+        (binary->size == (uint64_t)status.st_size &&
+         binary->modified == clock_from_timespec(status.st_mtim)))
+        return binary->is_overwritten;
+    const struct elf_file *then = binary->module->file;
+    struct elf_file *now = elf_file_create(fcntl(then->fd, F_DUPFD_CLOEXEC, 0));
+    binary->is_overwritten = !now || !then->build_id.size ||
+                             !span_same(now->build_id, then->build_id) ||
+                             binary->size != (uint64_t)status.st_size;
+    elf_file_destroy(now);
+    note_file_state(binary, &status);
+    return binary->is_overwritten;
+}
+
+static bool is_usable(struct binary *binary)
+{
+    return binary->module && !check_if_overwritten(binary);
+}
+
+// Takes over `file`.
+static void give_file(struct binaries *binaries, struct binary *binary, const struct target *target,
+                      struct elf_file *file, struct span path)
+{
+    struct stat status = {0};
+    fstat(file->fd, &status);
+    struct debug_search search = {target->root_fd, binaries->debug_directory};
+    struct module *module = module_create(file, without_deleted_mark(path), &search);
+    if (!module)
+        return;
+    module_destroy(binary->module);
+    binary->module = module;
+    binary->first_user = *target;
+    binary->is_overwritten = binary->has_symbols = false;
+    binary->has_unwind_table = binary->unwind.rows.count;
+    note_file_state(binary, &status);
+}
+
 // Takes over `file`, which may be NULL.
 static struct binary *add_binary(struct binaries *binaries, const struct target *target,
                                  struct elf_file *file, const struct event_mapping *mapping)
@@ -62,9 +110,9 @@ static struct binary *add_binary(struct binaries *binaries, const struct target 
     AUTO_BUFFER build_id = {0};
     text_append_hex(&build_id, file ? file->build_id : mapping->build_id);
     binary->row = profile_module(binaries->profile, path, buffer_span(&build_id));
-    struct debug_search search = {target->root_fd, binaries->debug_directory};
-    binary->module = file ? module_create(file, path, &search) : NULL;
     binary->first_user = *target;
+    if (file)
+        give_file(binaries, binary, target, file, path);
     if (binary->module) {
         binary->runtime = runtime_of_module(binary->module);
         binary->gdb_descriptor = module_find_export(binary->module, GDB_DESCRIPTOR_SYMBOL);
@@ -85,12 +133,14 @@ static struct binary *find_or_add(struct binaries *binaries, const struct target
                        : KEY_OF_NUMBERS(binaries, mapping->path, status.st_dev, status.st_ino,
                                         clock_from_timespec(status.st_ctim));
     struct binary *binary = map_get_pointer(&binaries->by_key, key);
-    if (binary) {
+    if (!binary) {
+        binary = add_binary(binaries, target, file, mapping);
+        map_set_pointer(&binaries->by_key, key, binary);
+    } else if (is_usable(binary)) {
         elf_file_destroy(file);
-        return binary;
+    } else {
+        give_file(binaries, binary, target, file, mapping->path);
     }
-    binary = add_binary(binaries, target, file, mapping);
-    map_set_pointer(&binaries->by_key, key, binary);
     return binary;
 }
 
@@ -110,7 +160,7 @@ static bool is_shared_memory(struct span path)
 }
 
 static struct mapped_file open_mapped_file(struct binaries *binaries, const struct target *target,
-                                           const struct event_mapping *mapping)
+                                           const struct event_mapping *mapping, uint64_t time)
 {
     AUTO_BUFFER start = {0};
     for (unsigned route = 0; route < MAPPED_FILE_ROUTES; route++) {
@@ -127,7 +177,9 @@ static struct mapped_file open_mapped_file(struct binaries *binaries, const stru
             elf_file_destroy(file);
             return (struct mapped_file){NULL, -1};
         }
-        if (file && (!mapping->build_id.size || span_same(file->build_id, mapping->build_id)))
+        // Once its process has gone, the inode may be written again, or pass to another file.
+        if (file && (mapping->build_id.size ? span_same(file->build_id, mapping->build_id)
+                                            : !target_file_is_newer(file->fd, time)))
             return (struct mapped_file){find_or_add(binaries, target, file, mapping), -1};
         elf_file_destroy(file);
     }
@@ -152,7 +204,7 @@ static struct binary *find_vdso(struct binaries *binaries, const struct target *
 }
 
 struct mapped_file binaries_identify(struct binaries *binaries, const struct target *target,
-                                     uint32_t process_row, const struct event_mapping *mapping)
+                                     uint32_t process_row, const struct event_mapping *mapping, uint64_t time)
 {
     if (span_is(mapping->path, "[vdso]"))
         return (struct mapped_file){find_vdso(binaries, target, mapping), -1};
@@ -163,7 +215,7 @@ struct mapped_file binaries_identify(struct binaries *binaries, const struct tar
     if (mapping->build_id.size)
         known = map_get_pointer(&binaries->by_key,
                                 make_key(binaries, mapping->build_id, mapping->path));
-    if (known)
+    if (known && is_usable(known))
         return (struct mapped_file){known, -1};
     uint32_t key = KEY_OF_NUMBERS(binaries, mapping->path, process_row, mapping->device,
                                   mapping->inode, hash_bytes(mapping->build_id));
@@ -172,10 +224,54 @@ struct mapped_file binaries_identify(struct binaries *binaries, const struct tar
         return (struct mapped_file){known == &not_a_binary ? NULL : known, -1};
 
     // A file that did open is looked at each time, since it may be rewritten between two dlopens.
-    struct mapped_file file = open_mapped_file(binaries, target, mapping);
+    struct mapped_file file = open_mapped_file(binaries, target, mapping, time);
     if (file.dump_fd < 0 && !(file.binary && file.binary->module))
         map_set_pointer(&binaries->by_key, key, file.binary ? file.binary : &not_a_binary);
     return file;
+}
+
+static void close_file(struct binary *binary)
+{
+    module_destroy(binary->module);
+    binary->module = NULL;
+}
+
+void binaries_close_overwritten(struct binaries *binaries)
+{
+    vec_each (binary, &binaries->all) {
+        if (check_if_overwritten(*binary))
+            close_file(*binary);
+    }
+}
+
+bool binary_close_if_unmapped(struct binary *binary)
+{
+    // The vdso has no file to be opened from again, and a JVM's record points to its library.
+    if (binary->is_mapped || !binary->module || strcmp(binary->module->path, "[vdso]") == 0 ||
+        binary->runtime == &jvm_runtime)
+        return false;
+    close_file(binary);
+    return true;
+}
+
+void binary_lose_root(struct binary *binary)
+{
+    binary->first_user.root_fd = -1;
+    struct module *module = binary->module;
+    if (!module)
+        return;
+    if (module->is_loaded && !module->shared_debug_file)
+        debug_file_find_shared(module->debug_file ? module->debug_file : module->file,
+                               &module->debug_search, &module->shared_debug_file);
+    module->debug_search.root_fd = -1;
+}
+
+void binary_offer_root(struct binary *binary, const struct target *target)
+{
+    if (binary->first_user.root_fd >= 0 || !binary->module)
+        return;
+    binary->first_user = *target;
+    binary->module->debug_search.root_fd = target->root_fd;
 }
 
 uint64_t binary_address_of_offset(const struct binary *binary, uint64_t offset)
@@ -188,7 +284,10 @@ uint64_t binary_address_of_offset(const struct binary *binary, uint64_t offset)
 
 const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address)
 {
-    return binary->module ? symbol_index_find(module_symbols(binary->module), address) : NULL;
+    if (!binary->module || (!binary->has_symbols && !is_usable(binary)))
+        return NULL;
+    binary->has_symbols = true;
+    return symbol_index_find(module_symbols(binary->module), address);
 }
 
 bool binary_name_address(struct binary *binary, uint64_t address, struct buffer *name,
@@ -213,7 +312,7 @@ uint64_t binary_gdb_descriptor(struct binary *binary)
 
 const struct unwind_table *binary_unwind_table(struct binary *binary)
 {
-    if (!binary->has_unwind_table && binary->module && elf_file_is_native(binary->module->file)) {
+    if (!binary->has_unwind_table && is_usable(binary) && elf_file_is_native(binary->module->file)) {
         AUTO_BUFFER storage = {0};
         struct eh_frame section;
         // An FDE for address 0 belongs to a function that the linker discarded.

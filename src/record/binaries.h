@@ -8,15 +8,19 @@
 #include "unwind/kernel_store.h"
 
 struct binary {
-    struct module *module; // NULL if the file could not be opened
+    struct module *module; // NULL if the file could not be opened, or has been closed
     uint32_t row;          // in the profile's modules
     const struct runtime *runtime;
     struct target first_user; // in whose root its sources are looked for
     uint64_t stream_list;     // the address of _IO_list_all, if this is glibc
 
+    uint64_t size, modified; // of the file, when it was opened
+    bool is_overwritten;     // so what has not been read from it yet is lost
+    bool is_mapped;          // see reclaim.c
+
     bool knows_gdb_descriptor;
     uint64_t gdb_descriptor;
-    bool has_unwind_table;
+    bool has_symbols, has_unwind_table;
     struct unwind_table unwind;
     bool is_offered_to_kernel;
     struct kernel_module in_kernel;
@@ -41,8 +45,24 @@ struct mapped_file {
 
 void binaries_deinit(struct binaries *binaries);
 // `process_row` tells one process's files from another's where the kernel gives no build id.
+// At `time`, the file is known to have been mapped.
 struct mapped_file binaries_identify(struct binaries *binaries, const struct target *target,
-                                     uint32_t process_row, const struct event_mapping *mapping);
+                                     uint32_t process_row, const struct event_mapping *mapping,
+                                     uint64_t time);
+// Closes the files that now hold something else. No process may be left.
+void binaries_close_overwritten(struct binaries *binaries);
+
+static inline bool binary_is_sampled(const struct binary *binary)
+{
+    return binary->codes.count;
+}
+
+// Call before its first user's root is closed.
+void binary_lose_root(struct binary *binary);
+// Makes the target its first user, if it has lost the root of the last.
+void binary_offer_root(struct binary *binary, const struct target *target);
+// Returns whether it did. The file is opened again when it is next mapped.
+bool binary_close_if_unmapped(struct binary *binary);
 
 // Addresses below are the file's own. For one that could not be opened, they are file offsets.
 uint64_t binary_address_of_offset(const struct binary *binary, uint64_t offset);

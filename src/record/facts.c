@@ -22,6 +22,13 @@ void facts_describe_target(struct profile *profile, char *const *command,
     profile_set_fact(profile, FACT_COMMAND, 0, buffer_text(&text));
 }
 
+void facts_describe_cpu_wide_target(struct profile *profile, const char *cgroup)
+{
+    AUTO_BUFFER text = {0};
+    buffer_format(&text, cgroup ? "cgroup %s" : "the whole machine", cgroup);
+    profile_set_fact(profile, FACT_COMMAND, 0, buffer_text(&text));
+}
+
 void facts_describe_unwinding(struct profile *profile, const struct sampler *sampler)
 {
     profile_set_fact(profile, FACT_UNWIND, 0, unwind_mode_names[sampler->options.unwind]);
@@ -60,6 +67,7 @@ void facts_describe_sampling(struct profile *profile, const struct sampler *samp
 }
 
 // Every thread starts a whole period away from its first sample, so brief ones get none.
+// A CPU's clock runs on from one thread to the next.
 void facts_check_coverage(const struct pipeline *pipeline, const struct sampler *sampler,
                           uint64_t cpu_time)
 {
@@ -67,7 +75,7 @@ void facts_check_coverage(const struct pipeline *pipeline, const struct sampler 
     uint64_t period = options->period ? options->period : SECOND / options->frequency;
     uint64_t unsampled = cpu_time - MIN(cpu_time, pipeline->first_event_weight);
     bool has_other_cause =
-        !sampler->sees_kernel || pipeline->lost_count || pipeline->throttle_count;
+        pipeline->options.is_cpu_wide || !sampler->sees_kernel || pipeline->lost_count || pipeline->throttle_count;
     if (event_kind_is_clock(options->events[0]) && !has_other_cause && unsampled > cpu_time / 4 &&
         unsampled > 100 * period)
         profile_warn(pipeline->profile, "brief threads",

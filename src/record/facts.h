@@ -8,6 +8,8 @@
 // Either `command` is NULL, or `attached` is empty.
 void facts_describe_target(struct profile *profile, char *const *command,
                            const thread_ids *attached);
+// `cgroup` is NULL for the whole machine.
+void facts_describe_cpu_wide_target(struct profile *profile, const char *cgroup);
 // Again at the end, since the BPF walker may fail to load after sampling has begun.
 void facts_describe_unwinding(struct profile *profile, const struct sampler *sampler);
 void facts_describe_sampling(struct profile *profile, const struct sampler *sampler,

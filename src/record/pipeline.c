@@ -5,6 +5,7 @@
 #include "capture/procfs.h"
 #include "record/jvm.h"
 #include "record/native_details.h"
+#include "record/reclaim.h"
 
 // With a write every second, this keeps the file less than two seconds behind.
 #define LONGEST_WAIT_FOR_RULES (600 * MILLISECOND)
@@ -23,11 +24,13 @@ void pipeline_init(struct pipeline *pipeline, struct profile *profile,
     };
     tasks_init(&pipeline->tasks, profile, &pipeline->stacks, options->details.debug_directory);
     pipeline->tasks.sources.embeds = options->details.embeds_source;
+    pipeline->tasks.has_bystanders = options->is_cpu_wide;
 }
 
 void pipeline_deinit(struct pipeline *pipeline)
 {
     tasks_deinit(&pipeline->tasks);
+    strays_deinit(&pipeline->strays, &pipeline->stacks);
     stacks_deinit(&pipeline->stacks);
 }
 
@@ -120,6 +123,13 @@ void pipeline_handle(struct pipeline *pipeline, const struct event *event)
 {
     struct tasks *tasks = &pipeline->tasks;
     tasks->horizon = MAX(tasks->horizon, event->time);
+    if (pipeline->options.is_cpu_wide && strays_claim(&pipeline->strays, tasks, event)) {
+        if (event->type == EVENT_SAMPLE && event->time <= pipeline->ignore_samples_after)
+            strays_add_sample(&pipeline->strays, &pipeline->stacks, row_of(pipeline, event), event);
+        return;
+    }
+    if (event->type == EVENT_MAPPING || event->type == EVENT_FORK || event->type == EVENT_EXEC)
+        reclaim_descriptors(tasks);
     struct thread *thread;
     switch (event->type) {
     case EVENT_SAMPLE:
@@ -160,6 +170,7 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
 {
     struct tasks *tasks = &pipeline->tasks;
     tasks->horizon = horizon;
+    reclaim_descriptors(tasks);
     bool is_growing = pipeline->is_loading_agent = false;
     map_each (slot, &tasks->running) {
         struct process *process = slot->pointer;
@@ -181,9 +192,11 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
 
 static void prepare_for_writing(struct pipeline *pipeline)
 {
+    reclaim_descriptors(&pipeline->tasks);
     // Samples that wait for an ended process must not outlive it.
     stacks_retry(&pipeline->stacks, 0);
     tasks_settle(&pipeline->tasks);
+    strays_settle(&pipeline->strays, pipeline->profile);
     kernel_frames_name(&pipeline->stacks.kernel, pipeline->profile);
     profile_set_fact(pipeline->profile, FACT_COPIED, pipeline->stacks.copy_count, "");
     profile_set_fact(pipeline->profile, FACT_LOST, pipeline->lost_count, "");
@@ -197,13 +210,11 @@ static void prepare_for_writing(struct pipeline *pipeline)
 
 void pipeline_settle(struct pipeline *pipeline)
 {
-    // An exit may have been among the lost records.
-    vec_each (process, &pipeline->tasks.processes) {
-        if (pipeline->lost_count && !(*process)->has_ended &&
-            !procfs_is_running((*process)->target.pid))
-            tasks_end(&pipeline->tasks, *process, true);
-    }
+    // An exit may have been among the lost records, or have come after leaving the cgroup.
+    if (pipeline->lost_count || pipeline->options.is_cpu_wide)
+        tasks_end_vanished(&pipeline->tasks);
     prepare_for_writing(pipeline);
+    reclaim_idle_roots(&pipeline->tasks);
 }
 
 void pipeline_finish(struct pipeline *pipeline)
@@ -218,6 +229,7 @@ void pipeline_finish(struct pipeline *pipeline)
 
 void pipeline_add_native_details(struct pipeline *pipeline)
 {
+    binaries_close_overwritten(&pipeline->tasks.binaries);
     native_details_add(pipeline->profile, &pipeline->tasks.binaries, &pipeline->tasks.sources,
                        &pipeline->stacks.samples_by_stack, &pipeline->options.details);
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "record/details.h"
+#include "record/strays.h"
 #include "record/tasks.h"
 
 struct pipeline_options {
     bool from_copies, loads_agents;
+    bool is_cpu_wide; // the events follow CPUs, and not threads
     size_t chain_limit;
     uint64_t fixed_period;         // the weight of a sample that states none
     const struct map *event_by_id; // rows of the profile's events; NULL if there is only one
@@ -17,6 +19,7 @@ struct pipeline {
     struct profile *profile;
     struct stacks stacks;
     struct tasks tasks;
+    struct strays strays;
     bool is_loading_agent; // as of the last tick
     uint64_t ignore_samples_after;
     uint64_t lost_count, lost_at;

@@ -14,6 +14,8 @@ struct process {
     struct process *parent; // by fork
     size_t thread_count;
     bool has_ended;
+    uint64_t found_gone_at; // without an event that said so
+    bool is_hidden;         // its mappings could not be read when it was found
     bool has_run; // it has been seen outside its exec
     bool has_jit_memory;
     bool has_unnamed_code, has_unannounced_code; // the latter is generated

@@ -2,15 +2,17 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "capture/cgroup.h"
+#include "capture/descriptors.h"
 #include "capture/launch.h"
 #include "capture/procfs.h"
 #include "capture/refusal.h"
 #include "profile/writer.h"
 #include "record/facts.h"
+#include "record/reclaim.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -32,7 +34,7 @@ struct session {
     struct pipeline pipeline;
     struct launch launch;
     thread_ids attached;
-    int signal_fd;
+    int cgroup_fd, signal_fd;
 
     uint64_t start_time, stop_time; // the latter is 0 while sampling goes on
     uint64_t next_write, next_progress;
@@ -62,13 +64,9 @@ static void block_signals(struct session *session, sigset_t *original)
     session->signal_fd = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static void allow_many_files(void)
+static bool is_cpu_wide(const struct session_options *options)
 {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    return options->cgroup || options->is_machine_wide;
 }
 
 static bool prepare_command(struct session *session, const sigset_t *signal_mask,
@@ -104,6 +102,13 @@ static bool open_target(struct session *session, struct error *error)
     const struct session_options *options = session->options;
     if (options->command)
         return sampler_follow_launch(&session->sampler, session->launch.pid, error);
+    if (options->is_machine_wide)
+        return sampler_follow_machine(&session->sampler, error);
+    if (options->cgroup) {
+        session->cgroup_fd = cgroup_open(options->cgroup, error);
+        return session->cgroup_fd >= 0 &&
+               sampler_follow_cgroup(&session->sampler, session->cgroup_fd, options->cgroup, error);
+    }
     for (size_t i = 0; i < options->pid_count; i++) {
         if (!attach(session, options->pids[i], error))
             return false;
@@ -125,24 +130,48 @@ static void load_agents(struct session *session)
                  0);
 }
 
-static bool begin(struct session *session, struct error *error)
+// Waiting for a process's first sample would be too late for one that then exits.
+static void adopt_bystanders(struct session *session)
 {
-    session->start_time = clock_now();
-    session->next_write = session->start_time + WRITE_INTERVAL;
-    session->next_progress = session->start_time + PROGRESS_INTERVAL;
-    facts_describe_target(&session->profile, session->options->command, &session->attached);
-    facts_describe_sampling(&session->profile, &session->sampler, &session->options->sampling);
-    profile_set_fact(&session->profile, FACT_START, session->start_time, "");
-    profile_set_fact(&session->profile, FACT_WALL_START, clock_read(CLOCK_REALTIME), "");
-    if (!profile_writer_flush(&session->writer, &session->profile, error))
-        return false;
-    if (session->options->command)
-        return launch_release(&session->launch, session->options->command[0], error);
-    // In this order, no mapping can fall between the list and the events.
+    thread_ids processes = {0};
+    if (session->options->cgroup)
+        cgroup_list_processes(session->cgroup_fd, &processes);
+    else
+        procfs_list_processes(&processes);
+    vec_each (pid, &processes) {
+        reclaim_descriptors(&session->pipeline.tasks);
+        tasks_adopt(&session->pipeline.tasks, (uint32_t)*pid);
+    }
+    vec_deinit(&processes);
+}
+
+// In this order, no mapping can fall between the lists and the events.
+static void follow_running(struct session *session)
+{
     sampler_start(&session->sampler);
     map_each (slot, &session->pipeline.tasks.running)
         tasks_refresh(&session->pipeline.tasks, slot->pointer);
-    return true;
+    if (is_cpu_wide(session->options))
+        adopt_bystanders(session);
+}
+
+static bool begin(struct session *session, struct error *error)
+{
+    const struct session_options *options = session->options;
+    session->start_time = clock_now();
+    session->next_write = session->start_time + WRITE_INTERVAL;
+    session->next_progress = session->start_time + PROGRESS_INTERVAL;
+    if (is_cpu_wide(options))
+        facts_describe_cpu_wide_target(&session->profile, options->cgroup);
+    else
+        facts_describe_target(&session->profile, options->command, &session->attached);
+    facts_describe_sampling(&session->profile, &session->sampler, &options->sampling);
+    profile_set_fact(&session->profile, FACT_START, session->start_time, "");
+    profile_set_fact(&session->profile, FACT_WALL_START, clock_read(CLOCK_REALTIME), "");
+    if (!options->command)
+        follow_running(session);
+    return profile_writer_flush(&session->writer, &session->profile, error) &&
+           (!options->command || launch_release(&session->launch, options->command[0], error));
 }
 
 static bool start(struct session *session, struct error *error)
@@ -152,7 +181,7 @@ static bool start(struct session *session, struct error *error)
     block_signals(session, &signal_mask);
     if (options->command && !prepare_command(session, &signal_mask, error))
         return false;
-    allow_many_files(); // after the fork, so that the command's limit stays its own
+    descriptors_raise_limit(); // after the fork, so that the command's limit stays its own
     if (!sampler_init(&session->sampler, &options->sampling, error) ||
         !open_target(session, error) ||
         !profile_writer_open(&session->writer, options->output_path, error))
@@ -232,8 +261,10 @@ static void handle_event(void *pipeline, const struct event *event)
     pipeline_handle(pipeline, event);
 }
 
-static bool is_attached_to_any(const struct session *session)
+static bool has_target(const struct session *session)
 {
+    if (is_cpu_wide(session->options))
+        return !session->options->cgroup || cgroup_exists(session->cgroup_fd);
     vec_each (pid, &session->attached) {
         if (map_get(&session->pipeline.tasks.running, (uint64_t)*pid) && procfs_is_running(*pid))
             return true;
@@ -273,7 +304,7 @@ static void do_timed_work(struct session *session, uint64_t now)
         session->next_progress = now + PROGRESS_INTERVAL;
         struct session_progress progress = progress_of(session, now);
         options->show_progress(&progress);
-        if (!options->command && !is_attached_to_any(session))
+        if (!options->command && !has_target(session))
             stop_sampling(session);
     }
 }
@@ -338,6 +369,7 @@ struct session_result session_run(const struct session_options *options)
 {
     struct session session = {
         .options = options,
+        .cgroup_fd = -1,
         .signal_fd = -1,
         .launch.channel = -1,
         .sampler.rings.helper_stop_fd = -1,
@@ -348,7 +380,9 @@ struct session_result session_run(const struct session_options *options)
         &session.pipeline, &session.profile,
         &(struct pipeline_options){
             .from_copies = options->sampling.unwind != UNWIND_FRAME_POINTERS,
-            .loads_agents = !options->no_set_up,
+            // An agent cannot be unloaded, so it goes only into a JVM that was asked for.
+            .loads_agents = !options->no_set_up && !is_cpu_wide(options),
+            .is_cpu_wide = is_cpu_wide(options),
             .chain_limit = (size_t)io_read_integer("/proc/sys/kernel/perf_event_max_stack", 127),
             .fixed_period = options->sampling.period,
             .event_by_id = &session.sampler.event_by_id,
@@ -362,6 +396,7 @@ struct session_result session_run(const struct session_options *options)
         result.exit_status = exit_status_of(&session);
         result.is_recorded = !session.has_failed;
         result.still_running = session.launch.has_exited ? 0 : session.launch.pid;
+        result.has_lost_cgroup = options->cgroup && !has_target(&session);
         result.totals = progress_of(&session, 0);
     } else {
         options->show_error(&error);
@@ -373,6 +408,7 @@ struct session_result session_run(const struct session_options *options)
     sampler_deinit(&session.sampler);
     profile_deinit(&session.profile);
     vec_deinit(&session.attached);
+    io_close(&session.cgroup_fd);
     io_close(&session.signal_fd);
     return result;
 }

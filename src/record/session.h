@@ -21,6 +21,8 @@ struct session_options {
     char *const *command;
     const pid_t *pids;
     size_t pid_count;
+    const char *cgroup;
+    bool is_machine_wide;
 
     // Called a few times a second.
     void (*show_progress)(const struct session_progress *progress);
@@ -32,6 +34,7 @@ struct session_result {
     int exit_status;
     bool is_recorded;    // the file is finished
     pid_t still_running; // a command that did not end when it was asked to
+    bool has_lost_cgroup; // it was removed, which ended the recording
     struct session_progress totals;
 };
 

@@ -5,6 +5,7 @@
 #include "formats/proc_maps.h"
 #include "record/jvm.h"
 #include "record/naming.h"
+#include "record/process_problems.h"
 
 #include <unistd.h>
 
@@ -87,6 +88,19 @@ void tasks_deinit(struct tasks *tasks)
 }
 
 // `like` gives the user and the root, in case the process is already gone.
+static struct target find_target(struct tasks *tasks, pid_t pid, const struct target *like,
+                                 uint64_t start_time)
+{
+    bool is_in_namespace = like->inner_pid != like->pid;
+    pid_t inner_pid = like->pid == pid ? like->inner_pid : is_in_namespace ? 0 : pid;
+    struct target target = {pid, inner_pid, like->user, like->root_fd, start_time};
+    // With a pid from one namespace and a root from another, its map would be a stranger's.
+    if (!target_refresh(&target, &tasks->roots) && target.inner_pid != pid &&
+        target.root_fd == tasks->self.root_fd)
+        target.inner_pid = 0;
+    return target;
+}
+
 static struct process *add_process(struct tasks *tasks, uint32_t pid, const struct target *like,
                                    uint64_t start_time)
 {
@@ -95,9 +109,7 @@ static struct process *add_process(struct tasks *tasks, uint32_t pid, const stru
         free(process);
         return NULL;
     }
-    pid_t inner_pid = like->pid == (pid_t)pid ? like->inner_pid : (pid_t)pid;
-    process->target = (struct target){(pid_t)pid, inner_pid, like->user, like->root_fd, start_time};
-    target_refresh(&process->target, &tasks->roots);
+    process->target = find_target(tasks, (pid_t)pid, like, start_time);
     process->sources = &tasks->sources;
     jit_feed_init(&process->feed, &process->target, &tasks->feeds);
     process->row = profile_append(&tasks->profile->processes, (struct profile_process){.pid = pid});
@@ -133,7 +145,7 @@ void tasks_refresh(struct tasks *tasks, struct process *process)
 {
     thread_ids threads = {0};
     procfs_list_threads(process->target.pid, &threads);
-    if (threads.count)
+    if (threads.count && process->thread_count)
         remove_threads(tasks, process, WALK_CHAIN_MISSING);
     vec_each (tid, &threads)
         adopt_thread(tasks, process, *tid);
@@ -147,7 +159,14 @@ static struct process *adopt_process(struct tasks *tasks, uint32_t pid)
     if (!process)
         return NULL;
     tasks_refresh(tasks, process);
+    process->is_hidden = !process->mappings.sorted.count;
     return process;
+}
+
+void tasks_adopt(struct tasks *tasks, uint32_t pid)
+{
+    if (!map_get(&tasks->running, pid) && procfs_is_running((pid_t)pid))
+        adopt_process(tasks, pid);
 }
 
 struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
@@ -179,11 +198,15 @@ void tasks_handle_fork(struct tasks *tasks, const struct event *event)
     struct process *same_pid = map_get_pointer(&tasks->running, event->pid);
     if (same_pid)
         tasks_end(tasks, same_pid, true);
+    // A parent that has just made namespaces for its child has often entered one itself.
+    if (!procfs_is_running((pid_t)event->pid))
+        target_refresh(&parent->target, &tasks->roots);
     struct process *child = add_process(tasks, event->pid, &parent->target, event->time);
     if (!child)
         return;
     child->parent = parent;
     child->has_run = true;
+    child->is_hidden = parent->is_hidden;
     child->runtime = child->feed.runtime = parent->runtime;
     child->feed.stream_list = parent->feed.stream_list;
     child->has_jit_memory = parent->has_jit_memory;
@@ -231,15 +254,27 @@ static void follow_descriptor(struct tasks *tasks, struct process *process,
             profile_text(tasks->profile, tasks->profile->modules.items[binary->row].path));
 }
 
-void tasks_handle_mapping(struct tasks *tasks, struct process *process,
-                          const struct event_mapping *mapping)
+// A dump is named jit-PID.dump, after the pid that its writer sees.
+static pid_t pid_in_dump_name(struct span path)
+{
+    struct cursor name = cursor_over(span_base_name(path));
+    uint64_t pid = cursor_accept(&name, "jit-") ? cursor_decimal(&name) : 0;
+    return cursor_accept(&name, ".dump") && pid <= INT32_MAX ? (pid_t)pid : 0;
+}
+
+static void add_mapping(struct tasks *tasks, struct process *process,
+                        const struct event_mapping *mapping, uint64_t time)
 {
     struct mapped_file file =
-        binaries_identify(&tasks->binaries, &process->target, process->row, mapping);
+        binaries_identify(&tasks->binaries, &process->target, process->row, mapping, time);
+    if (file.binary)
+        binary_offer_root(file.binary, &process->target);
     // A server may have changed its user or its root since its exec.
     if (!file.binary && (!process->has_jit_memory || file.dump_fd >= 0))
         target_refresh(&process->target, &tasks->roots);
     if (file.dump_fd >= 0) {
+        if (!process->target.inner_pid)
+            process->target.inner_pid = pid_in_dump_name(mapping->path);
         jit_feed_add_dump(&process->feed, file.dump_fd, mapping->path);
         set_up_tidy_dump(&tasks->set_up, process, mapping->path);
     }
@@ -263,6 +298,12 @@ void tasks_handle_mapping(struct tasks *tasks, struct process *process,
     }
 }
 
+void tasks_handle_mapping(struct tasks *tasks, struct process *process,
+                          const struct event_mapping *mapping)
+{
+    add_mapping(tasks, process, mapping, tasks->horizon);
+}
+
 void tasks_read_mappings(struct tasks *tasks, struct process *process)
 {
     process->mappings_read_at = clock_now();
@@ -273,7 +314,7 @@ void tasks_read_mappings(struct tasks *tasks, struct process *process)
         if (proc_maps_parse_executable(cursor_until(&lines, '\n'), &mapping) &&
             !(mappings_find(&process->mappings, mapping.start) &&
               mappings_find(&process->mappings, mapping.start + mapping.size - 1)))
-            tasks_handle_mapping(tasks, process, &mapping);
+            add_mapping(tasks, process, &mapping, clock_now());
     }
 }
 
@@ -281,8 +322,10 @@ void tasks_poll(struct tasks *tasks, struct process *process, enum poll_depth de
 {
     const struct jit_source *map = process->feed.map;
     jit_feed_poll(&process->feed, depth, tasks->horizon);
-    if (process->feed.map != map)
+    if (process->feed.map != map) {
+        process_problems_check_map(process, &tasks->running, tasks->profile);
         set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_TMP);
+    }
 }
 
 static bool may_have_announced(const struct process *process)
@@ -310,6 +353,20 @@ void tasks_end(struct tasks *tasks, struct process *process, bool has_exited)
     set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_WORKING_DIRECTORY);
 }
 
+// The events from before it was found gone must be handled first.
+void tasks_end_vanished(struct tasks *tasks)
+{
+    vec_each (item, &tasks->processes) {
+        struct process *process = *item;
+        if (process->has_ended)
+            continue;
+        if (process->found_gone_at && process->found_gone_at < tasks->horizon)
+            tasks_end(tasks, process, true);
+        else if (!process->found_gone_at && !procfs_exists(process->target.pid))
+            process->found_gone_at = clock_now();
+    }
+}
+
 // Its last names may be in a buffer of an ancestor that is still running.
 static bool may_get_more_names(const struct process *process)
 {
@@ -322,24 +379,29 @@ static bool may_get_more_names(const struct process *process)
     return false;
 }
 
-void tasks_settle(struct tasks *tasks)
+static void report_problems(struct tasks *tasks, const struct process *process)
 {
-    // Parents first here, since their files name their children's code too.
-    vec_each (item, &tasks->processes) {
-        struct process *process = *item;
-        if (may_have_announced(process))
-            tasks_poll(tasks, process, process->has_ended ? POLL_KNOWN_FILES : POLL_FOR_NEW_MAP);
-        naming_catch_up(tasks->profile, process);
-    }
+    if (tasks->has_bystanders && !process->sites.count)
+        return;
+    if (may_have_announced(process))
+        jit_feed_report_problems(&process->feed, process->has_unannounced_code, tasks->profile);
+    set_up_report_problems(&tasks->set_up, process, tasks->profile);
+    if (process->jvm)
+        jvm_report_problems(process->jvm, tasks->profile);
+    process_problems_report(process, tasks->has_bystanders, tasks->profile);
+}
+
+// Children first, since a parent stays for as long as it has any. Returns whether one that was let
+// go had unnamed code.
+static bool let_go(struct tasks *tasks, bool (*must_stay)(const struct process *process))
+{
+    bool had_unnamed_code = false;
     for (size_t i = tasks->processes.count; i-- > 0;) {
         struct process *process = tasks->processes.items[i];
-        if (may_get_more_names(process))
+        if (must_stay(process))
             continue;
-        if (may_have_announced(process))
-            jit_feed_report_problems(&process->feed, process->has_unannounced_code, tasks->profile);
-        set_up_report_problems(&tasks->set_up, process, tasks->profile);
-        if (process->jvm)
-            jvm_report_problems(process->jvm, tasks->profile);
+        had_unnamed_code |= process->has_unannounced_code;
+        report_problems(tasks, process);
         destroy_process(process);
         tasks->processes.items[i] = NULL;
     }
@@ -349,4 +411,28 @@ void tasks_settle(struct tasks *tasks)
             tasks->processes.items[kept++] = *process;
     }
     tasks->processes.count = kept;
+    return had_unnamed_code;
+}
+
+static bool is_needed_or_holds_no_file(const struct process *process)
+{
+    return !process->has_ended || process->feed.children.count ||
+           !(process->feed.has_files || process->leftovers.working_directories.count);
+}
+
+bool tasks_give_up_waiting(struct tasks *tasks)
+{
+    return let_go(tasks, is_needed_or_holds_no_file);
+}
+
+void tasks_settle(struct tasks *tasks)
+{
+    // Parents first here, since their files name their children's code too.
+    vec_each (item, &tasks->processes) {
+        struct process *process = *item;
+        if (may_have_announced(process))
+            tasks_poll(tasks, process, process->has_ended ? POLL_KNOWN_FILES : POLL_FOR_NEW_MAP);
+        naming_catch_up(tasks->profile, process);
+    }
+    let_go(tasks, may_get_more_names);
 }

@@ -23,7 +23,8 @@ struct tasks {
     struct map running;              // by pid
     struct map threads;              // by tid
     struct target self;              // stands in for what cannot be read of a process that is gone
-    uint64_t all_polled_at;
+    uint64_t all_polled_at, reclaim_failed_at;
+    bool has_bystanders; // processes that nobody named, of which the idle ones are of no interest
     uint64_t horizon; // all events up to this time have been handled
 };
 
@@ -33,6 +34,8 @@ void tasks_deinit(struct tasks *tasks);
 
 // Finds a thread. One that no event has introduced is looked up in /proc, with its process.
 struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+// Follows a process that was there before the events began, unless it has exited.
+void tasks_adopt(struct tasks *tasks, uint32_t pid);
 void tasks_handle_fork(struct tasks *tasks, const struct event *event);
 void tasks_handle_exec(struct tasks *tasks, const struct event *event);
 void tasks_handle_exit(struct tasks *tasks, const struct event *event);
@@ -49,3 +52,8 @@ void tasks_poll(struct tasks *tasks, struct process *process, enum poll_depth de
 void tasks_end(struct tasks *tasks, struct process *process, bool has_exited);
 // Applies late names, and lets go of the processes that can get no more.
 void tasks_settle(struct tasks *tasks);
+// After that, lets go of the ended ones that keep files open while they wait for a parent's names.
+// Returns whether any of those had unnamed code.
+bool tasks_give_up_waiting(struct tasks *tasks);
+// Ends the processes whose exit no event will tell of. It takes two calls to be sure of one.
+void tasks_end_vanished(struct tasks *tasks);

@@ -17,15 +17,6 @@ static inline double cpu_seconds(void)
 #define SLICE_STORAGE __thread
 #endif
 
-// About a quarter of a millisecond's worth of loop turns. It varies, so that a workload cannot fall
-// into step with the sampling clock.
-static inline uint64_t next_slice(void)
-{
-    static SLICE_STORAGE uint32_t state = 1;
-    state = state * 1664525 + 1013904223;
-    return 30000 + (state >> 16);
-}
-
 // Under emulation, starting takes so long that workloads must run for longer to outweigh it.
 static inline double slowness(void)
 {
@@ -33,6 +24,18 @@ static inline double slowness(void)
     const char *factor = getenv("WORKLOAD_SLOWNESS");
     return factor ? strtod(factor, NULL) : 1;
     // NOLINTEND(bugprone-signal-handler)
+}
+
+// About a quarter of a millisecond's worth of loop turns. It varies, so that a workload cannot fall
+// into step with the sampling clock. Emulation slows reading the clock far more than it slows the
+// loops, so slices are then longer.
+static inline uint64_t next_slice(void)
+{
+    static SLICE_STORAGE uint32_t state = 1, stretch;
+    if (!stretch)
+        stretch = (uint32_t)(slowness() * slowness() * slowness());
+    state = state * 1664525 + 1013904223;
+    return (uint64_t)(30000 + (state >> 16)) * stretch;
 }
 
 #define FOR_CPU_SECONDS(seconds)                                                                   \
