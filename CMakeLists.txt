@@ -64,6 +64,9 @@ add_library(jitscope_core STATIC ${core_sources})
 target_link_libraries(jitscope_core PUBLIC jitscope_settings jitscope_sanitizers
   jitscope_dependencies)
 
+set_source_files_properties(src/runtimes/ruby.c PROPERTIES
+  OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/runtimes/ruby_hook.rb)
+
 add_subdirectory(fuzz)
 if(JITSCOPE_FUZZ)
   return()

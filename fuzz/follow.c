@@ -21,12 +21,9 @@ static struct timeline *timeline_of(struct jit_poll *poll, uint32_t pid, uint64_
 static void look_up_everything(const struct timeline *timeline, struct profile *profile)
 {
     for (size_t i = 0; i < timeline->all.count; i++) {
-        struct announcement announcement = timeline->all.items[i];
-        CLEANUP(history_deinit) struct history history = {0};
-        history_update(&history, timeline, announcement.start);
-        const struct announcement *found =
-            history_at(&history, timeline, announcement.time).announcement;
-        REQUIRE(!found || announcement.start - found->start < found->size);
+        struct announcement announcement = timeline_get(timeline, i);
+        struct announcement found = timeline_at(timeline, announcement.start, announcement.time);
+        REQUIRE(!found.source || announcement.start - found.start < found.size);
         struct jit_function *function =
             announcement.source ? jit_source_function(&announcement, profile) : NULL;
         for (size_t line = 1; function && line < function->lines.count; line++)

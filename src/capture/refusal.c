@@ -82,11 +82,12 @@ bool refusal_explain_cpu_wide(int number, const char *cgroup, struct error *erro
 {
     struct refusal_setting setting = refusal_read_setting();
     if (number == EACCES || number == EPERM)
-        return error_set(error,
-                         "not permitted to record %s: that takes CAP_PERFMON, or "
-                         "kernel.perf_event_paranoid at 0, and it is %ld. Run jitscope as root, or "
-                         "name your own processes with -p. In a container, add `--cap-add PERFMON`.",
-                         cgroup ? "a cgroup" : "the whole machine", setting.paranoid);
+        return error_set(
+            error,
+            "not permitted to record %s: that takes CAP_PERFMON, or "
+            "kernel.perf_event_paranoid at 0, and it is %ld. Run jitscope as root, or "
+            "name your own processes with -p. In a container, add `--cap-add PERFMON`.",
+            cgroup ? "a cgroup" : "the whole machine", setting.paranoid);
     if (cgroup && (number == ENOENT || number == EBADF))
         return error_set(error,
                          "perf events do not follow the hierarchy that %s is in. Give the line of "

@@ -54,10 +54,11 @@ static struct survey_check check_kernel_frames(struct trial *trial)
 {
     if (trial->sampler.sees_kernel)
         return YES("Time in the kernel is sampled too.");
-    return verdict(GRANT_NO,
-                   memory_format("Time in the kernel is left out: kernel.perf_event_paranoid is %ld.",
-                                 trial->paranoid),
-                   memory_format(PERFMON_FIX, 1));
+    return verdict(
+        GRANT_NO,
+        memory_format("Time in the kernel is left out: kernel.perf_event_paranoid is %ld.",
+                      trial->paranoid),
+        memory_format(PERFMON_FIX, 1));
 }
 
 static struct survey_check check_kernel_names(struct trial *trial)
@@ -70,12 +71,14 @@ static struct survey_check check_kernel_names(struct trial *trial)
     long restriction = io_read_integer("/proc/sys/kernel/kptr_restrict", 0);
     char *detail = memory_format("/proc/kallsyms gives no addresses.");
     if (restriction > 1)
-        return verdict(GRANT_NO, detail,
-                       memory_format("Run `sudo sysctl kernel.kptr_restrict=1`, and jitscope as root."));
-    return verdict(GRANT_NO, detail,
-                   memory_format(AS_ROOT ", or give it CAP_SYSLOG, or run `sudo sysctl%s%s`.",
-                                 restriction ? " kernel.kptr_restrict=0" : "",
-                                 trial->paranoid > 1 || !restriction ? " kernel.perf_event_paranoid=1" : ""));
+        return verdict(
+            GRANT_NO, detail,
+            memory_format("Run `sudo sysctl kernel.kptr_restrict=1`, and jitscope as root."));
+    return verdict(
+        GRANT_NO, detail,
+        memory_format(AS_ROOT ", or give it CAP_SYSLOG, or run `sudo sysctl%s%s`.",
+                      restriction ? " kernel.kptr_restrict=0" : "",
+                      trial->paranoid > 1 || !restriction ? " kernel.perf_event_paranoid=1" : ""));
 }
 
 static struct survey_check check_hardware_counters(struct trial *trial)
@@ -88,7 +91,8 @@ static struct survey_check check_hardware_counters(struct trial *trial)
     AUTO_CLOSE int fd = perf_open(&attribute, 0, -1);
     if (fd >= 0)
         return YES("-e cycles works.");
-    return verdict(GRANT_NO, memory_format("-e cycles fails. The default, cpu-clock, needs no counter."),
+    return verdict(GRANT_NO,
+                   memory_format("-e cycles fails. The default, cpu-clock, needs no counter."),
                    memory_format("Use a physical machine, or a virtual one that is given a PMU."));
 }
 
@@ -127,9 +131,10 @@ static struct survey_check check_process_memory(struct trial *trial)
                        memory_format("No process can be read (%s), so interpreted Java and code "
                                      "listed only for debuggers have no names.",
                                      strerror(failure)),
-                       memory_format(scope > 1 ? "Run `sudo sysctl kernel.yama.ptrace_scope=1`."
-                                               : "Allow process_vm_readv in the seccomp profile, or "
-                                                 "add `--cap-add SYS_PTRACE` in a container."));
+                       memory_format(scope > 1
+                                         ? "Run `sudo sysctl kernel.yama.ptrace_scope=1`."
+                                         : "Allow process_vm_readv in the seccomp profile, or "
+                                           "add `--cap-add SYS_PTRACE` in a container."));
     if (privileges_include(CAP_SYS_PTRACE))
         return YES("Any process's code and runtime tables can be read.");
     return verdict(GRANT_LIMITED,
@@ -147,12 +152,11 @@ static struct survey_check check_locked_memory(struct trial *trial)
     if (size == wanted)
         return YES("Each CPU gets its full buffer of %zu KiB.", size >> 10);
     size_t needed = (wanted + (size_t)getpagesize()) * sampler->rings.all.count;
-    return verdict(GRANT_LIMITED,
-                   memory_format("Each CPU's buffer is %zu KiB of %zu, and stack copies are %s bytes.",
-                                 size >> 10, wanted >> 10,
-                                 text_count(sampler->options.stack_copy_size).text),
-                   memory_format("Raise `ulimit -l` to %zu, or give jitscope CAP_IPC_LOCK.",
-                                 needed >> 10));
+    return verdict(
+        GRANT_LIMITED,
+        memory_format("Each CPU's buffer is %zu KiB of %zu, and stack copies are %s bytes.",
+                      size >> 10, wanted >> 10, text_count(sampler->options.stack_copy_size).text),
+        memory_format("Raise `ulimit -l` to %zu, or give jitscope CAP_IPC_LOCK.", needed >> 10));
 }
 
 static struct survey_check check_open_files(struct trial *trial)
@@ -167,7 +171,8 @@ static struct survey_check check_open_files(struct trial *trial)
     if (threads >= MANY_THREADS)
         return verdict(GRANT_YES, detail, NULL);
     return verdict(GRANT_LIMITED, detail,
-                   memory_format("Raise the hard limit with `ulimit -n %" PRIu64 "` as root, or with "
+                   memory_format("Raise the hard limit with `ulimit -n %" PRIu64
+                                 "` as root, or with "
                                  "LimitNOFILE in a service.",
                                  MANY_THREADS * cpus + reserved));
 }
@@ -175,18 +180,22 @@ static struct survey_check check_open_files(struct trial *trial)
 // Trying it would sample other people's processes, so this goes by the kernel's rule.
 static struct survey_check check_cpu_wide(const struct trial *trial, const char *what)
 {
-    if (trial->paranoid > 0 && !privileges_include(CAP_PERFMON) && !privileges_include(CAP_SYS_ADMIN))
-        return verdict(GRANT_NO,
-                       memory_format("Not permitted: kernel.perf_event_paranoid is %ld.", trial->paranoid),
-                       memory_format(PERFMON_FIX, 0));
+    if (trial->paranoid > 0 && !privileges_include(CAP_PERFMON) &&
+        !privileges_include(CAP_SYS_ADMIN))
+        return verdict(
+            GRANT_NO,
+            memory_format("Not permitted: kernel.perf_event_paranoid is %ld.", trial->paranoid),
+            memory_format(PERFMON_FIX, 0));
     if (!privileges_include(CAP_SYS_PTRACE))
-        return verdict(GRANT_LIMITED,
-                       memory_format("%s can be sampled, but other users' processes lack names.", what),
-                       memory_format(AS_ROOT ", with CAP_SYS_PTRACE."));
+        return verdict(
+            GRANT_LIMITED,
+            memory_format("%s can be sampled, but other users' processes lack names.", what),
+            memory_format(AS_ROOT ", with CAP_SYS_PTRACE."));
     if (!privileges_show_all_processes())
-        return verdict(GRANT_LIMITED,
-                       memory_format("%s can be sampled, but only this pid namespace is seen.", what),
-                       memory_format("Run jitscope on the host, or in a container with `--pid=host`."));
+        return verdict(
+            GRANT_LIMITED,
+            memory_format("%s can be sampled, but only this pid namespace is seen.", what),
+            memory_format("Run jitscope on the host, or in a container with `--pid=host`."));
     return YES("%s can be sampled.", what);
 }
 
@@ -247,9 +256,10 @@ void survey_init(struct survey *survey)
     struct trial trial = {.paranoid = refusal_read_setting().paranoid};
     *survey = (struct survey){.can_record = open_sampler(&trial)};
     for (size_t i = 0; i < ARRAY_LENGTH(checks); i++) {
-        struct survey_check check = survey->can_record || !checks[i].needs_perf_events
-                                        ? checks[i].run(&trial)
-                                        : verdict(GRANT_NO, memory_format("Needs perf events."), NULL);
+        struct survey_check check =
+            survey->can_record || !checks[i].needs_perf_events
+                ? checks[i].run(&trial)
+                : verdict(GRANT_NO, memory_format("Needs perf events."), NULL);
         check.name = checks[i].name;
         check.title = checks[i].title;
         if (!check.detail || !vec_push(&survey->checks, check)) {

@@ -53,8 +53,8 @@ static int find_root(struct target_roots *roots, pid_t pid)
     }
     if (!vec_reserve(&roots->all, roots->all.count + 1))
         return -1;
-    struct target_root root = {namespace.st_ino, directory.st_ino, directory.st_dev, io_take(&fd),
-                               io_take(&namespace_fd), clock_now()};
+    struct target_root root = {namespace.st_ino, directory.st_ino,       directory.st_dev,
+                               io_take(&fd),     io_take(&namespace_fd), clock_now()};
     vec_push(&roots->all, root);
     return root.fd;
 }

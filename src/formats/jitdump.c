@@ -212,12 +212,28 @@ static enum jitdump_status mend_size(const struct jitdump_header *header, struct
     return JITDUMP_INCOMPLETE;
 }
 
+// A size that is too large would pass for padding, and take the next record with it.
+static bool hides_next_record(const struct jitdump_header *header, struct span bytes,
+                              const struct jitdump_record *record)
+{
+    const struct jitdump_load *load = &record->load;
+    size_t end =
+        JITDUMP_RECORD_HEADER_SIZE + LOAD_FIELDS_SIZE + load->name.size + 1 + load->code.size;
+    struct jitdump_record next = {0};
+    struct span rest = {bytes.data + end, bytes.size - end};
+    return end < record->size && parse_as_stated(header, rest, &next) != JITDUMP_MALFORMED &&
+           is_convincing(&next);
+}
+
 enum jitdump_status jitdump_parse_record(const struct jitdump_header *header, struct span bytes,
                                          struct jitdump_record *record)
 {
     enum jitdump_status status = parse_as_stated(header, bytes, record);
     if (status == JITDUMP_OK && record->type == JITDUMP_DEBUG_INFO && header->is_from_v8)
         return mend_size(header, bytes, record);
+    if (status == JITDUMP_OK && record->type == JITDUMP_LOAD &&
+        hides_next_record(header, bytes, record))
+        return JITDUMP_MALFORMED;
     return status;
 }
 

@@ -1,10 +1,34 @@
 #include "formats/perf_map.h"
 
-#include "base/cursor.h"
+#include "base/memory.h"
+
+// Looking only so far for an LF keeps a map that has none from taking quadratic time.
+enum { WINDOW = 256 };
+
+struct span perf_map_take_line(struct cursor *lines)
+{
+    size_t start = lines->offset;
+    for (bool has_ended = false; !has_ended && cursor_left(lines);) {
+        struct cursor ahead = *lines;
+        struct cursor window = cursor_split(&ahead, MIN(cursor_left(lines), WINDOW));
+        struct cursor line = cursor_over(cursor_until(&window, '\n'));
+        size_t size = cursor_until(&line, '\r').size;
+        cursor_skip(lines, size);
+        has_ended = size < window.size;
+    }
+    cursor_accept(lines, "\r");
+    cursor_accept(lines, "\n");
+    return (struct span){lines->data + start, lines->offset - start};
+}
+
+bool perf_map_line_is_whole(struct span line)
+{
+    return span_ends_with(line, span_of("\n")) || span_ends_with(line, span_of("\r"));
+}
 
 static bool is_trailing_space(char byte)
 {
-    return byte == '\r' || byte == ' ' || byte == '\t';
+    return byte == '\n' || byte == '\r' || byte == ' ' || byte == '\t';
 }
 
 enum perf_map_line perf_map_parse_line(struct span line, struct perf_map_entry *entry)

@@ -14,7 +14,7 @@ static void check_line(struct inspection *inspection, struct span line, uint64_t
         inspection_report(
             inspection, offset, "malformed-line",
             "This line is not `START SIZE name` with both numbers in hexadecimal: %.*s",
-            (int)MIN(line.size, 80), line.data);
+            (int)MIN(line.size - perf_map_line_is_whole(line), 80), line.data);
     if (kind != PERF_MAP_ENTRY)
         return;
     vec_push(&inspection->functions,
@@ -72,9 +72,9 @@ void inspect_perf_map(struct inspection *inspection, struct span bytes)
 {
     for (struct cursor lines = cursor_over(bytes); cursor_left(&lines);) {
         size_t offset = lines.offset;
-        struct span line = cursor_until(&lines, '\n');
+        struct span line = perf_map_take_line(&lines);
         check_line(inspection, line, offset);
-        if (lines.offset == offset + line.size)
+        if (!perf_map_line_is_whole(line))
             inspection_report(inspection, offset, "unfinished-line",
                               "The last line has no newline. It may be half written, and perf "
                               "drops its last character.");

@@ -115,6 +115,7 @@ static struct binary *add_binary(struct binaries *binaries, const struct target 
         give_file(binaries, binary, target, file, path);
     if (binary->module) {
         binary->runtime = runtime_of_module(binary->module);
+        binary->compiled_by = runtime_of_image(binary->module);
         binary->gdb_descriptor = module_find_export(binary->module, GDB_DESCRIPTOR_SYMBOL);
         binary->knows_gdb_descriptor = binary->gdb_descriptor;
         if (span_starts_with(span_base_name(path), "libc"))
@@ -204,7 +205,8 @@ static struct binary *find_vdso(struct binaries *binaries, const struct target *
 }
 
 struct mapped_file binaries_identify(struct binaries *binaries, const struct target *target,
-                                     uint32_t process_row, const struct event_mapping *mapping, uint64_t time)
+                                     uint32_t process_row, const struct event_mapping *mapping,
+                                     uint64_t time)
 {
     if (span_is(mapping->path, "[vdso]"))
         return (struct mapped_file){find_vdso(binaries, target, mapping), -1};
@@ -312,7 +314,8 @@ uint64_t binary_gdb_descriptor(struct binary *binary)
 
 const struct unwind_table *binary_unwind_table(struct binary *binary)
 {
-    if (!binary->has_unwind_table && is_usable(binary) && elf_file_is_native(binary->module->file)) {
+    if (!binary->has_unwind_table && is_usable(binary) &&
+        elf_file_is_native(binary->module->file)) {
         AUTO_BUFFER storage = {0};
         struct eh_frame section;
         // An FDE for address 0 belongs to a function that the linker discarded.
@@ -339,7 +342,11 @@ uint32_t binary_code(struct binary *binary, struct profile *profile, uint64_t ad
         return row;
 
     AUTO_BUFFER name = {0};
-    if (symbol) {
+    struct code_name parsed = {0};
+    if (symbol && binary->compiled_by &&
+        binary->compiled_by->parse_name(span_of(symbol->name), &parsed)) {
+        name = parsed.function;
+    } else if (symbol) {
         code.tier = profile_string(profile, demangle_symbol(span_of(symbol->name), &name));
     } else {
         struct span path = profile_text(profile, profile->modules.items[binary->row].path);

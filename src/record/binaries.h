@@ -10,7 +10,7 @@
 struct binary {
     struct module *module; // NULL if the file could not be opened, or has been closed
     uint32_t row;          // in the profile's modules
-    const struct runtime *runtime;
+    const struct runtime *runtime, *compiled_by;
     struct target first_user; // in whose root its sources are looked for
     uint64_t stream_list;     // the address of _IO_list_all, if this is glibc
 

@@ -74,8 +74,8 @@ void facts_check_coverage(const struct pipeline *pipeline, const struct sampler 
     const struct sampling_options *options = &sampler->options;
     uint64_t period = options->period ? options->period : SECOND / options->frequency;
     uint64_t unsampled = cpu_time - MIN(cpu_time, pipeline->first_event_weight);
-    bool has_other_cause =
-        pipeline->options.is_cpu_wide || !sampler->sees_kernel || pipeline->lost_count || pipeline->throttle_count;
+    bool has_other_cause = pipeline->options.is_cpu_wide || !sampler->sees_kernel ||
+                           pipeline->lost_count || pipeline->throttle_count;
     if (event_kind_is_clock(options->events[0]) && !has_other_cause && unsampled > cpu_time / 4 &&
         unsampled > 100 * period)
         profile_warn(pipeline->profile, "brief threads",

@@ -86,13 +86,10 @@ static bool name_target(struct target_namer *base, uint64_t address, struct buff
         if (binary_name_address(mapping->binary, in_file, name, offset))
             return true;
     }
-    const struct timeline *timeline = namer->process->feed.code;
-    CLEANUP(history_deinit) struct history history = {0};
-    history_update(&history, timeline, address);
-    const struct announcement *found =
-        history_at(&history, timeline, namer->sighting->time).announcement;
-    *offset = found ? address - found->start : 0;
-    return found && jit_source_name(found, name);
+    struct announcement found =
+        timeline_at(namer->process->feed.code, address, namer->sighting->time);
+    *offset = found.source ? address - found.start : 0;
+    return found.source && jit_source_name(&found, name);
 }
 
 static void add_line(struct profile *profile, struct process *process,

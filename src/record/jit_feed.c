@@ -190,8 +190,11 @@ static struct timeline *timeline_of(struct jit_poll *base, uint32_t inner_pid, u
     if (!inner_pid || inner_pid == (uint32_t)poll->feed->target->inner_pid ||
         shares_code(poll->feed))
         return &poll->feed->timeline;
-    if (time > poll->horizon)
-        return NULL; // a fork or an exec before it may not have been handled yet
+    // A fork or an exec before it may not have been handled yet.
+    if (time > poll->horizon) {
+        poll->feed->polled_at = MIN(poll->feed->polled_at, time - 1);
+        return NULL;
+    }
     struct jit_feed *feed = poll->feed, *subject = find_descendant(feed, inner_pid, time);
     if (subject)
         return &subject->timeline;

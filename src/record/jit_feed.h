@@ -23,8 +23,8 @@ struct jit_feed {
     VEC(struct jit_source *) sources;
     VEC(struct jit_source *) borrowed; // those of processes that link code for this one
     struct map descriptors;            // the addresses of GDB JIT descriptors that are followed
-    uint64_t polled_at;
-    uint64_t stream_list; // the address of glibc's list of FILEs in the process, or 0
+    uint64_t polled_at;                // all that was announced up to then has been read
+    uint64_t stream_list;              // the address of glibc's list of FILEs in the process, or 0
     uint64_t buffers_copied_at;
 
     // A forked child keeps its parent's code, and may write to its parent's dump.

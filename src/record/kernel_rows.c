@@ -4,7 +4,7 @@
 #include "record/site_rules.h"
 
 // A whole interpreter or a whole arena may be announced as one function.
-enum { LARGEST_CLEARED_RANGE = 1 << 20 };
+enum { LARGEST_CLEARED_RANGE = 1 << 20, MOST_PRESUMED_AT_FIRST = 50000 };
 
 #define ADDRESS_MASK ((UINT64_C(1) << KERNEL_RULE_SHIFT) - 1)
 
@@ -35,11 +35,11 @@ void kernel_rows_catch_up(struct kernel_rows *rows, struct process *process)
         runtime->keeps_frame_pointers)
         presumed = kernel_store_presumed_rule(&rows->store, runtime->has_own_stacks);
     for (; process->announcements_told < timeline->all.count; process->announcements_told++) {
-        const struct announcement *announcement = &timeline->all.items[process->announcements_told];
-        if (announcement->is_from_map || !announcement->has_twin)
-            kernel_store_set_rows(&rows->store, &process->in_kernel, announcement->start,
-                                  MIN(announcement->size, LARGEST_CLEARED_RANGE), NULL, 0,
-                                  announcement->source ? presumed : 0);
+        struct announcement announcement = timeline_get(timeline, process->announcements_told);
+        if (announcement.is_from_map || !announcement.has_twin)
+            kernel_store_set_rows(&rows->store, &process->in_kernel, announcement.start,
+                                  MIN(announcement.size, LARGEST_CLEARED_RANGE), NULL, 0,
+                                  announcement.source ? presumed : 0);
     }
 }
 
@@ -179,7 +179,8 @@ void kernel_rows_take_hint(struct kernel_rows *rows, struct site_finder *finder,
     if (!kernel_store_has_process(&rows->store, &process->in_kernel)) {
         kernel_store_add_process(&rows->store, &process->in_kernel, hint->process_key);
         bool presumes = process->runtime && process->runtime->keeps_frame_pointers;
-        process->announcements_told = presumes ? 0 : process->feed.code->all.count;
+        size_t count = process->feed.code->all.count;
+        process->announcements_told = count - (presumes ? MIN(count, MOST_PRESUMED_AT_FIRST) : 0);
         tell_mappings(rows, process);
     }
     // The copy may end before this frame, at a page that was never touched.

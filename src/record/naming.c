@@ -63,10 +63,10 @@ static void list_bindings(struct profile *profile, struct process *process, cons
     bindings->count = 0;
     for (uint64_t time = use->first_time; time <= use->last_time && time != UINT64_MAX;) {
         struct verdict verdict = history_at(&site->history, process->feed.code, time);
-        if (use->has_stand_in && verdict.announcement && verdict.announcement->is_from_map)
-            verdict.announcement = NULL;
+        if (use->has_stand_in && verdict.code.is_from_map)
+            verdict.code.source = NULL;
         struct jit_function *function = site_accept(site, profile, verdict, time, &use->witness);
-        uint64_t start = function && verdict.announcement ? verdict.announcement->start : 0;
+        uint64_t start = function ? verdict.code.start : 0;
         if (function)
             jit_details_add(profile, process,
                             &(struct jit_sighting){site, function, start, time,

@@ -52,8 +52,8 @@ static size_t take_block(struct perf_map_source *map, struct timeline *timeline,
     bool is_last_block = block_offset + block.size == source->file.size;
     for (struct cursor lines = cursor_over(block); cursor_left(&lines);) {
         size_t start = lines.offset;
-        struct span line = cursor_until(&lines, '\n');
-        bool is_whole = lines.offset > start + line.size;
+        struct span line = perf_map_take_line(&lines);
+        bool is_whole = perf_map_line_is_whole(line);
         if (!is_whole && line.size <= PERF_MAP_LONGEST_LINE && !(writer_is_gone && is_last_block))
             return start;
         if (!map->in_overlong_line && take_line(source, timeline, line, block_offset + start))
@@ -70,7 +70,7 @@ static void poll_map(struct jit_source *source, struct jit_poll *poll)
     if (growing_file_check(file))
         map->recent[map->batch_count++ % RECENT_BATCHES] =
             (struct batch){file->written_by, file->position};
-    else if (!poll->writer_is_gone)
+    else if (!poll->writer_is_gone && !file->tail.count)
         return;
 
     struct timeline *timeline = poll->timeline_of(poll, 0, 0);
@@ -94,7 +94,7 @@ static bool describe_line(struct jit_source *source, uint64_t item, bool name_on
         size *= 8;
         growing_file_read(&source->file, offset, size, &source->scratch);
         struct cursor cursor = cursor_over(buffer_span(&source->scratch));
-        line = cursor_until(&cursor, '\n');
+        line = perf_map_take_line(&cursor);
     } while (line.size == size && size <= PERF_MAP_LONGEST_LINE);
 
     struct perf_map_entry entry;

@@ -221,8 +221,11 @@ void pipeline_finish(struct pipeline *pipeline)
 {
     pipeline->tasks.horizon = UINT64_MAX;
     vec_each (process, &pipeline->tasks.processes) {
-        if (!(*process)->has_ended)
-            tasks_end(&pipeline->tasks, *process, !procfs_is_running((*process)->target.pid));
+        if ((*process)->has_ended)
+            continue;
+        bool survives = procfs_is_running((*process)->target.pid);
+        pipeline->tasks.set_up.has_survivors |= survives;
+        tasks_end(&pipeline->tasks, *process, !survives);
     }
     prepare_for_writing(pipeline);
 }

@@ -16,7 +16,7 @@ struct process {
     bool has_ended;
     uint64_t found_gone_at; // without an event that said so
     bool is_hidden;         // its mappings could not be read when it was found
-    bool has_run; // it has been seen outside its exec
+    bool has_run;           // it has been seen outside its exec
     bool has_jit_memory;
     bool has_unnamed_code, has_unannounced_code; // the latter is generated
     bool knows_descriptors;
@@ -34,6 +34,5 @@ struct process {
 
     const struct runtime *runtime;
     struct jvm *jvm; // NULL unless it is one
-    bool knows_leftovers;
     struct leftovers leftovers;
 };

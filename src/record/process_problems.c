@@ -34,8 +34,9 @@ void process_problems_report(const struct process *process, bool is_bystander,
                      "its namespaces could be read. Have it write a jitdump, or run for longer.",
                      pid);
     if (is_bystander && process->jvm && !jit_feed_has(&process->feed, &jitdump_source_kind))
-        profile_warn(profile, "jvm without agent",
-                     "Compiled Java methods have no lines or inlined calls, because --cgroup and -a "
-                     "load no agent into a JVM. Record it with `-p %d` for those.",
-                     pid);
+        profile_warn(
+            profile, "jvm without agent",
+            "Compiled Java methods have no lines or inlined calls, because --cgroup and -a "
+            "load no agent into a JVM. Record it with `-p %d` for those.",
+            pid);
 }

@@ -127,7 +127,7 @@ static void stop_waiting_for_names(struct tasks *tasks)
 void reclaim_descriptors(struct tasks *tasks)
 {
     // From the harmless to the costly.
-    static void (*const remedies[])(struct tasks *tasks) = {
+    static void (*const remedies[])(struct tasks * tasks) = {
         settle_ended_processes, close_unsampled_binaries, close_all_idle_roots,
         stop_waiting_for_names, close_sampled_binaries,
     };

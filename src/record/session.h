@@ -32,8 +32,8 @@ struct session_options {
 
 struct session_result {
     int exit_status;
-    bool is_recorded;    // the file is finished
-    pid_t still_running; // a command that did not end when it was asked to
+    bool is_recorded;     // the file is finished
+    pid_t still_running;  // a command that did not end when it was asked to
     bool has_lost_cgroup; // it was removed, which ended the recording
     struct session_progress totals;
 };

@@ -117,9 +117,9 @@ struct jit_function *site_accept(const struct site *site, struct profile *profil
                                  struct verdict verdict, uint64_t time,
                                  const struct witness *witness)
 {
-    const struct announcement *announcement = verdict.announcement;
+    const struct announcement *announcement = &verdict.code;
     struct jit_function *function =
-        announcement ? jit_source_function(announcement, profile) : NULL;
+        announcement->source ? jit_source_function(announcement, profile) : NULL;
     if (!function || !verdict.is_late)
         return function;
     if (announcement->time - time > USUAL_LATENESS &&
@@ -141,8 +141,8 @@ static void follow_announcements(struct site_finder *finder, struct site *site)
     struct verdict verdict = history_at(&site->history, timeline, finder->time);
     struct jit_function *function =
         site_accept(site, finder->profile, verdict, finder->time, &site->witness);
-    uint64_t start = function ? verdict.announcement->start : 0;
-    site->function_is_from_map = function && verdict.announcement->is_from_map;
+    uint64_t start = function ? verdict.code.start : 0;
+    site->function_is_from_map = function && verdict.code.is_from_map;
     site->function_holds_until = verdict.until;
     site->function_is_current = verdict.until == UINT64_MAX || verdict.is_late;
     if (function != site->function || start != site->function_start ||

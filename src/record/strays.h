@@ -1,5 +1,5 @@
-// Events on a whole CPU also come from tasks that are not followed: the idle task, those outside the
-// recorder's pid namespace, and threads that the kernel is still taking down after their exit.
+// Events on a whole CPU also come from tasks that are not followed: the idle task, those outside
+// the recorder's pid namespace, and threads that the kernel is still taking down after their exit.
 #pragma once
 
 #include "record/tasks.h"

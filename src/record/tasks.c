@@ -262,6 +262,20 @@ static pid_t pid_in_dump_name(struct span path)
     return cursor_accept(&name, ".dump") && pid <= INT32_MAX ? (pid_t)pid : 0;
 }
 
+static void meet_runtime(struct tasks *tasks, struct process *process,
+                         const struct mapping *mapping)
+{
+    const struct runtime *host = process->runtime;
+    process->runtime = mapping->binary->runtime;
+    if (process->runtime == &jvm_runtime && !process->jvm)
+        process->jvm = jvm_create(process, mapping->binary, mapping_bias(mapping));
+    set_up_watch(&tasks->set_up, process);
+    // Julia may load Python, and names that only their own runtime can read must stay readable.
+    if (host && host->has_plain_names && !process->runtime->has_plain_names && !process->jvm)
+        process->runtime = host;
+    process->feed.runtime = process->runtime;
+}
+
 static void add_mapping(struct tasks *tasks, struct process *process,
                         const struct event_mapping *mapping, uint64_t time)
 {
@@ -276,18 +290,15 @@ static void add_mapping(struct tasks *tasks, struct process *process,
         if (!process->target.inner_pid)
             process->target.inner_pid = pid_in_dump_name(mapping->path);
         jit_feed_add_dump(&process->feed, file.dump_fd, mapping->path);
+        tasks->all_polled_at = 0;
         set_up_tidy_dump(&tasks->set_up, process, mapping->path);
     }
     struct mapping added = {mapping->start, mapping->start + mapping->size, mapping->file_offset,
                             file.binary};
     if (file.binary && file.binary->stream_list)
         process->feed.stream_list = file.binary->stream_list + mapping_bias(&added);
-    if (file.binary && file.binary->runtime) {
-        process->runtime = process->feed.runtime = file.binary->runtime;
-        if (process->runtime == &jvm_runtime && !process->jvm)
-            process->jvm = jvm_create(process, file.binary, mapping_bias(&added));
-        set_up_watch(&tasks->set_up, process);
-    }
+    if (file.binary && file.binary->runtime)
+        meet_runtime(tasks, process, &added);
     process->has_jit_memory |= !file.binary && !span_is(mapping->path, "[vsyscall]");
     mappings_add(&process->mappings, added);
     follow_descriptor(tasks, process, &added);
@@ -322,6 +333,7 @@ void tasks_poll(struct tasks *tasks, struct process *process, enum poll_depth de
 {
     const struct jit_source *map = process->feed.map;
     jit_feed_poll(&process->feed, depth, tasks->horizon);
+    tasks->all_polled_at = MIN(tasks->all_polled_at, process->feed.polled_at);
     if (process->feed.map != map) {
         process_problems_check_map(process, &tasks->running, tasks->profile);
         set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_TMP);

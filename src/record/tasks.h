@@ -25,7 +25,7 @@ struct tasks {
     struct target self;              // stands in for what cannot be read of a process that is gone
     uint64_t all_polled_at, reclaim_failed_at;
     bool has_bystanders; // processes that nobody named, of which the idle ones are of no interest
-    uint64_t horizon; // all events up to this time have been handled
+    uint64_t horizon;    // all events up to this time have been handled
 };
 
 void tasks_init(struct tasks *tasks, struct profile *profile, struct stacks *stacks,

@@ -7,8 +7,9 @@
 //   3. the first announcement after that time, since JITs often announce code after running it
 #pragma once
 
-#include "base/map.h"
 #include "base/memory.h"
+
+#include <stdint.h>
 
 struct jit_source;
 
@@ -20,16 +21,34 @@ struct announcement {
     uint32_t earlier_us; // the true time may be up to this much earlier,
     uint16_t later_us;   // or this much later
     bool is_from_map;
-
-    // The timeline's own.
     bool is_moved; // it came here by a move, so it cannot have run here before
     bool has_twin; // a runtime that writes a map and a dump announces all code in both
-    uint32_t next; // in the same bucket, plus 1
+};
+
+// An announcement is stored in two parts, so that the millions of lines in a large map are small.
+struct timeline_range {
+    uint64_t start;
+    uint32_t size;
+    uint32_t next; // in the same chain, plus 1
+    uint32_t origin;
+    uint32_t item_step : 31; // from the origin's item
+    uint32_t has_twin : 1;
+};
+
+// What a run of announcements has in common.
+struct timeline_origin {
+    struct jit_source *source;
+    uint64_t time, item;
+    uint32_t earlier_us;
+    uint16_t later_us;
+    bool is_from_map, is_moved;
 };
 
 struct timeline {
-    VEC(struct announcement) all;
-    struct map buckets; // the newest announcement in each, plus 1
+    VEC(struct timeline_range) all;
+    VEC(struct timeline_origin) origins;
+    uint32_t *chains; // the newest range in each, plus 1
+    size_t chain_count;
     unsigned used_levels;
     size_t single_count[2]; // without a twin, by is_from_map
 
@@ -50,14 +69,17 @@ struct history {
 };
 
 struct verdict {
-    const struct announcement *announcement; // or NULL; valid until a timeline grows
-    uint64_t until;                          // the answer holds at least up to here
-    bool is_late;                            // by rule 3
-    bool is_ambiguous;                       // and others came at the same time
+    struct announcement code; // has no source if there is none
+    uint64_t until;           // the answer holds at least up to here
+    bool is_late;             // by rule 3
+    bool is_ambiguous;        // and others came at the same time
 };
 
 void timeline_deinit(struct timeline *timeline);
 void timeline_add(struct timeline *timeline, struct announcement announcement);
+struct announcement timeline_get(const struct timeline *timeline, size_t index);
+// For a single question. A history answers many about one address.
+struct announcement timeline_at(const struct timeline *timeline, uint64_t address, uint64_t time);
 void timeline_retire(struct timeline *timeline, uint64_t start, uint64_t time);
 // False if no code starts at `from` at that time.
 bool timeline_move(struct timeline *timeline, uint64_t from, uint64_t to, uint64_t time);

@@ -29,7 +29,9 @@ def namespaces():
 
 
 def jit(js, name, announce, seconds):
-    return contained(js, "testjit", f"hot-name={name}", f"announce={announce}", f"seconds={seconds}")
+    return contained(
+        js, "testjit", f"hot-name={name}", f"announce={announce}", f"seconds={seconds}"
+    )
 
 
 def assert_own_names(js, profile, *names):

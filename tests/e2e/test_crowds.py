@@ -70,7 +70,9 @@ def test_short_lived_containers(js):
 def test_more_binaries_than_descriptors(js):
     for number in range(120):
         os.link(js.program("castor"), js.directory / f"bin/copy{number}")
-    profile = record(js, 94 + 3 * os.cpu_count(), "sh", "-c", 'for copy in bin/copy*; do "$copy" 0.003; done')
+    profile = record(
+        js, 94 + 3 * os.cpu_count(), "sh", "-c", 'for copy in bin/copy*; do "$copy" 0.003; done'
+    )
     assert sum(entry["name"] == "castor" for entry in profile.report["functions"]) >= 0.95 * 120
     assert "lack lines, source and machine code" in profile.warnings
     assert "Names may be missing" not in profile.warnings

@@ -2,8 +2,8 @@
 //
 //   threads     all alive at once; each works for half a millisecond once a line arrives
 //   processes   one after another; each is a JIT with a perf map, and every 50th does some work
-//   containers  such JITs, which all work, each with a mount namespace, a /tmp and a pid 1 of its own
-//   residents   such JITs, which all work and stay until the last has
+//   containers  such JITs, which all work, each with a mount namespace, a /tmp and a pid 1 of its
+//   own residents   such JITs, which all work and stay until the last has
 #include "cpu_time.h"
 
 #include <inttypes.h>
@@ -68,7 +68,8 @@ static void threads(long count)
 static void be_jit(long number, bool works)
 {
     // push rbp; mov rbp, rsp; again: dec rdi; jnz again; pop rbp; ret
-    static const uint8_t code[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
+    static const uint8_t code[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff,
+                                   0xcf, 0x75, 0xfb, 0x5d, 0xc3};
     void *page =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(page != MAP_FAILED, "mmap");

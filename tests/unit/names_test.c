@@ -99,3 +99,40 @@ TEST(refusals_name_the_cause_and_the_fix)
     refusal_explain(ENOENT, &cycles, 0, (struct refusal_setting){2, false}, &error);
     assert_non_null(strstr(error.message, "-e cpu-clock"));
 }
+
+TEST(each_runtimes_names_come_apart)
+{
+    static const struct {
+        const struct runtime *runtime;
+        const char *announced, *function, *file, *tier;
+    } cases[] = {
+        {NULL, "JSC-FTL: hot#DW1Are", "hot", "", "ftl"},
+        {NULL, "JSC-Baseline: #AbCdEf", "(anonymous)", "", "baseline"},
+        {NULL, "JSC-Thunk: charAt", "Thunk charAt", "", ""},
+        {NULL, "py::Random.uniform:/lib/random.py", "Random.uniform", "/lib/random.py", ""},
+        {NULL, "py::<module>:/a/w.py", "(top level of w.py)", "/a/w.py", ""},
+        {NULL, "TRACE-12$Cart::total$3", "Cart::total", "", "trace"},
+        {NULL, "JIT$/a/w.php", "(top level of w.php)", "/a/w.php", "function"},
+        {&dotnet_runtime,
+         "instance int32[] [Lib] A.List`1[System.Char]+Node::Get(int32)[QuickJitted]",
+         "A.List.Node.Get", "", "QuickJitted"},
+        {&dotnet_runtime, "stub Allocate<FixupPrecode>", "FixupPrecode (stub)", "", ""},
+        {&julia_runtime, "julia_pushNOT._23", "push!", "", ""},
+        {&julia_runtime, "jfptr_hot_24.1", "hot (wrapper)", "", ""},
+        {&erlang_runtime, "$lists:any/2-CodeInfoPrologue", "lists:any/2", "", ""},
+        {&ruby_runtime, "[JIT] block in hot@app.rb:3", "block in hot", "app.rb", "yjit"},
+        {&ruby_runtime, "zjit::-@@app.rb:4", "-@", "app.rb", "zjit"},
+        {&mono_runtime, "A.Outer/Inner:Run (int)", "A.Outer.Inner.Run", "", ""},
+        // Anyone's JIT may use these.
+        {NULL, "julia_set_1", "julia_set_1", "", ""},
+        {NULL, "A:Run (int)", "A:Run (int)", "", ""},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        struct code_name name;
+        runtime_parse_name(cases[i].runtime, span_of(cases[i].announced), &name);
+        assert_span_equal(buffer_span(&name.function), cases[i].function);
+        assert_span_equal(name.file, cases[i].file);
+        assert_span_equal(name.tier, cases[i].tier);
+        buffer_deinit(&name.function);
+    }
+}

@@ -47,8 +47,9 @@ static void assert_names(struct follower *follower, const char *expected)
 {
     AUTO_BUFFER names = {0};
     struct profile *profile = &follower->profile;
-    vec_each (announcement, &follower->timeline.all) {
-        struct jit_function *function = jit_source_function(announcement, profile);
+    for (size_t i = 0; i < follower->timeline.all.count; i++) {
+        struct announcement announcement = timeline_get(&follower->timeline, i);
+        struct jit_function *function = jit_source_function(&announcement, profile);
         string_id name = function ? profile->codes.items[function->code].symbol : 0;
         buffer_format(&names, "%s;", profile_text(profile, name).data);
     }
@@ -124,7 +125,7 @@ TEST(a_dump_on_another_clock_is_timed_by_its_arrival)
     follower_init(&follower, false);
     write_and_poll(&follower, buffer_span(&dump), false);
     assert_int_equal(follower.source->mistimed_count, 1);
-    assert_true(follower.timeline.all.items[0].time <= follower.source->file.checked_at);
+    assert_true(timeline_get(&follower.timeline, 0).time <= follower.source->file.checked_at);
 }
 
 TEST(a_map_line_counts_once_it_is_whole)
@@ -162,4 +163,80 @@ TEST(an_overlong_map_line_is_skipped_whole)
     write_and_poll(&follower, buffer_span(&map), false);
     assert_names(&follower, "before;after;");
     assert_int_equal(follower.source->skipped_count, 1);
+}
+
+TEST(a_map_reads_the_same_however_it_is_spelled)
+{
+    static const char *const spellings[] = {
+        "a0 8 one\nb0 1f two words\n",
+        "a0 8 one\r\nb0 1f two words\r\n",
+        "a0 8 one\rb0 1f two words\r",
+        "\xef\xbb\xbf"
+        "a0 8 one\nb0 1f two words\n",
+        "a0\t8\tone\nb0 \t 1f\ttwo words \n",
+        "0XA0 0x8 one\n00B0 1F two words\n",
+        "\n\na0 8 one\n \r\n\nb0 1f two words\n\n",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(spellings); i++) {
+        CLEANUP(follower_deinit) struct follower follower;
+        follower_init(&follower, true);
+        for (const char *byte = spellings[i]; *byte; byte++)
+            write_and_poll(&follower, (struct span){byte, 1}, !byte[1]);
+        assert_names(&follower, "one;two words;");
+        assert_int_equal(timeline_at(&follower.timeline, 0xce, 0).start, 0xb0);
+        assert_null(timeline_at(&follower.timeline, 0xcf, 0).source);
+        assert_false(follower.source->skipped_count || follower.source->ends_torn);
+    }
+}
+
+static void reverse(char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size / 2; i++) {
+        char low = bytes[i];
+        bytes[i] = bytes[size - 1 - i];
+        bytes[size - 1 - i] = low;
+    }
+}
+
+TEST(a_dump_in_the_other_byte_order_is_read)
+{
+    AUTO_BUFFER dump = {0};
+    dump_header(&dump, 1, 0);
+    dump_load(&dump, 5, 0x1000, "swapped", BYTES(0x90, 0xc3));
+    static const uint8_t widths[] = {4, 4, 4, 4, 4, 4, 8, 8, 4, 4, 8, 4, 4, 8, 8, 8, 8};
+    for (size_t i = 0, offset = 0; i < ARRAY_LENGTH(widths); offset += widths[i++])
+        reverse(dump.items + offset, widths[i]);
+    CLEANUP(follower_deinit) struct follower follower;
+    follower_init(&follower, false);
+    write_and_poll(&follower, buffer_span(&dump), true);
+    assert_names(&follower, "swapped;");
+    assert_int_equal(timeline_at(&follower.timeline, 0x1001, 5).size, 2);
+}
+
+TEST(damage_to_one_record_costs_no_other)
+{
+    AUTO_BUFFER dump = {0};
+    dump_header(&dump, 1, 0);
+    dump_load(&dump, 5, 0x1000, "before", BYTES(0xc3));
+    size_t start = dump.count;
+    dump_load(&dump, 6, 0x2000, "victim", BYTES(0x90, 0xc3));
+    size_t end = dump.count;
+    dump_load(&dump, 7, 0x3000, "after", BYTES(0xc3));
+    dump_load(&dump, 8, 0x4000, "last", BYTES(0xc3));
+    for (size_t bit = 8 * start; bit < 8 * end; bit++) {
+        uint8_t *byte = (uint8_t *)dump.items + bit / 8;
+        *byte ^= (uint8_t)(1 << bit % 8);
+        CLEANUP(follower_deinit) struct follower follower;
+        follower_init(&follower, false);
+        write_and_poll(&follower, buffer_span(&dump), true);
+        size_t kept = 0;
+        for (size_t i = 0; i < follower.timeline.all.count; i++) {
+            struct announcement each = timeline_get(&follower.timeline, i);
+            kept += each.size == 1 && each.start != 0x2000;
+        }
+        if (kept != 3)
+            fail_msg("%zu of 3 are left with byte %zu of the record changed", kept,
+                     bit / 8 - start);
+        *byte ^= (uint8_t)(1 << bit % 8);
+    }
 }

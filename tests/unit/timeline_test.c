@@ -16,16 +16,22 @@ static void add(struct timeline *timeline, uint64_t item, uint64_t time, bool is
 
 static uint64_t item_at(const struct timeline *timeline, uint64_t address, uint64_t time)
 {
-    CLEANUP(history_deinit) struct history history = {0};
-    history_update(&history, timeline, address);
-    const struct announcement *found = history_at(&history, timeline, time).announcement;
-    return found ? found->item : 0;
+    struct announcement found = timeline_at(timeline, address, time);
+    return found.source ? found.item : 0;
 }
 
-static uint64_t naive_item_at(const struct timeline *timeline, uint64_t address, uint64_t time)
+// The three rules of timeline.h, by looking at everything.
+struct model {
+    VEC(struct announcement) all;
+    const struct model *parent;
+    uint64_t fork_time;
+};
+
+static const struct announcement *naive_code_at(const struct model *model, uint64_t address,
+                                                uint64_t time, bool may_be_late)
 {
     const struct announcement *before = NULL, *after = NULL;
-    vec_each (one, &timeline->all) {
+    vec_each (one, &model->all) {
         if (address < one->start || address >= one->start + one->size)
             continue;
         if (one->time <= time && (!before || one->time >= before->time))
@@ -33,33 +39,79 @@ static uint64_t naive_item_at(const struct timeline *timeline, uint64_t address,
         if (one->time > time && (!after || one->time <= after->time))
             after = one;
     }
-    return before ? before->item : after ? after->item : 0;
+    if (!before && model->parent)
+        before = naive_code_at(model->parent, address, model->fork_time, false);
+    if (before && before->source)
+        return before;
+    return may_be_late && after && after->source && !after->is_moved ? after : NULL;
+}
+
+static void assert_agrees(struct announcement found, const struct model *model, uint64_t address,
+                          uint64_t time)
+{
+    const struct announcement *expected = naive_code_at(model, address, time, true);
+    assert_int_equal(found.source ? found.item : 0, expected ? expected->item : 0);
+    assert_int_equal(found.source ? found.start : 0, expected ? expected->start : 0);
+}
+
+enum { SPACE = 1 << 22, LATEST = 200 };
+
+// Announces, retires or moves something, in both.
+static void take_random_step(struct timeline *timeline, struct model *model, uint64_t *seed)
+{
+    struct announcement added = {.source = &source, .item = 1 + next_random(seed, 1 << 30) * 8};
+    added.start = next_random(seed, SPACE);
+    added.size = (uint32_t)(1 + next_random(seed, UINT64_C(1) << next_random(seed, 19)));
+    bool has_same_time = model->all.count && next_random(seed, 2);
+    added.time = has_same_time ? vec_last(&model->all)->time : next_random(seed, LATEST);
+    uint64_t choice = model->all.count ? next_random(seed, 5) : 4;
+    if (choice > 1) {
+        timeline_add(timeline, added);
+        vec_push(&model->all, added);
+        return;
+    }
+    uint64_t from = model->all.items[next_random(seed, model->all.count)].start;
+    const struct announcement *there = naive_code_at(model, from, added.time, true);
+    bool is_there = there && there->start == from;
+    if (choice)
+        assert_int_equal(timeline_move(timeline, from, added.start, added.time), is_there);
+    else
+        timeline_retire(timeline, from, added.time);
+    if (!there || !is_there)
+        return;
+    added.size = there->size;
+    added.item = there->item;
+    added.is_moved = true;
+    vec_push(&model->all, (struct announcement){from, added.time, .size = added.size});
+    if (choice)
+        vec_push(&model->all, added);
 }
 
 TEST(timeline_agrees_with_a_naive_model)
 {
-    CLEANUP(timeline_deinit) struct timeline timeline = {0};
-    struct history histories[64] = {0};
-    uint64_t seed = 7;
-    for (uint64_t item = 1; item <= 1500; item++) {
-        uint64_t largest = UINT64_C(1) << next_random(&seed, 21);
-        struct announcement added = {.source = &source, .item = item};
-        added.start = next_random(&seed, 1 << 22);
-        added.size = (uint32_t)(1 + next_random(&seed, largest));
-        added.time = next_random(&seed, 200);
-        timeline_add(&timeline, added);
-
-        size_t watched = next_random(&seed, ARRAY_LENGTH(histories));
-        uint64_t address = watched * 65521, time = next_random(&seed, 200);
-        history_update(&histories[watched], &timeline, address);
-        const struct announcement *found =
-            history_at(&histories[watched], &timeline, time).announcement;
-        assert_int_equal(found ? found->item : 0, naive_item_at(&timeline, address, time));
-        for (uint64_t edge = added.start + added.size - 1; edge <= added.start + added.size; edge++)
-            assert_int_equal(item_at(&timeline, edge, time), naive_item_at(&timeline, edge, time));
+    for (uint64_t round = 1; round <= 8; round++) {
+        struct timeline timelines[2] = {{.parent = NULL}, {.parent = timelines, .fork_time = 90}};
+        struct model models[2] = {{.parent = NULL}, {.parent = models, .fork_time = 90}};
+        struct history histories[64] = {0};
+        for (uint64_t step = 0, seed = round; step < 1000; step++) {
+            size_t actor = next_random(&seed, 2);
+            take_random_step(&timelines[actor], &models[actor], &seed);
+            size_t watched = next_random(&seed, ARRAY_LENGTH(histories)), side = watched % 2;
+            uint64_t address = watched * 65521, time = next_random(&seed, LATEST);
+            history_update(&histories[watched], &timelines[side], address);
+            assert_agrees(history_at(&histories[watched], &timelines[side], time).code,
+                          &models[side], address, time);
+            const struct announcement *last = vec_last(&models[actor].all);
+            for (uint64_t end = last->start + last->size, edge = end - 1; edge <= end; edge++)
+                assert_agrees(timeline_at(&timelines[side], edge, time), &models[side], edge, time);
+        }
+        for (size_t i = 0; i < ARRAY_LENGTH(histories); i++)
+            history_deinit(&histories[i]);
+        for (size_t i = 0; i < 2; i++) {
+            timeline_deinit(&timelines[i]);
+            vec_deinit(&models[i].all);
+        }
     }
-    for (size_t i = 0; i < ARRAY_LENGTH(histories); i++)
-        history_deinit(&histories[i]);
 }
 
 TEST(a_dump_overrides_its_map_only_as_far_as_it_goes)
