@@ -12,7 +12,7 @@ choose_flags = lambda do |options|
   elsif RUBY_DESCRIPTION.include?('+ZJIT') || options.include?('zjit')
     ['--zjit-perf'] if RUBY_DESCRIPTION.include?('+ZJIT') || options.include?('--zjit-disable')
   elsif RUBY_DESCRIPTION.include?('+YJIT')
-    ['--yjit-perf']
+    ['--yjit-perf', '--yjit-disable', '--yjit-disable'] # twice: enable it again, quietly
   elsif defined?(RubyVM::YJIT)
     ['--yjit-perf', '--yjit-disable'] # for a program that enables it later, as Rails does
   end
@@ -28,12 +28,37 @@ can_start_again = lambda do |options|
   options[-2] != '-r' && File.file?(script) && File.binread(script, 256).to_s !~ /\A#!.*jit/
 end
 
+# As it starts, YJIT prints the name of its map on the program's standard output.
+without_remark = lambda do |&start|
+  output = IO.for_fd(1, 'w', :autoclose => false)
+  saved = output.dup
+  reader, writer = IO.pipe
+  begin
+    output.reopen(writer)
+    start.call
+  ensure
+    output.reopen(saved)
+    writer.close
+    saved.write(reader.binmode.read.sub(/YJIT perf map: .*\n/, ''))
+    [reader, saved].each(&:close)
+  end
+end
+
+quieten_yjit = lambda do |options|
+  quiet = Module.new
+  quiet.send(:define_method, :enable) { |*words| without_remark.call { super(*words) } }
+  quiet.send(:ruby2_keywords, :enable)
+  RubyVM::YJIT.singleton_class.prepend(quiet)
+  RubyVM::YJIT.enable if options[2, 2] == ['--yjit-disable'] * 2
+end
+
 $LOAD_PATH.delete_if { |directory| File.identical?(directory, File.dirname(__FILE__)) }
 begin
   if RUBY_ENGINE == 'ruby'
     require 'rbconfig'
     arguments = File.binread('/proc/self/cmdline').chomp("\0").split("\0", -1)
     options = arguments[1, arguments.size - 1 - ARGV.size] || []
+    quieten_yjit.call(options) if options[0, 2] == ['--yjit-perf'] * 2
     flags = choose_flags.call([ENV['RUBYOPT'].to_s.b, *options.grep(/\A-/)].join(' '))
     # Another program may embed Ruby.
     if flags && File.identical?('/proc/self/exe', RbConfig.ruby) && can_start_again.call(options)

@@ -20,7 +20,8 @@ def builds(config):
 
 def pytest_generate_tests(metafunc):
     if "build" in metafunc.fixturenames:
-        metafunc.parametrize("build", builds(metafunc.config), ids=lambda path: path.name)
+        chosen = builds(metafunc.config)[: 1 if "one_build" in metafunc.fixturenames else None]
+        metafunc.parametrize("build", chosen, ids=lambda path: path.name)
 
 
 @pytest.fixture
@@ -45,9 +46,8 @@ def root_only():
 
 
 @pytest.fixture
-def one_build(build):
-    if build.name == "sanitized":
-        pytest.skip("it tests nothing more in the sanitised build")
+def one_build():
+    """For a test that would show nothing more in the sanitised build."""
 
 
 def pytest_unconfigure(config):

@@ -38,8 +38,8 @@ def assert_own_names(js, profile, *names):
     """Each name belongs to one process, in which it takes three quarters of the JIT's time."""
     assert profile.count("[unknown]") == 0
     seen = []
-    for group in profile.report["groups"]:
-        own = js.load("--pid", group["pid"])
+    for pid in {group["pid"] for group in profile.report["groups"]}:
+        own = js.load("--pid", pid)
         for name in filter(own.count, names):
             seen.append(name)
             assert_share(own.count(name), own.count(name) + own.count("cold"), 0.75, 0.02)

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import assert_share, child_of, cpu_seconds, line_of, missing, wait_until
+from harness import TIMEOUT, assert_share, child_of, cpu_seconds, line_of, missing, wait_until
 from runtimes import PROGRAMS, RUNTIMES, csharp_compiler, debian, php, ruby
 
 every_runtime = pytest.mark.parametrize("name", RUNTIMES)
@@ -50,19 +50,26 @@ def test_the_split_behind_a_wrapper_script(js, name):
     assert js.leftovers() == []
     versions = js.json("annotate", runtime.hot[-1])["versions"]
     assert not runtime.tier or runtime.tier in {version["tier"] for version in versions}
-    assert all(each["text"] for each in versions[0]["instructions"])
+    if name != "python":  # whose samples are all in the interpreter
+        assert all(each["text"] for each in versions[0]["instructions"])
 
 
 @every_runtime
-def test_names_survive_a_signal(js, name):
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name
+)
+def test_names_survive_a_signal(js, name, number):
+    if (number == signal.SIGTERM) != (js.build.name == "sanitized"):
+        pytest.skip("the other build takes this signal")
     runtime = RUNTIMES[name]
-    number = signal.SIGTERM if js.build.name == "sanitized" else signal.SIGKILL
     recorder = js.start("record", "--unwind", js.unwind, "--", *runtime.command(js), 100)
     target = child_of(recorder.pid)
-    wait_until(lambda: cpu_seconds(target) > START_SECONDS.get(name, 0.3) + 0.5)
+    wait_until(lambda: cpu_seconds(target) > START_SECONDS.get(name, 0.3) + 0.3)
     os.kill(target, number)
+    recorder.stdin.close()  # which answers the question that Erlang then asks
+    recorder.stdin = None
     # Some shut down by themselves.
-    assert recorder.wait() in (0, 128 + number)
+    assert recorder.wait(TIMEOUT) in (0, 1, 128 + number)
     js.finish(recorder, recorder.returncode)
     assert min(assert_named(js.load(), runtime)) > 20
     assert js.leftovers() == []
@@ -92,7 +99,7 @@ def test_julia_has_lines_and_inlined_calls(js):
 def test_erlangs_stacks_go_on_through_c(js, root_only, one_build):
     script = "L = lists:seq(1, 100000), [erlang:md5(term_to_binary(L)) || _ <- lists:seq(1, 300)]"
     profile = js.record(debian("erl"), "-noshell", "-eval", f"{script}, halt().", unwind="bpf")
-    in_c = profile.where(lambda stack: "global::call_light_bif_shared" in stack)
+    in_c = profile.where(lambda stack: "beam_jit_call_bif" in stack)
     assert in_c.only_complete().count("erl_eval:do_apply/7") > 200
 
     profile = js.record(debian("erl"), "-noshell", "-eval", f"{script}, halt().", unwind="dwarf")
@@ -108,6 +115,7 @@ def test_a_php_worker_runs_what_another_compiled(js):
 
 def test_yjit_that_the_program_enables(js, one_build):
     assert_split(js.record(ruby(), js.program("split.rb"), 1, "enable"), RUNTIMES["yjit"])
+    assert js.recording.stdout == ""
     assert js.leftovers() == []
 
 

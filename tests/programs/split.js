@@ -25,6 +25,8 @@ function now() {
 // The shares are set by the clock, since V8 need not compile the two loops equally well.
 // Each has its own account, so that one slow call is made up for later.
 function drive(microseconds) {
+  // Bun does not name a function for as long as it interprets it.
+  for (let i = 0; process.versions.bun && i < 2000; i++) callsHot(1) + callsCold(1);
   let hotTime = 0, coldTime = 0;
   for (let due = 0; 4 * due < microseconds; ) {
     due += 2000 + Math.random() * 2000;
