@@ -12,6 +12,7 @@ import jvm
 import library
 import overhead
 import recording
+import runtimes
 from harness import ROOT, Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
@@ -22,6 +23,8 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "node-file-size": recording.node_file_size,
     "lines": recording.lines,
     "annotate": recording.annotate,
+    "runtimes": runtimes.runtimes,
+    "large-map": runtimes.large_map,
     "llvm": library.llvm,
     "announce": library.announce,
     "java": jvm.split,

@@ -51,8 +51,9 @@ static inline bool span_contains(struct span span, const char *text)
 
 static inline bool span_ends_with(struct span span, struct span suffix)
 {
-    return span.size >= suffix.size &&
-           span_same((struct span){span.data + span.size - suffix.size, suffix.size}, suffix);
+    return !suffix.size ||
+           (span.size >= suffix.size &&
+            span_same((struct span){span.data + span.size - suffix.size, suffix.size}, suffix));
 }
 
 static inline bool span_is_zeros(struct span span)

@@ -5,17 +5,38 @@
 #include <inttypes.h>
 #include <yajl/yajl_gen.h>
 
-static void write_to_stream(void *stream, const char *text, size_t size)
+// yajl leaves alone some characters that a terminal or an HTML parser acts on. They occur only in
+// strings, where an escape means the same.
+static void write_to_stream(void *context, const char *text, size_t size)
 {
-    fwrite(text, 1, size, stream);
+    struct json *json = context;
+    size_t start = 0;
+    for (size_t i = 0; i < size; i++) {
+        uint8_t byte = (uint8_t)text[i];
+        bool is_c1 = byte == 0xc2 && i + 1 < size && (uint8_t)text[i + 1] < 0xa0;
+        if (byte != 0x7f && !is_c1 && !(byte == '<' && json->is_compact))
+            continue;
+        fwrite_unlocked(text + start, 1, i - start, json->stream);
+        i += is_c1;
+        fprintf(json->stream, "\\u%04x", (uint8_t)text[i]);
+        start = i + 1;
+    }
+    fwrite_unlocked(text + start, 1, size - start, json->stream);
+}
+
+bool json_init_compact(struct json *json, FILE *stream)
+{
+    *json = (struct json){yajl_gen_alloc(NULL), stream, .is_compact = true};
+    return json->generator &&
+           yajl_gen_config(json->generator, yajl_gen_print_callback, write_to_stream, json);
 }
 
 bool json_init(struct json *json, FILE *stream)
 {
-    *json = (struct json){.generator = yajl_gen_alloc(NULL)};
-    return json->generator &&
-           yajl_gen_config(json->generator, yajl_gen_print_callback, write_to_stream, stream) &&
-           yajl_gen_config(json->generator, yajl_gen_beautify, 1) &&
+    if (!json_init_compact(json, stream))
+        return false;
+    json->is_compact = false;
+    return yajl_gen_config(json->generator, yajl_gen_beautify, 1) &&
            yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
 }
 
@@ -74,6 +95,13 @@ void json_count(struct json *json, const char *key, uint64_t value)
 {
     char digits[24];
     int length = snprintf(digits, sizeof digits, "%" PRIu64, value);
+    yajl_gen_number(member(json, key), digits, (size_t)length);
+}
+
+void json_number(struct json *json, const char *key, double value)
+{
+    char digits[32];
+    int length = snprintf(digits, sizeof digits, "%.15g", value);
     yajl_gen_number(member(json, key), digits, (size_t)length);
 }
 

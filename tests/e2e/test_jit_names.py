@@ -163,3 +163,15 @@ def test_names_stay_text(js):
     assert profile.count("calls_hot", 'a:b \\x1b[2J"\\\ufffd') > 0
     text = js.run("report").stdout
     assert "\x1b" not in text and "a;b\\x0a\\x1b[2J" in text
+
+
+def test_json_has_no_raw_control_characters(js):
+    (js.directory / "a.map").write_text("10 8 a\x7fb\x9b2J\xe9\n")
+    text = js.run("inspect", "--json", "a.map").stdout
+    assert r'"a\u007fb\u009b2J' + "\xe9" in text
+
+
+def test_symlink_in_place_of_a_map_leads_to_no_deletion(js):
+    script = 'echo "10 8 kept" >victim; ln -s "$PWD/victim" /tmp/perf-$$.map; exec node -e 0'
+    js.record("sh", "-c", script)
+    assert (js.directory / "victim").exists()

@@ -28,13 +28,18 @@ def assert_named(profile, runtime):
 
 
 def assert_split(profile, runtime, may_be_truncated=False):
+    """Returns the shares that are hot, named, and under their true callers."""
     hot, cold = assert_named(profile, runtime)
     assert_share(hot, hot + cold, 0.75, slack=0.012)
     whole = profile.where(lambda stack: stack[1] != "[broken]")
     whole = whole if may_be_truncated else whole.only_complete()
+    called = 0
     for chain, count in (runtime.hot, hot), (runtime.cold, cold):
         found = with_true_callers(whole, chain).count(chain[-1])
         assert found >= 0.97 * count, profile.stacks.most_common(5)
+        called += found
+    unnamed = profile.stopping_in("[unknown]").count("[unknown]")
+    return hot / (hot + cold), 1 - unnamed / (hot + cold + unnamed), called / (hot + cold)
 
 
 @every_runtime
@@ -45,7 +50,9 @@ def test_the_split_behind_a_wrapper_script(js, name):
     wrapper.chmod(0o755)
     profile = js.record(wrapper, 1)
     # Bun's own frames are larger than a copy.
-    assert_split(profile, runtime, may_be_truncated=name == "bun")
+    figures = assert_split(profile, runtime, may_be_truncated=name == "bun")
+    with open(os.environ.get("JITSCOPE_TEST_FIGURES", os.devnull), "a") as file:  # for ./dev bench
+        print(name, *figures, file=file)
     assert js.recording.stdout == ""
     assert js.leftovers() == []
     versions = js.json("annotate", runtime.hot[-1])["versions"]
@@ -58,9 +65,7 @@ def test_the_split_behind_a_wrapper_script(js, name):
 @pytest.mark.parametrize(
     "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name
 )
-def test_names_survive_a_signal(js, name, number):
-    if (number == signal.SIGTERM) != (js.build.name == "sanitized"):
-        pytest.skip("the other build takes this signal")
+def test_names_survive_a_signal(js, one_build, name, number):
     runtime = RUNTIMES[name]
     recorder = js.start("record", "--unwind", js.unwind, "--", *runtime.command(js), 100)
     target = child_of(recorder.pid)
