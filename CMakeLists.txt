@@ -57,7 +57,7 @@ include(cmake/Dependencies.cmake)
 
 # Each of these folders includes only from those before it.
 set(JITSCOPE_LAYERS base arch formats hotspot symbols unwind profile capture runtimes record views
-  inspect)
+  exports tui inspect push)
 list(TRANSFORM JITSCOPE_LAYERS REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE core_patterns)
 file(GLOB core_sources CONFIGURE_DEPENDS ${core_patterns})
 add_library(jitscope_core STATIC ${core_sources})
@@ -66,6 +66,8 @@ target_link_libraries(jitscope_core PUBLIC jitscope_settings jitscope_sanitizers
 
 set_source_files_properties(src/runtimes/ruby.c PROPERTIES
   OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/runtimes/ruby_hook.rb)
+file(GLOB web_files CONFIGURE_DEPENDS web/*)
+set_source_files_properties(src/exports/page.c PROPERTIES OBJECT_DEPENDS "${web_files}")
 
 add_subdirectory(fuzz)
 if(JITSCOPE_FUZZ)

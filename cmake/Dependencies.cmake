@@ -18,5 +18,14 @@ jitscope_require(iberty libiberty/demangle.h libiberty-dev)
 jitscope_require(yajl yajl/yajl_gen.h libyajl-dev)
 jitscope_require(zstd zstd.h libzstd-dev)
 jitscope_require(z zlib.h zlib1g-dev)
+jitscope_require(ncursesw curses.h libncurses-dev)
+jitscope_require(tinfo term.h libncurses-dev)
 
-target_link_libraries(jitscope_dependencies INTERFACE Threads::Threads)
+# libcurl itself is loaded only for --push, since that takes longer than a brief recording.
+find_path(curl_INCLUDE_DIR curl/curl.h)
+if(NOT curl_INCLUDE_DIR)
+  message(FATAL_ERROR "libcurl's headers are missing. On Debian, install libcurl4-openssl-dev.")
+endif()
+target_include_directories(jitscope_dependencies SYSTEM INTERFACE ${curl_INCLUDE_DIR})
+
+target_link_libraries(jitscope_dependencies INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})

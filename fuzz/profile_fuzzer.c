@@ -1,10 +1,10 @@
 // A profile, and then every view of it. An input that begins with the magic is a whole file. Any
 // other is a chunk's content, which gets the compression and checksums that a mutation would break.
+#include "exports/folded.h"
 #include "fuzz.h"
 #include "profile/reader.h"
 #include "profile/schema.h"
 #include "views/annotate.h"
-#include "views/folded.h"
 #include "views/report.h"
 
 #include <zstd.h>

@@ -27,7 +27,11 @@ def allowed_for(layer: str, layers: list[str]) -> set[str]:
         return LIBRARIES[layer]
     allowed = set(layers[: layers.index(layer) + 1])
     # Views read only the profile, so that they work on any machine.
-    return allowed - {"capture", "runtimes", "record"} if layer == "views" else allowed
+    return (
+        allowed - {"capture", "runtimes", "record"}
+        if layer in ("views", "exports", "tui")
+        else allowed
+    )
 
 
 def main() -> int:

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/presentation.h"
+#include "profile/reader.h"
 
 static const char help[] =
     "Usage: jitscope annotate [OPTIONS] [FUNCTION]\n"
@@ -10,8 +11,7 @@ static const char help[] =
     "name or else a part of one, and the hottest function by default.\n"
     "\n"
     "  -l, --lines             show source lines alone, without machine code\n"
-    "  -M, --syntax SYNTAX     intel (default) or att\n"
-    "      --path-map OLD=NEW  look under NEW for sources that were under OLD; may be repeated\n"
+    "  -M, --syntax SYNTAX     intel (default) or att\n" PATH_MAP_HELP
     "      --full              fold nothing\n"
     "      --json              write JSON, for scripts\n"
     "      --no-pager          write straight to the terminal\n"
@@ -21,28 +21,20 @@ static const char help[] =
     "  jitscope annotate --lines parse\n"
     "  jitscope annotate -i server.data --path-map /app=. handleRequest\n";
 
-enum { OPTION_PATH_MAP = FIRST_COMMAND_OPTION };
-
 static const struct option options[] = {
     INPUT_OPTIONS,
     {"lines", no_argument, NULL, 'l'},
     {"syntax", required_argument, NULL, 'M'},
     {"disassembler-style", required_argument, NULL, 'M'},
-    {"path-map", required_argument, NULL, OPTION_PATH_MAP},
+    PATH_MAP_OPTION,
     PRESENTATION_OPTIONS,
     {0},
 };
 
 struct request {
     struct annotate_options annotate;
-    struct source_library sources;
     struct presentation presentation;
 };
-
-static void request_deinit(struct request *request)
-{
-    source_library_deinit(&request->sources);
-}
 
 static bool parse_syntax(const char *text, enum assembly_syntax *syntax)
 {
@@ -50,16 +42,6 @@ static bool parse_syntax(const char *text, enum assembly_syntax *syntax)
     if (*syntax == SYNTAX_ATT || strcmp(text, "intel") == 0)
         return true;
     say_error("--syntax takes intel or att, not '%s'.", text);
-    return false;
-}
-
-static bool add_path_mapping(struct source_library *sources, const char *text)
-{
-    const char *sign = strchr(text, '=');
-    if (sign)
-        return vec_push(&sources->mappings,
-                        (struct path_mapping){{text, (size_t)(sign - text)}, span_of(sign + 1)});
-    say_error("--path-map takes OLD=NEW, such as /app=src, not '%s'.", text);
     return false;
 }
 
@@ -71,8 +53,6 @@ static bool take_option(struct request *request, struct input *input, int option
         return true;
     case 'M':
         return parse_syntax(optarg, &request->annotate.syntax);
-    case OPTION_PATH_MAP:
-        return add_path_mapping(&request->sources, optarg);
     default:
         return presentation_take_option(&request->presentation, option) ||
                input_take_option(input, option, optarg);
@@ -101,7 +81,7 @@ static void say_source_warnings(const struct source_library *sources)
 int annotate_command(int count, char **arguments)
 {
     CLEANUP(input_deinit) struct input input = {0};
-    CLEANUP(request_deinit) struct request request = {.sources.profile = &input.profile};
+    struct request request = {0};
     for (int option;
          (option = next_option(count, arguments, INPUT_LETTERS "lM:h", options)) != OPTION_END;) {
         if (option == 'h')
@@ -109,8 +89,12 @@ int annotate_command(int count, char **arguments)
         if (!take_option(&request, &input, option))
             return EXIT_MISUSE;
     }
-    const char *pattern = optind < count ? arguments[optind++] : NULL;
-    if (!input_check_no_operands(count, arguments))
+    // The function is the last operand, unless that is the last file of `-i FILE*`.
+    const char *pattern =
+        optind < count && !(input.paths.count && profile_file_exists(arguments[count - 1]))
+            ? arguments[--count]
+            : NULL;
+    if (!input_take_operands(&input, count, arguments))
         return EXIT_MISUSE;
     if (!input_load(&input))
         return EXIT_FAILURE;
@@ -129,9 +113,9 @@ int annotate_command(int count, char **arguments)
     if (request.presentation.is_json)
         is_written = annotate_write_json(output.printer.stream, &annotation, &request.annotate);
     else
-        annotate_print(&output.printer, &annotation, &request.sources, &request.annotate);
+        annotate_print(&output.printer, &annotation, &input.sources, &request.annotate);
     int status = output_close(&output) || !is_written;
-    say_source_warnings(&request.sources);
+    say_source_warnings(&input.sources);
     const struct profile_fact *damage = profile_fact(&input.profile, FACT_WARNING_PREFIX "file");
     if (damage->text)
         say_warning("%s", profile_text(&input.profile, damage->text).data);

@@ -8,6 +8,8 @@ enum { EXIT_MISUSE = 2 };
 int record_command(int count, char **arguments);
 int report_command(int count, char **arguments);
 int annotate_command(int count, char **arguments);
+int view_command(int count, char **arguments);
+int diff_command(int count, char **arguments);
 int export_command(int count, char **arguments);
 int inspect_command(int count, char **arguments);
 int doctor_command(int count, char **arguments);

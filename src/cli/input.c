@@ -5,8 +5,14 @@
 #include "profile/reader.h"
 #include "views/health.h"
 
+#include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 void input_deinit(struct input *input)
 {
+    path_list_deinit(&input->paths);
+    source_library_deinit(&input->sources);
     selection_deinit(&input->selection);
     profile_deinit(&input->profile);
     filter_deinit(&input->filter);
@@ -26,12 +32,52 @@ static bool parse_time_range(const char *text, struct filter *filter)
     return false;
 }
 
+static bool add_path_mapping(struct source_library *sources, const char *text)
+{
+    const char *sign = strchr(text, '=');
+    if (sign)
+        return vec_push(&sources->mappings,
+                        (struct path_mapping){{text, (size_t)(sign - text)}, span_of(sign + 1)});
+    say_error("--path-map takes OLD=NEW, such as /app=src, not '%s'.", text);
+    return false;
+}
+
+static bool add_copy(path_list *paths, const char *path)
+{
+    char *copy = memory_format("%s", path);
+    if (copy && vec_push(paths, copy))
+        return true;
+    free(copy);
+    return false;
+}
+
+bool input_add_path(struct input *input, const char *path)
+{
+    size_t count = input->paths.count;
+    if (access(path, F_OK) != 0) {
+        series_list(path, &input->paths);
+        glob_t found = {0};
+        glob(path, 0, NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            add_copy(&input->paths, found.gl_pathv[i]);
+        globfree(&found);
+    }
+    return input->paths.count > count || add_copy(&input->paths, path);
+}
+
 bool input_take_option(struct input *input, int option, const char *value)
 {
     switch (option) {
     case 'i':
-        input->path = value;
+        return input_add_path(input, value);
+    case OPTION_ON_CPU:
+    case OPTION_OFF_CPU: {
+        enum cpu_choice choice = option == OPTION_ON_CPU ? CPU_ON : CPU_OFF;
+        input->filter.cpu = input->filter.cpu && input->filter.cpu != choice ? CPU_BOTH : choice;
         return true;
+    }
+    case OPTION_PATH_MAP:
+        return add_path_mapping(&input->sources, value);
     case 'e':
         input->filter.event = value;
         return true;
@@ -51,19 +97,38 @@ bool input_take_option(struct input *input, int option, const char *value)
     }
 }
 
-bool input_check_no_operands(int count, char **arguments)
+bool input_take_operands(struct input *input, int count, char **arguments)
 {
-    if (optind < count)
+    if (optind < count && !input->paths.count) {
         say_error("unexpected argument '%s'. To name a profile, use -i. See `jitscope %s --help`.",
                   arguments[optind], arguments[0]);
-    return optind >= count;
+        return false;
+    }
+    while (optind < count)
+        input_add_path(input, arguments[optind++]);
+    return input->paths.count || input_add_path(input, DEFAULT_PROFILE_PATH);
+}
+
+bool input_check_output(const struct input *input, const char *path)
+{
+    struct stat output, profile;
+    if (!path || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return true;
+    vec_each (each, &input->paths) {
+        if (stat(*each, &profile) == 0 && profile.st_dev == output.st_dev &&
+            profile.st_ino == output.st_ino) {
+            say_error("writing %s would overwrite the profile. Choose another name.", path);
+            return false;
+        }
+    }
+    return true;
 }
 
 bool input_load(struct input *input)
 {
-    const char *path = input->path ? input->path : DEFAULT_PROFILE_PATH;
     struct error error;
-    if (profile_read_file(&input->profile, strcmp(path, "-") ? path : "/dev/stdin", &error) &&
+    input->sources.profile = &input->profile;
+    if (profile_read_files(&input->profile, input->paths.items, input->paths.count, &error) &&
         selection_init(&input->selection, &input->profile, &input->filter, &error))
         return true;
     say_error("%s", error.message);

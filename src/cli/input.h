@@ -2,7 +2,9 @@
 #pragma once
 
 #include "cli/options.h"
+#include "profile/series.h"
 #include "views/selection.h"
+#include "views/source_text.h"
 
 enum {
     OPTION_FUNCTION = 256,
@@ -10,14 +12,20 @@ enum {
     OPTION_PROCESS,
     OPTION_TIME,
     OPTION_NO_INLINE,
+    OPTION_ON_CPU,
+    OPTION_OFF_CPU,
+    OPTION_PATH_MAP,
     FIRST_COMMAND_OPTION,
 };
 
 #define INPUT_LETTERS "i:e:"
 
 // clang-format off
-#define INPUT_OPTIONS                                                                              \
-    {"input", required_argument, NULL, 'i'},                                                       \
+#define INPUT_OPTIONS {"input", required_argument, NULL, 'i'}, FILTER_OPTIONS
+#define PATH_MAP_OPTION {"path-map", required_argument, NULL, OPTION_PATH_MAP}
+#define FILTER_OPTIONS                                                                             \
+    {"on-cpu", no_argument, NULL, OPTION_ON_CPU},                                                  \
+    {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},                                                \
     {"event", required_argument, NULL, 'e'},                                                       \
     {"function", required_argument, NULL, OPTION_FUNCTION},                                        \
     {"thread", required_argument, NULL, OPTION_THREAD},                                            \
@@ -28,9 +36,16 @@ enum {
     {"no-inline", no_argument, NULL, OPTION_NO_INLINE}
 // clang-format on
 
+#define PATH_MAP_HELP                                                                              \
+    "      --path-map OLD=NEW  look under NEW for sources that were under OLD; may be repeated\n"
+#define FILTER_HEADING                                                                             \
+    "Choosing samples (a NAME is exact or else a part; repeat an option to allow several):\n"
 #define INPUT_HELP                                                                                 \
-    "Choosing samples (a NAME is exact or else a part; repeat an option to allow several):\n"      \
-    "  -i, --input FILE        the profile (default: jitscope.data)\n"                             \
+    FILTER_HEADING                                                                                 \
+    "  -i, --input FILE        the profile (default: jitscope.data); several are "                 \
+    "merged\n" FILTER_HELP
+#define FILTER_HELP                                                                                \
+    "      --on-cpu, --off-cpu only that part of a recording made with --wall\n"                   \
     "  -e, --event EVENT       one of the recorded events (default: the first)\n"                  \
     "      --function NAME     only stacks that pass through this function\n"                      \
     "      --thread NAME|TID   only this thread\n"                                                 \
@@ -39,17 +54,22 @@ enum {
     "      --no-inline         count an inlined call as part of the function that made it\n"
 
 struct input {
-    const char *path;
+    path_list paths;
     struct filter filter;
     struct profile profile;
     struct selection selection;
+    struct source_library sources;
 };
 
 void input_deinit(struct input *input);
 // False for an option that is not one of the above or has a bad value.
 bool input_take_option(struct input *input, int option, const char *value);
-// False if operands are left after the options.
-bool input_check_no_operands(int count, char **arguments);
+// A path may also be a pattern, or stand for the series of files that --rotate made of it.
+bool input_add_path(struct input *input, const char *path);
+// Takes the operands that are left for more files, as `-i FILE*` gives them.
+bool input_take_operands(struct input *input, int count, char **arguments);
+// False if writing to `path`, which may be NULL, would destroy a profile.
+bool input_check_output(const struct input *input, const char *path);
 // Reads the profile and applies the filters.
 bool input_load(struct input *input);
 // For a view that does not show the profile's health itself.

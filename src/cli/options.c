@@ -61,3 +61,21 @@ bool parse_duration(const char *text, const char **end, uint64_t *nanoseconds)
     *nanoseconds = value < 1e18 ? (uint64_t)value : 0;
     return value < 1e18;
 }
+
+bool parse_percent(const char *option, const char *text, double *percent)
+{
+    const char *end;
+    if (parse_decimal(text, &end, percent) && *percent <= 100 && (!*end || strcmp(end, "%") == 0))
+        return true;
+    say_error("%s takes a number from 0 to 100, not '%s'.", option, text);
+    return false;
+}
+
+bool parse_period(const char *option, const char *text, uint64_t *nanoseconds)
+{
+    const char *end;
+    if (parse_duration(text, &end, nanoseconds) && !*end && *nanoseconds)
+        return true;
+    say_error("%s takes a number of seconds above 0, such as 10 or 0.5, not '%s'.", option, text);
+    return false;
+}

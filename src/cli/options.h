@@ -15,3 +15,6 @@ bool parse_integer(const char *option, const char *text, uint64_t least, uint64_
 bool parse_decimal(const char *text, const char **end, double *value);
 // Seconds, or a number with the unit ms, s, m or h.
 bool parse_duration(const char *text, const char **end, uint64_t *nanoseconds);
+bool parse_percent(const char *option, const char *text, double *percent);
+// A duration above 0.
+bool parse_period(const char *option, const char *text, uint64_t *nanoseconds);

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/presentation.h"
+#include "tui/browser.h"
 
 static const char help[] =
     "Usage: jitscope report [OPTIONS]\n"
@@ -18,6 +19,7 @@ static const char help[] =
     "      --full              leave out nothing, and fold no runtime frames\n"
     "      --json              write JSON, for scripts\n"
     "      --no-pager          write straight to the terminal\n"
+    "      --tui               browse the functions and their code in the terminal\n" PATH_MAP_HELP
     "\n" INPUT_HELP "\n"
     "Examples:\n"
     "  jitscope report\n"
@@ -30,6 +32,7 @@ enum {
     OPTION_TOP_DOWN,
     OPTION_BOTTOM_UP,
     OPTION_PERCENT_LIMIT,
+    OPTION_TUI,
 };
 
 static const struct option options[] = {
@@ -41,6 +44,8 @@ static const struct option options[] = {
     {"sort", required_argument, NULL, 's'},
     {"limit", required_argument, NULL, 'n'},
     {"percent-limit", required_argument, NULL, OPTION_PERCENT_LIMIT},
+    {"tui", no_argument, NULL, OPTION_TUI},
+    PATH_MAP_OPTION,
     PRESENTATION_OPTIONS,
     {0},
 };
@@ -68,18 +73,10 @@ static bool parse_grouping(const char *text, enum label_kind *grouping)
     return false;
 }
 
-static bool parse_percent(const char *text, double *percent)
-{
-    const char *end;
-    if (parse_decimal(text, &end, percent) && *percent <= 100 && (!*end || strcmp(end, "%") == 0))
-        return true;
-    say_error("--percent-limit takes a number from 0 to 100, not '%s'.", text);
-    return false;
-}
-
 struct request {
     struct report_options report;
     struct presentation presentation;
+    bool is_interactive;
 };
 
 static bool take_option(struct request *request, struct input *input, int option)
@@ -95,16 +92,32 @@ static bool take_option(struct request *request, struct input *input, int option
     case OPTION_BOTTOM_UP:
         report->shows_bottom_up = true;
         return true;
+    case OPTION_TUI:
+        request->is_interactive = true;
+        return true;
     case 's':
         return parse_grouping(optarg, &report->grouping);
     case 'n':
         return parse_integer("--limit", optarg, 1, UINT32_MAX, &report->row_limit);
     case OPTION_PERCENT_LIMIT:
-        return parse_percent(optarg, &report->percent_limit);
+        return parse_percent("--percent-limit", optarg, &report->percent_limit);
     default:
         return presentation_take_option(&request->presentation, option) ||
                input_take_option(input, option, optarg);
     }
+}
+
+static int browse(struct input *input)
+{
+    struct error error;
+    struct browser_source source = {&input->profile, input->filter, &input->sources,
+                                    .refresh = NULL};
+    if (!input_load(input))
+        return EXIT_FAILURE;
+    if (browser_check_terminal(&error) && browser_run(&source, &error))
+        return EXIT_SUCCESS;
+    say_error("%s", error.message);
+    return EXIT_FAILURE;
 }
 
 int report_command(int count, char **arguments)
@@ -118,8 +131,10 @@ int report_command(int count, char **arguments)
         if (!take_option(&request, &input, option))
             return EXIT_MISUSE;
     }
-    if (!input_check_no_operands(count, arguments))
+    if (!input_take_operands(&input, count, arguments))
         return EXIT_MISUSE;
+    if (request.is_interactive)
+        return browse(&input);
 
     struct output output;
     if (!input_load(&input) || !presentation_open(&request.presentation, &output))

@@ -145,6 +145,14 @@ bool profile_fact_holds(const struct profile *profile, const struct profile_fact
     return &profile->facts.items[map_get(&profile->fact_rows, fact->key)] == fact;
 }
 
+uint64_t profile_count_samples(const struct profile *profile, uint32_t event)
+{
+    uint64_t count = 0;
+    profile_each (sample, &profile->samples)
+        count += !event || sample->event == event ? sample_count_of(sample) : 0;
+    return count;
+}
+
 const char *code_kind_name(unsigned kind)
 {
     static const char *const names[CODE_KIND_COUNT] = {"unknown", "native", "kernel", "interpreted",

@@ -118,7 +118,8 @@ enum { SAMPLE_ON_CPU, SAMPLE_OFF_CPU };
 struct profile_sample {
     uint64_t time, weight;
     uint32_t thread, stack, event;
-    uint8_t end; // enum walk_end
+    uint32_t repeats; // it stands for this many more, a period apart, and `weight` is for them all
+    uint8_t end;      // enum walk_end
     uint8_t state;
 };
 
@@ -148,6 +149,7 @@ struct profile_fact {
 #define FACT_WRITER "writer"
 #define FACT_LOST "lost"
 #define FACT_SKIPPED "skipped"
+#define FACT_WALL "wall"
 #define FACT_FINISHED "finished"
 #define FACT_WARNING_PREFIX "warning:"
 
@@ -230,4 +232,11 @@ static inline bool code_is_generated(unsigned kind)
     return kind == CODE_JIT || kind == CODE_INTERPRETED;
 }
 
+static inline uint64_t sample_count_of(const struct profile_sample *sample)
+{
+    return (uint64_t)sample->repeats + 1;
+}
+
+// Of one event, or of all for 0.
+uint64_t profile_count_samples(const struct profile *profile, uint32_t event);
 const char *code_kind_name(unsigned kind);

@@ -5,11 +5,13 @@
 #include "base/text.h"
 #include "formats/jitdump.h"
 #include "profile/lines.h"
+#include "profile/merge.h"
 #include "profile/overloads.h"
 #include "profile/renames.h"
 #include "profile/schema.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <zstd.h>
 
 enum chunk_status { CHUNK_SOUND, CHUNK_CUT_SHORT, CHUNK_DAMAGED, CHUNK_INVALID };
@@ -20,8 +22,7 @@ static bool read_header(struct cursor *file, const char *name, struct error *err
     if (!all.size)
         return error_set(error, "%s is empty. Record it again.", name);
     if (span_starts_with(all, "PERFILE2"))
-        return error_set(error, "%s was written by perf. Make a profile with `jitscope record`.",
-                         name);
+        return error_set(error, "%s was written by perf. Convert it with `jitscope import`.", name);
     if (jitdump_has_magic(all))
         return error_set(error,
                          "%s is a jitdump, which holds no samples. Make a profile with "
@@ -133,7 +134,8 @@ static enum chunk_status read_chunk(struct profile *profile, struct cursor *file
     return tables.failed ? CHUNK_INVALID : CHUNK_SOUND;
 }
 
-bool profile_read(struct profile *profile, struct span bytes, const char *name, struct error *error)
+static bool read_as_stored(struct profile *profile, struct span bytes, const char *name,
+                           struct error *error)
 {
     struct cursor file = cursor_over(bytes);
     if (!profile_init(profile))
@@ -173,19 +175,54 @@ bool profile_read(struct profile *profile, struct span bytes, const char *name, 
                      "killed, or the disk filled, or a copy was cut short. Its last samples, and "
                      "names that were still to come, are missing.");
     renames_apply(profile);
+    return true;
+}
+
+static bool prepare_for_views(struct profile *profile)
+{
     lines_prepare(profile);
     overloads_tell_apart(profile);
     return true;
 }
 
-bool profile_read_file(struct profile *profile, const char *path, struct error *error)
+bool profile_read(struct profile *profile, struct span bytes, const char *name, struct error *error)
+{
+    return read_as_stored(profile, bytes, name, error) && prepare_for_views(profile);
+}
+
+static bool read_file(struct profile *profile, const char *path, struct error *error)
 {
     AUTO_BUFFER bytes = {0};
-    if (io_read_file(path, &bytes))
-        return profile_read(profile, buffer_span(&bytes), path, error);
+    if (io_read_file(strcmp(path, "-") ? path : "/dev/stdin", &bytes))
+        return read_as_stored(profile, buffer_span(&bytes), path, error);
     *profile = (struct profile){0};
     return error_set(error, "cannot read %s: %s.%s", path, strerror(errno),
                      errno == ENOENT ? " Make a profile with `jitscope record -- COMMAND`, or name "
                                        "one with -i."
                                      : "");
+}
+
+bool profile_read_files(struct profile *profile, char *const *paths, size_t count,
+                        struct error *error)
+{
+    if (count == 1)
+        return read_file(profile, paths[0], error) && prepare_for_views(profile);
+    CLEANUP(merger_deinit) struct merger merger = {.into = profile};
+    bool is_ready = profile_init(profile);
+    for (size_t i = 0; is_ready && i < count; i++) {
+        CLEANUP(profile_deinit) struct profile part;
+        if (!read_file(&part, paths[i], error))
+            return false;
+        merger_add(&merger, &part);
+        is_ready = !memory_exhausted();
+    }
+    return is_ready ? prepare_for_views(profile) : error_set(error, "out of memory");
+}
+
+bool profile_file_exists(const char *path)
+{
+    AUTO_CLOSE int fd = io_reopen_regular(open(path, O_PATH | O_CLOEXEC));
+    AUTO_BUFFER start = {0};
+    return fd >= 0 && io_read_at(fd, 0, strlen(FILE_MAGIC), &start) &&
+           span_is(buffer_span(&start), FILE_MAGIC);
 }

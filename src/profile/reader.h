@@ -9,7 +9,11 @@
 #include "profile/profile.h"
 
 // Both initialise `profile`, which must be deinitialised even after a failure.
-bool profile_read_file(struct profile *profile, const char *path, struct error *error);
+// Several files are merged, and "-" is standard input.
+bool profile_read_files(struct profile *profile, char *const *paths, size_t count,
+                        struct error *error);
 // `name` is for messages.
 bool profile_read(struct profile *profile, struct span bytes, const char *name,
                   struct error *error);
+// Whether there is a regular file that begins as a profile does.
+bool profile_file_exists(const char *path);

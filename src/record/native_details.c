@@ -79,7 +79,9 @@ static void add_line(struct detailer *detailer, uint32_t code, uint32_t offset)
         source_files_note(detailer->sources, profile, &detailer->binary->first_user, row.file);
     }
     const struct profile_line *last = vec_last(&profile->lines);
-    if (last->code == code ? last->location != location : location != 0)
+    // Without a listing each row is kept, since merging two profiles puts others between them.
+    bool is_repeat = last->code == code ? last->location == location : location == 0;
+    if (!is_repeat || !detailer->pieces.count)
         vec_push(&profile->lines, (struct profile_line){code, offset, location});
 }
 

@@ -103,6 +103,19 @@ static void count_samples(struct annotation *annotation, const struct map *posit
     }
 }
 
+const char *annotation_excuse(const struct profile *profile, const struct profile_code *code)
+{
+    if (code->kind == CODE_KERNEL)
+        return "jitscope does not record the kernel's code";
+    if (code->kind == CODE_UNKNOWN && !code->size)
+        return "nothing says where this code starts and ends";
+    if (code->kind == CODE_INTERPRETED)
+        return "it was interpreted";
+    if (!profile_fact(profile, FACT_FINISHED)->number)
+        return "native code is stored at the end of a recording, which this one did not reach";
+    return "it had too few samples to be stored. Record with --all-code";
+}
+
 static void find_listing(const struct profile *profile, struct version *version)
 {
     profile_each (listing, &profile->listings) {
@@ -115,18 +128,9 @@ static void find_listing(const struct profile *profile, struct version *version)
         if (target->code == version->code)
             map_set(&version->target_names, target->address, target->name);
     }
-    if (version->bytes.size || version->problem.size)
-        return;
-    const struct profile_code *code = &profile->codes.items[version->code];
-    if (code->kind == CODE_KERNEL)
-        version->problem = span_of("jitscope does not record the kernel's code");
-    else if (code->kind == CODE_UNKNOWN && !code->size)
-        version->problem = span_of("nothing says where this code starts and ends");
-    else if (!profile_fact(profile, FACT_FINISHED)->number)
-        version->problem = span_of(
-            "native code is stored at the end of a recording, which this one did not reach");
-    else
-        version->problem = span_of("it had too few samples to be stored. Record with --all-code");
+    if (!version->bytes.size && !version->problem.size)
+        version->problem =
+            span_of(annotation_excuse(profile, &profile->codes.items[version->code]));
 }
 
 static int by_offset(const void *left, const void *right)
@@ -192,13 +196,9 @@ static int hottest_first(const void *left, const void *right)
                                               : COMPARE(a->code, b->code);
 }
 
-bool annotation_init(struct annotation *annotation, const struct selection *selection,
-                     const char *pattern, struct error *error)
+static bool examine_first_match(struct annotation *annotation, struct error *error)
 {
-    *annotation = (struct annotation){.selection = selection};
-    if (!choose_function(annotation, pattern, error))
-        return false;
-    const struct profile *profile = selection->profile;
+    const struct profile *profile = annotation->selection->profile;
     AUTO_FREE struct frame_amounts *amounts = memory_zeroed(profile->frames.count, sizeof *amounts);
     if (!amounts)
         return error_set(error, "out of memory");
@@ -214,6 +214,21 @@ bool annotation_init(struct annotation *annotation, const struct selection *sele
         lay_out(profile, version, amounts);
     }
     return true;
+}
+
+bool annotation_init(struct annotation *annotation, const struct selection *selection,
+                     const char *pattern, struct error *error)
+{
+    *annotation = (struct annotation){.selection = selection};
+    return choose_function(annotation, pattern, error) && examine_first_match(annotation, error);
+}
+
+bool annotation_init_for(struct annotation *annotation, const struct selection *selection,
+                         struct match function, struct error *error)
+{
+    *annotation = (struct annotation){.selection = selection};
+    return vec_push(&annotation->matches, function) ? examine_first_match(annotation, error)
+                                                    : error_set(error, "out of memory");
 }
 
 void annotation_deinit(struct annotation *annotation)

@@ -35,7 +35,11 @@ struct annotation {
 // function that was inlined, the versions include the code that it was inlined into.
 bool annotation_init(struct annotation *annotation, const struct selection *selection,
                      const char *pattern, struct error *error);
+bool annotation_init_for(struct annotation *annotation, const struct selection *selection,
+                         struct match function, struct error *error);
 void annotation_deinit(struct annotation *annotation);
+// Why a code has no listing at all.
+const char *annotation_excuse(const struct profile *profile, const struct profile_code *code);
 // Appends an instruction as text, with what it refers to named. With `relative_jumps`, a jump
 // within the code shows its target as an offset.
 void annotation_format(const struct annotation *annotation, const struct version *version,

@@ -27,6 +27,8 @@ static void write_to_stream(void *context, const char *text, size_t size)
 bool json_init_compact(struct json *json, FILE *stream)
 {
     *json = (struct json){yajl_gen_alloc(NULL), stream, .is_compact = true};
+    if (!json->generator)
+        memory_note_failure();
     return json->generator &&
            yajl_gen_config(json->generator, yajl_gen_print_callback, write_to_stream, json);
 }

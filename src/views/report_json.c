@@ -116,12 +116,9 @@ static void write_events(struct json *json, const struct profile *profile)
 {
     json_open_array(json, "events");
     for (uint32_t row = 1; row < profile->events.count; row++) {
-        uint64_t count = 0;
-        profile_each (sample, &profile->samples)
-            count += sample->event == row;
         json_open_object(json, NULL);
         json_text(json, "name", profile_text(profile, profile->events.items[row].name));
-        json_count(json, "samples", count);
+        json_count(json, "samples", profile_count_samples(profile, row));
         json_optional_text(json, "unit", profile_text(profile, profile->events.items[row].unit));
         json_close_object(json);
     }
@@ -165,8 +162,9 @@ bool report_write_json(FILE *stream, const struct selection *selection,
     json_optional_count(&json, "frequency", profile_fact(profile, FACT_FREQUENCY)->number);
     json_optional_text(&json, "unwind",
                        profile_text(profile, profile_fact(profile, FACT_UNWIND)->text));
-    json_count(&json, "samples", profile->samples.count - 1);
+    json_count(&json, "samples", profile_count_samples(profile, 0));
     json_count(&json, "selected", selection->total.samples);
+    json_count(&json, "off_cpu", selection->off_cpu.samples);
     write_health(&json, selection);
     write_events(&json, profile);
     write_table(&json, "functions", selection, options, LABEL_FUNCTION);

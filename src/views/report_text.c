@@ -30,7 +30,7 @@ static void print_summary(struct printer *printer, const struct selection *selec
                printer->width ? printer->width - 1 : 200);
     print_newline(printer);
 
-    uint64_t count = selection->total.samples, all = profile->samples.count - 1;
+    uint64_t count = selection->total.samples, all = profile_count_samples(profile, 0);
     print(printer, STYLE_PLAIN, "%s", text_count(count).text);
     if (count != all)
         print(printer, STYLE_PLAIN, " of %s", text_count(all).text);
@@ -46,6 +46,13 @@ static void print_summary(struct printer *printer, const struct selection *selec
     print(printer, STYLE_PLAIN, ", unwound by %s",
           profile_text(profile, profile_fact(profile, FACT_UNWIND)->text).data);
     print_newline(printer);
+    if (profile_fact(profile, FACT_WALL)->number && count) {
+        uint64_t off = selection->off_cpu.weight, on = selection->total.weight - off;
+        print(printer, STYLE_PLAIN, "Threads' time: %.2f s on the CPU (%s), %.2f s off it (%s)",
+              (double)on / SECOND, text_percent(on, on + off).text, (double)off / SECOND,
+              text_percent(off, on + off).text);
+        print_newline(printer);
+    }
 }
 
 static void print_health(struct printer *printer, const struct selection *selection)
@@ -175,11 +182,16 @@ static void print_tree(struct printer *printer, const struct selection *selectio
     vec_deinit(&tree);
 }
 
-void report_print(struct printer *printer, const struct selection *selection,
-                  const struct report_options *options)
+void report_print_health(struct printer *printer, const struct selection *selection)
 {
     print_summary(printer, selection);
     print_health(printer, selection);
+}
+
+void report_print(struct printer *printer, const struct selection *selection,
+                  const struct report_options *options)
+{
+    report_print_health(printer, selection);
     if (!selection->total.samples) {
         if (selection->is_filtered) {
             print(printer, STYLE_WARNING, "No sample passes the filters.");

@@ -134,10 +134,6 @@ static bool index_profile(struct selection *selection)
     return true;
 }
 
-struct marks {
-    bool *stacks, *threads, *processes;
-};
-
 static void add_sample(struct selection *selection, struct map *rows,
                        const struct profile_sample *sample)
 {
@@ -146,64 +142,99 @@ static void add_sample(struct selection *selection, struct map *rows,
     for (; (row = map_get(rows, key)); key += 0x9e3779b97f4a7c15) {
         const struct trace *trace = &selection->traces.items[row - 1];
         if (trace->stack == sample->stack && trace->thread == sample->thread &&
-            trace->end == sample->end)
+            trace->end == sample->end && trace->state == sample->state)
             break;
     }
     if (!row) {
-        if (!vec_push(&selection->traces,
-                      (struct trace){sample->thread, sample->stack, sample->end, {0, 0}}))
+        if (!vec_push(
+                &selection->traces,
+                (struct trace){sample->thread, sample->stack, sample->end, sample->state, {0, 0}}))
             return;
         row = selection->traces.count;
         map_set(rows, key, row);
     }
-    struct amount amount = {1, MAX(sample->weight, 1)};
+    struct amount amount = {sample_count_of(sample), sample->weight};
+    if (sample->state == SAMPLE_OFF_CPU)
+        amount_add(&selection->off_cpu, amount);
     amount_add(&selection->traces.items[row - 1].amount, amount);
     amount_add(&selection->total, amount);
 }
 
-static void add_samples(struct selection *selection, const struct filter *filter,
-                        struct marks marks)
+// How many of a run's samples come before `time`.
+static uint64_t count_before(const struct profile_sample *run, uint64_t period, uint64_t time)
 {
-    const struct profile *profile = selection->profile;
-    uint64_t start = profile_fact(profile, FACT_START)->number;
-    uint64_t from = filter->from ? start + filter->from : 0;
-    uint64_t to = filter->to ? start + filter->to : UINT64_MAX;
+    return time > run->time ? MIN((time - run->time - 1) / period + 1, sample_count_of(run)) : 0;
+}
+
+bool selection_take(const struct selection *selection, const struct profile_sample *sample,
+                    struct profile_sample *part)
+{
+    uint32_t process = selection->profile->threads.items[sample->thread].process;
+    if (sample->event != selection->event ||
+        selection->cpu == (sample->state == SAMPLE_OFF_CPU ? CPU_ON : CPU_OFF) ||
+        (selection->stacks && !selection->stacks[sample->stack]) ||
+        (selection->threads && !selection->threads[sample->thread]) ||
+        (selection->processes && !selection->processes[process]))
+        return false;
+    *part = *sample;
+    part->weight = MAX(sample->weight, 1);
+    if (!sample->repeats)
+        return sample->time >= selection->from && sample->time < selection->to;
+    uint64_t period = MAX(sample->weight / sample_count_of(sample), 1);
+    uint64_t first = count_before(sample, period, selection->from);
+    uint64_t end = count_before(sample, period, selection->to);
+    part->time += first * period;
+    part->weight = (end - first) * period;
+    part->repeats = (uint32_t)(end - first - 1);
+    return first < end;
+}
+
+static void add_samples(struct selection *selection)
+{
     CLEANUP(map_deinit) struct map rows = {0};
-    profile_each (sample, &profile->samples) {
-        uint32_t process = profile->threads.items[sample->thread].process;
-        if (sample->event == selection->event && sample->time >= from && sample->time < to &&
-            (!marks.stacks || marks.stacks[sample->stack]) &&
-            (!marks.threads || marks.threads[sample->thread]) &&
-            (!marks.processes || marks.processes[process]))
-            add_sample(selection, &rows, sample);
+    struct profile_sample part;
+    profile_each (sample, &selection->profile->samples) {
+        if (selection_take(selection, sample, &part))
+            add_sample(selection, &rows, &part);
     }
 }
 
 bool selection_init(struct selection *selection, const struct profile *profile,
                     const struct filter *filter, struct error *error)
 {
-    *selection = (struct selection){.profile = profile, .folds_inlines = filter->folds_inlines};
+    uint64_t start = profile_fact(profile, FACT_START)->number;
+    *selection = (struct selection){
+        .profile = profile,
+        .folds_inlines = filter->folds_inlines,
+        .from = filter->from ? start + filter->from : 0,
+        .to = filter->to ? start + filter->to : UINT64_MAX,
+        .cpu = filter->cpu,
+    };
+    if (filter->cpu == CPU_OFF && !profile_fact(profile, FACT_WALL)->number)
+        return error_set(error, "the profile has no time off the CPU. Record with --wall.");
     AUTO_FREE bool *functions = NULL;
-    AUTO_FREE bool *threads = NULL;
-    AUTO_FREE bool *processes = NULL;
     struct subject function = {"function", "--functions", profile->functions.count, function_name};
     struct subject thread = {"thread", "--group-by thread", profile->threads.count, thread_name};
     struct subject process = {"process", "--group-by process", profile->processes.count,
                               process_name};
     if (!choose_event(selection, filter->event, error) ||
         !match(profile, function, &filter->functions, &functions, error) ||
-        !match(profile, thread, &filter->threads, &threads, error) ||
-        !match(profile, process, &filter->processes, &processes, error))
+        !match(profile, thread, &filter->threads, &selection->threads, error) ||
+        !match(profile, process, &filter->processes, &selection->processes, error))
         return false;
-    AUTO_FREE bool *stacks = functions ? mark_stacks(profile, functions) : NULL;
-    selection->is_filtered = functions || threads || processes || filter->from || filter->to;
-    add_samples(selection, filter, (struct marks){stacks, threads, processes});
+    selection->stacks = functions ? mark_stacks(profile, functions) : NULL;
+    selection->is_filtered = functions || selection->threads || selection->processes ||
+                             filter->from || filter->to || filter->cpu;
+    add_samples(selection);
     return (index_profile(selection) && !memory_exhausted()) || error_set(error, "out of memory");
 }
 
 void selection_deinit(struct selection *selection)
 {
     vec_deinit(&selection->traces);
+    free(selection->stacks);
+    free(selection->threads);
+    free(selection->processes);
     free(selection->function_kinds);
     free(selection->first_with_line);
     free(selection->first_with_tier);

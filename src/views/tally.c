@@ -89,8 +89,11 @@ static int coldest_node_first(const void *left, const void *right)
     return a->weight != b->weight ? COMPARE(a->weight, b->weight) : COMPARE(b->node, a->node);
 }
 
-static void link_siblings(call_tree *tree)
+static void finish_tree(struct tree_builder *builder)
 {
+    for (size_t kind = 0; kind < ARRAY_LENGTH(builder->children); kind++)
+        map_deinit(&builder->children[kind]);
+    call_tree *tree = builder->tree;
     VEC(struct ranked_node) ranked = {0};
     for (uint32_t node = 1; node < tree->count; node++)
         vec_push(&ranked, (struct ranked_node){tree->items[node].total.weight, node});
@@ -119,7 +122,32 @@ void call_tree_build(call_tree *tree, const struct selection *selection, enum la
         add_frames(&builder, &labels, stack_status_of(trace->end), direction);
     }
     vec_deinit(&labels);
-    for (size_t kind = 0; kind < ARRAY_LENGTH(builder.children); kind++)
-        map_deinit(&builder.children[kind]);
-    link_siblings(tree);
+    finish_tree(&builder);
+}
+
+void call_tree_build_around(call_tree *tree, const struct selection *selection,
+                            struct label function, enum tree_direction direction)
+{
+    if (!vec_push(tree, (struct tree_node){.total = selection->total}))
+        return;
+    struct tree_builder builder = {.tree = tree};
+    label_list labels = {0};
+    vec_each (trace, &selection->traces) {
+        labels_of_frames(selection, trace, LABEL_FUNCTION, &labels);
+        size_t at = 0;
+        while (at < labels.count && labels.items[at].id != function.id)
+            at++;
+        if (at == labels.count)
+            continue;
+        builder.node = 0;
+        builder.amount = trace->amount;
+        labels.items[at] = function;
+        for (size_t i = at; i < labels.count; i += direction == TREE_TOP_DOWN ? 1 : SIZE_MAX) {
+            descend(&builder, labels.items[i]);
+            if (i == labels.count - 1)
+                amount_add(&tree->items[builder.node].self, trace->amount);
+        }
+    }
+    vec_deinit(&labels);
+    finish_tree(&builder);
 }

@@ -29,3 +29,7 @@ typedef VEC(struct tree_node) call_tree;
 // Grouped by thread or process, the tree has those as its first level, and functions below.
 void call_tree_build(call_tree *tree, const struct selection *selection, enum label_kind grouping,
                      enum tree_direction direction);
+// The tree whose one root is a function: its callees, or its callers. In recursion, that is from
+// its outermost call.
+void call_tree_build_around(call_tree *tree, const struct selection *selection,
+                            struct label function, enum tree_direction direction);

@@ -1,4 +1,4 @@
-#include "views/folded.h"
+#include "exports/folded.h"
 
 #include "base/text.h"
 #include "views/labels.h"

@@ -1,0 +1,168 @@
+#include "views/diff.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/presentation.h"
+#include "exports/flame.h"
+
+static const char help[] =
+    "Usage: jitscope diff [OPTIONS] OLD NEW\n"
+    "\n"
+    "Compares two profiles function by function, and ranks the changes that sampling noise does\n"
+    "not explain.\n"
+    "\n"
+    "      --absolute          compare time, for two runs of one job (default: shares of each "
+    "run)\n"
+    "      --total             count what a function calls too (default: only its own time)\n"
+    "      --threshold POINTS  exit with 1 if a function grew beyond noise by at least this much\n"
+    "      --svg FILE          also draw NEW's flame graph, coloured by change\n"
+    "  -n, --limit COUNT       at most this many functions\n"
+    "      --full              every function\n"
+    "      --json              write JSON, for scripts\n"
+    "      --no-pager          write straight to the terminal\n"
+    "\n" FILTER_HEADING FILTER_HELP "\n"
+    "Examples:\n"
+    "  jitscope diff jitscope.data.old jitscope.data\n"
+    "  jitscope diff --absolute --threshold 5 main.data branch.data\n"
+    "  jitscope diff --svg change.svg before.data after.data\n";
+
+enum { OPTION_ABSOLUTE = FIRST_COMMAND_OPTION, OPTION_TOTAL, OPTION_THRESHOLD, OPTION_SVG };
+
+static const struct option options[] = {
+    FILTER_OPTIONS,
+    {"absolute", no_argument, NULL, OPTION_ABSOLUTE},
+    {"total", no_argument, NULL, OPTION_TOTAL},
+    {"threshold", required_argument, NULL, OPTION_THRESHOLD},
+    {"svg", required_argument, NULL, OPTION_SVG},
+    {"limit", required_argument, NULL, 'n'},
+    PRESENTATION_OPTIONS,
+    {0},
+};
+
+struct request {
+    struct input inputs[2];
+    struct diff_options diff;
+    struct presentation presentation;
+    double threshold; // negative for none
+    const char *svg_path;
+};
+
+static void request_deinit(struct request *request)
+{
+    input_deinit(&request->inputs[DIFF_OLD]);
+    input_deinit(&request->inputs[DIFF_NEW]);
+}
+
+static bool take_option(struct request *request, int option)
+{
+    switch (option) {
+    case OPTION_ABSOLUTE:
+        return request->diff.is_absolute = true;
+    case OPTION_TOTAL:
+        return request->diff.by_total = true;
+    case OPTION_THRESHOLD:
+        return parse_percent("--threshold", optarg, &request->threshold);
+    case OPTION_SVG:
+        request->svg_path = optarg;
+        return true;
+    case 'n':
+        return parse_integer("--limit", optarg, 1, UINT32_MAX, &request->diff.row_limit);
+    default:
+        return presentation_take_option(&request->presentation, option) ||
+               (input_take_option(&request->inputs[DIFF_OLD], option, optarg) &&
+                input_take_option(&request->inputs[DIFF_NEW], option, optarg));
+    }
+}
+
+static const struct profile_event *event_of(const struct input *input)
+{
+    return &input->profile.events.items[input->selection.event];
+}
+
+// A gate that compared nothing must not pass.
+static bool load(struct input inputs[2], char **paths)
+{
+    for (int side = DIFF_OLD; side <= DIFF_NEW; side++) {
+        if (!input_load(&inputs[side]))
+            return false;
+        if (!inputs[side].selection.total.samples) {
+            say_error("%s has no samples to compare. Record for longer, or loosen the filters.",
+                      paths[side]);
+            return false;
+        }
+    }
+    const struct input *old = &inputs[DIFF_OLD], *new = &inputs[DIFF_NEW];
+    struct span names[] = {profile_text(&old->profile, event_of(old)->name),
+                           profile_text(&new->profile, event_of(new)->name)};
+    if (!span_same(names[DIFF_OLD], names[DIFF_NEW]))
+        say_warning("The profiles count different events: %s and %s.", names[DIFF_OLD].data,
+                    names[DIFF_NEW].data);
+    if (!old->filter.cpu && profile_fact(&old->profile, FACT_WALL)->number !=
+                                profile_fact(&new->profile, FACT_WALL)->number)
+        say_warning("Only one of the profiles has time off the CPU. Add --on-cpu.");
+    return true;
+}
+
+static bool write_svg(const struct diff *diff, const char *path, char **names)
+{
+    struct output output;
+    if (!output_open(&output, path, false))
+        return false;
+    CLEANUP(flame_deinit) struct flame flame = {0};
+    flame_add(&flame, diff->sides[DIFF_NEW], FLAME_NEW);
+    flame_add(&flame, diff->sides[DIFF_OLD], FLAME_OLD);
+    AUTO_BUFFER title = {0};
+    buffer_format(&title, "%s, coloured by its change from %s", names[DIFF_NEW], names[DIFF_OLD]);
+    double ratio =
+        (double)diff->sides[DIFF_NEW]->total.weight / (double)diff->sides[DIFF_OLD]->total.weight;
+    flame_write_svg(
+        output.printer.stream, &flame,
+        (struct flame_style){buffer_span(&title), true, diff->options.is_absolute ? 1 : ratio});
+    return output_close(&output) == EXIT_SUCCESS;
+}
+
+static bool passes_threshold(const struct diff *diff, double threshold)
+{
+    const struct change *worst = diff_worst(diff);
+    if (threshold < 0 || !worst || worst->difference < threshold)
+        return true;
+    say("regression: %s grew by %.1f points, and the threshold is %g.",
+        interner_get(&diff->names, worst->name).data, worst->difference, threshold);
+    return false;
+}
+
+int diff_command(int count, char **arguments)
+{
+    CLEANUP(request_deinit) struct request request = {.threshold = -1};
+    for (int option; (option = next_option(count, arguments, "e:n:h", options)) != OPTION_END;) {
+        if (option == 'h')
+            return fputs(help, stdout) < 0;
+        if (!take_option(&request, option))
+            return EXIT_MISUSE;
+    }
+    if (count - optind != 2) {
+        say_error("diff takes two profiles, the old and then the new. See `jitscope diff --help`.");
+        return EXIT_MISUSE;
+    }
+    char **paths = arguments + optind;
+    for (int side = DIFF_OLD; side <= DIFF_NEW; side++) {
+        if (!input_add_path(&request.inputs[side], paths[side]) ||
+            !input_check_output(&request.inputs[side], request.svg_path))
+            return EXIT_MISUSE;
+    }
+    if (!load(request.inputs, paths))
+        return EXIT_FAILURE;
+
+    request.diff.is_full = request.presentation.is_full;
+    CLEANUP(diff_deinit) struct diff diff;
+    diff_init(&diff, &request.inputs[DIFF_OLD].selection, &request.inputs[DIFF_NEW].selection,
+              request.diff);
+    struct output output;
+    if ((request.svg_path && !write_svg(&diff, request.svg_path, paths)) ||
+        !presentation_open(&request.presentation, &output))
+        return EXIT_FAILURE;
+    if (request.presentation.is_json)
+        diff_write_json(output.printer.stream, &diff);
+    else
+        diff_print(&output.printer, &diff);
+    return output_close(&output) || !passes_threshold(&diff, request.threshold);
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "base/buffer.h"
+
+// Appends `bytes` as one gzip member. A failure counts as running out of memory.
+void gzip_append(struct buffer *output, struct span bytes, int level);

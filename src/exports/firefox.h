@@ -1,0 +1,8 @@
+// The Firefox Profiler's processed format, version 56. It upgrades that as it loads it.
+#pragma once
+
+#include "views/selection.h"
+
+#include <stdio.h>
+
+bool firefox_write(FILE *stream, const struct selection *selection);

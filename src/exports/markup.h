@@ -1,0 +1,8 @@
+#pragma once
+
+#include "base/span.h"
+
+#include <stdio.h>
+
+// Writes text for HTML or XML, with control characters and markup made harmless.
+void markup_write_text(FILE *stream, struct span text);

@@ -1,0 +1,28 @@
+// The interactive page: web/ with a profile inside, as one HTML file.
+#pragma once
+
+#include "views/call_graph.h"
+#include "views/source_text.h"
+
+#include <stdio.h>
+
+// `sources` may be NULL, to leave source text out.
+void page_write(FILE *stream, const struct selection *selection, struct source_library *sources);
+
+// What the files that write its parts share. web/data.js reads what they write.
+struct page {
+    const struct selection *selection;
+    const struct profile *profile;
+    struct source_library *sources;
+    struct call_graph graph;
+    uint64_t start, duration, tick; // samples' times are counted in ticks from the start
+};
+
+// This one comes first, since it builds the graph.
+void page_write_samples(FILE *stream, struct page *page);
+void page_write_nodes(FILE *stream, struct page *page);
+void page_write_frames(FILE *stream, struct page *page);
+void page_write_locations(FILE *stream, struct page *page);
+void page_write_summary(FILE *stream, struct page *page);
+void page_write_listings(FILE *stream, struct page *page);
+void page_write_sources(FILE *stream, struct page *page);

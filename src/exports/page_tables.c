@@ -1,0 +1,172 @@
+// The page's large tables, as rows of 32-bit numbers, and its summary, as JSON.
+#include "base/clock.h"
+#include "exports/page.h"
+#include "views/health.h"
+#include "views/json.h"
+
+#define WRITE_ROW(stream, ...)                                                                     \
+    fwrite((const uint32_t[]){__VA_ARGS__}, sizeof((const uint32_t[]){__VA_ARGS__}), 1, stream)
+
+static uint32_t bits_of(float number)
+{
+    uint32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
+void page_write_samples(FILE *stream, struct page *page)
+{
+    struct profile_sample part;
+    profile_each (sample, &page->profile->samples) {
+        if (selection_take(page->selection, sample, &part))
+            WRITE_ROW(stream, (uint32_t)((part.time - MIN(part.time, page->start)) / page->tick),
+                      part.thread << 1 | (part.state == SAMPLE_OFF_CPU),
+                      call_graph_add(&page->graph, part.stack, part.end), part.repeats,
+                      bits_of((float)part.weight));
+    }
+}
+
+void page_write_nodes(FILE *stream, struct page *page)
+{
+    vec_each (node, &page->graph.nodes)
+        WRITE_ROW(stream, node->caller, node->frame);
+}
+
+// The marks of stacks that are not complete are numbered after the functions.
+static uint32_t function_number(const struct page *page, struct label label)
+{
+    return label.id +
+           (label.kind == LABEL_STATUS ? (uint32_t)page->profile->functions.count - 1 : 0);
+}
+
+void page_write_frames(FILE *stream, struct page *page)
+{
+    vec_each (call, &page->graph.frames) {
+        const struct profile_frame *frame = &page->profile->frames.items[call->frame];
+        WRITE_ROW(stream, function_number(page, call->label), frame->code,
+                  (uint32_t)(frame->offset - (frame->flags & FRAME_IS_RETURN_ADDRESS)),
+                  call->location, call->category, call->is_innermost);
+    }
+}
+
+void page_write_locations(FILE *stream, struct page *page)
+{
+    vec_each (location, &page->profile->locations)
+        WRITE_ROW(stream, location->function, location->file, location->line, location->caller);
+}
+
+static void write_function(struct json *json, const struct page *page, struct label label,
+                           struct label_text *text)
+{
+    const struct profile_function *function =
+        &page->profile->functions.items[label.kind == LABEL_FUNCTION ? label.id : 0];
+    label_describe(page->selection, label, text);
+    json_open_object(json, NULL);
+    json_text(json, "name", buffer_span(&text->name));
+    json_text(json, "place", buffer_span(&text->place));
+    json_count(json, "file", function->file);
+    json_count(json, "line", function->line);
+    json_bool(json, "isOwn", text->is_users_jit_code);
+    json_bool(json, "isMark", label.kind == LABEL_STATUS);
+    json_close_object(json);
+}
+
+static void write_functions(struct json *json, const struct page *page)
+{
+    CLEANUP(label_text_deinit) struct label_text text = {0};
+    json_open_array(json, "functions");
+    for (uint32_t id = 0; id < page->profile->functions.count; id++)
+        write_function(json, page, (struct label){LABEL_FUNCTION, id, false}, &text);
+    for (uint32_t status = STACK_TRUNCATED; status < STACK_STATUS_COUNT; status++)
+        write_function(json, page, (struct label){LABEL_STATUS, status, false}, &text);
+    json_close_array(json);
+}
+
+static void write_codes(struct json *json, const struct page *page)
+{
+    const struct profile *profile = page->profile;
+    json_open_array(json, "codes");
+    vec_each (code, &profile->codes) {
+        json_open_object(json, NULL);
+        json_count(json, "function", code->function);
+        json_text(json, "tier",
+                  code->tier ? profile_text(profile, code->tier)
+                             : span_of(code_kind_name(code->kind)));
+        json_count(json, "category", category_of(profile, code));
+        json_address(json, "address", code->address);
+        json_count(json, "size", code->size);
+        bool is_during = code->kind == CODE_JIT && code->time > page->start &&
+                         code->time - page->start < page->duration;
+        json_optional_count(json, "time", is_during ? code->time - page->start : 0);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void write_threads(struct json *json, const struct profile *profile)
+{
+    json_open_array(json, "threads");
+    vec_each (thread, &profile->threads) {
+        json_open_object(json, NULL);
+        json_text(json, "name", profile_text(profile, thread->name));
+        json_count(json, "tid", thread->tid);
+        json_count(json, "pid", profile->processes.items[thread->process].pid);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void write_health(struct json *json, const struct selection *selection)
+{
+    CLEANUP(health_deinit) struct health health;
+    health_init(&health, selection);
+    json_open_object(json, "health");
+    json_count(json, "samples", selection->total.samples);
+    json_count(json, "named", health.named);
+    json_count(json, "complete", health.stacks[STACK_COMPLETE]);
+    json_count(json, "truncated", health.stacks[STACK_TRUNCATED]);
+    json_count(json, "broken", health.stacks[STACK_BROKEN]);
+    json_count(json, "lost", health.lost);
+    json_open_array(json, "findings");
+    vec_each (finding, &health.findings) {
+        json_open_object(json, NULL);
+        json_text(json, "text", span_of(finding->text));
+        json_bool(json, "isMinor", finding->is_minor);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    json_close_object(json);
+}
+
+void page_write_summary(FILE *stream, struct page *page)
+{
+    const struct profile *profile = page->profile;
+    CLEANUP(json_deinit) struct json json;
+    if (!json_init_compact(&json, stream))
+        return;
+    const struct profile_event *event = &profile->events.items[page->selection->event];
+    json_open_object(&json, NULL);
+    json_text(&json, "command", profile_text(profile, profile_fact(profile, FACT_COMMAND)->text));
+    json_text(&json, "unwind", profile_text(profile, profile_fact(profile, FACT_UNWIND)->text));
+    json_text(&json, "event", profile_text(profile, event->name));
+    json_bool(&json, "isTime", span_is(profile_text(profile, event->unit), "nanoseconds"));
+    json_bool(&json, "hasOffCpu", page->selection->off_cpu.samples);
+    json_count(&json, "frequency", profile_fact(profile, FACT_FREQUENCY)->number);
+    json_count(&json, "date", profile_fact(profile, FACT_WALL_START)->number / MILLISECOND);
+    json_count(&json, "start", page->start - profile_fact(profile, FACT_START)->number);
+    json_count(&json, "duration", page->duration);
+    json_count(&json, "tick", page->tick);
+    json_open_array(&json, "categories");
+    for (size_t i = 0; i < CATEGORY_COUNT; i++) {
+        json_open_object(&json, NULL);
+        json_text(&json, "name", span_of(category_styles[i].name));
+        json_text(&json, "colour", span_of(category_styles[i].colour));
+        json_close_object(&json);
+    }
+    json_close_array(&json);
+    write_health(&json, page->selection);
+    write_threads(&json, profile);
+    write_functions(&json, page);
+    write_codes(&json, page);
+    json_close_object(&json);
+}

@@ -1,0 +1,16 @@
+// The files of a recording that rotates: FILE.20260131T235959.123Z, named for when each began.
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdint.h>
+
+typedef VEC(char *) path_list;
+
+void path_list_deinit(path_list *paths);
+// `wall_time` is in nanoseconds since 1970. The caller frees the result.
+char *series_path(const char *base, uint64_t wall_time);
+// Appends those that exist, oldest first.
+void series_list(const char *base, path_list *paths);
+// Removes all but the newest `kept`.
+void series_trim(const char *base, size_t kept);

@@ -1,0 +1,27 @@
+// What the browser shows, as opposed to how it is driven.
+#pragma once
+
+#include "tui/browser.h"
+#include "tui/screen.h"
+#include "views/tally.h"
+
+enum page_kind { PAGE_FUNCTIONS, PAGE_CODE, PAGE_LINES, PAGE_CALLERS, PAGE_CALLEES, PAGE_HEALTH };
+
+struct browser {
+    struct browser_source *source;
+    struct selection selection;
+    tally rows; // those that the search leaves, in the chosen order
+    enum page_kind page;
+    struct sheet sheet; // the whole of any page but the functions
+    size_t cursor, first_row, first_line;
+    struct buffer chosen; // the cursor's function, in a form that outlasts a refresh
+    struct buffer search;
+    bool is_typing, by_total, is_paused, shows_all_time, has_moved;
+};
+
+void pages_list_functions(struct browser *browser);
+void pages_note_cursor(struct browser *browser);
+// Writes the current page to the sheet, and returns the line to show first.
+size_t pages_write_sheet(struct browser *browser);
+size_t pages_body_height(void);
+void pages_draw(struct browser *browser);

@@ -1,0 +1,47 @@
+#include "views/category.h"
+
+const struct category_style category_styles[CATEGORY_COUNT] = {
+    [CATEGORY_UNKNOWN] = {"Unknown", "#c9ccd1", "grey"},
+    [CATEGORY_KERNEL] = {"Kernel", "#c9a7e8", "purple"},
+    [CATEGORY_NATIVE] = {"Native", "#a3bbe8", "blue"},
+    [CATEGORY_INTERPRETED] = {"Interpreted", "#f5a877", "orange"},
+    [CATEGORY_BASELINE] = {"Baseline JIT", "#f2d065", "yellow"},
+    [CATEGORY_MIDDLE_TIER] = {"Mid-tier JIT", "#bfdb70", "brown"},
+    [CATEGORY_OPTIMISED] = {"Optimised JIT", "#63c996", "green"},
+    [CATEGORY_INLINED] = {"Inlined", "#8adbe0", "lightblue"},
+};
+
+static enum category category_of_tier(struct span tier)
+{
+    static const char *const baseline[] = {"sparkplug", "liftoff",     "baseline", "bbq",
+                                           "C1",        "QuickJitted", "MinOpt",   "Instrumented"};
+    static const char *const middle[] = {"maglev", "dfg", "PreJIT"};
+    for (size_t i = 0; i < ARRAY_LENGTH(baseline); i++) {
+        if (span_starts_with(tier, baseline[i]))
+            return CATEGORY_BASELINE;
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(middle); i++) {
+        if (span_starts_with(tier, middle[i]))
+            return CATEGORY_MIDDLE_TIER;
+    }
+    return CATEGORY_OPTIMISED;
+}
+
+enum category category_of(const struct profile *profile, const struct profile_code *code)
+{
+    switch (code->kind) {
+    case CODE_NATIVE:
+        return CATEGORY_NATIVE;
+    case CODE_KERNEL:
+        return CATEGORY_KERNEL;
+    case CODE_INTERPRETED:
+        return CATEGORY_INTERPRETED;
+    case CODE_JIT:
+        // A runtime's stubs belong to no tier.
+        if (!code->tier && (profile->functions.items[code->function].flags & FUNCTION_IS_RUNTIME))
+            return CATEGORY_NATIVE;
+        return category_of_tier(profile_text(profile, code->tier));
+    default:
+        return CATEGORY_UNKNOWN;
+    }
+}

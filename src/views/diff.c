@@ -1,0 +1,98 @@
+#include "views/diff.h"
+
+#include <math.h>
+
+// Functions of one name count as one, so a stack that passes through two of them counts once.
+static void add_side(struct diff *diff, int side)
+{
+    const struct selection *selection = diff->sides[side];
+    CLEANUP(label_text_deinit) struct label_text text = {0};
+    CLEANUP(map_deinit) struct map names = {0}, last_traces = {0};
+    label_list labels = {0};
+    for (size_t number = 1; number <= selection->traces.count; number++) {
+        const struct trace *trace = &selection->traces.items[number - 1];
+        labels_of_frames(selection, trace, LABEL_FUNCTION, &labels);
+        for (size_t i = diff->options.by_total ? 0 : MAX(labels.count, 1) - 1; i < labels.count;
+             i++) {
+            uint32_t name = (uint32_t)map_get(&names, labels.items[i].id);
+            if (!name) {
+                label_describe(selection, labels.items[i], &text);
+                name = interner_add(&diff->names, buffer_span(&text.name));
+                map_set(&names, labels.items[i].id, name);
+            }
+            if (name > diff->changes.count)
+                vec_push(&diff->changes, (struct change){.name = name});
+            if (name && name <= diff->changes.count && map_get(&last_traces, name) != number)
+                amount_add(&diff->changes.items[name - 1].amounts[side], trace->amount);
+            map_set(&last_traces, name, number);
+        }
+    }
+    vec_deinit(&labels);
+}
+
+// Shares are binomial. Time is a Poisson count of samples, each of its run's mean weight.
+static void measure(const struct diff *diff, struct change *change)
+{
+    double counts[2], wholes[2], variance = 0;
+    for (int side = DIFF_OLD; side <= DIFF_NEW; side++) {
+        struct amount total = diff->sides[side]->total;
+        double whole =
+            (double)MAX(diff->sides[diff->options.is_absolute ? DIFF_OLD : side]->total.weight, 1);
+        counts[side] = (double)change->amounts[side].samples;
+        wholes[side] = (double)MAX(total.samples, 1);
+        change->sizes[side] = 100 * (double)change->amounts[side].weight / whole;
+        double each = (double)total.weight / wholes[side] / whole;
+        variance += MAX(counts[side], 1) * each * each;
+    }
+    if (!diff->options.is_absolute) {
+        double pooled =
+            (counts[DIFF_OLD] + counts[DIFF_NEW] + 1) / (wholes[DIFF_OLD] + wholes[DIFF_NEW] + 2);
+        variance = pooled * (1 - pooled) * (1 / wholes[DIFF_OLD] + 1 / wholes[DIFF_NEW]);
+    }
+    change->difference = change->sizes[DIFF_NEW] - change->sizes[DIFF_OLD];
+    change->noise = 100 * DIFF_SIGMAS * sqrt(variance);
+}
+
+bool change_is_significant(const struct change *change)
+{
+    return fabs(change->difference) > change->noise;
+}
+
+static int clearest_first(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    bool is_clear = change_is_significant(a);
+    if (is_clear != change_is_significant(b))
+        return is_clear ? -1 : 1;
+    double size_a = fabs(a->difference) - (is_clear ? a->noise : 0);
+    double size_b = fabs(b->difference) - (is_clear ? b->noise : 0);
+    return size_a < size_b || size_a > size_b ? COMPARE(size_b, size_a) : COMPARE(a->name, b->name);
+}
+
+void diff_init(struct diff *diff, const struct selection *old, const struct selection *new,
+               struct diff_options options)
+{
+    *diff = (struct diff){.sides = {old, new}, .options = options};
+    add_side(diff, DIFF_OLD);
+    add_side(diff, DIFF_NEW);
+    vec_each (change, &diff->changes)
+        measure(diff, change);
+    vec_sort(&diff->changes, clearest_first);
+}
+
+void diff_deinit(struct diff *diff)
+{
+    interner_deinit(&diff->names);
+    vec_deinit(&diff->changes);
+}
+
+const struct change *diff_worst(const struct diff *diff)
+{
+    const struct change *worst = NULL;
+    vec_each (change, &diff->changes) {
+        if (change->difference > change->noise &&
+            (!worst || change->difference > worst->difference))
+            worst = change;
+    }
+    return worst;
+}
