@@ -56,8 +56,8 @@ endif()
 include(cmake/Dependencies.cmake)
 
 # Each of these folders includes only from those before it.
-set(JITSCOPE_LAYERS base arch formats hotspot symbols unwind profile capture runtimes record views
-  exports tui inspect push)
+set(JITSCOPE_LAYERS base arch formats hotspot symbols unwind profile capture runtimes record import
+  views exports tui inspect push)
 list(TRANSFORM JITSCOPE_LAYERS REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE core_patterns)
 file(GLOB core_sources CONFIGURE_DEPENDS ${core_patterns})
 add_library(jitscope_core STATIC ${core_sources})

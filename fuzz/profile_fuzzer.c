@@ -1,10 +1,17 @@
 // A profile, and then every view of it. An input that begins with the magic is a whole file. Any
 // other is a chunk's content, which gets the compression and checksums that a mutation would break.
+#include "exports/firefox.h"
+#include "exports/flame.h"
 #include "exports/folded.h"
+#include "exports/page.h"
+#include "exports/pprof.h"
 #include "fuzz.h"
+#include "profile/lines.h"
+#include "profile/merge.h"
 #include "profile/reader.h"
 #include "profile/schema.h"
 #include "views/annotate.h"
+#include "views/diff.h"
 #include "views/report.h"
 
 #include <zstd.h>
@@ -43,6 +50,30 @@ static void annotate(struct printer *printer, const struct selection *selection,
     annotate_write_json(printer->stream, &annotation, &options);
 }
 
+static void export(struct printer *printer, const struct selection *selection, uint64_t choice)
+{
+    AUTO_BUFFER bytes = {0};
+    CLEANUP(flame_deinit) struct flame flame = {0};
+    CLEANUP(source_library_deinit) struct source_library sources = {.profile = selection->profile};
+    CLEANUP(diff_deinit) struct diff diff = {0};
+    if (choice % 32 == 0) {
+        page_write(printer->stream, selection, &sources);
+    } else if (choice % 8 == 1) {
+        pprof_append(&bytes, selection, PPROF_LABEL_THREADS);
+    } else if (choice % 8 == 2) {
+        firefox_write(printer->stream, selection);
+    } else if (choice % 8 == 3) {
+        flame_add(&flame, selection, FLAME_NEW);
+        flame_write_svg(printer->stream, &flame,
+                        (struct flame_style){span_of("title"), choice & 8, 1});
+    } else if (choice % 8 == 4) {
+        diff_init(&diff, selection, selection,
+                  (struct diff_options){choice & 8, choice & 16, .is_full = true});
+        diff_print(printer, &diff);
+        diff_write_json(printer->stream, &diff);
+    }
+}
+
 static void show(const struct profile *profile, uint64_t choices)
 {
     CLEANUP(filter_deinit) struct filter filter = {.folds_inlines = choices & 8};
@@ -64,6 +95,7 @@ static void show(const struct profile *profile, uint64_t choices)
     report_write_json(printer.stream, &selection, &options);
     folded_write(printer.stream, &selection, true);
     annotate(&printer, &selection, choices);
+    export(&printer, &selection, choices >> 32);
     fflush(printer.stream);
 }
 
@@ -75,7 +107,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         wrap(bytes, &file);
     struct error error;
     CLEANUP(profile_deinit) struct profile profile;
-    if (profile_read(&profile, file.count ? buffer_span(&file) : bytes, "input", &error))
-        show(&profile, hash_bytes(bytes));
+    if (!profile_read(&profile, file.count ? buffer_span(&file) : bytes, "input", &error))
+        return 0;
+    CLEANUP(profile_deinit) struct profile doubled;
+    CLEANUP(merger_deinit) struct merger merger = {.into = &doubled};
+    bool is_merged = profile_init(&doubled) && bytes.size % 4 == 0;
+    for (int i = 0; is_merged && i < 2; i++)
+        merger_add(&merger, &profile);
+    lines_prepare(&doubled);
+    show(is_merged ? &doubled : &profile, hash_bytes(bytes));
     return 0;
 }

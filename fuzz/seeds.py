@@ -187,7 +187,44 @@ def profile_seeds() -> Iterator[bytes]:
     yield content
 
 
+def perf_data_seeds() -> Iterator[bytes]:
+    def record(kind: int, body: bytes) -> bytes:
+        return struct.pack("<I2H", kind, 2, 8 + len(body)) + body
+
+    def string(text: bytes) -> bytes:
+        return struct.pack("<I", len(text) + 1) + text + b"\0"
+
+    # With an id, a time, counts, a chain, raw data and branches.
+    attribute = struct.pack("<2I", 1, 64) + words(0, 999, 0x10D37, 0xC, 1 << 18 | 1 << 10, 0, 0)
+    sample = words(1, 0x1004, 7, 100, 1, 1, 5, 1, 2, -512, 0x1004, 4, 1, 1, 2, 3)
+    records = record(9, sample) + record(68, b"") + record(13, words(2))
+    records += record(1, words(7, 0x1000, 0x1000, 0) + b"/bin/a\0\0" + words(7, 100, 1))
+    # One frame with one raw block.
+    packed = b"\x28\xb5\x2f\xfd\0\0" + struct.pack("<I", len(records) << 3 | 1)[:3] + records
+    records += record(81, packed[:30]) + record(83, words(len(packed) - 30) + packed[30:])
+    features = {
+        2: record(0, bytes(4) + bytes(range(24)) + b"/bin/a\0\0"),
+        6: string(b"x86_64"),
+        11: struct.pack("<I", 2) + string(b"/bin/perf") + string(b"a b"),
+        12: struct.pack("<2I", 1, 64) + attribute + struct.pack("<I", 1) + string(b"e") + words(1),
+        29: words(1, 2, 3),
+    }
+    piped = record(64, attribute + words(1)) + record(64, attribute + words(2))
+    piped += b"".join(record(80, words(key) + body) for key, body in features.items())
+    yield b"PERFILE2" + words(16) + piped + record(78, words(2, 1) + b"name\0\0\0\0") + records
+
+    bits = sum(1 << key for key in features)
+    file = b"PERFILE2" + words(104, 80, 112, 80, 192, len(records), 0, 0, bits, 0, 0, 0, 1)
+    file += attribute + words(104, 8) + records
+    offset = len(file) + 16 * len(features)
+    for body in features.values():
+        file += words(offset, len(body))
+        offset += len(body)
+    yield file + b"".join(features.values())
+
+
 SEEDS = {
+    "perf_data": perf_data_seeds,
     "elf": elf_seeds,
     "jitdump": jitdump_seeds,
     "memory": memory_seeds,

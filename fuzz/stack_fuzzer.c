@@ -92,9 +92,10 @@ static void copy_section(struct eh_frame section)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cursor input = cursor_over((struct span){(const char *)data, size});
-    struct perf_layout layout = {cursor_u32(&input), registers_perf_mask(), WALKED_ID, 1};
+    struct perf_layout layout = {cursor_u32(&input), registers_perf_mask(), WALKED_ID,
+                                 .walked_id_count = 1};
     struct eh_frame section = {cursor_bytes(&input, cursor_u16(&input)), SECTION_ADDRESS};
-    struct table_oracle oracle = {.base = {find, check_call, second_rule}};
+    struct table_oracle oracle = {.base = {find, check_call, second_rule, NULL}};
     unwind_table_init(&oracle.table, section, 0, UINT64_MAX);
     vec_each (row, &oracle.table.rows) {
         uint64_t address = oracle.table.base + row->offset, start, extent;

@@ -28,7 +28,7 @@ def allowed_for(layer: str, layers: list[str]) -> set[str]:
     allowed = set(layers[: layers.index(layer) + 1])
     # Views read only the profile, so that they work on any machine.
     return (
-        allowed - {"capture", "runtimes", "record"}
+        allowed - {"capture", "runtimes", "record", "import"}
         if layer in ("views", "exports", "tui")
         else allowed
     )

@@ -41,9 +41,12 @@ class CodePanel {
     return row;
   }
 
-  /** @param {(Node | string)[]} contents */
-  static gapRow(...contents) {
-    const cell = Object.assign(element('td', '', ...contents), { colSpan: 4 });
+  /**
+   * @param {number} colSpan
+   * @param {(Node | string)[]} contents
+   */
+  static gapRow(colSpan, ...contents) {
+    const cell = Object.assign(element('td', '', ...contents), { colSpan });
     return element('tr', 'gap', element('td', ''), element('td', ''), cell);
   }
 
@@ -121,14 +124,16 @@ class CodePanel {
         missing: ' was not found; see --path-map and --embed-source',
         'left out': ' was left out of this page',
       };
-      rows.push(CodePanel.gapRow(printable(source.path), remarks[source.state] ?? ''));
+      rows.push(CodePanel.gapRow(2, printable(source.path), remarks[source.state] ?? ''));
+      const indents = [...lines].map((line) => source.lines[line]?.search(/\S/) ?? -1);
+      const indent = indents.reduce((least, n) => (n < 0 ? least : Math.min(least, n)), Infinity);
       let previous = 0;
       for (const line of [...lines].sort((a, b) => a - b)) {
         const key = `${file}:${line}`;
         if (!(line in source.lines) && !heats.has(key)) continue;
-        if (previous && line > previous + 1) rows.push(CodePanel.gapRow('⋮'));
+        if (previous && line > previous + 1) rows.push(CodePanel.gapRow(2, '⋮'));
         previous = line;
-        const text = element('td', '', printable(source.lines[line] ?? ''));
+        const text = element('td', '', printable(source.lines[line]?.slice(indent) ?? ''));
         const number = element('td', 'number faint', `${line}`);
         rows.push(this.heatRow(heats.get(key) ?? NO_HEAT, hottest, key, number, text));
       }
@@ -157,9 +162,11 @@ class CodePanel {
    */
   static drawLoops(instructions, heats) {
     const indices = new Map(instructions.map(([offset], index) => [offset, index]));
+    /** @param {number} last */
+    const isWarm = (last) => heats.slice(Math.max(last - 5, 0), last + 1).some((heat) => heat.self);
     const loops = instructions
       .map(([, , , target], last) => ({ first: indices.get(target ?? -1) ?? Infinity, last }))
-      .filter(({ first, last }) => first < last && heats.slice(last - 3, last + 1).some((h) => h.self))
+      .filter(({ first, last }) => first < last && isWarm(last))
       .sort((a, b) => a.last - a.first - (b.last - b.first));
     const lanes = Array.from({ length: LOOP_LANES }, () => Array(instructions.length).fill(' '));
     for (const { first, last } of loops) {
@@ -170,27 +177,24 @@ class CodePanel {
   }
 
   /**
-   * @param {CodeStore} store
    * @param {number} location
    * @param {number} id
    */
-  placeOf(store, location, id) {
+  placeOf(location, id) {
     const { locations, functions } = this.profile;
     const line = locations.line[location];
     if (locations.caller[location] && locations.function[location] !== id) {
       return `${functions[locations.function[location]].name.replace(/.*[.:](?=\w)/, '')}:${line}`;
     }
-    const path = store.sources[locations.file[location]]?.path ?? '';
-    return line ? `${printable(path.slice(path.lastIndexOf('/') + 1))}:${line}` : '';
+    return line ? `line ${line}` : '';
   }
 
   /**
-   * @param {CodeStore} store
    * @param {number} id
    * @param {Instruction[]} instructions
    * @param {[number, Heat][]} sampled
    */
-  showInstructions(store, id, instructions, sampled) {
+  showInstructions(id, instructions, sampled) {
     const heats = instructions.map(() => ({ ...NO_HEAT }));
     const isShown = new Uint8Array(instructions.length).fill(1, 0, INSTRUCTION_CONTEXT);
     let at = 0;
@@ -206,7 +210,7 @@ class CodePanel {
     /** @param {number} index */
     const rowOf = (index) => {
       const [offset, text, location] = instructions[index];
-      const isNewPlace = location !== instructions[index - 1]?.[2];
+      const showsPlace = heats[index].total || location !== instructions[index - 1]?.[2];
       return this.heatRow(
         heats[index],
         hottest,
@@ -214,7 +218,7 @@ class CodePanel {
         element('td', 'number faint', `+${offset.toString(16)}`),
         element('td', 'loops', loops[index]),
         Object.assign(element('td', '', printable(text)), { title: text }),
-        element('td', 'place faint', isNewPlace ? this.placeOf(store, location, id) : ''),
+        element('td', 'place faint', showsPlace ? this.placeOf(location, id) : ''),
       );
     };
     const rows = [];
@@ -225,7 +229,7 @@ class CodePanel {
       const indices = Array.from({ length: end - first }, (_, step) => first + step);
       if (!isShown[first] && indices.length >= SHORTEST_FOLD) {
         const button = element('button', '', `⋮ ${formatCount(indices.length)} cold instructions`);
-        const gap = CodePanel.gapRow(button);
+        const gap = CodePanel.gapRow(4, button);
         button.onclick = () => {
           for (const index of indices) gap.before(rowOf(index));
           gap.remove();
@@ -310,7 +314,7 @@ class CodePanel {
       byId('assembly').replaceChildren(element('p', 'note', `No machine code: ${listing}.`));
       return;
     }
-    const row = this.showInstructions(store, id, instructions, heatByOffset(chosen, code));
+    const row = this.showInstructions(id, instructions, heatByOffset(chosen, code));
     if (row) CodePanel.reveal(byId('assembly'), row);
   }
 }

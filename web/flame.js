@@ -19,6 +19,18 @@ const BOX_TEXT = '#14181f';
  * @property {number} width
  */
 
+/**
+ * A qualified name loses its packages first, then its class, and then its end.
+ * @param {string} name
+ * @param {number} room
+ */
+function shorten(name, room) {
+  for (let rest; name.length > room && (rest = /^[\w$]+(?:\.|::)(?=[\w$<~]{3})(.*)/.exec(name)); ) {
+    name = rest[1];
+  }
+  return name.length > room ? `${name.slice(0, room - 1)}…` : name;
+}
+
 class FlameGraph {
   /**
    * @param {Profile} profile
@@ -172,12 +184,12 @@ class FlameGraph {
     }
     const room = Math.floor((width - 8) / characterWidth);
     if (room < 3) return;
-    const name = this.nameOf(box);
+    const name = shorten(this.nameOf(box), room);
     const share = `  ${formatShare(box.weight, this.root.weight)}`;
     const isFaded = context.globalAlpha < 1;
     context.fillStyle = isFaded ? outline : BOX_TEXT;
     context.globalAlpha = isFaded ? 0.6 : 1;
-    context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, box.x + 4, y + 10);
+    context.fillText(name, box.x + 4, y + 10);
     context.globalAlpha *= 0.6;
     if (name.length + share.length <= room) {
       context.fillText(share, box.x + 4 + name.length * characterWidth, y + 10);

@@ -250,13 +250,15 @@ class Timeline {
     const bottom = height - COMPILED_HEIGHT - 3;
     this.drawAxis(context, width);
     this.drawBins(context, 0, { width, bottom, height: bottom - AXIS_HEIGHT });
+    /** @param {CodeInfo} code */
+    const xOf = (code) => Math.round((Number(code.time) / this.profile.duration) * width);
     for (const code of this.compiled) {
-      const isChosen = code.function === this.state.function;
-      const x = Math.round((Number(code.time) / this.profile.duration) * width);
       context.fillStyle = this.profile.categories[code.category].colour;
-      context.fillRect(x, bottom + 2, 2, COMPILED_HEIGHT - 2);
-      context.fillStyle = themeColour('--text');
-      if (isChosen) context.fillRect(x, AXIS_HEIGHT, 1, bottom - AXIS_HEIGHT + COMPILED_HEIGHT);
+      context.fillRect(xOf(code), bottom + 2, 2, COMPILED_HEIGHT - 2);
+    }
+    context.fillStyle = themeColour('--text');
+    for (const code of this.compiled.filter((each) => each.function === this.state.function)) {
+      context.fillText('▲', xOf(code) - 3, bottom + 7);
     }
     this.drawVeil(context, width, height);
     for (const lane of this.lanes) {

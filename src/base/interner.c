@@ -20,16 +20,28 @@ void interner_deinit(struct interner *interner)
     map_deinit(&interner->ids);
 }
 
+// Two runs with one hash take consecutive keys. Leaves `key` at the run's, or at a free one.
+static uint32_t probe(const struct interner *interner, struct span bytes, uint64_t *key)
+{
+    uint32_t id;
+    for (*key = hash_bytes(bytes); (id = (uint32_t)map_get(&interner->ids, *key)); ++*key) {
+        if (span_same(interner_get(interner, id), bytes))
+            break;
+    }
+    return id;
+}
+
+uint32_t interner_find(const struct interner *interner, struct span bytes)
+{
+    return probe(interner, bytes, &(uint64_t){0});
+}
+
 uint32_t interner_add(struct interner *interner, struct span bytes)
 {
-    if (!bytes.size)
-        return 0;
-    // Two runs with one hash take consecutive keys.
-    uint64_t key = hash_bytes(bytes);
-    for (uint32_t id; (id = (uint32_t)map_get(&interner->ids, key)); key++) {
-        if (span_same(interner_get(interner, id), bytes))
-            return id;
-    }
+    uint64_t key;
+    uint32_t id = probe(interner, bytes, &key);
+    if (id || !bytes.size)
+        return id;
     char *copy = memory_copy(bytes.data, bytes.size);
     if (!copy || !vec_push(&interner->runs, (struct span){copy, bytes.size})) {
         free(copy);

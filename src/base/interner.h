@@ -14,6 +14,8 @@ struct interner {
 void interner_deinit(struct interner *interner);
 // 0 also when memory runs out.
 uint32_t interner_add(struct interner *interner, struct span bytes);
+// 0 if they were never added.
+uint32_t interner_find(const struct interner *interner, struct span bytes);
 // The bytes stay where they are for the interner's life.
 struct span interner_get(const struct interner *interner, uint32_t id);
 uint64_t hash_bytes(struct span bytes);

@@ -130,3 +130,18 @@ int io_open_regular_in_root(int root_fd, const char *path)
 {
     return io_reopen_regular(io_open_in_root(root_fd, path, O_PATH));
 }
+
+const char *io_temporary_directory(void)
+{
+    const char *chosen = getenv("TMPDIR");
+    return chosen && *chosen ? chosen : "/tmp";
+}
+
+int io_open_temporary(void)
+{
+    AUTO_FREE char *path = memory_format("%s/jitscope-XXXXXX", io_temporary_directory());
+    int fd = path ? mkostemp(path, O_CLOEXEC) : -1;
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}

@@ -32,6 +32,15 @@ const struct event_kind *event_kind_find(const char *name, struct error *error)
     return NULL;
 }
 
+const struct event_kind *event_kind_of(uint32_t type, uint64_t config)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++) {
+        if (kinds[i].type == type && kinds[i].config == config)
+            return &kinds[i];
+    }
+    return NULL;
+}
+
 bool event_kind_is_clock(const struct event_kind *kind)
 {
     return kind->type == PERF_TYPE_SOFTWARE &&

@@ -13,4 +13,6 @@ struct event_kind {
 
 const struct event_kind *event_kind_find(const char *name, struct error *error);
 // Whether it counts nanoseconds rather than occurrences.
+// NULL for one that has no generic name.
+const struct event_kind *event_kind_of(uint32_t type, uint64_t config);
 bool event_kind_is_clock(const struct event_kind *kind);

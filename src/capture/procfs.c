@@ -102,3 +102,13 @@ bool procfs_is_running(pid_t pid)
     AUTO_BUFFER stat = {0};
     return procfs_read(pid, "stat", &stat) && proc_stat_is_running(buffer_span(&stat));
 }
+
+bool procfs_is_sleeping(pid_t pid, pid_t tid)
+{
+    char name[32];
+    snprintf(name, sizeof name, "task/%d/status", tid);
+    AUTO_BUFFER status = {0};
+    procfs_read(pid, name, &status);
+    return span_contains(buffer_span(&status), "\nState:\tS") ||
+           span_contains(buffer_span(&status), "\nState:\tD");
+}

@@ -33,3 +33,4 @@ uint64_t procfs_start_time(pid_t pid);
 bool procfs_exists(pid_t pid);
 // False for a zombie too.
 bool procfs_is_running(pid_t pid);
+bool procfs_is_sleeping(pid_t pid, pid_t tid);

@@ -1,5 +1,6 @@
 #include "capture/sampler.h"
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "capture/descriptors.h"
 #include "capture/procfs.h"
@@ -25,14 +26,28 @@ static void set_flag(struct perf_event_attr *attribute, unsigned bit)
     flags[bit / 8] = (char)(flags[bit / 8] | 1 << bit % 8);
 }
 
+uint64_t sampling_period(const struct sampling_options *options)
+{
+    return options->period ? options->period : SECOND / options->frequency;
+}
+
+// A switch happens in the kernel, so it can be sampled only where that can.
+static size_t opened_count(const struct sampler *sampler)
+{
+    return sampler->options.event_count + (sampler->options.counts_waits && sampler->sees_kernel);
+}
+
 static struct perf_event_attr make_attribute(const struct sampler *sampler, size_t index)
 {
     const struct sampling_options *options = &sampler->options;
     struct perf_event_attr attribute = perf_base_attribute();
-    attribute.type = options->events[index]->type;
-    attribute.config = options->events[index]->config;
-    attribute.freq = !options->period;
-    attribute.sample_period = options->period ? options->period : options->frequency;
+    bool is_switch = index == options->event_count;
+    attribute.type = is_switch ? PERF_TYPE_SOFTWARE : options->events[index]->type;
+    attribute.config = is_switch ? PERF_COUNT_SW_CONTEXT_SWITCHES : options->events[index]->config;
+    attribute.freq = !is_switch && !options->period;
+    attribute.sample_period = is_switch         ? 1
+                              : options->period ? options->period
+                                                : options->frequency;
     attribute.inherit = 1;
     attribute.sample_id_all = 1;
     attribute.exclude_kernel = attribute.exclude_callchain_kernel = !sampler->sees_kernel;
@@ -40,7 +55,7 @@ static struct perf_event_attr make_attribute(const struct sampler *sampler, size
     attribute.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                             PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN;
     // Asking for a fixed period would make the kernel sample every software event.
-    if (attribute.freq)
+    if (!options->period)
         attribute.sample_type |= PERF_SAMPLE_PERIOD;
     if (options->unwind != UNWIND_FRAME_POINTERS) {
         attribute.exclude_callchain_user = 1;
@@ -54,6 +69,7 @@ static struct perf_event_attr make_attribute(const struct sampler *sampler, size
     if (index == 0) {
         attribute.mmap = attribute.mmap2 = 1;
         attribute.comm = attribute.comm_exec = attribute.task = 1;
+        attribute.context_switch = options->counts_waits;
         attribute.build_id = sampler->has_build_ids;
         if (sampler->defers_chains)
             set_flag(&attribute, BIT_DEFER_OUTPUT);
@@ -91,9 +107,10 @@ static bool probe(struct sampler *sampler, size_t index, struct error *error)
 
 size_t sampler_wanted_ring_size(const struct sampling_options *options)
 {
+    bool is_fast = options->frequency > 2000 || options->counts_waits;
     if (options->unwind == UNWIND_FRAME_POINTERS)
-        return options->frequency > 2000 ? 2 << 20 : 512 << 10;
-    return options->frequency > 2000 ? 16 << 20 : 4 << 20;
+        return is_fast ? 2 << 20 : 512 << 10;
+    return is_fast ? 16 << 20 : 4 << 20;
 }
 
 static bool choose_walker(struct sampler *sampler, struct error *error)
@@ -131,7 +148,8 @@ bool sampler_init(struct sampler *sampler, const struct sampling_options *option
     *sampler = (struct sampler){
         .options = *options,
         .sees_kernel = true,
-        .defers_chains = options->unwind == UNWIND_FRAME_POINTERS && !options->no_deferred_chains,
+        .defers_chains = options->unwind == UNWIND_FRAME_POINTERS && !options->no_deferred_chains &&
+                         !options->counts_waits,
         .counts_lost = true,
         .has_build_ids = true,
     };
@@ -181,9 +199,10 @@ static bool connect_event(struct sampler *sampler, int fd, size_t index, const s
         ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
         ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
         return false;
-    map_set(&sampler->event_by_id, id, index + 1);
+    bool is_switch = index == sampler->options.event_count;
+    map_set(&sampler->event_by_id, id, is_switch ? SWITCH_EVENT : index + 1);
     // Without it, the event's samples are merely all copies.
-    if (index == 0 && sampler->options.unwind == UNWIND_BPF)
+    if ((index == 0 || is_switch) && sampler->options.unwind == UNWIND_BPF)
         bpf_walker_attach(&sampler->walker, fd);
     return true;
 }
@@ -191,7 +210,7 @@ static bool connect_event(struct sampler *sampler, int fd, size_t index, const s
 // An inherited event can only be read through a ring if it is bound to one CPU.
 static bool open_on_thread(struct sampler *sampler, pid_t tid, bool from_exec)
 {
-    for (size_t index = 0; index < sampler->options.event_count; index++) {
+    for (size_t index = 0; index < opened_count(sampler); index++) {
         struct perf_event_attr attribute = make_attribute(sampler, index);
         attribute.enable_on_exec = from_exec;
         vec_each (ring, &sampler->rings.all) {
@@ -205,11 +224,12 @@ static bool open_on_thread(struct sampler *sampler, pid_t tid, bool from_exec)
 // `cgroup_fd` is -1 for every task.
 static bool open_on_cpus(struct sampler *sampler, int cgroup_fd)
 {
-    for (size_t index = 0; index < sampler->options.event_count; index++) {
+    for (size_t index = 0; index < opened_count(sampler); index++) {
         struct perf_event_attr attribute = make_attribute(sampler, index);
         attribute.inherit = 0;
         // Only the clocks take notice of this, and some counters refuse it.
-        attribute.exclude_idle = event_kind_is_clock(sampler->options.events[index]);
+        attribute.exclude_idle = index < sampler->options.event_count &&
+                                 event_kind_is_clock(sampler->options.events[index]);
         vec_each (ring, &sampler->rings.all) {
             int fd = cgroup_fd < 0 ? perf_open(&attribute, -1, ring->cpu)
                                    : perf_open_on_cgroup(&attribute, cgroup_fd, ring->cpu);
@@ -274,7 +294,7 @@ bool sampler_follow_running(struct sampler *sampler, pid_t pid, struct error *er
     size_t thread_count = threads.count;
     vec_deinit(&threads);
     if (failure == EMFILE || (!failure && !descriptors_are_spare(FEWEST_DESCRIPTORS_FOR_FILES))) {
-        size_t each = sampler->rings.all.count * sampler->options.event_count;
+        size_t each = sampler->rings.all.count * opened_count(sampler);
         return refusal_explain_thread_count(
             pid, thread_count, first_fd + (thread_count + 2) * each + AMPLE_DESCRIPTORS_FOR_FILES,
             error);

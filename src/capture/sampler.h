@@ -11,7 +11,8 @@ enum unwind_mode { UNWIND_AUTO, UNWIND_BPF, UNWIND_DWARF, UNWIND_FRAME_POINTERS 
 
 static const char *const unwind_mode_names[] = {"auto", "bpf", "dwarf", "fp"};
 
-enum { MOST_EVENTS = 8, LARGEST_STACK_COPY = 65528 };
+// The samples of context switches come from an event after the user's, with this number.
+enum { SWITCH_EVENT = 255, MOST_EVENTS = 8, LARGEST_STACK_COPY = 65528 };
 
 struct sampling_options {
     const struct event_kind *events[MOST_EVENTS];
@@ -21,6 +22,7 @@ struct sampling_options {
     enum unwind_mode unwind;
     uint32_t stack_copy_size; // 0 for the most that the rings have room for
     bool no_deferred_chains;
+    bool counts_waits; // the first event is then a clock
 };
 
 struct sampler {
@@ -33,6 +35,8 @@ struct sampler {
     struct map event_by_id; // index + 1
 };
 
+// In nanoseconds, if the first event is a clock.
+uint64_t sampling_period(const struct sampling_options *options);
 // The size of each CPU's ring, where locked memory is not short.
 size_t sampler_wanted_ring_size(const struct sampling_options *options);
 bool sampler_init(struct sampler *sampler, const struct sampling_options *options,

@@ -2,10 +2,12 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/text.h"
 #include "capture/procfs.h"
 #include "formats/proc_maps.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -61,6 +63,8 @@ static int find_root(struct target_roots *roots, pid_t pid)
 
 bool target_refresh(struct target *target, struct target_roots *roots)
 {
+    if (target->past)
+        return true;
     struct process_status status;
     if (procfs_read_status(target->pid, &status)) {
         target->inner_pid = status.inner_pid;
@@ -74,7 +78,7 @@ bool target_refresh(struct target *target, struct target_roots *roots)
 
 bool target_may_own(const struct target *target, const struct stat *file)
 {
-    return file->st_uid == target->user || file->st_uid == 0;
+    return target->past || file->st_uid == target->user || file->st_uid == 0;
 }
 
 bool target_postdates(const struct target *target, const struct stat *file)
@@ -128,9 +132,22 @@ static int open_through_descriptors(pid_t pid, const struct event_mapping *mappi
     return fd;
 }
 
+static int open_from_cache(const struct past_machine *past, struct span build_id)
+{
+    AUTO_BUFFER id = {0}, path = {0};
+    if (!past->build_id_cache || build_id.size < 2)
+        return -1;
+    text_append_hex(&id, build_id);
+    buffer_format(&path, "%s/.build-id/%.2s/%s/elf", past->build_id_cache, buffer_text(&id),
+                  buffer_text(&id) + 2);
+    return open_regular(buffer_text(&path));
+}
+
 int target_open_mapped(const struct target *target, const struct event_mapping *mapping,
                        unsigned route)
 {
+    if (target->past && route)
+        return route == 1 ? open_from_cache(target->past, mapping->build_id) : -1;
     AUTO_FREE char *path = memory_copy(mapping->path.data, mapping->path.size);
     char name[64];
     int fd = -1;
@@ -180,12 +197,34 @@ bool target_read_memory(const struct target *target, uint64_t address, size_t si
                         struct buffer *bytes)
 {
     bytes->count = 0;
-    if (!vec_reserve(bytes, size))
+    errno = ESRCH;
+    if (target->past || !vec_reserve(bytes, size))
         return false;
     struct iovec local = {bytes->items, size}, remote = {(void *)(uintptr_t)address, size};
+    errno = 0;
     ssize_t got = process_vm_readv(target->pid, &local, 1, &remote, 1, 0);
     bytes->count = (size_t)MAX(got, 0);
     return got > 0;
+}
+
+bool target_read_blocked(const struct target *target, pid_t tid, struct registers *registers,
+                         size_t size, struct buffer *stack)
+{
+    // `running`, or a system call's number and arguments, and then these two registers.
+    char name[32];
+    snprintf(name, sizeof name, "task/%d/syscall", tid);
+    AUTO_BUFFER state = {0};
+    procfs_read(target->pid, name, &state);
+    uint64_t last[2] = {0};
+    struct cursor words = cursor_over(buffer_span(&state));
+    for (cursor_until(&words, ' '); cursor_peek(&words) == '0'; cursor_blanks(&words)) {
+        last[0] = last[1];
+        last[1] = cursor_hex(&words);
+    }
+    *registers = (struct registers){0};
+    registers_set(registers, REGISTER_SP, last[0]);
+    registers_set(registers, REGISTER_PC, last[1]);
+    return last[0] && last[1] && target_read_memory(target, last[0], size, stack);
 }
 
 int target_open_vdso(void)

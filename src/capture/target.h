@@ -20,12 +20,20 @@ struct target_roots {
     VEC(struct target_root) all;
 };
 
+// What stands in for the processes of another tool's recording. Their pids mean nothing here.
+struct past_machine {
+    bool has_monotonic_clock, is_foreign; // the latter: it had another architecture
+    uint64_t recorded_until;              // on this machine's clock
+    const char *build_id_cache;           // perf's, or NULL
+};
+
 struct target {
     pid_t pid;
     pid_t inner_pid; // as the process itself sees it; 0 if it went before that could be read
     uid_t user;
     int root_fd; // borrowed from the roots; -1 some time after the process has ended
     uint64_t start_time;
+    const struct past_machine *past; // NULL for a real process
 };
 
 void target_roots_deinit(struct target_roots *roots);
@@ -50,5 +58,8 @@ bool target_file_is_newer(int fd, uint64_t time);
 // Replaces `bytes` with as much as is readable, up to `size`. This never stops the process.
 bool target_read_memory(const struct target *target, uint64_t address, size_t size,
                         struct buffer *bytes);
+// Copies a thread's stack if it is blocked. It is not stopped, so it may have woken meanwhile.
+bool target_read_blocked(const struct target *target, pid_t tid, struct registers *registers,
+                         size_t size, struct buffer *stack);
 // A copy of this kernel's vdso, as a file.
 int target_open_vdso(void);

@@ -10,6 +10,8 @@ int report_command(int count, char **arguments);
 int annotate_command(int count, char **arguments);
 int view_command(int count, char **arguments);
 int diff_command(int count, char **arguments);
+int top_command(int count, char **arguments);
+int import_command(int count, char **arguments);
 int export_command(int count, char **arguments);
 int inspect_command(int count, char **arguments);
 int doctor_command(int count, char **arguments);

@@ -56,9 +56,11 @@ static bool take_option(struct request *request, int option)
 {
     switch (option) {
     case OPTION_ABSOLUTE:
-        return request->diff.is_absolute = true;
+        request->diff.is_absolute = true;
+        return true;
     case OPTION_TOTAL:
-        return request->diff.by_total = true;
+        request->diff.by_total = true;
+        return true;
     case OPTION_THRESHOLD:
         return parse_percent("--threshold", optarg, &request->threshold);
     case OPTION_SVG:

@@ -90,9 +90,11 @@ static bool take_option(struct request *request, struct input *input, int option
     case OPTION_FORMAT:
         return parse_format(optarg, &request->format);
     case OPTION_MARK_INLINES:
-        return request->marks_inlines = true;
+        request->marks_inlines = true;
+        return true;
     case OPTION_NO_SOURCE:
-        return request->has_no_source = true;
+        request->has_no_source = true;
+        return true;
     case 'o':
         request->path = optarg;
         return true;

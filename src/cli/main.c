@@ -12,8 +12,10 @@ static const struct {
     {"report", "Show a profile's health, hot functions and call trees", report_command},
     {"annotate", "Show a function's machine code and source, with their shares", annotate_command},
     {"view", "Open a profile as an interactive page", view_command},
+    {"top", "Watch the hottest functions live", top_command},
     {"diff", "Compare two profiles", diff_command},
     {"export", "Write a profile in another tool's format", export_command},
+    {"import", "Make a profile of a recording of perf's", import_command},
     {"inspect", "List and check a jitdump or a perf map", inspect_command},
     {"doctor", "Say what this machine permits, and how to get more", doctor_command},
 };

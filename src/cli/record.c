@@ -1,13 +1,17 @@
 #include "base/clock.h"
-#include "base/cursor.h"
+#include "base/io.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/input.h"
 #include "cli/progress.h"
+#include "cli/recording.h"
+#include "cli/summary.h"
 #include "cli/terminal.h"
-#include "views/health.h"
+#include "push/pusher.h"
 
-#include <sys/stat.h>
+#include <errno.h>
+#include <unistd.h>
+
+#define CREDENTIALS_VARIABLE "JITSCOPE_PUSH_CREDENTIALS"
 
 static const char help[] =
     "Usage: jitscope record [OPTIONS] -- COMMAND [ARG...]\n"
@@ -17,204 +21,155 @@ static const char help[] =
     "or all that runs in a cgroup or on the machine.\n"
     "Ctrl-C ends the recording. The exit status is the command's, or 125 if jitscope fails.\n"
     "\n"
-    "  -p, --pid PID[,PID...]    attach to running processes\n"
-    "  -G, --cgroup PATH         a container or a service: its cgroup's directory, or its\n"
-    "                            path as in /proc/PID/cgroup; needs root\n"
-    "  -a, --all-cpus            the whole machine; needs root\n"
-    "  -o, --output FILE         default: jitscope.data; an existing one becomes FILE.old\n"
-    "  -d, --duration SECONDS    stop after this long, and send the command SIGTERM\n"
-    "  -F, --freq HZ             samples a second (default: 999)\n"
-    "  -c, --count PERIOD        sample once in this many events instead\n"
-    "  -e, --event EVENT[,...]   cpu-clock (default), page-faults, cycles and others\n"
-    "      --unwind MODE         how to get stacks:\n"
-    "                              auto   the default: bpf where permitted, else dwarf\n"
-    "                              bpf    unwind in the kernel; the cheapest, but needs root\n"
-    "                              dwarf  copy the stack and unwind it; works for any code\n"
-    "                              fp     follow frame pointers; needs code that keeps them\n"
-    "      --stack-size BYTES    how much of the stack dwarf copies (default: up to 65528)\n"
-    "      --no-deferred-chains  make fp walk in the interrupt, as older kernels do\n"
-    "      --debug-dir DIR       also look for debug files here\n"
-    "      --no-debug-info       leave out the lines and inlined calls of native code\n"
-    "      --all-code            store the machine code of even the coldest native functions\n"
-    "      --embed-source        copy the sampled source files into the profile\n"
-    "      --no-setup            leave the command's environment alone, and load no agent\n"
-    "  -q, --quiet               print errors only\n"
+    "  -o, --output FILE         default: jitscope.data; an existing one becomes "
+    "FILE.old\n" RECORDING_HELP "  -q, --quiet               print errors only\n"
+    "\n"
+    "Long runs:\n"
+    "      --rotate SECONDS      write a series of profiles, FILE.TIME, each this long\n"
+    "      --keep COUNT          remove all but the newest of them\n"
+    "      --push URL            send each to a Pyroscope server (default: --rotate 15 --keep 20)\n"
+    "      --service NAME        the service that they belong to\n"
+    "      --label KEY=VALUE     a further label; may be repeated\n"
+    "      --tenant ID           for a server that has several\n"
+    "      --push-credentials FILE  holds USER:PASSWORD or a token, as may " CREDENTIALS_VARIABLE
+    "\n"
+    "      --push-ca FILE        trust these certificates, and not the system's\n"
+    "      --push-queue COUNT    how many may wait for the server (default: 40)\n"
     "\n"
     "Examples:\n"
     "  jitscope record -- node app.js\n"
-    "  jitscope record -- npm test\n"
+    "  jitscope record --wall -- npm test\n"
     "  jitscope record -p 1234 -d 10\n"
-    "  sudo jitscope record --cgroup /system.slice/app.service -d 30\n";
+    "  sudo jitscope record --cgroup /system.slice/app.service -F 99 --rotate 60 --keep 60\n";
 
 enum {
-    OPTION_UNWIND = 256,
-    OPTION_STACK_SIZE,
-    OPTION_NO_DEFERRED_CHAINS,
-    OPTION_DEBUG_DIRECTORY,
-    OPTION_NO_DEBUG_INFO,
-    OPTION_ALL_CODE,
-    OPTION_EMBED_SOURCE,
-    OPTION_NO_SET_UP,
+    OPTION_ROTATE = FIRST_RECORDER_OPTION,
+    OPTION_KEEP,
+    OPTION_PUSH,
+    OPTION_SERVICE,
+    OPTION_LABEL,
+    OPTION_TENANT,
+    OPTION_CREDENTIALS,
+    OPTION_AUTHORITIES,
+    OPTION_QUEUE
 };
+enum { PUSHED_SECONDS = 15, PUSHED_KEPT = 20, USUAL_QUEUE_SIZE = 40, LARGEST_QUEUE_SIZE = 500 };
 
-enum { DEFAULT_FREQUENCY = 999, LARGEST_PROFILE_TO_CHECK = 32 << 20 };
+#define SHORTEST_ROTATION (100 * MILLISECOND)
 
 static const struct option options[] = {
-    {"pid", required_argument, NULL, 'p'},
-    {"cgroup", required_argument, NULL, 'G'},
-    {"all-cpus", no_argument, NULL, 'a'},
+    RECORDING_OPTIONS,
     {"output", required_argument, NULL, 'o'},
-    {"duration", required_argument, NULL, 'd'},
-    {"freq", required_argument, NULL, 'F'},
-    {"count", required_argument, NULL, 'c'},
-    {"event", required_argument, NULL, 'e'},
-    {"unwind", required_argument, NULL, OPTION_UNWIND},
-    {"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
-    {"no-deferred-chains", no_argument, NULL, OPTION_NO_DEFERRED_CHAINS},
-    {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIRECTORY},
-    {"no-debug-info", no_argument, NULL, OPTION_NO_DEBUG_INFO},
-    {"all-code", no_argument, NULL, OPTION_ALL_CODE},
-    {"embed-source", no_argument, NULL, OPTION_EMBED_SOURCE},
-    {"no-setup", no_argument, NULL, OPTION_NO_SET_UP},
+    {"rotate", required_argument, NULL, OPTION_ROTATE},
+    {"keep", required_argument, NULL, OPTION_KEEP},
+    {"push", required_argument, NULL, OPTION_PUSH},
+    {"service", required_argument, NULL, OPTION_SERVICE},
+    {"label", required_argument, NULL, OPTION_LABEL},
+    {"tenant", required_argument, NULL, OPTION_TENANT},
+    {"push-credentials", required_argument, NULL, OPTION_CREDENTIALS},
+    {"push-ca", required_argument, NULL, OPTION_AUTHORITIES},
+    {"push-queue", required_argument, NULL, OPTION_QUEUE},
     {"quiet", no_argument, NULL, 'q'},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
 
 struct request {
-    struct session_options session;
-    VEC(pid_t) pids;
-    bool is_quiet;
+    struct recording recording;
+    struct push_options push;
+    const char *credentials_path;
+    struct buffer credentials;
+    bool has_push_option, is_quiet;
 };
 
 static void request_deinit(struct request *request)
 {
-    vec_deinit(&request->pids);
-}
-
-static bool add_pid(struct request *request, const char *text)
-{
-    uint64_t pid;
-    return parse_integer("-p", text, 1, INT32_MAX, &pid) && vec_push(&request->pids, (pid_t)pid);
-}
-
-static bool set_cgroup(struct session_options *session, const char *path)
-{
-    // An unset shell variable must not stand for the whole machine.
-    if (!*path)
-        say_error("--cgroup takes a path, and was given an empty one.");
-    else if (session->cgroup)
-        say_error("give --cgroup only once. A cgroup includes those below it.");
-    else
-        session->cgroup = path;
-    return session->cgroup == path;
-}
-
-static bool add_event(struct request *request, const char *name)
-{
-    struct sampling_options *sampling = &request->session.sampling;
-    struct error error;
-    const struct event_kind *kind = event_kind_find(name, &error);
-    for (size_t i = 0; i < sampling->event_count; i++) {
-        if (sampling->events[i] == kind)
-            return true;
-    }
-    if (kind && sampling->event_count < MOST_EVENTS) {
-        sampling->events[sampling->event_count++] = kind;
-        return true;
-    }
-    if (kind)
-        error_set(&error, "at most %d events can be recorded at once.", MOST_EVENTS);
-    say_error("%s", error.message);
-    return false;
-}
-
-static bool add_each(struct request *request, const char *list,
-                     bool (*add)(struct request *request, const char *item))
-{
-    struct cursor items = cursor_over(span_of(list));
-    do {
-        struct span item = cursor_until(&items, ',');
-        AUTO_FREE char *text = memory_copy(item.data, item.size);
-        if (!text || !add(request, text))
-            return false;
-    } while (cursor_left(&items));
-    return true;
-}
-
-static bool parse_unwind_mode(const char *text, enum unwind_mode *mode)
-{
-    for (*mode = 0; *mode < ARRAY_LENGTH(unwind_mode_names); ++*mode) {
-        if (strcmp(text, unwind_mode_names[*mode]) == 0)
-            return true;
-    }
-    say_error("--unwind takes auto, bpf, dwarf or fp, not '%s'.", text);
-    return false;
-}
-
-static bool parse_recording_time(const char *text, uint64_t *duration)
-{
-    const char *end;
-    if (parse_duration(text, &end, duration) && !*end && *duration)
-        return true;
-    say_error("-d takes a number of seconds above 0, such as 10 or 0.5, not '%s'.", text);
-    return false;
+    recording_deinit(&request->recording);
+    vec_deinit(&request->push.target.labels);
+    buffer_deinit(&request->credentials);
 }
 
 static bool take_option(struct request *request, int option)
 {
-    struct session_options *session = &request->session;
-    uint64_t size;
+    struct session_options *session = &request->recording.session;
+    struct push_options *push = &request->push;
+    request->has_push_option |= option >= OPTION_PUSH && option <= OPTION_QUEUE;
     switch (option) {
-    case 'p':
-        return add_each(request, optarg, add_pid);
-    case 'G':
-        return set_cgroup(session, optarg);
-    case 'a':
-        session->is_machine_wide = true;
-        return true;
-    case 'e':
-        return add_each(request, optarg, add_event);
     case 'o':
         session->output_path = optarg;
         return true;
-    case 'd':
-        return parse_recording_time(optarg, &session->duration);
-    case 'F':
-        return parse_integer("-F", optarg, 1, 1000000, &session->sampling.frequency);
-    case 'c':
-        return parse_integer("-c", optarg, 1, INT64_MAX, &session->sampling.period);
     case 'q':
         request->is_quiet = true;
         return true;
-    case OPTION_UNWIND:
-        return parse_unwind_mode(optarg, &session->sampling.unwind);
-    case OPTION_STACK_SIZE:
-        if (!parse_integer("--stack-size", optarg, 64, UINT16_MAX + 1, &size))
-            return false;
-        session->sampling.stack_copy_size = (uint32_t)size & ~7U;
+    case OPTION_ROTATE:
+        return parse_period("--rotate", optarg, &session->rotation);
+    case OPTION_KEEP:
+        return parse_integer("--keep", optarg, 1, UINT32_MAX, &session->kept_count);
+    case OPTION_PUSH:
+        push->target.url = optarg;
         return true;
-    case OPTION_NO_DEFERRED_CHAINS:
-        session->sampling.no_deferred_chains = true;
+    case OPTION_SERVICE:
+        push->target.service = optarg;
         return true;
-    case OPTION_DEBUG_DIRECTORY:
-        session->details.debug_directory = optarg;
+    case OPTION_LABEL:
+        return vec_push(&push->target.labels, optarg);
+    case OPTION_TENANT:
+        push->target.tenant = optarg;
         return true;
-    case OPTION_NO_DEBUG_INFO:
-        session->details.skips_debug_info = true;
+    case OPTION_CREDENTIALS:
+        request->credentials_path = optarg;
         return true;
-    case OPTION_ALL_CODE:
-        session->details.keeps_all_code = true;
+    case OPTION_AUTHORITIES:
+        push->authorities = optarg;
         return true;
-    case OPTION_EMBED_SOURCE:
-        session->details.embeds_source = true;
-        return true;
-    case OPTION_NO_SET_UP:
-        session->no_set_up = true;
-        return true;
+    case OPTION_QUEUE:
+        return parse_integer("--push-queue", optarg, 1, LARGEST_QUEUE_SIZE, &push->queue_size);
     default:
-        return false;
+        return recording_take_option(&request->recording, option);
     }
+}
+
+static bool check_series(struct request *request, struct error *error)
+{
+    struct session_options *session = &request->recording.session;
+    if (request->has_push_option && !request->push.target.url)
+        return error_set(error, "those options are for --push. Add --push URL.");
+    if (request->push.target.url) {
+        session->rotation = session->rotation ? session->rotation : PUSHED_SECONDS * SECOND;
+        session->kept_count = session->kept_count ? session->kept_count : PUSHED_KEPT;
+    }
+    if (session->kept_count && !session->rotation)
+        return error_set(error, "--keep is for a series of profiles. Add --rotate SECONDS.");
+    if (session->rotation && session->rotation < SHORTEST_ROTATION)
+        return error_set(error, "--rotate takes at least 0.1 seconds.");
+    if (session->rotation && span_starts_with(span_of(session->output_path), "/dev/") &&
+        !span_starts_with(span_of(session->output_path), "/dev/shm/"))
+        return error_set(error,
+                         "--rotate writes a series of files, so -o must name a place for those.");
+    return true;
+}
+
+// The command must not inherit them.
+static bool read_credentials(struct request *request, struct error *error)
+{
+    struct buffer *text = &request->credentials;
+    const char *variable = getenv(CREDENTIALS_VARIABLE);
+    buffer_format(text, "%s", variable ? variable : "");
+    unsetenv(CREDENTIALS_VARIABLE);
+    if (request->credentials_path && !io_read_file(request->credentials_path, text))
+        return error_set(error, "cannot read %s: %s.", request->credentials_path, strerror(errno));
+    while (text->count && (*vec_last(text) == '\n' || *vec_last(text) == '\r'))
+        text->count--;
+    if (strcspn(buffer_text(text), "\r\n") != text->count ||
+        (request->credentials_path && !text->count))
+        return error_set(error,
+                         "the credentials for --push must be one line: USER:PASSWORD, or a token.");
+    request->push.credentials = text->count ? buffer_text(text) : NULL;
+    if (text->count && span_starts_with(span_of(request->push.target.url), "http://"))
+        say_warning("The credentials will be sent unencrypted. Use an https:// URL.");
+    const char *authorities = request->push.authorities;
+    return !authorities || access(authorities, R_OK) == 0 ||
+           error_set(error, "cannot read %s: %s.", authorities, strerror(errno));
 }
 
 static void show_no_progress(const struct session_progress *progress)
@@ -228,104 +183,75 @@ static void show_error(const struct error *error)
     say_error("%s", error->message);
 }
 
-static bool has_one_target(const struct request *request, bool has_command)
+static void show_warning(const char *message)
 {
-    const char *given[4];
-    size_t count = 0;
-    if (has_command)
-        given[count++] = "a command";
-    if (request->pids.count)
-        given[count++] = "-p";
-    if (request->session.cgroup)
-        given[count++] = "--cgroup";
-    if (request->session.is_machine_wide)
-        given[count++] = "-a";
-    if (!count)
-        say_error("nothing to record: give a command after --, a process with -p, --cgroup or -a. "
-                  "See `jitscope record --help`.");
-    else if (count > 1)
-        say_error("give %s or %s, not both.%s See `jitscope record --help`.", given[0], given[1],
-                  has_command ? " To stop after a time, use -d." : "");
-    return count == 1;
+    flockfile(stderr);
+    say_warning("%s", message);
+    funlockfile(stderr);
 }
 
-static bool complete_request(struct request *request, char **command)
+static void push_file(void *pusher, const char *path)
 {
-    struct session_options *session = &request->session;
-    if (!has_one_target(request, *command))
-        return false;
-    session->command = *command ? command : NULL;
-    session->pids = request->pids.items;
-    session->pid_count = request->pids.count;
+    pusher_add(pusher, path);
+}
+
+static bool prepare(struct request *request, struct error *error)
+{
+    struct session_options *session = &request->recording.session;
     session->show_progress = request->is_quiet ? show_no_progress : progress_show;
     session->show_error = show_error;
-    return session->sampling.event_count || add_event(request, "cpu-clock");
+    if (!check_series(request, error))
+        return false;
+    if (!request->push.target.url)
+        return true;
+    session->take_file = push_file;
+    return read_credentials(request, error) &&
+           (session->context = pusher_create(&request->push, error));
 }
 
-// Reading the file back shows the user what `report` will find in it.
-static void describe_health(const char *path, struct buffer *summary)
+static void summarise(const struct session_options *session, const struct session_result *result)
 {
-    struct stat status;
-    CLEANUP(input_deinit) struct input input = {0};
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_size > LARGEST_PROFILE_TO_CHECK || !input_add_path(&input, path) ||
-        !input_load(&input))
-        return;
-    input_say_warnings(&input);
-    struct span why_not =
-        profile_text(&input.profile, profile_fact(&input.profile, FACT_WHY_NOT_BPF)->text);
-    if (why_not.size)
-        say("used --unwind dwarf, since %s", why_not.data);
-    CLEANUP(health_deinit) struct health health;
-    health_init(&health, &input.selection);
-    uint64_t total = input.selection.total.samples;
-    if (total)
-        buffer_format(summary, " (%s named, %s with complete stacks)",
-                      text_percent(health.named, total).text,
-                      text_percent(health.stacks[STACK_COMPLETE], total).text);
-}
-
-static void summarise(const char *path, const struct session_result *result)
-{
-    AUTO_BUFFER health = {0};
-    describe_health(path, &health);
     if (result->still_running)
         say_warning("The command did not end when it was asked to, and is still running as "
                     "process %d.",
                     result->still_running);
     if (result->has_lost_cgroup)
         say("the cgroup was removed, which ended the recording");
-    const struct session_progress *totals = &result->totals;
-    say("%s sample%s in %.1f s%s written to %s (%s)", text_count(totals->sample_count).text,
-        text_plural(totals->sample_count), (double)totals->elapsed / SECOND, buffer_text(&health),
-        path, text_bytes(totals->file_size).text);
-    AUTO_BUFFER option = {0};
-    if (strcmp(path, DEFAULT_PROFILE_PATH) != 0) {
-        buffer_format(&option, " -i ");
-        text_append_shell_word(&option, span_of(path));
-    }
-    say("next: jitscope report%s", buffer_text(&option));
+    summary_say(session->output_path, session->rotation ? result->file_count : 0, &result->totals);
 }
 
 int record_command(int count, char **arguments)
 {
     CLEANUP(request_deinit)
     struct request request = {
-        .session = {.output_path = DEFAULT_PROFILE_PATH, .sampling.frequency = DEFAULT_FREQUENCY},
+        .recording.session.output_path = DEFAULT_PROFILE_PATH,
+        .push = {.queue_size = USUAL_QUEUE_SIZE, .warn = show_warning},
     };
-    for (int option;
-         (option = next_option(count, arguments, "+p:G:ao:d:F:c:e:qh", options)) != OPTION_END;) {
+    for (int option; (option = next_option(count, arguments, RECORDING_LETTERS "o:qh", options)) !=
+                     OPTION_END;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
         if (!take_option(&request, option))
             return EXIT_RECORDER_FAILED;
     }
-    if (!complete_request(&request, arguments + optind))
+    if (!recording_complete(&request.recording, arguments))
         return EXIT_RECORDER_FAILED;
+    struct error error;
+    if (!prepare(&request, &error)) {
+        say_error("%s", error.message);
+        return EXIT_RECORDER_FAILED;
+    }
 
-    struct session_result result = session_run(&request.session);
+    const struct session_options *session = &request.recording.session;
+    struct session_result result = session_run(session);
     progress_clear();
+    if (session->context) {
+        struct push_totals totals = pusher_destroy(session->context);
+        if (totals.dropped || (result.is_recorded && !request.is_quiet))
+            say("pushed %s profile%s, and dropped %s", text_count(totals.sent).text,
+                text_plural(totals.sent), text_count(totals.dropped).text);
+    }
     if (result.is_recorded && !request.is_quiet)
-        summarise(request.session.output_path, &result);
+        summarise(session, &result);
     return result.exit_status;
 }

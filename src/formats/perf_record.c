@@ -5,6 +5,13 @@
 
 #include <linux/perf_event.h>
 
+// Newer than the kernel headers that jitscope builds with.
+enum { READ_FORMAT_LOST = 1 << 4, BRANCH_COUNTERS = 1 << 19 };
+
+#define FIELDS_FROM_TIME                                                                           \
+    (PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |                 \
+     PERF_SAMPLE_IDENTIFIER)
+
 static uint64_t read_if(struct cursor *cursor, uint64_t present)
 {
     return present ? cursor_u64(cursor) : 0;
@@ -29,12 +36,29 @@ uint64_t perf_record_time(const struct perf_layout *layout, struct span record)
     if (cursor_u32(&cursor) == PERF_RECORD_SAMPLE) {
         uint64_t before = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
         cursor_seek(&cursor, sizeof(struct perf_event_header) + words_for(layout, before));
+    } else if (layout->lacks_sample_id_all) {
+        return 0;
     } else {
-        uint64_t from_time = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-                             PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
-        cursor_seek(&cursor, record.size - words_for(layout, from_time));
+        cursor_seek(&cursor, record.size - words_for(layout, FIELDS_FROM_TIME));
     }
     return read_if(&cursor, layout->sample_type & PERF_SAMPLE_TIME);
+}
+
+uint64_t perf_record_id(const struct perf_layout *layout, struct span record)
+{
+    struct cursor cursor = cursor_over(record);
+    bool is_sample = cursor_u32(&cursor) == PERF_RECORD_SAMPLE;
+    bool has_identifier = layout->sample_type & PERF_SAMPLE_IDENTIFIER;
+    uint64_t before = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+    uint64_t from_id = PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
+    if (is_sample)
+        cursor_seek(&cursor, sizeof(struct perf_event_header) +
+                                 (has_identifier ? 0 : words_for(layout, before)));
+    else
+        cursor_seek(&cursor, record.size - words_for(layout, has_identifier ? PERF_SAMPLE_IDENTIFIER
+                                                                            : from_id));
+    return read_if(&cursor, (is_sample || !layout->lacks_sample_id_all) &&
+                                (layout->sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)));
 }
 
 // A marker and the addresses after it, up to the next marker.
@@ -103,6 +127,24 @@ static void parse_walked(struct cursor *cursor, struct event *event)
         event->type = EVENT_WALK_HINT;
 }
 
+static void skip_counts(uint64_t format, struct cursor *cursor)
+{
+    uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(cursor) : 1;
+    read_if(cursor, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
+    read_if(cursor, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    size_t words = 1 + (size_t)__builtin_popcountll(format & (PERF_FORMAT_ID | READ_FORMAT_LOST));
+    cursor_array(cursor, count, words * sizeof(uint64_t));
+}
+
+static void skip_branches(uint64_t type, struct cursor *cursor)
+{
+    uint64_t count = cursor_u64(cursor);
+    read_if(cursor, type & PERF_SAMPLE_BRANCH_HW_INDEX);
+    cursor_array(cursor, count,
+                 sizeof(struct perf_branch_entry) +
+                     (type & BRANCH_COUNTERS ? sizeof(uint64_t) : 0));
+}
+
 static void parse_sample(const struct perf_layout *layout, struct cursor *cursor, size_t slack_size,
                          struct event *event)
 {
@@ -121,10 +163,15 @@ static void parse_sample(const struct perf_layout *layout, struct cursor *cursor
     cursor_skip(cursor, words_for(layout, PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
                                               PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
     sample->period = read_if(cursor, type & PERF_SAMPLE_PERIOD);
-    if (type & (PERF_SAMPLE_READ | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK))
-        cursor->failed = true; // never asked for
+    sample->has_no_stack = !(type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
+    if (type & PERF_SAMPLE_READ)
+        skip_counts(layout->read_format, cursor);
     if (type & PERF_SAMPLE_CALLCHAIN)
         parse_chain(cursor, sample);
+    if (type & PERF_SAMPLE_RAW)
+        cursor_skip(cursor, cursor_u32(cursor));
+    if (type & PERF_SAMPLE_BRANCH_STACK)
+        skip_branches(layout->branch_sample_type, cursor);
     uint64_t abi = read_if(cursor, type & PERF_SAMPLE_REGS_USER);
     if (abi != PERF_SAMPLE_REGS_ABI_NONE)
         registers_read_perf(cursor, layout->register_mask, &sample->registers);
@@ -133,14 +180,19 @@ static void parse_sample(const struct perf_layout *layout, struct cursor *cursor
         parse_stack(cursor, slack_size, sample);
 }
 
-static void parse_mapping(struct cursor *cursor, uint16_t misc, struct event *event)
+static void parse_mapping(struct cursor *cursor, uint32_t type, uint16_t misc, struct event *event)
 {
+    event->type = misc & PERF_RECORD_MISC_MMAP_DATA ? EVENT_OTHER : EVENT_MAPPING;
     struct event_mapping *mapping = &event->mapping;
     event->pid = cursor_u32(cursor);
     event->tid = cursor_u32(cursor);
     mapping->start = cursor_u64(cursor);
     mapping->size = cursor_u64(cursor);
     mapping->file_offset = cursor_u64(cursor);
+    if (type == PERF_RECORD_MMAP) {
+        mapping->path = cursor_string(cursor);
+        return;
+    }
     struct cursor identity = cursor_split(cursor, 24);
     if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
         uint8_t size = cursor_u8(&identity);
@@ -191,9 +243,18 @@ bool perf_record_parse_compacted(const struct perf_layout *layout, struct span r
         event->type = EVENT_DEFERRED_CHAIN;
         parse_deferred_chain(&cursor, event);
         break;
+    case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        event->type = EVENT_MAPPING;
-        parse_mapping(&cursor, misc, event);
+        parse_mapping(&cursor, type, misc, event);
+        break;
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        event->type = EVENT_SWITCH;
+        event->context_switch.is_out = misc & PERF_RECORD_MISC_SWITCH_OUT;
+        event->context_switch.is_preempted = misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+        read_if(&cursor, type == PERF_RECORD_SWITCH_CPU_WIDE); // the other thread
+        event->pid = cursor_u32(&cursor);
+        event->tid = cursor_u32(&cursor);
         break;
     case PERF_RECORD_COMM:
         event->type = misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_NAME;
@@ -205,6 +266,10 @@ bool perf_record_parse_compacted(const struct perf_layout *layout, struct span r
     case PERF_RECORD_EXIT:
         event->type = type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
         parse_task(&cursor, event);
+        // perf makes these up for processes that were already there.
+        if (type == PERF_RECORD_FORK && (misc & PERF_RECORD_MISC_FORK_EXEC) &&
+            event->pid == event->tid)
+            event->type = EVENT_OTHER;
         break;
     case PERF_RECORD_LOST:
         event->type = EVENT_LOST;

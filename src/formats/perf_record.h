@@ -8,11 +8,14 @@
 #define PERF_RECORD_DEFERRED_CHAIN 22
 #define PERF_CONTEXT_DEFERRED_CHAIN ((uint64_t)-640)
 
-// The fields of perf_event_attr that decide how records are laid out. sample_id_all is assumed.
+// The fields of perf_event_attr that decide how records are laid out.
 struct perf_layout {
     uint64_t sample_type, register_mask;
     // The events that the BPF walker writes through have these ids, and a layout of their own.
     uint64_t first_walked_id, walked_id_count;
+    // Only other recorders ask for these.
+    uint64_t read_format, branch_sample_type;
+    bool lacks_sample_id_all;
 };
 
 #define WALKED_SAMPLE_TYPE                                                                         \
@@ -30,12 +33,14 @@ enum event_type {
     EVENT_EXIT,
     EVENT_LOST,
     EVENT_THROTTLE,
+    EVENT_SWITCH, // a thread came on or went off its CPU
 };
 
 // Call chains are arrays of 64-bit addresses, innermost first, without context markers.
 struct event_sample {
     uint64_t id, ip, period;
     bool in_kernel;
+    bool has_no_stack; // none was asked for
     struct span kernel_chain, user_chain;
     bool user_chain_is_deferred;
     uint64_t cookie;
@@ -67,6 +72,9 @@ struct event {
         struct {
             uint32_t pid, tid;
         } parent;
+        struct {
+            bool is_out, is_preempted;
+        } context_switch;
         uint64_t lost;
     };
 };
@@ -75,6 +83,8 @@ struct event {
 size_t perf_record_size(struct span bytes);
 // Just the time, which is much cheaper than a parse.
 uint64_t perf_record_time(const struct perf_layout *layout, struct span record);
+// The id of the record's event, or 0. All of a recording's events put it in the same place.
+uint64_t perf_record_id(const struct perf_layout *layout, struct span record);
 bool perf_record_parse(const struct perf_layout *layout, struct span record, struct event *event);
 // The bytes of a sample that the kernel reserved for the stack copy but did not fill. Empty for
 // other records.

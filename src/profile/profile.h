@@ -150,12 +150,15 @@ struct profile_fact {
 #define FACT_LOST "lost"
 #define FACT_SKIPPED "skipped"
 #define FACT_WALL "wall"
+#define FACT_IMPORTED "imported"
 #define FACT_FINISHED "finished"
 #define FACT_WARNING_PREFIX "warning:"
 
 #define MODULE_JIT "[jit]"
 #define MODULE_KERNEL "[kernel]"
 #define MODULE_ANONYMOUS "[anonymous]"
+#define FUNCTION_BLOCKED "[blocked]"
+#define FUNCTION_RUNNABLE "[waiting to run]"
 #define FUNCTION_GAP "[missing frames]"
 
 struct profile {
@@ -179,7 +182,7 @@ struct profile {
 
     // For finding rows that already exist while a profile is being built.
     struct interner module_keys, function_keys, location_keys;
-    struct map stack_ids, fact_rows, unknown_codes;
+    struct map stack_ids, fact_rows, unknown_codes, lone_frames;
     // The first thread and process rows that changed after they were added, or 0.
     uint32_t first_changed_thread, first_changed_process;
 };

@@ -12,14 +12,52 @@
 
 static struct binary not_a_binary;
 
+static void close_file(struct binary *binary)
+{
+    debug_info_destroy(binary->debug_info);
+    module_destroy(binary->module);
+    binary->debug_info = NULL;
+    binary->module = NULL;
+}
+
+static void forget_rows(struct binary *binary)
+{
+    map_deinit(&binary->codes);
+    map_deinit(&binary->frames);
+    map_deinit(&binary->listed_codes);
+    binary->detailed_frames = 0;
+}
+
+void binaries_start_over(struct binaries *binaries, const struct profile *old)
+{
+    vec_each (item, &binaries->all) {
+        const struct profile_module *module = &old->modules.items[(*item)->row];
+        (*item)->row = profile_module(binaries->profile, profile_text(old, module->path),
+                                      profile_text(old, module->build_id));
+        forget_rows(*item);
+    }
+    // The keys that only say "no binary" would grow with every process.
+    struct interner keys = {0};
+    struct map by_key = {0};
+    map_each (slot, &binaries->by_key) {
+        if (slot->pointer != &not_a_binary)
+            map_set_pointer(&by_key,
+                            interner_add(&keys, interner_get(&binaries->keys, (uint32_t)slot->key)),
+                            slot->pointer);
+    }
+    interner_deinit(&binaries->keys);
+    map_deinit(&binaries->by_key);
+    binaries->keys = keys;
+    binaries->by_key = by_key;
+}
+
 void binaries_deinit(struct binaries *binaries)
 {
     vec_each (item, &binaries->all) {
         struct binary *binary = *item;
-        module_destroy(binary->module);
+        close_file(binary);
         unwind_table_deinit(&binary->unwind);
-        map_deinit(&binary->codes);
-        map_deinit(&binary->frames);
+        forget_rows(binary);
         free(binary);
     }
     vec_deinit(&binaries->all);
@@ -88,7 +126,7 @@ static void give_file(struct binaries *binaries, struct binary *binary, const st
     struct module *module = module_create(file, without_deleted_mark(path), &search);
     if (!module)
         return;
-    module_destroy(binary->module);
+    close_file(binary);
     binary->module = module;
     binary->first_user = *target;
     binary->is_overwritten = binary->has_symbols = false;
@@ -205,7 +243,7 @@ static struct binary *find_vdso(struct binaries *binaries, const struct target *
 }
 
 struct mapped_file binaries_identify(struct binaries *binaries, const struct target *target,
-                                     uint32_t process_row, const struct event_mapping *mapping,
+                                     uint32_t process_serial, const struct event_mapping *mapping,
                                      uint64_t time)
 {
     if (span_is(mapping->path, "[vdso]"))
@@ -219,7 +257,7 @@ struct mapped_file binaries_identify(struct binaries *binaries, const struct tar
                                 make_key(binaries, mapping->build_id, mapping->path));
     if (known && is_usable(known))
         return (struct mapped_file){known, -1};
-    uint32_t key = KEY_OF_NUMBERS(binaries, mapping->path, process_row, mapping->device,
+    uint32_t key = KEY_OF_NUMBERS(binaries, mapping->path, process_serial, mapping->device,
                                   mapping->inode, hash_bytes(mapping->build_id));
     known = map_get_pointer(&binaries->by_key, key);
     if (known)
@@ -230,12 +268,6 @@ struct mapped_file binaries_identify(struct binaries *binaries, const struct tar
     if (file.dump_fd < 0 && !(file.binary && file.binary->module))
         map_set_pointer(&binaries->by_key, key, file.binary ? file.binary : &not_a_binary);
     return file;
-}
-
-static void close_file(struct binary *binary)
-{
-    module_destroy(binary->module);
-    binary->module = NULL;
 }
 
 void binaries_close_overwritten(struct binaries *binaries)

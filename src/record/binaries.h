@@ -27,6 +27,11 @@ struct binary {
     struct native_roots roots;
     struct map codes;  // rows in the profile, by start address
     struct map frames; // likewise, by address and kind
+
+    // See native_details.c.
+    struct debug_info *debug_info;
+    struct map listed_codes;
+    size_t detailed_frames;
 };
 
 struct binaries {
@@ -44,11 +49,13 @@ struct mapped_file {
 };
 
 void binaries_deinit(struct binaries *binaries);
-// `process_row` tells one process's files from another's where the kernel gives no build id.
+// `process_serial` tells one process's files from another's where the kernel gives no build id.
 // At `time`, the file is known to have been mapped.
 struct mapped_file binaries_identify(struct binaries *binaries, const struct target *target,
-                                     uint32_t process_row, const struct event_mapping *mapping,
+                                     uint32_t process_serial, const struct event_mapping *mapping,
                                      uint64_t time);
+// Moves to a new profile, which `binaries->profile` already is.
+void binaries_start_over(struct binaries *binaries, const struct profile *old);
 // Closes the files that now hold something else. No process may be left.
 void binaries_close_overwritten(struct binaries *binaries);
 

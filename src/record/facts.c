@@ -1,6 +1,5 @@
 #include "record/facts.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "capture/refusal.h"
 
@@ -40,6 +39,8 @@ void facts_describe_sampling(struct profile *profile, const struct sampler *samp
                              const struct sampling_options *asked)
 {
     const struct sampling_options *granted = &sampler->options;
+    if (granted->counts_waits)
+        profile_set_fact(profile, FACT_WALL, 1, "");
     bool from_copies = granted->unwind != UNWIND_FRAME_POINTERS;
     profile_set_fact(profile, FACT_WRITER, 0, "jitscope " JITSCOPE_VERSION);
     profile_set_fact(profile, FACT_ARCH, 0, ARCH_NAME);
@@ -72,7 +73,7 @@ void facts_check_coverage(const struct pipeline *pipeline, const struct sampler 
                           uint64_t cpu_time)
 {
     const struct sampling_options *options = &sampler->options;
-    uint64_t period = options->period ? options->period : SECOND / options->frequency;
+    uint64_t period = sampling_period(options);
     uint64_t unsampled = cpu_time - MIN(cpu_time, pipeline->first_event_weight);
     bool has_other_cause = pipeline->options.is_cpu_wide || !sampler->sees_kernel ||
                            pipeline->lost_count || pipeline->throttle_count;

@@ -276,6 +276,26 @@ static void report_problems(const struct jit_source *source, bool has_unnamed_co
                      source->path);
 }
 
+static void keep_objects(struct jit_source *source, const struct map *items)
+{
+    struct gdb_source *gdb = CONTAINER_OF(source, struct gdb_source, base);
+    for (size_t number = 0; number < gdb->objects.count; number++) {
+        struct copied_object *copy = &gdb->objects.items[number];
+        bool is_needed = map_get(&gdb->listed, copy->entry.identity) == number + 1;
+        for (size_t i = 0; i < copy->object.functions.count; i++)
+            is_needed |= map_get(items, item_of(number, i)) != 0;
+        if (is_needed)
+            continue;
+        vec_each (function, &copy->object.functions) {
+            if ((map_get(&gdb->by_address, function->address) - 1) >> 32 == number)
+                map_remove(&gdb->by_address, function->address);
+        }
+        gdb->copied_size -= copy->object.image.count + copy->code.count;
+        deinit_copy(copy);
+        *copy = (struct copied_object){0};
+    }
+}
+
 static void deinit_source(struct jit_source *source)
 {
     struct gdb_source *gdb = CONTAINER_OF(source, struct gdb_source, base);
@@ -293,6 +313,7 @@ const struct jit_source_kind gdb_source_kind = {
     .poll = poll_list,
     .describe = describe_function,
     .report_problems = report_problems,
+    .keep_only = keep_objects,
     .deinit = deinit_source,
 };
 

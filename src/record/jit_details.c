@@ -52,7 +52,8 @@ static const char *fetch_bytes(struct process *process, const struct jit_sightin
         target_read_memory(&process->target, sighting->start, size, bytes) &&
         bytes->count == size && !witness_contradicts(sighting->witness, buffer_span(bytes), offset))
         return NULL;
-    bool is_denied = errno == EPERM, is_gone = errno == ESRCH || process->has_ended;
+    bool is_denied = errno == EPERM,
+         is_gone = errno == ESRCH || process->has_ended || process->target.past;
     if (read_kept(process, sighting->start, size, bytes) && sighting->witness->size &&
         !witness_contradicts(sighting->witness, buffer_span(bytes), offset))
         return NULL;
@@ -107,7 +108,9 @@ static void add_listing(struct profile *profile, struct process *process,
     struct jit_function *function = sighting->function;
     AUTO_BUFFER fetched = {0};
     const char *problem = NULL;
-    if (!function->bytes.count)
+    if (process->target.past && process->target.past->is_foreign)
+        problem = "it is not " ARCH_NAME " code";
+    else if (!function->bytes.count)
         problem =
             fetch_bytes(process, sighting, profile->codes.items[function->code].size, &fetched);
     if (problem && !function->lacks_bytes)

@@ -90,7 +90,7 @@ static void link_if_richer(struct jit_source *source, struct jit_source *other)
         jit_source_share(other);
 }
 
-static struct jit_source *add_source(struct jit_feed *feed, struct jit_source *source)
+struct jit_source *jit_feed_add_source(struct jit_feed *feed, struct jit_source *source)
 {
     if (!source)
         return NULL;
@@ -102,6 +102,7 @@ static struct jit_source *add_source(struct jit_feed *feed, struct jit_source *s
         link_if_richer(source, *other);
         link_if_richer(*other, source);
     }
+    source->past = feed->target->past;
     feed->has_files |= source->kind != &gdb_source_kind;
     feed->polled_at = 0;
     return source;
@@ -117,14 +118,14 @@ void jit_feed_add_dump(struct jit_feed *feed, int fd, struct span path)
         io_close(&fd);
     } else {
         flock(fd, LOCK_SH | LOCK_NB); // see recorder_mark.h
-        add_source(feed, jitdump_source_create(fd, path));
+        jit_feed_add_source(feed, jitdump_source_create(fd, path));
     }
 }
 
 void jit_feed_add_descriptor(struct jit_feed *feed, uint64_t address, struct span module_path)
 {
     if (!map_get(&feed->descriptors, address) && map_set(&feed->descriptors, address, 1))
-        add_source(feed, gdb_source_create(address, module_path));
+        jit_feed_add_source(feed, gdb_source_create(address, module_path));
 }
 
 // A map outlives its process. If this one appends to an old map, only the new lines are its own.
@@ -157,8 +158,8 @@ static void seek_map(struct jit_feed *feed)
     } else if (feed->map_is_stale) {
         pass_over_stale_map(feed, fd, &status);
     } else {
-        feed->map =
-            add_source(feed, perf_map_source_create(fd, path, &feed->map_resume, absent_at));
+        feed->map = jit_feed_add_source(
+            feed, perf_map_source_create(fd, path, &feed->map_resume, absent_at));
     }
 }
 
@@ -205,16 +206,17 @@ static struct timeline *timeline_of(struct jit_poll *base, uint32_t inner_pid, u
 
 void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizon)
 {
-    if (depth != POLL_KNOWN_FILES)
+    const struct past_machine *past = feed->target->past;
+    if (depth != POLL_KNOWN_FILES && !past)
         seek_map(feed);
-    feed->polled_at = clock_now();
+    feed->polled_at = past ? UINT64_MAX : clock_now();
     uint64_t start_time = feed->target->start_time;
     struct feed_poll poll = {
         .base =
             {
                 .live_target = feed->has_ended ? NULL : feed->target,
                 .has_files = feed->has_files,
-                .writer_is_gone = depth == POLL_AFTER_EXIT,
+                .writer_is_gone = depth == POLL_AFTER_EXIT || past,
                 .earliest_time = MAX(start_time, SECOND + 1) - SECOND,
                 .timeline_of = timeline_of,
             },

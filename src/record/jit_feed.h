@@ -19,6 +19,7 @@ struct jit_feed {
     bool has_ended, has_files;
     uint64_t sample_count;
     struct timeline timeline;
+    size_t remembered_count;     // its size when it last forgot some
     const struct timeline *code; // that one, or an ancestor's where a pool shares its code
     VEC(struct jit_source *) sources;
     VEC(struct jit_source *) borrowed; // those of processes that link code for this one
@@ -52,6 +53,8 @@ void jit_feed_init(struct jit_feed *feed, const struct target *target,
 void jit_feed_deinit(struct jit_feed *feed);
 void jit_feed_fork(struct jit_feed *child, struct jit_feed *parent, uint64_t time);
 void jit_feed_exec(struct jit_feed *after, struct jit_feed *before, uint64_t time);
+// Takes over `source`, which may be NULL, and returns it unless that fails.
+struct jit_source *jit_feed_add_source(struct jit_feed *feed, struct jit_source *source);
 // Takes over `fd`.
 void jit_feed_add_dump(struct jit_feed *feed, int fd, struct span path);
 void jit_feed_add_descriptor(struct jit_feed *feed, uint64_t address, struct span module_path);

@@ -27,15 +27,8 @@ struct jit_source *jit_source_share(struct jit_source *source)
     return source;
 }
 
-void jit_source_release(struct jit_source *source)
+void jit_source_forget_functions(struct jit_source *source)
 {
-    if (--source->user_count)
-        return;
-    vec_each (other, &source->richer)
-        jit_source_release(*other);
-    vec_deinit(&source->richer);
-    if (source->kind->deinit)
-        source->kind->deinit(source);
     map_each (slot, &source->functions) {
         struct jit_function *function = slot->pointer;
         buffer_deinit(&function->bytes);
@@ -46,6 +39,18 @@ void jit_source_release(struct jit_source *source)
     }
     map_deinit(&source->functions);
     map_deinit(&source->borrowed_functions);
+}
+
+void jit_source_release(struct jit_source *source)
+{
+    if (--source->user_count)
+        return;
+    vec_each (other, &source->richer)
+        jit_source_release(*other);
+    vec_deinit(&source->richer);
+    if (source->kind->deinit)
+        source->kind->deinit(source);
+    jit_source_forget_functions(source);
     growing_file_deinit(&source->file);
     buffer_deinit(&source->unflushed.bytes);
     buffer_deinit(&source->scratch);
@@ -61,6 +66,8 @@ void jit_source_note_skipped(struct jit_source *source, uint64_t offset)
 
 struct announcement jit_source_untimed(struct jit_source *source)
 {
+    if (source->past)
+        return (struct announcement){.source = source};
     const struct growing_file *file = &source->file;
     uint64_t earlier = (file->written_at - file->written_after) / MICROSECOND;
     uint64_t later = (file->written_by - file->written_at) / MICROSECOND;

@@ -57,12 +57,14 @@ struct jit_source_kind {
     // These may be NULL. The first replaces the warnings that suit a file.
     void (*report_problems)(const struct jit_source *source, bool has_unnamed_code,
                             struct profile *profile);
+    void (*keep_only)(struct jit_source *source, const struct map *items);
     void (*deinit)(struct jit_source *source);
 };
 
 struct jit_source {
     const struct jit_source_kind *kind;
-    const struct runtime *runtime; // of its process, if that is known
+    const struct runtime *runtime;   // of its process, if that is known
+    const struct past_machine *past; // if it is read after the fact
     char *path;
     struct growing_file file;
     struct stdio_buffer unflushed;
@@ -96,6 +98,8 @@ bool gdb_source_find(struct jit_source *source, const struct jit_description *li
 // A source starts with one user, and goes with its last.
 struct jit_source *jit_source_share(struct jit_source *source);
 void jit_source_release(struct jit_source *source);
+// Frees the functions that it has given out, which belong to one profile.
+void jit_source_forget_functions(struct jit_source *source);
 // NULL if the source no longer has it.
 struct jit_function *jit_source_function(const struct announcement *announcement,
                                          struct profile *profile);
@@ -109,5 +113,5 @@ bool jit_source_name(const struct announcement *announcement, struct buffer *nam
 void *jit_source_create(const struct jit_source_kind *kind, size_t size, int fd, struct span path,
                         const struct file_position *resume, uint64_t absent_at);
 void jit_source_note_skipped(struct jit_source *source, uint64_t offset);
-// An announcement timed by when the file was seen to grow.
+// An announcement timed by when the file was seen to grow. After the fact, its time is 0.
 struct announcement jit_source_untimed(struct jit_source *source);

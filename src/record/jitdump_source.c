@@ -1,4 +1,4 @@
-// Follows a jitdump. An item is an index into the list of its LOAD records.
+// Follows a jitdump. An item counts its LOAD records.
 #include "base/clock.h"
 #include "formats/jitdump_matcher.h"
 #include "formats/jitdump_unwind.h"
@@ -6,12 +6,20 @@
 
 enum { BLOCK_SIZE = 1 << 20 };
 
+#define LONGEST_UPTIME (1000000000 * SECOND) // less than the wall clock shows
+
+struct loaded_function {
+    uint64_t item;
+    struct jitdump_function records;
+};
+
 struct jitdump_source {
     struct jit_source base;
     struct jitdump_header header;
     uint32_t generation;
     bool in_damage, is_paused;
-    VEC(struct jitdump_function) functions;
+    VEC(struct loaded_function) functions; // in order of item
+    uint64_t load_count;
 
     struct jitdump_matcher matcher;
     struct buffer debug_scratch, unwinding_scratch;
@@ -25,10 +33,10 @@ static void take_load(struct jitdump_source *dump, struct timeline *timeline,
     struct jitdump_function records = jitdump_matcher_take(&dump->matcher, load, offset);
     announcement.start = load->address;
     announcement.size = (uint32_t)load->size;
-    announcement.item = dump->functions.count;
+    announcement.item = dump->load_count++;
     if (load->size > UINT32_MAX)
         jit_source_note_skipped(&dump->base, offset);
-    else if (vec_push(&dump->functions, records))
+    else if (vec_push(&dump->functions, (struct loaded_function){announcement.item, records}))
         timeline_add(timeline, announcement);
 }
 
@@ -43,8 +51,10 @@ static bool take_record(struct jitdump_source *dump, struct jit_poll *poll,
     if (record->type != JITDUMP_LOAD && record->type != JITDUMP_MOVE && !retires)
         return true;
 
-    bool is_monotonic = !dump->header.times_are_cycles && record->time >= poll->earliest_time &&
-                        record->time <= source->file.checked_at + SECOND;
+    bool is_comparable = !source->past || source->past->has_monotonic_clock;
+    uint64_t latest = source->past ? LONGEST_UPTIME : source->file.checked_at + SECOND;
+    bool is_monotonic = is_comparable && !dump->header.times_are_cycles &&
+                        record->time >= poll->earliest_time && record->time <= latest;
     struct announcement timed = is_monotonic
                                     ? (struct announcement){.source = source, .time = record->time}
                                     : jit_source_untimed(source);
@@ -54,7 +64,7 @@ static bool take_record(struct jitdump_source *dump, struct jit_poll *poll,
         poll->timeline_of(poll, pid == dump->header.pid ? 0 : pid, timed.time);
     if (!timeline)
         return false;
-    source->mistimed_count += !is_monotonic;
+    source->mistimed_count += is_comparable && !is_monotonic;
     if (record->type == JITDUMP_LOAD)
         take_load(dump, timeline, &record->load, timed, offset);
     else if (retires)
@@ -159,8 +169,7 @@ static void poll_dump(struct jit_source *source, struct jit_poll *poll)
         dump->generation = file->generation;
         dump->in_damage = false;
         jitdump_matcher_deinit(&dump->matcher);
-        vec_each (records, &dump->functions)
-            records->load = 0;
+        dump->functions.count = 0;
     }
     // A pause is often for zeros that are still there, so look at little at first.
     size_t size = dump->is_paused ? 4096 : BLOCK_SIZE;
@@ -198,7 +207,10 @@ static bool describe_load(struct jit_source *source, uint64_t item, bool name_on
                           struct jit_description *description)
 {
     struct jitdump_source *dump = CONTAINER_OF(source, struct jitdump_source, base);
-    const struct jitdump_function *records = &dump->functions.items[item];
+    size_t count = vec_count_up_to(&dump->functions, item, item);
+    if (!count || dump->functions.items[count - 1].item != item)
+        return false;
+    const struct jitdump_function *records = &dump->functions.items[count - 1].records;
     struct jitdump_record record;
     if (!read_record(dump, records->load, JITDUMP_LOAD, &source->scratch, &record))
         return false;
@@ -221,6 +233,17 @@ static bool describe_load(struct jit_source *source, uint64_t item, bool name_on
     return true;
 }
 
+static void keep_loads(struct jit_source *source, const struct map *items)
+{
+    struct jitdump_source *dump = CONTAINER_OF(source, struct jitdump_source, base);
+    size_t kept = 0;
+    vec_each (function, &dump->functions) {
+        if (map_get(items, function->item))
+            dump->functions.items[kept++] = *function;
+    }
+    dump->functions.count = kept;
+}
+
 static void deinit_dump(struct jit_source *source)
 {
     struct jitdump_source *dump = CONTAINER_OF(source, struct jitdump_source, base);
@@ -237,6 +260,7 @@ const struct jit_source_kind jitdump_source_kind = {
     .has_unwind_data = true,
     .poll = poll_dump,
     .describe = describe_load,
+    .keep_only = keep_loads,
     .deinit = deinit_dump,
 };
 

@@ -6,24 +6,25 @@
 
 static void *load_symbols(void *context)
 {
-    struct kernel_symbols *symbols = context;
-    if (io_read_file("/proc/kallsyms", &symbols->text))
-        kernel_symbols_parse(symbols);
+    struct kernel_frames *kernel = context;
+    if (io_read_file(kernel->listing_path ? kernel->listing_path : "/proc/kallsyms",
+                     &kernel->symbols.text))
+        kernel_symbols_parse(&kernel->symbols);
     return NULL;
 }
 
-static void *load_in_background(void *symbols)
+static void *load_in_background(void *kernel)
 {
     priority_set(PRIORITY_BACKGROUND);
-    return load_symbols(symbols);
+    return load_symbols(kernel);
 }
 
 static void start_loading(struct kernel_frames *kernel)
 {
-    kernel->is_loading =
-        pthread_create(&kernel->loader, NULL, load_in_background, &kernel->symbols) == 0;
+    kernel->has_begun = true;
+    kernel->is_loading = pthread_create(&kernel->loader, NULL, load_in_background, kernel) == 0;
     if (!kernel->is_loading)
-        load_symbols(&kernel->symbols);
+        load_symbols(kernel);
 }
 
 static void finish_loading(struct kernel_frames *kernel)
@@ -37,6 +38,11 @@ void kernel_frames_deinit(struct kernel_frames *kernel)
 {
     finish_loading(kernel);
     kernel_symbols_deinit(&kernel->symbols);
+    kernel_frames_start_over(kernel);
+}
+
+void kernel_frames_start_over(struct kernel_frames *kernel)
+{
     map_deinit(&kernel->frames);
     map_deinit(&kernel->codes);
     vec_deinit(&kernel->unnamed);
@@ -50,7 +56,7 @@ uint32_t kernel_frames_get(struct kernel_frames *kernel, struct profile *profile
     if (!row) {
         row = profile_add_frame(profile, 0, pc, is_return_address);
         if (map_set(&kernel->frames, key, row) && vec_push(&kernel->unnamed, row) &&
-            kernel->frames.count == 1)
+            !kernel->has_begun)
             start_loading(kernel);
     }
     return row;
@@ -79,11 +85,17 @@ static uint32_t code_of(struct kernel_frames *kernel, struct profile *profile,
 void kernel_frames_name(struct kernel_frames *kernel, struct profile *profile)
 {
     finish_loading(kernel);
+    // Each boot puts the kernel at another address, and its modules at unrelated ones.
+    uint64_t anchor = kernel->symbols.anchor_address;
+    uint64_t slide = anchor && kernel->recorded_anchor ? anchor - kernel->recorded_anchor : 0;
     vec_each (row, &kernel->unnamed) {
         struct profile_frame *frame = &profile->frames.items[*row];
-        uint64_t address = frame->offset - (frame->flags & FRAME_IS_RETURN_ADDRESS);
-        frame->code = code_of(kernel, profile, symbol_index_find(&kernel->symbols.index, address));
-        frame->offset -= profile->codes.items[frame->code].address;
+        uint64_t address = frame->offset + slide - (frame->flags & FRAME_IS_RETURN_ADDRESS);
+        const struct symbol *symbol = symbol_index_find(&kernel->symbols.index, address);
+        if (symbol && slide && !span_is(kernel_symbol_module(symbol), MODULE_KERNEL))
+            symbol = NULL;
+        frame->code = code_of(kernel, profile, symbol);
+        frame->offset += symbol ? slide - symbol->address : 0;
     }
     kernel->unnamed.count = 0;
 }

@@ -8,7 +8,11 @@
 #include <pthread.h>
 
 struct kernel_frames {
-    bool is_loading;
+    // For a past recording: the listing, if not this machine's, and where the symbols' anchor was.
+    const char *listing_path;
+    uint64_t recorded_anchor;
+
+    bool has_begun, is_loading;
     pthread_t loader;
     struct kernel_symbols symbols;
     struct map frames, codes; // rows in the profile, by address
@@ -19,3 +23,5 @@ void kernel_frames_deinit(struct kernel_frames *kernel);
 uint32_t kernel_frames_get(struct kernel_frames *kernel, struct profile *profile, uint64_t pc,
                            bool is_return_address);
 void kernel_frames_name(struct kernel_frames *kernel, struct profile *profile);
+// Forgets the rows of a profile that is finished.
+void kernel_frames_start_over(struct kernel_frames *kernel);

@@ -32,7 +32,6 @@ struct detailer {
     const struct detail_options *options;
     struct code_heat *heats; // by row
     struct binary *binary;
-    struct debug_info *debug_info;
     source_frames chain;
     struct map functions; // by the address of their name in the DWARF
     code_pieces pieces;
@@ -62,9 +61,9 @@ static uint32_t inlined_function(struct detailer *detailer, const char *symbol)
 static void add_line(struct detailer *detailer, uint32_t code, uint32_t offset)
 {
     struct profile *profile = detailer->profile;
-    if (!detailer->debug_info)
+    if (!detailer->binary->debug_info)
         return;
-    debug_info_find(detailer->debug_info, profile->codes.items[code].address + offset,
+    debug_info_find(detailer->binary->debug_info, profile->codes.items[code].address + offset,
                     &detailer->chain);
     uint32_t location = 0;
     vec_each (frame, &detailer->chain) {
@@ -114,6 +113,8 @@ static void add_code(struct detailer *detailer, const struct sampled_offset *sam
                      const struct sampled_offset *end)
 {
     uint32_t code = sampled->code;
+    if (detailer->heats[code].is_listed)
+        map_set(&detailer->binary->listed_codes, code, 1);
     if (!detailer->heats[code].is_listed || !add_listing(detailer, code))
         detailer->pieces.count = 0;
     vec_each (piece, &detailer->pieces) {
@@ -136,12 +137,18 @@ static void list_sampled(const struct detailer *detailer, sampled_offsets *sampl
     CLEANUP(map_deinit) struct map own_codes = {0};
     map_each (slot, &detailer->binary->codes)
         map_set(&own_codes, slot->value, 1);
+    struct binary *binary = detailer->binary;
     profile_each (frame, &detailer->profile->frames) {
         bool is_return_address = frame->flags & FRAME_IS_RETURN_ADDRESS;
-        if (map_get(&own_codes, frame->code) && detailer->heats[frame->code].passes)
+        const struct code_heat *heat = &detailer->heats[frame->code];
+        bool is_new =
+            heat->is_listed || frame >= detailer->profile->frames.items + binary->detailed_frames;
+        if (map_get(&own_codes, frame->code) && heat->passes && is_new &&
+            !map_get(&binary->listed_codes, frame->code))
             vec_push(sampled, (struct sampled_offset){
                                   frame->code, (uint32_t)(frame->offset - is_return_address)});
     }
+    binary->detailed_frames = detailer->profile->frames.count;
     vec_sort(sampled, by_code_and_offset);
 }
 
@@ -149,16 +156,20 @@ static void add_binary(struct detailer *detailer)
 {
     sampled_offsets sampled = {0};
     list_sampled(detailer, &sampled);
-    struct module *module = detailer->binary->module;
-    detailer->debug_info = sampled.count && module && !detailer->options->skips_debug_info
-                               ? module_open_debug_info(module)
-                               : NULL;
+    struct binary *binary = detailer->binary;
+    if (!binary->debug_info && sampled.count && binary->module &&
+        !detailer->options->skips_debug_info)
+        binary->debug_info = module_open_debug_info(binary->module);
     for (size_t first = 0, end = 0; first < sampled.count; first = end) {
         while (end < sampled.count && sampled.items[end].code == sampled.items[first].code)
             end++;
         add_code(detailer, sampled.items + first, sampled.items + end);
     }
-    debug_info_destroy(detailer->debug_info);
+    // It can be as large as the binary, so it is kept only if it will be needed again soon.
+    if (!detailer->options->is_live) {
+        debug_info_destroy(binary->debug_info);
+        binary->debug_info = NULL;
+    }
     map_deinit(&detailer->functions);
     vec_deinit(&sampled);
 }

@@ -1,7 +1,8 @@
 // Adds the lines, inlined calls and machine code of native functions to the profile.
 //
-// This runs once, after sampling: reading a large program's DWARF takes seconds and would compete
-// with the target. The files have been held open since they were mapped.
+// This usually runs once, at the profile's end: reading a large program's DWARF takes seconds and
+// would compete with the target. A further call adds what is new. The files have been held open
+// since they were mapped.
 #pragma once
 
 #include "record/binaries.h"

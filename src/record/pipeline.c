@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/procfs.h"
+#include "capture/sampler.h"
 #include "record/jvm.h"
 #include "record/native_details.h"
 #include "record/reclaim.h"
@@ -19,7 +20,7 @@ void pipeline_init(struct pipeline *pipeline, struct profile *profile,
     *pipeline = (struct pipeline){
         .options = *options,
         .profile = profile,
-        .stacks = {profile, options->from_copies, options->chain_limit, .sample_count = 0},
+        .stacks = {profile, options->chain_limit, .sample_count = 0},
         .ignore_samples_after = UINT64_MAX,
     };
     tasks_init(&pipeline->tasks, profile, &pipeline->stacks, options->details.debug_directory);
@@ -50,13 +51,13 @@ static void catch_up(struct pipeline *pipeline, struct process *process, const s
 {
     bool is_unmapped =
         !event->sample.in_kernel && !mappings_find(&process->mappings, event->sample.ip);
-    if ((is_unmapped || pipeline->lost_at > process->mappings_read_at) &&
+    if (!process->target.past && (is_unmapped || pipeline->lost_at > process->mappings_read_at) &&
         event->time > process->mappings_read_at + MAPPINGS_READ_INTERVAL)
         tasks_read_mappings(&pipeline->tasks, process);
     // Another process may link this one's code.
     struct tasks *tasks = &pipeline->tasks;
     if (process->has_jit_memory && !process->feed.has_files && tasks->all_polled_at < event->time) {
-        tasks->all_polled_at = clock_now();
+        tasks->all_polled_at = tasks->self.past ? UINT64_MAX : clock_now();
         map_each (slot, &tasks->running)
             tasks_poll(tasks, slot->pointer, POLL_KNOWN_FILES);
         process->feed.polled_at = 0;
@@ -83,9 +84,50 @@ static struct profile_sample row_of(const struct pipeline *pipeline, const struc
     };
 }
 
+static struct waiter waiter_of(struct pipeline *pipeline, const struct thread *thread)
+{
+    return (struct waiter){&pipeline->stacks, thread->process, thread->row,
+                           pipeline->profile->threads.items[thread->row].tid,
+                           pipeline->options.wait_period};
+}
+
+static void count_wait(struct pipeline *pipeline, struct thread *thread, uint64_t time)
+{
+    struct waiter waiter = waiter_of(pipeline, thread);
+    wait_count(&thread->wait, &waiter, MIN(time, pipeline->ignore_samples_after));
+}
+
+static void handle_switch(struct pipeline *pipeline, const struct event *event)
+{
+    struct thread *thread = map_get_pointer(&pipeline->tasks.threads, event->tid);
+    if (!thread || !pipeline->options.wait_period)
+        return;
+    if (event->context_switch.is_out) {
+        wait_begin(&thread->wait, event->time, event->context_switch.is_preempted);
+    } else {
+        count_wait(pipeline, thread, event->time);
+        wait_end(&thread->wait);
+    }
+}
+
+// The BPF walker's samples do not say which event they are of, but no clock has so short a period.
+static bool is_of_switch(const struct pipeline *pipeline, const struct event *event)
+{
+    return pipeline->options.wait_period &&
+           (event->sample.walk_outcome ? event->sample.period == 1
+                                       : row_of(pipeline, event).event == SWITCH_EVENT);
+}
+
 static void handle_sample(struct pipeline *pipeline, struct thread *thread,
                           const struct event *event)
 {
+    if (is_of_switch(pipeline, event)) {
+        catch_up(pipeline, thread->process, event);
+        wait_hold_sample(&thread->wait, &event->sample, event->time);
+        return;
+    }
+    if (thread->wait.counted_until)
+        wait_end(&thread->wait); // the record of its switch was lost
     struct profile_sample row = row_of(pipeline, event);
     row.thread = thread->row;
     pipeline->first_event_weight += row.event == 1 ? row.weight : 0;
@@ -123,8 +165,13 @@ void pipeline_handle(struct pipeline *pipeline, const struct event *event)
 {
     struct tasks *tasks = &pipeline->tasks;
     tasks->horizon = MAX(tasks->horizon, event->time);
+    if (event->type == EVENT_SWITCH) {
+        handle_switch(pipeline, event);
+        return;
+    }
     if (pipeline->options.is_cpu_wide && strays_claim(&pipeline->strays, tasks, event)) {
-        if (event->type == EVENT_SAMPLE && event->time <= pipeline->ignore_samples_after)
+        if (event->type == EVENT_SAMPLE && event->time <= pipeline->ignore_samples_after &&
+            !is_of_switch(pipeline, event))
             strays_add_sample(&pipeline->strays, &pipeline->stacks, row_of(pipeline, event), event);
         return;
     }
@@ -186,8 +233,35 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
         process->map_size_at_tick = process->feed.map ? process->feed.map->file.size : 0;
         is_growing |= process->map_size_at_tick != previous_size;
     }
+    map_each (slot, &tasks->threads) {
+        if (!pipeline->options.wait_period)
+            break;
+        struct thread *thread = slot->pointer;
+        struct waiter waiter = waiter_of(pipeline, thread);
+        wait_probe(&thread->wait, &waiter, horizon);
+    }
     stacks_retry(&pipeline->stacks, horizon - MIN(horizon, LONGEST_WAIT_FOR_RULES));
     return is_growing;
+}
+
+void pipeline_adopt_waits(struct pipeline *pipeline)
+{
+    map_each (slot, &pipeline->tasks.threads) {
+        struct thread *thread = slot->pointer;
+        struct waiter waiter = waiter_of(pipeline, thread);
+        if (waiter.period)
+            wait_adopt(&thread->wait, &waiter);
+    }
+}
+
+// A wait whose stack is still being checked is left for the next time, unless there is none.
+static void count_waits(struct pipeline *pipeline, bool is_last)
+{
+    map_each (slot, &pipeline->tasks.threads) {
+        struct thread *thread = slot->pointer;
+        if (is_last || thread->wait.probed_until <= pipeline->tasks.horizon)
+            count_wait(pipeline, thread, pipeline->tasks.horizon);
+    }
 }
 
 static void prepare_for_writing(struct pipeline *pipeline)
@@ -199,7 +273,8 @@ static void prepare_for_writing(struct pipeline *pipeline)
     strays_settle(&pipeline->strays, pipeline->profile);
     kernel_frames_name(&pipeline->stacks.kernel, pipeline->profile);
     profile_set_fact(pipeline->profile, FACT_COPIED, pipeline->stacks.copy_count, "");
-    profile_set_fact(pipeline->profile, FACT_LOST, pipeline->lost_count, "");
+    profile_set_fact(pipeline->profile, FACT_LOST, pipeline->lost_count - pipeline->lost_before,
+                     "");
     if (pipeline->throttle_count)
         profile_warn(pipeline->profile, "throttled",
                      "The kernel paused sampling %s time%s because it came too fast, so some time "
@@ -211,19 +286,29 @@ static void prepare_for_writing(struct pipeline *pipeline)
 void pipeline_settle(struct pipeline *pipeline)
 {
     // An exit may have been among the lost records, or have come after leaving the cgroup.
-    if (pipeline->lost_count || pipeline->options.is_cpu_wide)
+    if (!pipeline->tasks.self.past && (pipeline->lost_count || pipeline->options.is_cpu_wide))
         tasks_end_vanished(&pipeline->tasks);
+    count_waits(pipeline, false);
     prepare_for_writing(pipeline);
     reclaim_idle_roots(&pipeline->tasks);
 }
 
+void pipeline_end_period(struct pipeline *pipeline)
+{
+    stacks_retry(&pipeline->stacks, UINT64_MAX);
+    pipeline_settle(pipeline);
+    vec_each (process, &pipeline->tasks.processes)
+        tasks_report_problems(&pipeline->tasks, *process);
+}
+
 void pipeline_finish(struct pipeline *pipeline)
 {
+    count_waits(pipeline, true);
     pipeline->tasks.horizon = UINT64_MAX;
     vec_each (process, &pipeline->tasks.processes) {
         if ((*process)->has_ended)
             continue;
-        bool survives = procfs_is_running((*process)->target.pid);
+        bool survives = !(*process)->target.past && procfs_is_running((*process)->target.pid);
         pipeline->tasks.set_up.has_survivors |= survives;
         tasks_end(&pipeline->tasks, *process, !survives);
     }

@@ -6,11 +6,12 @@
 #include "record/tasks.h"
 
 struct pipeline_options {
-    bool from_copies, loads_agents;
+    bool loads_agents;
     bool is_cpu_wide; // the events follow CPUs, and not threads
     size_t chain_limit;
     uint64_t fixed_period;         // the weight of a sample that states none
     const struct map *event_by_id; // rows of the profile's events; NULL if there is only one
+    uint64_t wait_period;          // if time off the CPU counts
     struct detail_options details;
 };
 
@@ -23,6 +24,7 @@ struct pipeline {
     bool is_loading_agent; // as of the last tick
     uint64_t ignore_samples_after;
     uint64_t lost_count, lost_at;
+    uint64_t lost_before; // in earlier profiles of a series
     uint64_t throttle_count;
     uint64_t first_event_weight; // of its samples, also those that were ignored
 };
@@ -41,6 +43,10 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon);
 // Makes what the profile holds ready to be written.
 void pipeline_settle(struct pipeline *pipeline);
 // The same, for the last time.
+// Finds the threads that are off the CPU already.
+void pipeline_adopt_waits(struct pipeline *pipeline);
+// Settles a profile whose processes live on, in the next of a series.
+void pipeline_end_period(struct pipeline *pipeline);
 void pipeline_finish(struct pipeline *pipeline);
 // After that. It may be slow, so what there is should be written first.
 void pipeline_add_native_details(struct pipeline *pipeline);

@@ -11,6 +11,7 @@
 struct process {
     struct target target;
     uint32_t row;           // in the profile
+    uint32_t serial;        // which, unlike that, is never used again
     struct process *parent; // by fork
     size_t thread_count;
     bool has_ended;

@@ -77,7 +77,7 @@ void reclaim_idle_roots(struct tasks *tasks)
     close_roots(tasks, now - MIN(now, ROOT_GRACE), tasks->sources.embeds);
 }
 
-static void close_unsampled_binaries(struct tasks *tasks)
+void reclaim_unsampled_binaries(struct tasks *tasks)
 {
     mark_mapped_binaries(tasks);
     vec_each (binary, &tasks->binaries.all) {
@@ -128,7 +128,7 @@ void reclaim_descriptors(struct tasks *tasks)
 {
     // From the harmless to the costly.
     static void (*const remedies[])(struct tasks * tasks) = {
-        settle_ended_processes, close_unsampled_binaries, close_all_idle_roots,
+        settle_ended_processes, reclaim_unsampled_binaries, close_all_idle_roots,
         stop_waiting_for_names, close_sampled_binaries,
     };
     unsigned wanted = (unsigned)MIN(descriptors_limit() / 4, MOST_SPARE_DESCRIPTORS);

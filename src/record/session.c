@@ -7,9 +7,10 @@
 #include "capture/launch.h"
 #include "capture/procfs.h"
 #include "capture/refusal.h"
-#include "profile/writer.h"
 #include "record/facts.h"
+#include "record/output.h"
 #include "record/reclaim.h"
+#include "record/rotation.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -29,7 +30,7 @@ enum { TICK_MS = 10, BUSY_TICK_MS = 2 };
 struct session {
     const struct session_options *options;
     struct profile profile;
-    struct profile_writer writer;
+    struct recording_output output;
     struct sampler sampler;
     struct pipeline pipeline;
     struct launch launch;
@@ -37,7 +38,7 @@ struct session {
     int cgroup_fd, signal_fd;
 
     uint64_t start_time, stop_time; // the latter is 0 while sampling goes on
-    uint64_t next_write, next_progress;
+    uint64_t next_write, next_progress, next_rotation;
     uint64_t asked_to_end_at; // when the command was
     int stop_signal;          // 0 if it was not a signal that stopped the recording
     bool is_impatient, has_failed;
@@ -153,6 +154,7 @@ static void follow_running(struct session *session)
         tasks_refresh(&session->pipeline.tasks, slot->pointer);
     if (is_cpu_wide(session->options))
         adopt_bystanders(session);
+    pipeline_adopt_waits(&session->pipeline);
 }
 
 static bool begin(struct session *session, struct error *error)
@@ -166,11 +168,14 @@ static bool begin(struct session *session, struct error *error)
     else
         facts_describe_target(&session->profile, options->command, &session->attached);
     facts_describe_sampling(&session->profile, &session->sampler, &options->sampling);
-    profile_set_fact(&session->profile, FACT_START, session->start_time, "");
-    profile_set_fact(&session->profile, FACT_WALL_START, clock_read(CLOCK_REALTIME), "");
+    recording_output_note_start(&session->profile, session->start_time);
+    session->next_rotation =
+        options->rotation ? session->start_time + options->rotation : UINT64_MAX;
+    if (options->sampling.counts_waits)
+        session->pipeline.options.wait_period = sampling_period(&session->sampler.options);
     if (!options->command)
         follow_running(session);
-    return profile_writer_flush(&session->writer, &session->profile, error) &&
+    return profile_writer_flush(&session->output.writer, &session->profile, error) &&
            (!options->command || launch_release(&session->launch, options->command[0], error));
 }
 
@@ -184,12 +189,12 @@ static bool start(struct session *session, struct error *error)
     descriptors_raise_limit(); // after the fork, so that the command's limit stays its own
     if (!sampler_init(&session->sampler, &options->sampling, error) ||
         !open_target(session, error) ||
-        !profile_writer_open(&session->writer, options->output_path, error))
+        !recording_output_open(&session->output, clock_now(), error))
         return false;
     load_agents(session);
     if (begin(session, error))
         return true;
-    profile_writer_abandon(&session->writer);
+    recording_output_abandon(&session->output);
     return false;
 }
 
@@ -243,7 +248,8 @@ static void fail(struct session *session, const struct error *error)
 static void write_profile(struct session *session)
 {
     struct error error;
-    if (!session->has_failed && !profile_writer_flush(&session->writer, &session->profile, &error))
+    if (!session->has_failed &&
+        !profile_writer_flush(&session->output.writer, &session->profile, &error))
         fail(session, &error);
 }
 
@@ -252,7 +258,7 @@ static struct session_progress progress_of(const struct session *session, uint64
     return (struct session_progress){
         .elapsed = (session->stop_time ? session->stop_time : now) - session->start_time,
         .sample_count = session->pipeline.stacks.sample_count,
-        .file_size = session->writer.size,
+        .file_size = session->output.finished_size + session->output.writer.size,
     };
 }
 
@@ -284,6 +290,46 @@ static bool is_over(struct session *session, uint64_t now)
            (has_exited && (!session->pipeline.tasks.running.count || waited > DESCENDANT_GRACE));
 }
 
+// What is written first survives a kill during the slow part.
+static void finish_file(struct session *session, uint64_t end)
+{
+    facts_describe_unwinding(&session->profile, &session->sampler);
+    profile_set_fact(&session->profile, FACT_END, end, "");
+    write_profile(session);
+    pipeline_add_native_details(&session->pipeline);
+    profile_set_fact(&session->profile, FACT_FINISHED, 1, "");
+    write_profile(session);
+    struct error error;
+    if (!recording_output_close(&session->output, !session->has_failed, &error) &&
+        !session->has_failed)
+        fail(session, &error);
+}
+
+// Sampling goes on meanwhile, and every event up to `now` has been handled.
+static void rotate(struct session *session, uint64_t now)
+{
+    struct profile *profile = &session->profile;
+    uint64_t period = session->options->rotation;
+    session->next_rotation += ((now - session->next_rotation) / period + 1) * period;
+    pipeline_end_period(&session->pipeline);
+    rotation_forget_code(&session->pipeline);
+    finish_file(session, now);
+    AUTO_FREE char *target =
+        memory_format("%s", profile_text(profile, profile_fact(profile, FACT_COMMAND)->text).data);
+    struct error error = {"out of memory"};
+    if (session->has_failed)
+        return;
+    if (!target || !rotation_start_over(&session->pipeline) ||
+        !recording_output_open(&session->output, now, &error)) {
+        fail(session, &error);
+        return;
+    }
+    profile_set_fact(profile, FACT_COMMAND, 0, target);
+    facts_describe_sampling(profile, &session->sampler, &session->options->sampling);
+    recording_output_note_start(profile, now);
+    write_profile(session);
+}
+
 static void do_timed_work(struct session *session, uint64_t now)
 {
     const struct session_options *options = session->options;
@@ -293,9 +339,16 @@ static void do_timed_work(struct session *session, uint64_t now)
         session->asked_to_end_at = now;
         signal_command(session, SIGTERM);
     }
+    // The last file is not left to be a sliver.
+    bool is_nearly_over = options->duration &&
+                          now + options->rotation / 10 >= session->start_time + options->duration;
+    if (now >= session->next_rotation && !session->stop_time && !is_nearly_over)
+        rotate(session, now);
     if (now >= session->next_write) {
         session->next_write = now + WRITE_INTERVAL;
         pipeline_settle(&session->pipeline);
+        if (options->details.is_live)
+            pipeline_add_native_details(&session->pipeline);
         profile_set_fact(&session->profile, FACT_END, session->stop_time ? session->stop_time : now,
                          "");
         write_profile(session);
@@ -320,7 +373,10 @@ static void follow(struct session *session)
             now - session->start_time > BRIEF_COMMAND)
             pipeline_use_kernel_tables(&session->pipeline, sampler_poll_walker(&session->sampler));
         now = rings_drain(&session->sampler.rings, handle_event, &session->pipeline);
-        timeout = pipeline_tick(&session->pipeline, now) ? BUSY_TICK_MS : TICK_MS;
+        bool is_growing = pipeline_tick(&session->pipeline, now);
+        bool probes_waits =
+            session->options->sampling.counts_waits && !session->sampler.sees_kernel;
+        timeout = is_growing || probes_waits ? BUSY_TICK_MS : TICK_MS;
         do_timed_work(session, now);
     }
 }
@@ -339,16 +395,8 @@ static void finish(struct session *session)
     else
         profile_set_fact(&session->profile, FACT_SKIPPED, unreported, "");
     facts_check_coverage(pipeline, &session->sampler, totals.first_event_count);
-    facts_describe_unwinding(&session->profile, &session->sampler);
     pipeline_finish(pipeline);
-    profile_set_fact(&session->profile, FACT_END, session->stop_time, "");
-    write_profile(session);
-    pipeline_add_native_details(pipeline);
-    profile_set_fact(&session->profile, FACT_FINISHED, 1, "");
-    write_profile(session);
-    struct error error;
-    if (!profile_writer_close(&session->writer, &error) && !session->has_failed)
-        fail(session, &error);
+    finish_file(session, session->stop_time);
 }
 
 static int exit_status_of(const struct session *session)
@@ -369,6 +417,7 @@ struct session_result session_run(const struct session_options *options)
 {
     struct session session = {
         .options = options,
+        .output.options = options,
         .cgroup_fd = -1,
         .signal_fd = -1,
         .launch.channel = -1,
@@ -379,7 +428,6 @@ struct session_result session_run(const struct session_options *options)
     pipeline_init(
         &session.pipeline, &session.profile,
         &(struct pipeline_options){
-            .from_copies = options->sampling.unwind != UNWIND_FRAME_POINTERS,
             // An agent cannot be unloaded, so it goes only into a JVM that was asked for.
             .loads_agents = !options->no_set_up && !is_cpu_wide(options),
             .is_cpu_wide = is_cpu_wide(options),
@@ -397,6 +445,7 @@ struct session_result session_run(const struct session_options *options)
         result.is_recorded = !session.has_failed;
         result.still_running = session.launch.has_exited ? 0 : session.launch.pid;
         result.has_lost_cgroup = options->cgroup && !has_target(&session);
+        result.file_count = session.output.file_count;
         result.totals = progress_of(&session, 0);
     } else {
         options->show_error(&error);

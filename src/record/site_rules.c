@@ -101,6 +101,11 @@ void site_rules_choose(struct site_finder *finder, struct site *site, bool was_s
     site->stand_in = NULL;
     site->kernel_rule = 0;
     site->base.has_words = site->knows_second_rule = false;
+    const struct past_machine *past = finder->process->target.past;
+    if (past && past->is_foreign) {
+        use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
+        return;
+    }
     const struct frame_rule *rule = find_table_rule(site);
     if (finder->process->jvm && !site->binary && site->base.is_code &&
         jvm_sites_examine(finder, site, rule))

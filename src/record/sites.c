@@ -9,6 +9,8 @@
 // HotSpot announces code this late at most, and may have patched it by then.
 #define USUAL_LATENESS (100 * MILLISECOND)
 
+enum { LONGEST_PROLOGUE = 256 };
+
 static struct site_finder *finder_of(struct code_oracle *oracle)
 {
     return CONTAINER_OF(oracle, struct site_finder, oracle);
@@ -120,12 +122,19 @@ struct jit_function *site_accept(const struct site *site, struct profile *profil
     const struct announcement *announcement = &verdict.code;
     struct jit_function *function =
         announcement->source ? jit_source_function(announcement, profile) : NULL;
-    if (!function || !verdict.is_late)
+    if (function && site->has_rivals && !announcement->is_from_map) {
+        profile_warn(
+            profile, "no clock",
+            "Some generated code has no name: several functions had its address, and without "
+            "`perf record -k mono` nothing tells which ran when. Record again with that option.");
+        return NULL;
+    }
+    if (!function || !(verdict.is_late || site->has_rivals))
         return function;
-    if (announcement->time - time > USUAL_LATENESS &&
+    if (verdict.is_late && announcement->time - time > USUAL_LATENESS &&
         witness_contradicts(witness, buffer_span(&function->bytes), site->pc - announcement->start))
         return NULL;
-    if (verdict.is_ambiguous)
+    if (verdict.is_ambiguous || site->has_rivals)
         profile_warn(profile, "ambiguous names",
                      "Some names are ambiguous: %s gives several functions one address, and was "
                      "written too late to tell which ran when, so the last was taken. Have the "
@@ -134,10 +143,29 @@ struct jit_function *site_accept(const struct site *site, struct profile *profil
     return function;
 }
 
+// What is read after the fact may have no times at all. One function's tiers are no rivals.
+static bool has_timeless_rivals(const struct history *history, const struct timeline *timeline)
+{
+    AUTO_BUFFER first = {0}, name = {0};
+    if (history->entries.count < 2 || vec_last(&history->entries)->time)
+        return false;
+    vec_each (entry, &history->entries) {
+        struct announcement code = timeline_get(timeline, entry->index);
+        name.count = 0;
+        if (code.source && jit_source_name(&code, first.count ? &name : &first) && name.count &&
+            !span_same(buffer_span(&first), buffer_span(&name)))
+            return true;
+    }
+    return false;
+}
+
 static void follow_announcements(struct site_finder *finder, struct site *site)
 {
     const struct timeline *timeline = finder->process->feed.code;
-    site->history_changed |= history_update(&site->history, timeline, site_address(site));
+    if (history_update(&site->history, timeline, site_address(site))) {
+        site->history_changed = true;
+        site->has_rivals = has_timeless_rivals(&site->history, timeline);
+    }
     struct verdict verdict = history_at(&site->history, timeline, finder->time);
     struct jit_function *function =
         site_accept(site, finder->profile, verdict, finder->time, &site->witness);
@@ -216,16 +244,38 @@ static const struct frame_rule *second_rule(struct code_oracle *oracle, struct c
     return site->has_second_rule ? &site->second_rule : NULL;
 }
 
+static bool frame_depth(struct code_oracle *oracle, struct code_site *base, uint64_t *depth)
+{
+    struct site_finder *finder = finder_of(oracle);
+    const struct site *site = finder->examined = CONTAINER_OF(base, struct site, base);
+    uint64_t start = site->function_start, size;
+    if (!site->function) {
+        if (!site->binary ||
+            !unwind_table_find_function(binary_unwind_table(site->binary),
+                                        site->file_pc - site->is_return_address, &start, &size))
+            return false;
+        start += site->pc - site->file_pc;
+    }
+    AUTO_BUFFER prologue = {0};
+    return read_code(&finder->reader, start, MIN(site->pc - start, LONGEST_PROLOGUE), &prologue) &&
+           infer_frame_depth(buffer_span(&prologue), depth);
+}
+
 void site_finder_init(struct site_finder *finder, struct profile *profile, struct process *process,
                       uint64_t time)
 {
     *finder = (struct site_finder){
-        .oracle = {find_site, check_call, second_rule},
+        .oracle = {find_site, check_call, second_rule, NULL},
         .reader = {read_code},
         .profile = profile,
         .process = process,
         .time = time,
     };
+}
+
+void site_finder_seek_frames(struct site_finder *finder)
+{
+    finder->oracle.frame_depth = frame_depth;
 }
 
 void sites_deinit(struct map *sites)

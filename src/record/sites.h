@@ -45,6 +45,7 @@ struct site {
 
     struct history history;
     bool history_changed;          // since its uses were last checked
+    bool has_rivals;               // several functions were here, in no known order
     struct jit_function *function; // at the time of the current sample
     uint64_t function_start;
     uint64_t function_holds_until;
@@ -73,6 +74,8 @@ struct site_finder {
 
 void site_finder_init(struct site_finder *finder, struct profile *profile, struct process *process,
                       uint64_t time);
+// For a walk that lacks the frame pointer's register.
+void site_finder_seek_frames(struct site_finder *finder);
 void sites_deinit(struct map *sites);
 
 // A return address may be the first byte of the next function, so the call before it is looked up.

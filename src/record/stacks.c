@@ -65,9 +65,10 @@ static uint32_t intern_walk(struct stacks *stacks, struct process *process, uint
     return stack;
 }
 
-// Adds the sample with the user frames of the last walk. `thread` may be NULL.
-static void commit(struct stacks *stacks, struct process *process, struct profile_sample row,
-                   const struct event_sample *sample, struct thread_stacks *thread)
+// Completes the row with the user frames of the last walk. `thread` may be NULL.
+static struct profile_sample complete(struct stacks *stacks, struct process *process,
+                                      struct profile_sample row, const struct event_sample *sample,
+                                      struct thread_stacks *thread)
 {
     struct profile *profile = stacks->profile;
     row.stack = intern_walk(stacks, process, row.time, thread ? &thread->last : NULL);
@@ -79,9 +80,21 @@ static void commit(struct stacks *stacks, struct process *process, struct profil
             profile, row.stack,
             kernel_frames_get(&stacks->kernel, profile, address_in(kernel_chain, i), i > 0));
     row.end = (uint8_t)stacks->walk.end;
-    stacks->sample_count += vec_push(&profile->samples, row);
+    return row;
+}
+
+void stacks_push(struct stacks *stacks, struct profile_sample row)
+{
+    stacks->sample_count += vec_push(&stacks->profile->samples, row) ? sample_count_of(&row) : 0;
+    // This decides whose machine code is kept, for which a long wait is no reason.
     map_set(&stacks->samples_by_stack, row.stack,
             map_get(&stacks->samples_by_stack, row.stack) + 1);
+}
+
+static void commit(struct stacks *stacks, struct process *process, struct profile_sample row,
+                   const struct event_sample *sample, struct thread_stacks *thread)
+{
+    stacks_push(stacks, complete(stacks, process, row, sample, thread));
 }
 
 // Until an exec is done, the thread's user registers are still those of the old program.
@@ -103,6 +116,7 @@ static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
     const struct registers *registers = &sample->registers;
     uint64_t pc =
         registers->known ? registers->values[REGISTER_PC] : address_in(sample->user_chain, 0);
+    bool is_copied = registers->known && !sample->user_chain.size;
     if (!has_user_stack(process, sample, pc)) {
         walk->frames.count = 0;
         walk->end = WALK_KERNEL_ONLY;
@@ -110,7 +124,9 @@ static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
         pc = pc ? pc : sample->ip;
         walk_call_chain(walk, &finder.oracle, (struct span){(const char *)&pc, sizeof pc}, false);
         walk->end = sample->is_32_bit ? WALK_FOREIGN_ABI : WALK_CHAIN_MISSING;
-    } else if (stacks->from_copies) {
+    } else if (is_copied) {
+        if (!registers_has(registers, REGISTER_FP))
+            site_finder_seek_frames(&finder);
         walk_stack_copy(walk, &finder.oracle, registers,
                         (struct stack_copy){sample->stack, sample->stack_limit});
         kernel_rows_learn(&stacks->rows, &finder, walk);
@@ -121,8 +137,9 @@ static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
                             : length + length_of(sample->kernel_chain) >= stacks->chain_limit;
         walk_call_chain(walk, &finder.oracle, sample->user_chain, at_limit);
     }
-    return stacks->from_copies && stack_status_of(walk->end) == STACK_BROKEN &&
-           finder.met_unannounced_code && jit_feed_may_give_unwind_data(&process->feed);
+    walk->end = sample->has_no_stack ? WALK_NOT_RECORDED : walk->end;
+    return is_copied && stack_status_of(walk->end) == STACK_BROKEN && finder.met_unannounced_code &&
+           jit_feed_may_give_unwind_data(&process->feed);
 }
 
 static bool put_aside(waiting_samples *list, struct process *process, struct profile_sample row,
@@ -153,6 +170,20 @@ static void add_walked(struct stacks *stacks, struct process *process, struct pr
     kernel_rows_check_walk(&stacks->rows, &finder, sample, &thread->last, &stacks->walk);
     commit(stacks, process, row, sample, thread);
     last_stack_keep(&thread->last, sample->walked_words, stacks->walk.end == WALK_COMPLETE);
+}
+
+void stacks_resolve(struct stacks *stacks, struct process *process,
+                    const struct event_sample *sample, struct profile_sample *row)
+{
+    if (sample->walk_outcome) {
+        struct site_finder finder;
+        site_finder_init(&finder, stacks->profile, process, row->time);
+        kernel_rows_check_walk(&stacks->rows, &finder, sample, &(struct last_stack){0},
+                               &stacks->walk);
+    } else {
+        walk(stacks, process, row->time, sample);
+    }
+    *row = complete(stacks, process, *row, sample, NULL);
 }
 
 void stacks_add(struct stacks *stacks, struct process *process, struct profile_sample row,

@@ -22,7 +22,6 @@ struct thread_stacks {
 
 struct stacks {
     struct profile *profile;
-    bool from_copies;   // or from the kernel's call chains
     size_t chain_limit; // the kernel's, on a chain that is not deferred
     uint64_t sample_count, copy_count;
     struct map samples_by_stack;
@@ -39,6 +38,10 @@ void stacks_deinit(struct stacks *stacks);
 // `row` is complete but for its stack and end.
 void stacks_add(struct stacks *stacks, struct process *process, struct profile_sample row,
                 const struct event_sample *sample, struct thread_stacks *thread);
+// The two halves of that, for a sample that may count several times or never. It does not wait.
+void stacks_resolve(struct stacks *stacks, struct process *process,
+                    const struct event_sample *sample, struct profile_sample *row);
+void stacks_push(struct stacks *stacks, struct profile_sample row);
 void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample *chain,
                                waiting_samples *awaiting_chain);
 // Adds the samples that await a chain with their kernel frames only, and frees `thread`'s contents.

@@ -56,6 +56,7 @@ static void remove_thread(struct tasks *tasks, uint32_t tid, enum walk_end unfin
     if (!thread)
         return;
     stacks_end_thread(tasks->stacks, &thread->stacks, unfinished_samples);
+    wait_deinit(&thread->wait);
     thread->process->thread_count--;
     map_remove(&tasks->threads, tid);
     free(thread);
@@ -93,7 +94,7 @@ static struct target find_target(struct tasks *tasks, pid_t pid, const struct ta
 {
     bool is_in_namespace = like->inner_pid != like->pid;
     pid_t inner_pid = like->pid == pid ? like->inner_pid : is_in_namespace ? 0 : pid;
-    struct target target = {pid, inner_pid, like->user, like->root_fd, start_time};
+    struct target target = {pid, inner_pid, like->user, like->root_fd, start_time, like->past};
     // With a pid from one namespace and a root from another, its map would be a stranger's.
     if (!target_refresh(&target, &tasks->roots) && target.inner_pid != pid &&
         target.root_fd == tasks->self.root_fd)
@@ -110,6 +111,7 @@ static struct process *add_process(struct tasks *tasks, uint32_t pid, const stru
         return NULL;
     }
     process->target = find_target(tasks, (pid_t)pid, like, start_time);
+    process->serial = ++tasks->process_count;
     process->sources = &tasks->sources;
     jit_feed_init(&process->feed, &process->target, &tasks->feeds);
     process->row = profile_append(&tasks->profile->processes, (struct profile_process){.pid = pid});
@@ -137,7 +139,12 @@ static struct thread *add_thread(struct tasks *tasks, struct process *process, u
 static struct thread *adopt_thread(struct tasks *tasks, struct process *process, pid_t tid)
 {
     AUTO_BUFFER name = {0};
-    procfs_read_thread_name(process->target.pid, tid, &name);
+    if (process->target.past)
+        buffer_format(
+            &name, "%s",
+            profile_text(tasks->profile, tasks->profile->processes.items[process->row].name).data);
+    else
+        procfs_read_thread_name(process->target.pid, tid, &name);
     return add_thread(tasks, process, (uint32_t)tid, buffer_span(&name));
 }
 
@@ -155,6 +162,8 @@ void tasks_refresh(struct tasks *tasks, struct process *process)
 
 static struct process *adopt_process(struct tasks *tasks, uint32_t pid)
 {
+    if (tasks->self.past)
+        return add_process(tasks, pid, &tasks->self, 0);
     struct process *process = add_process(tasks, pid, &tasks->self, procfs_start_time((pid_t)pid));
     if (!process)
         return NULL;
@@ -199,7 +208,7 @@ void tasks_handle_fork(struct tasks *tasks, const struct event *event)
     if (same_pid)
         tasks_end(tasks, same_pid, true);
     // A parent that has just made namespaces for its child has often entered one itself.
-    if (!procfs_is_running((pid_t)event->pid))
+    if (!tasks->self.past && !procfs_is_running((pid_t)event->pid))
         target_refresh(&parent->target, &tasks->roots);
     struct process *child = add_process(tasks, event->pid, &parent->target, event->time);
     if (!child)
@@ -221,7 +230,9 @@ void tasks_handle_exec(struct tasks *tasks, const struct event *event)
     if (before)
         tasks_end(tasks, before, false);
     // The pid, and so the right to its perf map, dates from the fork.
-    uint64_t start_time = before ? before->target.start_time : procfs_start_time((pid_t)event->pid);
+    uint64_t start_time = before             ? before->target.start_time
+                          : tasks->self.past ? 0
+                                             : procfs_start_time((pid_t)event->pid);
     struct process *after = add_process(tasks, event->pid, before ? &before->target : &tasks->self,
                                         start_time ? start_time : event->time);
     if (after && before)
@@ -243,7 +254,7 @@ static void follow_descriptor(struct tasks *tasks, struct process *process,
                               const struct mapping *mapping)
 {
     struct binary *binary = mapping->binary;
-    if (!binary)
+    if (!binary || process->target.past)
         return;
     // One that is not exported is worth looking for only in a process that generates code.
     uint64_t address =
@@ -267,7 +278,7 @@ static void meet_runtime(struct tasks *tasks, struct process *process,
 {
     const struct runtime *host = process->runtime;
     process->runtime = mapping->binary->runtime;
-    if (process->runtime == &jvm_runtime && !process->jvm)
+    if (process->runtime == &jvm_runtime && !process->jvm && !process->target.past)
         process->jvm = jvm_create(process, mapping->binary, mapping_bias(mapping));
     set_up_watch(&tasks->set_up, process);
     // Julia may load Python, and names that only their own runtime can read must stay readable.
@@ -279,8 +290,9 @@ static void meet_runtime(struct tasks *tasks, struct process *process,
 static void add_mapping(struct tasks *tasks, struct process *process,
                         const struct event_mapping *mapping, uint64_t time)
 {
-    struct mapped_file file =
-        binaries_identify(&tasks->binaries, &process->target, process->row, mapping, time);
+    const struct past_machine *past = process->target.past;
+    struct mapped_file file = binaries_identify(&tasks->binaries, &process->target, process->serial,
+                                                mapping, past ? past->recorded_until : time);
     if (file.binary)
         binary_offer_root(file.binary, &process->target);
     // A server may have changed its user or its root since its exec.
@@ -291,7 +303,8 @@ static void add_mapping(struct tasks *tasks, struct process *process,
             process->target.inner_pid = pid_in_dump_name(mapping->path);
         jit_feed_add_dump(&process->feed, file.dump_fd, mapping->path);
         tasks->all_polled_at = 0;
-        set_up_tidy_dump(&tasks->set_up, process, mapping->path);
+        if (!past)
+            set_up_tidy_dump(&tasks->set_up, process, mapping->path);
     }
     struct mapping added = {mapping->start, mapping->start + mapping->size, mapping->file_offset,
                             file.binary};
@@ -319,7 +332,8 @@ void tasks_read_mappings(struct tasks *tasks, struct process *process)
 {
     process->mappings_read_at = clock_now();
     AUTO_BUFFER maps = {0};
-    procfs_read(process->target.pid, "maps", &maps);
+    if (!process->target.past)
+        procfs_read(process->target.pid, "maps", &maps);
     for (struct cursor lines = cursor_over(buffer_span(&maps)); cursor_left(&lines);) {
         struct event_mapping mapping;
         if (proc_maps_parse_executable(cursor_until(&lines, '\n'), &mapping) &&
@@ -391,7 +405,7 @@ static bool may_get_more_names(const struct process *process)
     return false;
 }
 
-static void report_problems(struct tasks *tasks, const struct process *process)
+void tasks_report_problems(struct tasks *tasks, const struct process *process)
 {
     if (tasks->has_bystanders && !process->sites.count)
         return;
@@ -413,7 +427,7 @@ static bool let_go(struct tasks *tasks, bool (*must_stay)(const struct process *
         if (must_stay(process))
             continue;
         had_unnamed_code |= process->has_unannounced_code;
-        report_problems(tasks, process);
+        tasks_report_problems(tasks, process);
         destroy_process(process);
         tasks->processes.items[i] = NULL;
     }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "record/set_up.h"
-#include "record/stacks.h"
+#include "record/waits.h"
 
 struct thread {
     struct process *process;
     uint32_t row; // in the profile
     struct thread_stacks stacks;
+    struct wait wait;
 };
 
 struct tasks {
@@ -23,6 +24,7 @@ struct tasks {
     struct map running;              // by pid
     struct map threads;              // by tid
     struct target self;              // stands in for what cannot be read of a process that is gone
+    uint32_t process_count;
     uint64_t all_polled_at, reclaim_failed_at;
     bool has_bystanders; // processes that nobody named, of which the idle ones are of no interest
     uint64_t horizon;    // all events up to this time have been handled
@@ -50,6 +52,7 @@ void tasks_read_mappings(struct tasks *tasks, struct process *process);
 void tasks_poll(struct tasks *tasks, struct process *process, enum poll_depth depth);
 // Stops following a process. `has_exited` is false if it is the recording that ends.
 void tasks_end(struct tasks *tasks, struct process *process, bool has_exited);
+void tasks_report_problems(struct tasks *tasks, const struct process *process);
 // Applies late names, and lets go of the processes that can get no more.
 void tasks_settle(struct tasks *tasks);
 // After that, lets go of the ended ones that keep files open while they wait for a parent's names.

@@ -133,10 +133,10 @@ static void pair_up(struct timeline *timeline, struct timeline_range *added, boo
     }
 }
 
-void timeline_add(struct timeline *timeline, struct announcement announcement)
+static struct timeline_range *append(struct timeline *timeline, struct announcement announcement)
 {
     if (!announcement.size || !make_room(timeline) || !note_origin(timeline, &announcement))
-        return;
+        return NULL;
     struct timeline_range *range = &timeline->all.items[timeline->all.count];
     *range = (struct timeline_range){
         .start = announcement.start,
@@ -145,8 +145,23 @@ void timeline_add(struct timeline *timeline, struct announcement announcement)
         .item_step = (announcement.item - vec_last(&timeline->origins)->item) & LARGEST_ITEM_STEP,
     };
     link_range(timeline, timeline->all.count++);
-    if (announcement.source)
+    return range;
+}
+
+void timeline_add(struct timeline *timeline, struct announcement announcement)
+{
+    struct timeline_range *range = append(timeline, announcement);
+    if (range && announcement.source)
         pair_up(timeline, range, announcement.is_from_map);
+}
+
+void timeline_restore(struct timeline *timeline, struct announcement announcement)
+{
+    struct timeline_range *range = append(timeline, announcement);
+    if (!range || !announcement.source)
+        return;
+    range->has_twin = announcement.has_twin;
+    timeline->single_count[announcement.is_from_map] += !announcement.has_twin;
 }
 
 // Marks the range of the code that starts at `from` as empty, and gives what was there.

@@ -77,12 +77,19 @@ struct verdict {
 
 void timeline_deinit(struct timeline *timeline);
 void timeline_add(struct timeline *timeline, struct announcement announcement);
+// Adds one that came from timeline_get(), and keeps its `has_twin`.
+void timeline_restore(struct timeline *timeline, struct announcement announcement);
 struct announcement timeline_get(const struct timeline *timeline, size_t index);
 // For a single question. A history answers many about one address.
 struct announcement timeline_at(const struct timeline *timeline, uint64_t address, uint64_t time);
 void timeline_retire(struct timeline *timeline, uint64_t start, uint64_t time);
 // False if no code starts at `from` at that time.
 bool timeline_move(struct timeline *timeline, uint64_t from, uint64_t to, uint64_t time);
+
+// Drops what cannot be the answer for any time after `time`: what later code has wholly replaced,
+// and what `is_mapped` denies. No history of it may exist.
+void timeline_forget(struct timeline *timeline, uint64_t time,
+                     bool (*is_mapped)(const void *context, uint64_t address), const void *context);
 
 void history_deinit(struct history *history);
 // Takes in what is new, and says whether there was any.

@@ -5,6 +5,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <gelf.h>
 #include <setjmp.h>
 
 enum { DEEPEST_NESTING = 512 };
@@ -92,11 +93,30 @@ static __attribute__((noreturn)) void escape(void)
         return __VA_ARGS__;                                                                        \
     }
 
+// Debian 12's libdw reads past a string section that does not end with a NUL.
+static void terminate_strings(Elf *elf)
+{
+    size_t names = 0;
+    elf_getshdrstrndx(elf, &names);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        bool has_strings = name && (strstr(name, "debug_str") || strstr(name, "debug_line_str")) &&
+                           !strstr(name, "offsets");
+        Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;
+        if (data && data->d_buf && data->d_size)
+            ((char *)data->d_buf)[data->d_size - 1] = '\0';
+    }
+}
+
 static Dwarf *open_dwarf(Elf *elf)
 {
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    if (dwarf)
-        dwarf_new_oom_handler(dwarf, escape);
+    if (!dwarf)
+        return NULL;
+    dwarf_new_oom_handler(dwarf, escape);
+    terminate_strings(elf);
     return dwarf;
 }
 

@@ -25,6 +25,8 @@ void kernel_symbols_parse(struct kernel_symbols *symbols)
         symbols->text.items[name.data + name.size - symbols->text.items] = '\0';
         symbols->text.items[text.data + text.size - symbols->text.items] = '\0';
 
+        if (symbols->anchor && span_is(name, symbols->anchor))
+            symbols->anchor_address = address;
         bool is_code = (type | 0x20) == 't' || (type | 0x20) == 'w';
         bool is_end = span_is(name, "_etext") || span_is(name, "_einittext");
         vec_push(&symbols->index.symbols, (struct symbol){

@@ -7,6 +7,8 @@
 struct kernel_symbols {
     struct buffer text; // holds the names
     struct symbol_index index;
+    const char *anchor; // if this names a symbol, parsing finds its address
+    uint64_t anchor_address;
 };
 
 // Indexes the listing in `symbols->text`. The index stays empty if the kernel hid the addresses.

@@ -1,6 +1,7 @@
 #include "unwind/infer.h"
 
 #include "arch/instruction.h"
+#include "base/cursor.h"
 
 enum { MOST_INSTRUCTIONS = 256, MOST_PATHS = 32, WINDOW_SIZE = 512, LARGEST_FRAME = 1 << 30 };
 
@@ -295,4 +296,26 @@ bool infer_rule(struct code_site *site, struct code_reader *reader, uint64_t pc,
         conclude(site, &tail_call, RULE_GUESSED);
     buffer_deinit(&search.window);
     return site->source != RULE_FRAME_POINTER || outcome == PATH_USES_FRAME;
+}
+
+bool infer_frame_depth(struct span prologue, uint64_t *depth)
+{
+    bool has_frame = false;
+    struct instruction next;
+    for (struct cursor code = cursor_over(prologue), rest = code;
+         instruction_decode(cursor_rest(&rest), 0, &next);
+         cursor_skip(&code, next.size), rest = code) {
+        if (next.kind == INSTRUCTION_FP_FROM_SP) {
+            has_frame = true;
+            *depth = (uint64_t)next.amount;
+        } else if (has_frame &&
+                   (next.kind == INSTRUCTION_PUSH || next.kind == INSTRUCTION_MOVE_SP)) {
+            *depth += next.kind == INSTRUCTION_PUSH ? WORD_SIZE : -(uint64_t)next.amount;
+        } else if (next.kind == INSTRUCTION_CLOBBER_SP) {
+            return false;
+        } else if (has_frame && next.kind != INSTRUCTION_PLAIN) {
+            break;
+        }
+    }
+    return has_frame;
 }

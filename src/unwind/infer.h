@@ -17,3 +17,5 @@ struct code_reader {
 // frame pointer is only a hope.
 bool infer_rule(struct code_site *site, struct code_reader *reader, uint64_t pc,
                 bool is_return_address);
+// How far a prologue moves the stack pointer below the frame pointer that it sets up.
+bool infer_frame_depth(struct span prologue, uint64_t *depth);

@@ -193,8 +193,23 @@ static struct code_site *step_checked(struct walker *walker, struct code_site *s
     return caller;
 }
 
+static void find_frame_pointer(struct walker *walker, struct code_site *site)
+{
+    struct code_oracle *oracle = walker->oracle;
+    uint64_t depth, pc;
+    if (!oracle->frame_depth || !oracle->frame_depth(oracle, site, &depth))
+        return;
+    uint64_t frame = walker->registers.values[REGISTER_SP] + depth;
+    struct code_site *caller =
+        read_word(walker, frame + WORD_SIZE, &pc) ? oracle->find(oracle, pc, true) : NULL;
+    if (caller && caller->is_code && is_believable(walker, RULE_GUESSED, caller))
+        registers_set(&walker->registers, REGISTER_FP, frame);
+}
+
 static struct code_site *step(struct walker *walker, struct code_site *site)
 {
+    if (!registers_has(&walker->registers, REGISTER_FP) && site->has_frame)
+        find_frame_pointer(walker, site);
     if (site->source == RULE_CHECKED)
         return step_checked(walker, site);
     struct registers next;

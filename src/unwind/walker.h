@@ -45,6 +45,9 @@ struct code_oracle {
     enum call_check (*check_call)(struct code_oracle *oracle, struct code_site *site);
     // For RULE_CHECKED. NULL if there is none.
     const struct frame_rule *(*second_rule)(struct code_oracle *oracle, struct code_site *site);
+    // For a walk that starts without rbp: how far above the stack pointer the site's frame pointer
+    // most likely is. May be NULL.
+    bool (*frame_depth)(struct code_oracle *oracle, struct code_site *site, uint64_t *depth);
 };
 
 struct walked_frame {

@@ -69,7 +69,7 @@ static void examine(struct examination *examination, const struct trace *trace)
         blame(&examination->unnamed_kernel, module, samples);
     else if (span_is(path, MODULE_ANONYMOUS))
         blame(&examination->unnamed_jit, module, samples);
-    else
+    else if (module)
         blame(&examination->unnamed_native, module, samples);
 }
 
@@ -92,6 +92,11 @@ static void report(struct examination *examination, struct shortfall *shortfall,
     map_deinit(&shortfall->by_culprit);
 }
 
+static bool is_imported(const struct profile *profile)
+{
+    return profile_fact(profile, FACT_IMPORTED)->number;
+}
+
 static void report_names(struct examination *examination)
 {
     const struct profile *profile = examination->selection->profile;
@@ -101,11 +106,15 @@ static void report_names(struct examination *examination)
     uint32_t module = main_culprit(&examination->unnamed_native);
     report(examination, &examination->unnamed_native,
            memory_format("are in native code without symbols, mostly %s. Install its debug "
-                         "symbols, or point --debug-dir at them, and record again.",
-                         profile_text(profile, profile->modules.items[module].path).data));
+                         "symbols, or point %s at them, and %s again.",
+                         profile_text(profile, profile->modules.items[module].path).data,
+                         is_imported(profile) ? "--symfs or --debug-dir" : "--debug-dir",
+                         is_imported(profile) ? "import" : "record"));
     report(examination, &examination->unnamed_kernel,
-           memory_format("are in kernel code without symbols. Record as root, or lower "
-                         "kernel.kptr_restrict."));
+           memory_format("are in kernel code without symbols. %s",
+                         is_imported(profile)
+                             ? "Import it as root on the kernel that ran, or with --kallsyms."
+                             : "Record as root, or lower kernel.kptr_restrict."));
 }
 
 static const char *cure_for_copies(const struct profile *profile)
@@ -119,6 +128,17 @@ static const char *cure_for_copies(const struct profile *profile)
 static char *explain_end(const struct profile *profile, unsigned end, const char *culprit)
 {
     uint64_t copy_size = profile_fact(profile, FACT_STACK_COPY)->number;
+    if (is_imported(profile) && end == WALK_COPY_LIMIT)
+        return memory_format("have stacks truncated because they are larger than the %" PRIu64
+                             " bytes copied. "
+                             "Give perf `--call-graph dwarf,65528`, or use `jitscope record`.",
+                             copy_size);
+    if (is_imported(profile) &&
+        (end == WALK_NO_FRAME_POINTER || end == WALK_CHAIN_MISSING || end == WALK_FOREIGN_ABI))
+        return memory_format(
+            "have broken stacks, mostly at %s, where perf's call chain skips a caller or "
+            "stops. `jitscope record` needs no frame pointers.",
+            culprit);
     switch (end) {
     case WALK_FRAME_LIMIT:
         return memory_format("have stacks truncated at the kernel's frame limit. Record with "
@@ -147,6 +167,14 @@ static char *explain_end(const struct profile *profile, unsigned end, const char
         return memory_format("have stacks truncated where %s left its runtime's own stack to call "
                              "C. Only --unwind bpf and fp can follow that.",
                              culprit);
+    case WALK_NOT_RECORDED:
+        return memory_format("have no callers, because perf recorded none. Give `perf record` the "
+                             "option -g or --call-graph dwarf.");
+    case WALK_WAIT_UNSEEN:
+        return memory_format(
+            "are time off the CPU with a truncated stack or none. Without "
+            "privileges, only a thread that stays blocked for some milliseconds shows "
+            "where. Record as root to see every wait.");
     case WALK_STALE_ROWS:
         return memory_format("have stacks broken because code was replaced just before they were "
                              "walked, mostly by %s. Record with --unwind dwarf.",

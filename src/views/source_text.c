@@ -9,7 +9,7 @@
 
 enum { TAB_WIDTH = 4 };
 
-void source_library_deinit(struct source_library *library)
+void source_library_forget(struct source_library *library)
 {
     vec_each (file, &library->files) {
         buffer_deinit(&(*file)->path);
@@ -18,6 +18,11 @@ void source_library_deinit(struct source_library *library)
         free(*file);
     }
     vec_deinit(&library->files);
+}
+
+void source_library_deinit(struct source_library *library)
+{
+    source_library_forget(library);
     vec_deinit(&library->mappings);
 }
 

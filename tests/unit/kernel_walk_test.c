@@ -109,7 +109,7 @@ struct rig {
 static void rig_init(struct rig *rig)
 {
     assert_true(profile_init(&rig->profile));
-    pipeline_init(&rig->pipeline, &rig->profile, &(struct pipeline_options){.from_copies = true});
+    pipeline_init(&rig->pipeline, &rig->profile, &(struct pipeline_options){0});
     rig->tables = memory_zeroed(1, sizeof *rig->tables);
     rig->walk = memory_zeroed(1, sizeof *rig->walk);
     rig->tables->copy_size = SAVED_SIZE;

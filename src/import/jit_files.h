@@ -1,0 +1,30 @@
+// Finds the dumps and maps of a past recording: those that the user names, then where they were
+// written, and then beside the recording.
+#pragma once
+
+#include "import/import.h"
+#include "record/tasks.h"
+
+struct named_file {
+    const char *path;
+    uint32_t pid; // or 0 if nothing says whose it is
+    bool is_dump, is_used;
+};
+
+struct jit_files {
+    struct tasks *tasks;
+    char *directory; // the recording's
+    uid_t recorder;
+    VEC(struct named_file) named;
+    struct map searched, injected; // by a process's serial number
+};
+
+bool jit_files_init(struct jit_files *files, struct tasks *tasks,
+                    const struct import_options *options, uid_t recorder, struct error *error);
+void jit_files_deinit(struct jit_files *files);
+// Returns whether the mapping stood for a dump or an injected function, and has been dealt with.
+bool jit_files_take_mapping(struct jit_files *files, struct process *process,
+                            const struct event *event);
+// For a process that may have generated code. It is searched for once.
+void jit_files_search(struct jit_files *files, struct process *process);
+void jit_files_report_unused(const struct jit_files *files);
