@@ -80,7 +80,7 @@ include(cmake/JvmAgent.cmake)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(jitscope ${cli_sources})
 target_link_libraries(jitscope PRIVATE jitscope_core)
-install(TARGETS jitscope)
+include(cmake/Packages.cmake)
 
 file(COPY examples/demo.js DESTINATION examples)
 

@@ -20,7 +20,7 @@ target_link_options(jitscope_agent PRIVATE
   LINKER:--gc-sections,--strip-debug,-z,nodelete)
 target_link_libraries(jitscope_agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(jitscope_agent PROPERTIES OUTPUT_NAME jitscope-jvm)
-install(TARGETS jitscope_agent LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS jitscope_agent LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT agent)
 
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set(agent_file ${PROJECT_BINARY_DIR}/libjitscope-jvm.so)

@@ -54,13 +54,15 @@ function(jitscope_add_library name file version_script description)
       $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
     get_target_property(export_name ${target} EXPORT_NAME)
     add_library(jitscope::${export_name} ALIAS ${target})
-    install(TARGETS ${target} EXPORT jitscope)
+    install(TARGETS ${target} EXPORT jitscope ARCHIVE COMPONENT headers
+      LIBRARY COMPONENT libraries NAMELINK_COMPONENT headers)
   endforeach()
 
   # Relative to the file itself, so that `cmake --install --prefix` works.
   file(RELATIVE_PATH to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
   configure_file(cmake/jitscope.pc.in ${file}.pc @ONLY)
-  install(FILES ${PROJECT_BINARY_DIR}/${file}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  install(FILES ${PROJECT_BINARY_DIR}/${file}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+    COMPONENT headers)
 endfunction()
 
 jitscope_add_library(jitscope jitscope ${PROJECT_SOURCE_DIR}/src/lib/jitscope.map
@@ -88,8 +90,8 @@ endif()
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/jitscope)
 write_basic_package_version_file(jitscope-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES include/jitscope.h include/jitscope_llvm.h TYPE INCLUDE)
+install(FILES include/jitscope.h include/jitscope_llvm.h TYPE INCLUDE COMPONENT headers)
 install(FILES cmake/jitscope-config.cmake ${PROJECT_BINARY_DIR}/jitscope-config-version.cmake
-  DESTINATION ${package_directory})
+  DESTINATION ${package_directory} COMPONENT headers)
 install(EXPORT jitscope NAMESPACE jitscope:: FILE jitscope-targets.cmake
-  DESTINATION ${package_directory})
+  DESTINATION ${package_directory} COMPONENT headers)

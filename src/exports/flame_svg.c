@@ -102,9 +102,11 @@ static void write_box(const struct drawing *drawing, const struct box *box, doub
     double width = weight_of(drawing, box->node) * drawing->scale;
     fputs("<g><title>", stream);
     markup_write_text(stream, span_of(box->name));
-    fprintf(
-        stream, " (%s sample%s, %s", text_count(amount.samples).text, text_plural(amount.samples),
-        text_percent(amount.weight, drawing->flame->nodes.items->totals[FLAME_NEW].weight).text);
+    fprintf(stream, " (%s sample%s, ", text_count(amount.samples).text,
+            text_plural(amount.samples));
+    struct short_text share =
+        text_percent(amount.weight, drawing->flame->nodes.items->totals[FLAME_NEW].weight);
+    markup_write_text(stream, span_of(share.text));
     if (drawing->style.is_differential)
         fprintf(stream, ", %+.1f points",
                 100 * change_of(drawing, node) / MAX(weight_of(drawing, 0), 1));

@@ -12,8 +12,8 @@ enum { CONNECT_SECONDS = 10, REQUEST_SECONDS = 30, LONGEST_REPLY = 200 };
 #define CURL_FUNCTIONS(X)                                                                          \
     X(easy_init)                                                                                   \
     X(easy_setopt)                                                                                 \
-    X(easy_perform) X(easy_getinfo) X(easy_cleanup) X(easy_strerror) X(slist_append)               \
-        X(slist_free_all)
+    X(easy_perform)                                                                                \
+    X(easy_getinfo) X(easy_cleanup) X(easy_strerror) X(slist_append) X(slist_free_all)
 #define DECLARE(name) __typeof__(&curl_##name) name;
 #define LOOK_UP(name) &&(http->name = (__typeof__(http->name))dlsym(library, "curl_" #name))
 

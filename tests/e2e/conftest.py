@@ -36,7 +36,7 @@ def js(build, request):
     jitscope = Jitscope(build, directory, unwind)
     yield jitscope
     jitscope.clean_up()
-    shutil.rmtree(directory)
+    shutil.rmtree(directory, ignore_errors=True)  # a child of a killed process may still write
 
 
 @pytest.fixture

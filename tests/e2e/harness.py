@@ -16,7 +16,7 @@ import pytest
 
 TESTS = Path(__file__).resolve().parents[1]
 NOBODY = 65534
-TIMEOUT = 180
+TIMEOUT = int(os.environ.get("JITSCOPE_TEST_TIMEOUT", 180))
 # Workloads then run this much longer, at a lower rate, for the same number of samples.
 SLOWNESS = int(os.environ.get("JITSCOPE_TEST_SLOWNESS", 1))
 
@@ -92,6 +92,11 @@ def need(*programs):
     for program in programs:
         if not shutil.which(program):
             missing(program)
+
+
+def node_tool(build, name):
+    path = build / "node-tools/node_modules" / name
+    return path if path.exists() else missing(f"npm's {name}")
 
 
 def line_of(path, mark):

@@ -1,9 +1,10 @@
-"""Other profilers, which must be able to read what libjitscope writes."""
+"""Other tools, which must be able to read what jitscope and its library write."""
 
 import gzip
 import json
 import re
 import shutil
+from collections import Counter
 
 from harness import missing, need
 
@@ -47,3 +48,20 @@ def samply_names(js):
     profile = json.load(gzip.open(js.directory / "samply.json.gz"))
     tables = [profile.get("shared", {}), *profile["threads"]]
     return {name for table in tables for name in table.get("stringArray", [])}
+
+
+class Pprof:
+    def __init__(self, js, path):
+        need("go")
+        self.js, self.path = js, path
+        self.raw = self.run("-raw")
+        self.stacks = Counter()
+        for trace in self.run("-traces").split("-----------+")[1:]:
+            lines = [line for line in trace.splitlines()[1:] if not re.match(r" *\w+:  ", line)]
+            if lines:
+                names = [line[13:].removesuffix(" (inline)") for line in reversed(lines)]
+                self.stacks[tuple(names)] += int(lines[0][:10])
+
+    def run(self, *options):
+        command = ["go", "tool", "pprof", "-sample_index=samples", *options, self.path]
+        return self.js.finish(self.js.spawn(*command)).stdout

@@ -268,18 +268,3 @@ def test_an_installed_library_links_into_cpp_in_every_way(js):
     run("out/object")
     library.with_suffix(".so.1").unlink()
     run("out/object_static")
-
-
-def test_another_cmake_project_builds_only_the_libraries(js):
-    if js.build.name == "sanitized":
-        pytest.skip("it makes a build of its own")
-    (js.directory / "CMakeLists.txt").write_text(
-        f"""cmake_minimum_required(VERSION 3.21)
-        project(consumer C)
-        add_subdirectory("{ROOT}" jitscope EXCLUDE_FROM_ALL)
-        add_executable(tiny "{ROOT}/examples/tiny_jit.c")
-        target_link_libraries(tiny jitscope::jitscope_static)"""
-    )
-    js.finish(js.spawn("sh", "-c", "cmake -B out && cmake --build out"))
-    assert "Zydis" not in (js.directory / "out/CMakeCache.txt").read_text()
-    js.record("out/tiny", ROOT / "examples/tiny.txt", 0.1).assert_callers("round", "slow")

@@ -212,6 +212,34 @@ KEPT void swaps_libraries(void)
     }
 }
 
+static double wall_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+KEPT void rests(double duration)
+{
+    usleep((useconds_t)(duration * 1e6));
+    NO_TAIL_CALL();
+}
+
+// Sleeps for three parts of the time and works for one, `count` times. A busy machine stretches the
+// sleeps, so it prints what they took.
+KEPT void naps(void)
+{
+    double asleep = 0;
+    for (long turn = 0; turn < count; turn++) {
+        double start = wall_seconds();
+        rests(0.75 * seconds * slowness() / (double)count);
+        asleep += wall_seconds() - start;
+        FOR_CPU_SECONDS (0.25 * seconds / (double)count)
+            calls_hot(next_slice());
+    }
+    printf("%f %f\n", asleep, cpu_seconds());
+}
+
 int main(int argument_count, char **arguments)
 {
 #define SCENARIO(name)                                                                             \
@@ -235,6 +263,7 @@ int main(int argument_count, char **arguments)
         SCENARIO(threads_on_request),
         SCENARIO(phases),
         SCENARIO(swaps_libraries),
+        SCENARIO(naps),
     };
     for (size_t i = 0; argument_count > 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(arguments[1], scenarios[i].name) == 0) {

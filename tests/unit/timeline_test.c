@@ -169,3 +169,32 @@ TEST(mappings_agree_with_a_page_table)
         }
     }
 }
+
+static bool is_in_lower_half(const void *context, uint64_t address)
+{
+    return !context || address < SPACE / 2;
+}
+
+TEST(forgetting_changes_no_later_answer)
+{
+    struct timeline timeline = {0};
+    struct model model = {0};
+    uint64_t seed = 11;
+    for (int step = 0; step < 3000; step++)
+        take_random_step(&timeline, &model, &seed);
+    size_t count = timeline.all.count;
+    timeline_forget(&timeline, LATEST - 20, is_in_lower_half, NULL);
+    assert_true(timeline.all.count < count / 3);
+    for (int probe = 0; probe < 3000; probe++) {
+        const struct announcement *near = &model.all.items[next_random(&seed, model.all.count)];
+        uint64_t address = near->start + (probe % 2 ? near->size : 0) - (uint64_t)probe / 2 % 2;
+        uint64_t time = LATEST - next_random(&seed, 20);
+        assert_agrees(timeline_at(&timeline, address, time), &model, address, time);
+    }
+    timeline_forget(&timeline, LATEST, is_in_lower_half, &timeline);
+    assert_true(timeline.all.count > 0);
+    vec_each (range, &timeline.all)
+        assert_true(range->start < SPACE / 2);
+    timeline_deinit(&timeline);
+    vec_deinit(&model.all);
+}

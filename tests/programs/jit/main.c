@@ -1,7 +1,7 @@
 // Usage: testjit [SETTING=VALUE...]
 //
-//   scenario  split, reuse, reshape, move, fork, neighbour, replaced, damaged, many, loops, tiers
-//             or exec
+//   scenario  split, reuse, reshape, move, fork, neighbour, replaced, damaged, many, churn, loops,
+//             tiers or exec
 //   announce  dump, map, both, odd-dump (another file name), zeroed-dump (no code bytes) or none
 //   when      first; buffered (true times, written at exit); after (announced once it has run)
 //   memory    private, shared, memfd, data (the program's own) or flipped (between write and run)
@@ -16,6 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -188,6 +189,40 @@ static void many(void)
     split();
 }
 
+// Compiles, runs and discards functions for ever, `count` in a millisecond or so. They overlap
+// their predecessors at odd offsets, in memory that is mapped anew every so often. `steady` stays.
+static void churn(void)
+{
+    enum { ARENA_SIZE = 64 << 10, JOBS_IN_ARENA = 1500, ARENA_COUNT = 1 << 20 };
+    struct function steady = compile_leaf("steady", NULL);
+    announce(&steady, 1);
+    uint8_t *space = mmap(NULL, (size_t)ARENA_SIZE * ARENA_COUNT, PROT_NONE,
+                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+            *arena = NULL;
+    if (space == MAP_FAILED)
+        abort();
+    munmap(space, (size_t)ARENA_SIZE * ARENA_COUNT);
+    size_t number = 0;
+    FOR_CPU_SECONDS (settings.seconds) {
+        for (long i = 0; i < settings.count; i++, number++) {
+            if (number % JOBS_IN_ARENA == 0) {
+                if (arena)
+                    munmap(arena, ARENA_SIZE);
+                arena =
+                    mmap(space + number / JOBS_IN_ARENA % ARENA_COUNT * ARENA_SIZE, ARENA_SIZE,
+                         PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            }
+            char name[32];
+            snprintf(name, sizeof name, "job_%zu", number);
+            struct function job =
+                compile_leaf(name, arena + number % JOBS_IN_ARENA * 71 % (ARENA_SIZE - 256));
+            announce(&job, 1);
+            call(&job, 3 * next_slice() / (uint64_t)settings.count);
+        }
+        call(&steady, next_slice());
+    }
+}
+
 static void loops(void)
 {
     struct function functions[2];
@@ -253,6 +288,7 @@ int main(int count, char **arguments)
         {"split", split}, {"reuse", reuse},         {"reshape", reshape},   {"move", move},
         {"fork", forked}, {"neighbour", neighbour}, {"replaced", replaced}, {"damaged", damaged},
         {"many", many},   {"loops", loops},         {"tiers", tiers},       {"exec", exec_self},
+        {"churn", churn},
     };
     bool understood = true;
     for (int i = 1; i < count; i++)

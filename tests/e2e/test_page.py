@@ -1,0 +1,75 @@
+"""The page, in headless Chromium. The checks themselves are in page_checks.js."""
+
+import json
+import shutil
+import stat
+
+from harness import TESTS, line_of, need, node_tool, wait_until
+
+NASTY = '</script><img src=x onerror="window.broken=1">\x1b'
+
+
+def check(js, name, /, **expected):
+    need("chromium", "node")
+    page = js.run("view", "--no-open").stdout.strip()
+    settings = dict(page=page, chromium=shutil.which("chromium"), **expected)
+    settings["playwright"] = str(node_tool(js.build, "playwright-core"))
+    js.finish(js.spawn("node", TESTS / "e2e/page_checks.js", name, json.dumps(settings)))
+
+
+def shares(profile, kind):
+    return {
+        f["name"]: f[kind] / profile.total for f in profile.report["functions"] if f[kind] > 200
+    }
+
+
+def test_flame_graph_and_table(js, one_build):
+    profile = js.record_jit(seconds=0.5)
+    check(js, "browsing", self=shares(profile, "self"), total=shares(profile, "total"))
+
+
+def test_timeline(js, one_build):
+    profile = js.record(js.program("native"), "threads", 0.4, 2)
+    half = profile.report["duration_ns"] // 2
+    thread = js.json("report", "--group-by", "thread")["groups"][0]
+    check(js, "timeline", half=half, early=js.load("--time", f",{half / 1e9}").total, thread=thread)
+
+
+def test_source_beside_machine_code(js, one_build):
+    script = js.program("loop.js")
+    js.record("node", script, 0.5)
+    annotation = js.json("annotate")
+    hottest = max(annotation["versions"][0]["instructions"], key=lambda each: each["samples"])
+    line = line_of(script, "// HOT")
+    check(js, "code", name=annotation["name"], line=line, mnemonic=hottest["text"].split()[0])
+
+
+def test_names_and_source_stay_text(js, one_build):
+    (js.directory / "<b>.toy").write_text(f"{NASTY}\n" * 20)
+    js.record_jit(hot_name=NASTY, lines="true", source=js.directory / "<b>.toy", seconds=0.2)
+    check(js, "text", name=NASTY.replace("\x1b", "\\x1b"))
+
+
+def test_time_off_the_cpu(js, one_build):
+    profile = js.record(js.program("native"), "naps", 0.6, 2, options=["--wall"])
+    late = js.load("--off-cpu", "--time", "0.1,").total
+    check(js, "waits", all=profile.total, off=profile.report["off_cpu"], late=late)
+
+
+def test_a_profile_without_samples(js, one_build):
+    js.run("record", "-F", 1, "true")
+    check(js, "empty")
+
+
+def test_view_opens_a_browser_or_says_where_the_page_is(js):
+    js.record_jit(seconds=0.1)
+    page = js.directory / "jitscope.data.html"
+    result = js.run("view")
+    assert result.stdout == f"{page}\n" and "no browser" in result.stderr
+    assert stat.S_IMODE(page.stat().st_mode) == 0o600
+    assert page.read_text() == js.run("export", "--format", "html").stdout
+
+    js.environment["BROWSER"] = "cp -t bin"
+    assert js.run("view", "-o", "a $(b) c.html").stderr == ""
+    wait_until((js.directory / "bin/a $(b) c.html").exists)
+    assert "overwrite" in js.run("view", "-o", "jitscope.data", status=2).stderr
