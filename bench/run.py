@@ -10,9 +10,11 @@ from typing import Callable
 
 import jvm
 import library
+import long_run
 import overhead
 import recording
 import runtimes
+import views
 from harness import ROOT, Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
@@ -34,6 +36,9 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "real-programs": overhead.real_programs,
     "hard-stacks": overhead.hard_stacks,
     "losses": overhead.losses,
+    "import": views.importing,
+    "million": views.million,
+    "long-run": long_run.long_run,
 }
 
 

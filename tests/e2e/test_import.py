@@ -100,7 +100,8 @@ def test_copies_unwind_through_a_jits_unwind_data(js):
 def test_a_pipe(js, options):
     need("perf")
     words = " ".join(map(str, [*CLOCK, *MONO, *options]))
-    script = f"perf record -q -g --no-bpf-event {words} -o - {js.program('testjit')} seconds=0.3 | {js.binary} import -"
+    record = f"perf record -q -g --no-bpf-event {words} -o - {js.program('testjit')} seconds=0.3"
+    script = f"{record} | {js.binary} import -"
     js.finish(js.spawn("sh", "-c", script))
     assert_split(js.load())
 
