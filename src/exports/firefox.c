@@ -54,8 +54,8 @@ static void write_name(struct writer *writer, struct label label)
 
 static double milliseconds_of(const struct writer *writer, uint64_t time)
 {
-    return (double)((time - MIN(time, writer->start)) / MICROSECOND) /
-           1000; // NOLINT(bugprone-integer-division)
+    uint64_t microseconds = (time - MIN(time, writer->start)) / MICROSECOND;
+    return (double)microseconds / 1000;
 }
 
 static void write_samples(struct writer *writer, struct thread_tables *tables)

@@ -57,7 +57,7 @@ void folded_write(FILE *stream, const struct selection *selection, bool marks_in
         append_label(&folder, label_of_task(selection, trace, LABEL_THREAD));
         if (stack_status_of(trace->end) != STACK_COMPLETE)
             append_label(&folder, (struct label){LABEL_STATUS, stack_status_of(trace->end), false});
-        labels_of_frames(selection, trace, LABEL_FUNCTION, &labels);
+        labels_of_frames(selection, trace, &labels);
         vec_each (label, &labels) {
             append_label(&folder, *label);
             if (marks_inlines && label->is_inlined)

@@ -72,9 +72,7 @@ static void read_code_for_rule(struct site_finder *finder, struct site *site)
     // Runtimes resume frames at addresses that no call precedes. A whole frame needs no check.
     if (traced && rule_is_frame_pointer(traced))
         use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
-    else if (traced)
-        use_rule(site, RULE_CHECKED, traced);
-    else if (!is_shown && !site->binary && (traced = find_host_rule(finder->process)))
+    else if (traced || (!is_shown && !site->binary && (traced = find_host_rule(finder->process))))
         use_rule(site, RULE_CHECKED, traced);
 }
 

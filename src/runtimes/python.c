@@ -20,10 +20,12 @@ static const char *set_up(struct command *command)
 
 static bool asks_for_map(const struct command *command)
 {
+    const char *previous = "";
     vec_each (argument, &command->arguments) {
         if (strcmp(*argument, "-Xperf") == 0 ||
-            (strcmp(*argument, "-X") == 0 && argument[1] && strcmp(argument[1], "perf") == 0))
+            (strcmp(previous, "-X") == 0 && strcmp(*argument, "perf") == 0))
             return true;
+        previous = *argument;
     }
     return false;
 }

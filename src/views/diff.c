@@ -11,7 +11,7 @@ static void add_side(struct diff *diff, int side)
     label_list labels = {0};
     for (size_t number = 1; number <= selection->traces.count; number++) {
         const struct trace *trace = &selection->traces.items[number - 1];
-        labels_of_frames(selection, trace, LABEL_FUNCTION, &labels);
+        labels_of_frames(selection, trace, &labels);
         for (size_t i = diff->options.by_total ? 0 : MAX(labels.count, 1) - 1; i < labels.count;
              i++) {
             uint32_t name = (uint32_t)map_get(&names, labels.items[i].id);

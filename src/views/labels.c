@@ -20,24 +20,48 @@ static void add_calls(const struct selection *selection, const struct profile_fr
                                           profile->codes.items[frame->code].function, false});
 }
 
+static void add_frame(const struct selection *selection, uint32_t row, enum label_kind kind,
+                      label_list *labels)
+{
+    const struct profile *profile = selection->profile;
+    const struct profile_frame *frame = &profile->frames.items[row];
+    if (kind != LABEL_MODULE && kind != LABEL_TIER) {
+        add_calls(selection, frame, kind, labels);
+        return;
+    }
+    uint32_t function = profile->codes.items[frame->code].function;
+    uint32_t id = kind == LABEL_TIER ? selection->first_with_tier[frame->code]
+                                     : profile->functions.items[function].module;
+    if (id)
+        vec_push(labels, (struct label){kind, id, false});
+}
+
+bool frame_labels_init(struct frame_labels *frames, const struct selection *selection,
+                       enum label_kind kind)
+{
+    size_t count = selection->profile->frames.count;
+    *frames = (struct frame_labels){selection->profile,
+                                    .starts = memory_zeroed(count + 1, sizeof *frames->starts)};
+    for (uint32_t row = 0; frames->starts && row < count; row++) {
+        add_frame(selection, row, kind, &frames->labels);
+        frames->starts[row + 1] = (uint32_t)frames->labels.count;
+    }
+    return frames->starts;
+}
+
+void frame_labels_deinit(struct frame_labels *frames)
+{
+    vec_deinit(&frames->labels);
+    free(frames->starts);
+}
+
 void labels_of_frames(const struct selection *selection, const struct trace *trace,
-                      enum label_kind kind, label_list *labels)
+                      label_list *labels)
 {
     const struct profile *profile = selection->profile;
     labels->count = 0;
-    for (uint32_t stack = trace->stack; stack; stack = profile->stacks.items[stack].caller) {
-        const struct profile_frame *frame =
-            &profile->frames.items[profile->stacks.items[stack].frame];
-        if (kind != LABEL_MODULE && kind != LABEL_TIER) {
-            add_calls(selection, frame, kind, labels);
-            continue;
-        }
-        uint32_t function = profile->codes.items[frame->code].function;
-        uint32_t id = kind == LABEL_TIER ? selection->first_with_tier[frame->code]
-                                         : profile->functions.items[function].module;
-        if (id && (!labels->count || vec_last(labels)->id != id))
-            vec_push(labels, (struct label){kind, id, false});
-    }
+    for (uint32_t stack = trace->stack; stack; stack = profile->stacks.items[stack].caller)
+        add_frame(selection, profile->stacks.items[stack].frame, LABEL_FUNCTION, labels);
     for (size_t low = 0, high = labels->count; low + 1 < high; low++, high--) {
         struct label swapped = labels->items[low];
         labels->items[low] = labels->items[high - 1];

@@ -30,10 +30,32 @@ struct label_text {
     bool is_users_jit_code;
 };
 
-// Replaces `labels` with the trace's frames, outermost first, as labels of the given kind.
-// Where a frame has no line, its function stands in.
+// The labels of each of the profile's frames, innermost first. Where a frame has no line, its
+// function stands in.
+struct frame_labels {
+    const struct profile *profile;
+    label_list labels;
+    uint32_t *starts; // by frame, and then the end
+};
+
+struct label_range {
+    uint32_t start, end;
+};
+
+bool frame_labels_init(struct frame_labels *frames, const struct selection *selection,
+                       enum label_kind kind);
+void frame_labels_deinit(struct frame_labels *frames);
+
+// Those of a stack's innermost frame.
+static inline struct label_range frame_labels_of(const struct frame_labels *frames, uint32_t stack)
+{
+    const uint32_t *start = &frames->starts[frames->profile->stacks.items[stack].frame];
+    return (struct label_range){start[0], start[1]};
+}
+
+// Replaces `labels` with the trace's functions, outermost first.
 void labels_of_frames(const struct selection *selection, const struct trace *trace,
-                      enum label_kind kind, label_list *labels);
+                      label_list *labels);
 // The trace's thread or process.
 struct label label_of_task(const struct selection *selection, const struct trace *trace,
                            enum label_kind kind);
@@ -48,4 +70,10 @@ static inline bool label_kind_is_task(enum label_kind kind)
 static inline uint64_t label_key(struct label label)
 {
     return map_pair_key(label.kind, label.id);
+}
+
+// Calls within one module or tier are one step.
+static inline bool labels_merge(struct label a, struct label b)
+{
+    return (a.kind == LABEL_MODULE || a.kind == LABEL_TIER) && a.kind == b.kind && a.id == b.id;
 }

@@ -1,6 +1,7 @@
 // The report, as text and as JSON.
 #pragma once
 
+#include "views/call_tree.h"
 #include "views/printer.h"
 #include "views/tally.h"
 

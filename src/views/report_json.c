@@ -90,7 +90,7 @@ static void write_tree(struct json *json, const char *key, const struct selectio
 {
     CLEANUP(label_text_deinit) struct label_text text = {0};
     call_tree tree = {0};
-    call_tree_build(&tree, selection, options->grouping, direction);
+    call_tree_build(&tree, selection, options->grouping, direction, 0);
     json_open_array(json, key);
     uint64_t depth = 0;
     for (uint32_t id = tree.count ? tree.items[0].first_child : 0; id;) {

@@ -162,8 +162,6 @@ static void print_tree(struct printer *printer, const struct selection *selectio
                        const struct report_options *options, enum tree_direction direction,
                        bool is_overview)
 {
-    call_tree tree = {0};
-    call_tree_build(&tree, selection, options->grouping, direction);
     bool is_brief = is_overview && direction == TREE_BOTTOM_UP;
     struct tree_limits limits = {
         .least_weight = least_weight(selection, options, is_overview ? 2 : 0.5),
@@ -172,6 +170,8 @@ static void print_tree(struct printer *printer, const struct selection *selectio
                                          : SIZE_MAX,
         .most_depth = is_brief ? OVERVIEW_CALLERS : DEEPEST_TREE,
     };
+    call_tree tree = {0};
+    call_tree_build(&tree, selection, options->grouping, direction, limits.least_weight);
     limits.folds_plumbing =
         !options->is_full && has_users_jit_code(selection, &tree, limits.least_weight);
     if (direction == TREE_TOP_DOWN)

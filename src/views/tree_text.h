@@ -2,8 +2,8 @@
 // runtime would push its user's code off the screen.
 #pragma once
 
+#include "views/call_tree.h"
 #include "views/printer.h"
-#include "views/tally.h"
 
 struct tree_limits {
     uint64_t least_weight;

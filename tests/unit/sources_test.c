@@ -171,8 +171,7 @@ TEST(a_map_reads_the_same_however_it_is_spelled)
         "a0 8 one\nb0 1f two words\n",
         "a0 8 one\r\nb0 1f two words\r\n",
         "a0 8 one\rb0 1f two words\r",
-        "\xef\xbb\xbf"
-        "a0 8 one\nb0 1f two words\n",
+        "\357\273\277a0 8 one\nb0 1f two words\n",
         "a0\t8\tone\nb0 \t 1f\ttwo words \n",
         "0XA0 0x8 one\n00B0 1F two words\n",
         "\n\na0 8 one\n \r\n\nb0 1f two words\n\n",
