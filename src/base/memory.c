@@ -1,8 +1,11 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 static atomic_uint failure_count;
 
@@ -28,9 +31,21 @@ unsigned memory_failure_count(void)
     return failure_count;
 }
 
+// Large tables are read at random, and cost more in page faults and TLB misses than in anything
+// else.
+static void *with_huge_pages(void *block, size_t size)
+{
+    enum { PAGE = 4096, LEAST_SIZE = 4 << 20 };
+    // Whole pages, so that the block's mapping is not split and can still grow in place.
+    uintptr_t start = (uintptr_t)block & -(uintptr_t)PAGE;
+    if (block && size >= LEAST_SIZE)
+        madvise((void *)start, (uintptr_t)block - start + malloc_usable_size(block), MADV_HUGEPAGE);
+    return block;
+}
+
 void *memory_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+    return with_huge_pages(checked(calloc(MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *memory_copy(const void *data, size_t size)
@@ -59,7 +74,7 @@ bool vec_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_
     void *items;
     memcpy(&items, items_address, sizeof items);
     size_t grown = MAX(wanted, *capacity + *capacity / 2 + 1);
-    items = checked(reallocarray(items, grown, item_size));
+    items = with_huge_pages(checked(reallocarray(items, grown, item_size)), grown * item_size);
     if (!items)
         return false;
     memcpy(items_address, &items, sizeof items);

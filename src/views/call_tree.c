@@ -1,4 +1,8 @@
+// A whole tree can be far larger than the profile. So it is built a level at a time, and stops
+// where it has become too cold.
 #include "views/call_tree.h"
+
+#include "views/stack_tree.h"
 
 struct tree_builder {
     call_tree *tree;
@@ -39,38 +43,76 @@ static uint32_t mark_node(struct tree_builder *builder, uint32_t node, const str
                : child_of(builder, node, (struct label){LABEL_STATUS, status, false});
 }
 
-// Where a stack led when it last hung from `root`, which is 1 more than that node.
-struct memo {
-    uint32_t root, node;
+// A stack on its way down from `node`, with the labels of its frame that are still to come.
+struct diver {
+    uint32_t stack, node;
+    struct label_range range;
 };
+
+typedef VEC(struct diver) diver_list;
+
+// Takes the divers of one level to the next.
+static void dive(struct tree_builder *builder, const struct stack_tree *stacks, diver_list *level,
+                 diver_list *next)
+{
+    call_tree *tree = builder->tree;
+    for (size_t i = 0; i < level->count; i++) {
+        struct diver diver = level->items[i];
+        const struct branch *branch = &stacks->branches[diver.stack];
+        uint32_t from = diver.node;
+        if (from && tree->items[from].parent &&
+            tree->items[from].total.weight < builder->least_weight)
+            continue;
+        while (diver.node == from && diver.range.end > diver.range.start)
+            diver.node = child_of(builder, from, builder->frames.labels.items[--diver.range.end]);
+        if (diver.node != from) {
+            amount_add(&tree->items[diver.node].total, branch->total);
+            vec_push(next, diver);
+            continue;
+        }
+        amount_add(&tree->items[from].self, stack_tree_self(stacks, diver.stack));
+        for (uint32_t child = branch->first_child; child;
+             child = stacks->branches[child].next_sibling)
+            vec_push(level, (struct diver){child, from, frame_labels_of(&builder->frames, child)});
+    }
+}
+
+static void hang_stacks(struct tree_builder *builder, const struct stack_tree *stacks,
+                        uint32_t root)
+{
+    diver_list levels[2] = {0};
+    vec_push(&levels[0], (struct diver){.node = root});
+    for (int now = 0; levels[now].count; now = !now) {
+        dive(builder, stacks, &levels[now], &levels[!now]);
+        levels[now].count = 0;
+    }
+    vec_deinit(&levels[0]);
+    vec_deinit(&levels[1]);
+}
 
 static void build_top_down(struct tree_builder *builder)
 {
-    const struct profile *profile = builder->selection->profile;
-    AUTO_FREE struct memo *memos = memory_zeroed(profile->stacks.count, sizeof *memos);
-    if (!memos)
+    const struct selection *selection = builder->selection;
+    CLEANUP(stack_tree_deinit) struct stack_tree stacks;
+    // The traces that hang from each task or mark, as linked lists of indices from 1.
+    CLEANUP(map_deinit) struct map lasts = {0};
+    AUTO_FREE uint32_t *earlier = memory_zeroed(selection->traces.count + 1, sizeof *earlier);
+    if (!stack_tree_init(&stacks, selection->profile) || !earlier)
         return;
-    call_tree *tree = builder->tree;
-    VEC(uint32_t) path = {0};
-    vec_each (trace, &builder->selection->traces) {
-        uint32_t root = mark_node(builder, task_node(builder, trace), trace), stack = trace->stack;
-        for (; stack && memos[stack].root != root + 1; stack = profile->stacks.items[stack].caller)
-            vec_push(&path, stack);
-        uint32_t node = stack ? memos[stack].node : root;
-        while (path.count) {
-            stack = path.items[--path.count];
-            struct label_range range = frame_labels_of(&builder->frames, stack);
-            while (range.end > range.start)
-                node = child_of(builder, node, builder->frames.labels.items[--range.end]);
-            memos[stack] = (struct memo){root + 1, node};
-        }
-        amount_add(&tree->items[node].self, trace->amount);
+    for (uint32_t number = 1; number <= selection->traces.count; number++) {
+        const struct trace *trace = &selection->traces.items[number - 1];
+        uint32_t root = mark_node(builder, task_node(builder, trace), trace);
+        for (uint32_t node = root; node; node = builder->tree->items[node].parent)
+            amount_add(&builder->tree->items[node].total, trace->amount);
+        earlier[number] = (uint32_t)map_get(&lasts, root);
+        map_set(&lasts, root, number);
     }
-    vec_deinit(&path);
-    for (size_t node = tree->count; node-- > 1;) {
-        struct tree_node *child = &tree->items[node];
-        amount_add(&child->total, child->self);
-        amount_add(&tree->items[child->parent].total, child->total);
+    for (size_t root = 0, root_count = builder->tree->count; root < root_count; root++) {
+        stack_tree_clear(&stacks);
+        for (uint64_t number = map_get(&lasts, root); number; number = earlier[number])
+            stack_tree_add(&stacks, &selection->traces.items[number - 1]);
+        stack_tree_sum(&stacks);
+        hang_stacks(builder, &stacks, (uint32_t)root);
     }
 }
 
@@ -108,8 +150,6 @@ static bool climb(struct tree_builder *builder, struct climber *climber)
     return has_moved;
 }
 
-// The whole tree can be far larger than the profile. Built a level at a time, it stops where it
-// has become too cold.
 static void build_bottom_up(struct tree_builder *builder)
 {
     VEC(struct climber) climbers = {0};

@@ -1,5 +1,7 @@
 #include "views/tally.h"
 
+#include "views/stack_tree.h"
+
 static int hottest_row_first(const void *left, const void *right)
 {
     const struct tally_row *a = left, *b = right;
@@ -37,36 +39,10 @@ static void count_tasks(struct counter *counter, const struct selection *selecti
     }
 }
 
-// A row of the profile's stacks, linked to those that were selected below it.
-struct branch {
-    struct amount total;
-    uint32_t first_child, next_sibling;
-};
-
-static struct branch *make_branches(const struct selection *selection)
-{
-    const struct profile *profile = selection->profile;
-    struct branch *branches = memory_zeroed(profile->stacks.count, sizeof *branches);
-    if (!branches)
-        return NULL;
-    vec_each (trace, &selection->traces)
-        amount_add(&branches[trace->stack].total, trace->amount);
-    for (uint32_t row = (uint32_t)profile->stacks.count; row-- > 1;) {
-        struct branch *caller = &branches[profile->stacks.items[row].caller];
-        if (branches[row].total.samples) {
-            amount_add(&caller->total, branches[row].total);
-            branches[row].next_sibling = caller->first_child;
-            caller->first_child = row;
-        }
-    }
-    return branches;
-}
-
-// Stacks share their callers, so one walk over their tree is far less work than one for each.
 struct tree_walk {
     struct counter *counter;
     struct frame_labels frames;
-    struct branch *branches;
+    struct stack_tree stacks;
     uint32_t *positions; // of each of `frames.labels`, once it has been met
     uint32_t *depths;    // by position: how often it is on the path
     VEC(uint32_t) path;  // positions
@@ -74,26 +50,18 @@ struct tree_walk {
 
 static void enter(struct tree_walk *walk, uint32_t stack)
 {
-    struct tally_row *row;
-    struct branch *branch = &walk->branches[stack];
+    tally *rows = walk->counter->rows;
     struct label_range range = frame_labels_of(&walk->frames, stack);
     for (uint32_t i = range.end; i-- > range.start;) {
-        if (!walk->positions[i])
-            walk->positions[i] = position_of(walk->counter, walk->frames.labels.items[i]);
-        if (!walk->positions[i] || !vec_push(&walk->path, walk->positions[i]))
-            return;
-        row = &walk->counter->rows->items[walk->positions[i] - 1];
-        if (!walk->depths[walk->positions[i]]++)
-            amount_add(&row->total, branch->total);
+        uint32_t *position = &walk->positions[i];
+        if (!*position)
+            *position = position_of(walk->counter, walk->frames.labels.items[i]);
+        if (*position && vec_push(&walk->path, *position) && !walk->depths[*position]++)
+            amount_add(&rows->items[*position - 1].total, walk->stacks.branches[stack].total);
     }
-    if (!walk->path.count)
-        return;
-    row = &walk->counter->rows->items[*vec_last(&walk->path) - 1];
-    amount_add(&row->self, branch->total);
-    for (uint32_t child = branch->first_child; child; child = walk->branches[child].next_sibling) {
-        row->self.samples -= walk->branches[child].total.samples;
-        row->self.weight -= walk->branches[child].total.weight;
-    }
+    if (walk->path.count)
+        amount_add(&rows->items[*vec_last(&walk->path) - 1].self,
+                   stack_tree_self(&walk->stacks, stack));
 }
 
 static void leave(struct tree_walk *walk, uint32_t stack)
@@ -103,27 +71,36 @@ static void leave(struct tree_walk *walk, uint32_t stack)
         walk->depths[walk->path.items[--walk->path.count]]--;
 }
 
+static void walk_stacks(struct tree_walk *walk, const struct selection *selection)
+{
+    vec_each (trace, &selection->traces)
+        stack_tree_add(&walk->stacks, trace);
+    stack_tree_sum(&walk->stacks);
+    const struct branch *branches = walk->stacks.branches;
+    for (uint32_t next = branches[0].first_child; next;) {
+        uint32_t stack = next;
+        enter(walk, stack);
+        for (next = branches[stack].first_child; !next && stack;
+             stack = selection->profile->stacks.items[stack].caller) {
+            leave(walk, stack);
+            next = branches[stack].next_sibling;
+        }
+    }
+}
+
 static void count_frames(struct counter *counter, const struct selection *selection,
                          enum label_kind grouping)
 {
-    struct tree_walk walk = {counter, .branches = make_branches(selection)};
-    bool is_ready = frame_labels_init(&walk.frames, selection, grouping) && walk.branches;
-    walk.positions = memory_zeroed(walk.frames.labels.count + 1, sizeof *walk.positions);
-    walk.depths = memory_zeroed(walk.frames.labels.count + 1, sizeof *walk.depths);
-    uint32_t next = is_ready && walk.positions && walk.depths ? walk.branches[0].first_child : 0;
-    while (next) {
-        uint32_t stack = next;
-        enter(&walk, stack);
-        for (next = walk.branches[stack].first_child; !next && stack;
-             stack = selection->profile->stacks.items[stack].caller) {
-            leave(&walk, stack);
-            next = walk.branches[stack].next_sibling;
-        }
-    }
+    struct tree_walk walk = {.counter = counter};
+    if (frame_labels_init(&walk.frames, selection, grouping) &&
+        stack_tree_init(&walk.stacks, selection->profile) &&
+        (walk.positions = memory_zeroed(walk.frames.labels.count, sizeof *walk.positions)) &&
+        (walk.depths = memory_zeroed(walk.frames.labels.count + 1, sizeof *walk.depths)))
+        walk_stacks(&walk, selection);
     vec_deinit(&walk.path);
     free(walk.depths);
     free(walk.positions);
-    free(walk.branches);
+    stack_tree_deinit(&walk.stacks);
     frame_labels_deinit(&walk.frames);
 }
 

@@ -89,7 +89,7 @@ static bool read_code(struct code_reader *reader, uint64_t address, size_t size,
 static struct world make_world(struct span code)
 {
     return (struct world){
-        .oracle = {find, check_call, .frame_depth = NULL},
+        .oracle = {.find = find, .check_call = check_call},
         .reader = {read_code},
         .code = code,
         .tested = {.is_code = true, .has_frame = true},
