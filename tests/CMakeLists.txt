@@ -22,6 +22,7 @@ foreach(twin castor pollux)
 endforeach()
 add_test_program(deny_call SOURCES programs/deny_call.c)
 add_test_program(inlined SOURCES programs/inlined.c)
+target_compile_options(inlined PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-var-tracking>) # ten times as fast
 add_test_program(interrupted SOURCES programs/interrupted.c OPTIONS -fomit-frame-pointer)
 add_test_program(interrupted_fp SOURCES programs/interrupted.c OPTIONS ${frame_pointers})
 add_test_program(announcer SOURCES programs/announcer.c LIBRARIES jitscope::jitscope_static)

@@ -4,8 +4,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+// Raising works only with privileges.
 enum thread_priority {
-    PRIORITY_URGENT = -15, // works only with privileges
+    PRIORITY_URGENT = -15,
+    PRIORITY_PROMPT = -6, // what it reads from a target is gone when that exits
     PRIORITY_BACKGROUND = 6,
 };
 

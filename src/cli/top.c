@@ -126,6 +126,12 @@ static bool refresh(struct browser_source *source)
     return true;
 }
 
+// A file appears even for a command that then cannot be run.
+static bool has_begun(const struct top *top)
+{
+    return top->fingerprint && profile_fact(&top->input.profile, FACT_END)->number;
+}
+
 static bool start(struct top *top, struct session_options *session, struct error *error)
 {
     if (!browser_check_terminal(error))
@@ -177,14 +183,14 @@ int top_command(int count, char **arguments)
         say_error("%s", error.message);
         return EXIT_FAILURE;
     }
-    while (!refresh(&top.source))
+    for (; !top.source.has_ended && !has_begun(&top); refresh(&top.source))
         usleep(START_POLL_US);
-    bool is_shown = top.fingerprint && browser_run(&top.source, &error);
+    bool can_show = has_begun(&top), is_shown = can_show && browser_run(&top.source, &error);
     if (top.recorder)
         kill(top.recorder, SIGTERM);
     has_recorder_ended(&top, 0);
     show_output(top.log_fd);
-    if (top.fingerprint && !is_shown)
+    if (can_show && !is_shown)
         say_error("%s", error.message);
     bool has_failed = !WIFEXITED(top.status) || WEXITSTATUS(top.status) == EXIT_RECORDER_FAILED;
     return is_shown && !has_failed ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -9,7 +9,9 @@
 #include <unistd.h>
 #include <zstd.h>
 
-enum { COMPRESSION_LEVEL = 9 };
+// A large chunk comes from a busy recorder, whose time matters more than the last tenth of its
+// size.
+enum { COMPRESSION_LEVEL = 9, LARGE_CHUNK = 128 << 10, LARGE_CHUNK_LEVEL = 3 };
 
 static bool write_failed(const struct profile_writer *writer, struct error *error)
 {
@@ -143,8 +145,9 @@ bool profile_writer_flush(struct profile_writer *writer, struct profile *profile
                          writer->path);
     if (!content.count)
         return true;
-    packed.count = ZSTD_compressCCtx(writer->compressor, packed.items, packed.capacity,
-                                     content.items, content.count, COMPRESSION_LEVEL);
+    packed.count = ZSTD_compressCCtx(
+        writer->compressor, packed.items, packed.capacity, content.items, content.count,
+        content.count < LARGE_CHUNK ? COMPRESSION_LEVEL : LARGE_CHUNK_LEVEL);
     if (ZSTD_isError(packed.count))
         return error_set(error, "cannot compress the profile: %s", ZSTD_getErrorName(packed.count));
 

@@ -10,6 +10,7 @@ static void *load_symbols(void *context)
     if (io_read_file(kernel->listing_path ? kernel->listing_path : "/proc/kallsyms",
                      &kernel->symbols.text))
         kernel_symbols_parse(&kernel->symbols);
+    kernel->has_loaded = true;
     return NULL;
 }
 
@@ -32,6 +33,11 @@ static void finish_loading(struct kernel_frames *kernel)
     if (kernel->is_loading)
         pthread_join(kernel->loader, NULL);
     kernel->is_loading = false;
+}
+
+bool kernel_frames_are_loading(const struct kernel_frames *kernel)
+{
+    return kernel->is_loading && !kernel->has_loaded;
 }
 
 void kernel_frames_deinit(struct kernel_frames *kernel)

@@ -6,6 +6,7 @@
 #include "symbols/kernel_symbols.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct kernel_frames {
     // For a past recording: the listing, if not this machine's, and where the symbols' anchor was.
@@ -13,6 +14,7 @@ struct kernel_frames {
     uint64_t recorded_anchor;
 
     bool has_begun, is_loading;
+    atomic_bool has_loaded;
     pthread_t loader;
     struct kernel_symbols symbols;
     struct map frames, codes; // rows in the profile, by address
@@ -22,6 +24,8 @@ struct kernel_frames {
 void kernel_frames_deinit(struct kernel_frames *kernel);
 uint32_t kernel_frames_get(struct kernel_frames *kernel, struct profile *profile, uint64_t pc,
                            bool is_return_address);
+// Whether naming would have to wait for the symbols.
+bool kernel_frames_are_loading(const struct kernel_frames *kernel);
 void kernel_frames_name(struct kernel_frames *kernel, struct profile *profile);
 // Forgets the rows of a profile that is finished.
 void kernel_frames_start_over(struct kernel_frames *kernel);

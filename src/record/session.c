@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/priority.h"
 #include "capture/cgroup.h"
 #include "capture/descriptors.h"
 #include "capture/launch.h"
@@ -187,6 +188,7 @@ static bool start(struct session *session, struct error *error)
     if (options->command && !prepare_command(session, &signal_mask, error))
         return false;
     descriptors_raise_limit(); // after the fork, so that the command's limit stays its own
+    priority_set(PRIORITY_PROMPT);
     if (!sampler_init(&session->sampler, &options->sampling, error) ||
         !open_target(session, error) ||
         !recording_output_open(&session->output, clock_now(), error))
@@ -344,7 +346,9 @@ static void do_timed_work(struct session *session, uint64_t now)
                           now + options->rotation / 10 >= session->start_time + options->duration;
     if (now >= session->next_rotation && !session->stop_time && !is_nearly_over)
         rotate(session, now);
-    if (now >= session->next_write) {
+    // Waiting for another thread would hold up the events.
+    bool would_wait = kernel_frames_are_loading(&session->pipeline.stacks.kernel);
+    if (now >= session->next_write + (would_wait ? WRITE_INTERVAL : 0)) {
         session->next_write = now + WRITE_INTERVAL;
         pipeline_settle(&session->pipeline);
         if (options->details.is_live)

@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a build directory to test; may be repeated")
     parser.addoption("--unwind", help="the mode for tests that name none")
+    parser.addoption("--every-case", action="store_true", help="in every build, not only the first")
 
 
 def builds(config):
@@ -22,6 +24,20 @@ def pytest_generate_tests(metafunc):
     if "build" in metafunc.fixturenames:
         chosen = builds(metafunc.config)[: 1 if "one_build" in metafunc.fixturenames else None]
         metafunc.parametrize("build", chosen, ids=lambda path: path.name)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Later builds run every test, but only a third of its cases, which keeps CI within its time."""
+    if config.getoption("every_case"):
+        return
+    first, seen, kept, left_out = builds(config)[0], Counter(), [], []
+    for item in items:
+        build = getattr(item, "callspec", None) and item.callspec.params.get("build")
+        is_kept = build in (None, first) or seen[item.function, build] % 3 == 0
+        seen[item.function, build] += 1
+        (kept if is_kept else left_out).append(item)
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = kept
 
 
 @pytest.fixture

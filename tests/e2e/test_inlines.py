@@ -21,6 +21,8 @@ def compiled(tmp_path_factory):
         if not program.exists():
             language = "c++" if "++" in compiler else "c"
             options = ["-O2", f"-gdwarf-{version}", "-x", language, "-o", program]
+            if compiler != "clang":  # this takes most of gcc's time, and only variables need it
+                options.append("-fno-var-tracking")
             subprocess.run([compiler, *options, MAIN], check=True)
         return program
 

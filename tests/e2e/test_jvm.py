@@ -269,7 +269,7 @@ def test_without_the_right_to_read_its_memory_only_interpreted_names_are_missing
     assert share_on_line(js, "hot", "// HOT") >= 0.9
 
 
-def test_twenty_times_in_a_row_and_idle_afterwards(js, java):
+def test_twenty_times_in_a_row_and_idle_afterwards(js, java, one_build):
     process = java.start("churn")
     maps = Path(f"/proc/{process.pid}/maps")
     for _ in range(20):
@@ -351,7 +351,7 @@ def test_a_jvm_in_a_container(js, java, root_only):
     assert share_on_line(js, "hot", "// HOT") >= 0.9
 
 
-def test_the_agent_serves_stock_perf(js, java):
+def test_the_agent_serves_stock_perf(js, java, one_build):
     agent = f"-agentpath:{js.build}/libjitscope-jvm.so=directory={js.directory}"
     flags = [agent, "-XX:-TieredCompilation", *NOT_INLINED]
     perf = Perf(js, *java.command("split", 1, *flags))
@@ -362,7 +362,7 @@ def test_the_agent_serves_stock_perf(js, java):
     assert set(re.findall(r'"kind": ?"([\w-]+)"', listing)) <= {"tightly-packed", "zero-code"}
 
 
-def test_javac_on_a_real_source_tree(js, java):
+def test_javac_on_a_real_source_tree(js, java, one_build):
     archive = java.home / "lib/src.zip"
     if not archive.exists():
         missing(archive)

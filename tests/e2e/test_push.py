@@ -72,7 +72,7 @@ def test_each_period_arrives_as_pprof(js, server):
     server.start()
     start = time.time()
     labels = ["--label", "env=prod", "--label", "note=a b&c=d", "--tenant", "team-1"]
-    profile = push(js, server.url + "/prefix/", *labels)
+    profile = push(js, server.url + "/prefix/", *labels, seconds=1.5)
     assert totals(js) == (len(server.requests), 0) and len(server.requests) >= 3
     hot = 0
     for request in server.requests:

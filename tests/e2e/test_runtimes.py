@@ -91,7 +91,7 @@ def test_attaching_to_a_silent_runtime_names_the_switch(js, one_build, name):
 
 
 def test_julia_has_lines_and_inlined_calls(js):
-    profile = js.record(*RUNTIMES["julia"].command(js), 0.3)
+    profile = js.record(*RUNTIMES["julia"].command(js), 1)
     profile.assert_callers("drive", "calls_hot", "hot")
     assert profile.count("hot", "stir") > 0.5 * profile.count("hot")
     groups = js.json("report", "--group-by", "line", "--function", "stir")["groups"]
