@@ -175,8 +175,10 @@ void pipeline_handle(struct pipeline *pipeline, const struct event *event)
             strays_add_sample(&pipeline->strays, &pipeline->stacks, row_of(pipeline, event), event);
         return;
     }
-    if (event->type == EVENT_MAPPING || event->type == EVENT_FORK || event->type == EVENT_EXEC)
+    if (event->type == EVENT_MAPPING || event->type == EVENT_FORK || event->type == EVENT_EXEC) {
+        pipeline->last_news_at = event->time;
         reclaim_descriptors(tasks);
+    }
     struct thread *thread;
     switch (event->type) {
     case EVENT_SAMPLE:
@@ -218,15 +220,17 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
     struct tasks *tasks = &pipeline->tasks;
     tasks->horizon = horizon;
     reclaim_descriptors(tasks);
-    bool is_growing = pipeline->is_loading_agent = false;
+    bool is_growing = pipeline->is_loading_agent = pipeline->sees_generated_code = false;
     map_each (slot, &tasks->running) {
         struct process *process = slot->pointer;
         set_up_watch(&tasks->set_up, process);
+        pipeline->sees_generated_code |= process->has_jit_memory || process->feed.sources.count;
         if (process->jvm && pipeline->options.loads_agents &&
             pipeline->ignore_samples_after == UINT64_MAX)
             pipeline->is_loading_agent |= jvm_agent_load(process->jvm, tasks);
         uint64_t previous_size = process->map_size_at_tick;
-        tasks_poll(tasks, process, routine_depth(process));
+        if (process->feed.polled_at < horizon)
+            tasks_poll(tasks, process, routine_depth(process));
         kernel_rows_catch_up(&pipeline->stacks.rows, process);
         if (horizon > process->feed.buffers_copied_at + BUFFER_COPY_INTERVAL)
             jit_feed_copy_buffers(&process->feed);

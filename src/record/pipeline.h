@@ -21,7 +21,8 @@ struct pipeline {
     struct stacks stacks;
     struct tasks tasks;
     struct strays strays;
-    bool is_loading_agent; // as of the last tick
+    bool is_loading_agent, sees_generated_code; // as of the last tick
+    uint64_t last_news_at;                      // of the last fork, exec or mapping
     uint64_t ignore_samples_after;
     uint64_t lost_count, lost_at;
     uint64_t lost_before; // in earlier profiles of a series

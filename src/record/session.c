@@ -18,7 +18,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { TICK_MS = 10, BUSY_TICK_MS = 2 };
+enum { TICK_MS = 10, BUSY_TICK_MS = 2, CALM_TICK_MS = 50, LOW_FREQUENCY = 200 };
 
 #define WRITE_INTERVAL SECOND
 #define PROGRESS_INTERVAL (200 * MILLISECOND)
@@ -366,6 +366,20 @@ static void do_timed_work(struct session *session, uint64_t now)
     }
 }
 
+// Waking up costs more than a hundred samples do. So ticks grow longer while nothing but samples
+// arrives, unless many of those could be in code that changes.
+static int routine_tick(const struct session *session, uint64_t now)
+{
+    const struct pipeline *pipeline = &session->pipeline;
+    bool is_slow =
+        !session->sampler.options.period && session->sampler.options.frequency <= LOW_FREQUENCY;
+    if (pipeline->sees_generated_code && !is_slow)
+        return TICK_MS;
+    uint64_t calm = now - MIN(now, MAX(pipeline->last_news_at, session->start_time));
+    return (int)MIN(MAX(calm / 4 / MILLISECOND, TICK_MS),
+                    is_slow ? 2 * CALM_TICK_MS : CALM_TICK_MS);
+}
+
 static void follow(struct session *session)
 {
     uint64_t now = session->start_time;
@@ -380,7 +394,7 @@ static void follow(struct session *session)
         bool is_growing = pipeline_tick(&session->pipeline, now);
         bool probes_waits =
             session->options->sampling.counts_waits && !session->sampler.sees_kernel;
-        timeout = is_growing || probes_waits ? BUSY_TICK_MS : TICK_MS;
+        timeout = is_growing || probes_waits ? BUSY_TICK_MS : routine_tick(session, now);
         do_timed_work(session, now);
     }
 }
