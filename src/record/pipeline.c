@@ -229,7 +229,7 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
             pipeline->ignore_samples_after == UINT64_MAX)
             pipeline->is_loading_agent |= jvm_agent_load(process->jvm, tasks);
         uint64_t previous_size = process->map_size_at_tick;
-        if (process->feed.polled_at < horizon)
+        if (process->feed.polled_at < horizon || !process->feed.has_files)
             tasks_poll(tasks, process, routine_depth(process));
         kernel_rows_catch_up(&pipeline->stacks.rows, process);
         if (horizon > process->feed.buffers_copied_at + BUFFER_COPY_INTERVAL)
