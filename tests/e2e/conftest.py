@@ -27,7 +27,7 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Later builds run every test, but only a third of its cases, which keeps CI within its time."""
+    """Later builds run every test, but only a third of its cases, to keep CI within its time."""
     if config.getoption("every_case"):
         return
     first, seen, kept, left_out = builds(config)[0], Counter(), [], []
