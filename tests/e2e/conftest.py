@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -14,6 +15,12 @@ def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a build directory to test; may be repeated")
     parser.addoption("--unwind", help="the mode for tests that name none")
     parser.addoption("--every-case", action="store_true", help="in every build, not only the first")
+
+
+def pytest_configure():
+    # A shell's background job ignores these, and so would every program that a test signals.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def builds(config):

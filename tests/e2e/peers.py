@@ -25,7 +25,9 @@ class Perf:
 
     def run(self, *arguments):
         command = ["perf", "--buildid-dir", self.js.directory / "cache", *arguments]
-        return self.js.finish(self.js.spawn(*command)).stdout
+        # perf 6.1 writes to an addr2line that has exited, if a sample was in anonymous memory.
+        without_sigpipe = ["sh", "-c", 'trap "" PIPE && exec "$@"', "sh"]
+        return self.js.finish(self.js.spawn(*without_sigpipe, *command)).stdout
 
     def share(self, *frames):
         """Of the samples in the first frame, those that have the rest as their callers."""

@@ -214,7 +214,7 @@ def test_classes_are_unloaded_and_code_is_flushed(js, java):
     assert profile.count_incomplete(plugin) <= 0.02 * profile.count(plugin)
 
 
-def test_behind_a_wrapper_with_the_users_own_options(js, java):
+def test_behind_a_wrapper_with_the_users_own_options(js, java, one_build):
     js.environment["JAVA_TOOL_OPTIONS"] = "-Dmine=1 -Xlog:gc:file=mine"
     js.drop_privileges()  # and so from a lone copy of the program, which unpacks its agent
     profile = js.record("sh", "-c", '"$@"', "sh", *java.command("split", 0.7))
@@ -228,7 +228,7 @@ def test_behind_a_wrapper_with_the_users_own_options(js, java):
     assert "jitscope-recording" not in Path(f"/proc/{later.pid}/maps").read_text()
 
 
-def test_a_jvm_whose_environment_was_cleared_is_attached_to(js, java):
+def test_a_jvm_whose_environment_was_cleared_is_attached_to(js, java, one_build):
     assert_split(in_work(js.record("env", "-i", *java.command("split", 1))))
     assert share_on_line(js, "hot", "// HOT") >= 0.9
 
@@ -240,7 +240,7 @@ def test_without_any_set_up_only_the_lines_are_missing(js, java):
     assert not any(each["line"] for each in version["instructions"])
 
 
-def test_the_jvms_own_perf_map_serves_where_nothing_else_does(js, java):
+def test_the_jvms_own_perf_map_serves_where_nothing_else_does(js, java, one_build):
     def record(*arguments):
         deny = [js.program("deny_call"), "process_vm_readv", errno.EPERM]
         js.finish(js.spawn(*deny, js.binary, "record", "--no-setup", "-F", 4000, *arguments))
@@ -291,7 +291,7 @@ def test_the_agent_stops_if_the_recorder_is_killed(js, java):
     java.assert_unharmed(process)
 
 
-def test_a_jvm_that_has_only_just_started(js, java):
+def test_a_jvm_that_has_only_just_started(js, java, one_build):
     for _ in range(4):
         process = js.spawn(*java.command("split", 600))
         assert "agent" not in js.run("record", "-p", process.pid, "-d", 0.3).stderr
@@ -307,7 +307,7 @@ def test_a_jvm_that_exits_during_the_recording(js, java):
     in_work(js.load()).assert_callers(W + "split", W + "hot")
 
 
-def test_reduced_signals(js, java):
+def test_reduced_signals(js, java, one_build):
     process = java.start("split", "-Xrs", *NOT_INLINED)
     assert "agent" not in java.attach(process, 0.3).warnings
     os.unlink(f"/tmp/.java_pid{process.pid}")
