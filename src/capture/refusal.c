@@ -92,7 +92,8 @@ bool refusal_explain_cpu_wide(int number, const char *cgroup, struct error *erro
         return error_set(error,
                          "perf events do not follow the hierarchy that %s is in. Give the line of "
                          "/proc/PID/cgroup that names perf_event, or else the one that starts "
-                         "with 0::.",
+                         "with 0::. If you did, and no controller was ever enabled there, write "
+                         "+pids to the root's cgroup.subtree_control.",
                          cgroup);
     if (cgroup && number == EINVAL)
         return error_set(error, "this kernel cannot sample a cgroup: it was built without "
