@@ -84,6 +84,7 @@ def test_kernel_code_shows_its_sampled_addresses(js, root_only):
 
 
 def test_text_draws_loops_folds_cold_code_and_shows_source(js):
+    js.drop_privileges()  # or the kernel's interrupts would show as callees of the loop
     record_loops(js)
     text = js.run("annotate").stdout
     assert re.search(r"program.toy:11  statement 11\n.*\+0x3b  ,> +imul rax, rax\n", text)
