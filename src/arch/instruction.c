@@ -1,155 +1,74 @@
+// Decoding is most of the cost of reading generated code, and compilers use few distinct forms. So
+// each is remembered by its head: the bytes ahead of its displacement and immediates.
 #include "arch/instruction.h"
 
-#include "arch/registers.h"
+#include "arch/decoder.h"
+#include "base/cursor.h"
 
-#include <Zydis/Zydis.h>
+enum { FORM_BITS = 12, LONGEST_HEAD = 6 };
 
-static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister wanted)
+struct form {
+    uint64_t head; // its bytes, after a 1
+    uint32_t written;
+    uint8_t kind, size, operand;
+    bool has_target;
+};
+
+static _Thread_local struct form forms[1 << FORM_BITS];
+
+static struct form *place_of(uint64_t head)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == wanted;
+    return &forms[head * 0x9e3779b97f4a7c15 >> (64 - FORM_BITS)];
 }
 
-static bool is_offset_from(const ZydisDecodedOperand *operand, ZydisRegister base)
+static uint64_t read_distance(struct cursor *rest, size_t size)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == base &&
-           operand->mem.index == ZYDIS_REGISTER_NONE;
+    if (size == sizeof(int8_t))
+        return (uint64_t)(int8_t)cursor_u8(rest);
+    return size == sizeof(int16_t) ? (uint64_t)(int16_t)cursor_u16(rest)
+                                   : (uint64_t)(int32_t)cursor_u32(rest);
 }
 
-static uint8_t number_of(const ZydisDecodedOperand *operand)
+static bool recall(struct span code, uint64_t address, struct instruction *instruction)
 {
-    // Zydis lists them in encoding order.
-    static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
-        return NO_REGISTER;
-    unsigned index =
-        ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) -
-        ZYDIS_REGISTER_RAX;
-    return index < sizeof numbers ? numbers[index] : NO_REGISTER;
-}
-
-static uint32_t written_registers(const ZydisDecodedInstruction *decoded,
-                                  const ZydisDecodedOperand *operands)
-{
-    uint32_t written = 0;
-    for (size_t i = 0; i < decoded->operand_count; i++) {
-        uint8_t number = number_of(&operands[i]);
-        if (number != NO_REGISTER && (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-            written |= 1U << number;
+    struct cursor bytes = cursor_over(code);
+    for (uint64_t head = 1; bytes.offset < LONGEST_HEAD && cursor_left(&bytes);) {
+        head = head << 8 | cursor_u8(&bytes);
+        const struct form *form = place_of(head);
+        if (form->head != head)
+            continue;
+        *instruction =
+            (struct instruction){form->kind, form->size, form->operand, form->written, .target = 0};
+        if (form->has_target)
+            instruction->target =
+                address + form->size + read_distance(&bytes, form->size - bytes.offset);
+        return form->size <= code.size;
     }
-    return written;
+    return false;
 }
 
-static enum instruction_kind moves_sp(int64_t bytes, struct instruction *instruction)
+static void remember(struct span head_bytes, const struct instruction *instruction)
 {
-    instruction->amount = (int32_t)bytes;
-    return INSTRUCTION_MOVE_SP;
-}
-
-static enum instruction_kind with_offset(enum instruction_kind kind,
-                                         const ZydisDecodedOperand *memory,
-                                         struct instruction *instruction)
-{
-    instruction->amount = (int32_t)memory->mem.disp.value;
-    return kind;
-}
-
-static enum instruction_kind stack_effect(const ZydisDecodedInstruction *decoded,
-                                          const ZydisDecodedOperand *operands,
-                                          struct instruction *instruction)
-{
-    const ZydisDecodedOperand *to = &operands[0], *from = &operands[1];
-    bool to_sp = is_register(to, ZYDIS_REGISTER_RSP), to_fp = is_register(to, ZYDIS_REGISTER_RBP);
-    switch (decoded->mnemonic) {
-    case ZYDIS_MNEMONIC_PUSH:
-        if (is_offset_from(to, ZYDIS_REGISTER_RSP))
-            return with_offset(INSTRUCTION_PUSH_SLOT, to, instruction);
-        return to_fp ? INSTRUCTION_PUSH_FP : INSTRUCTION_PUSH;
-    case ZYDIS_MNEMONIC_POP:
-        if (to_sp)
-            break;
-        return to_fp ? INSTRUCTION_POP_FP : INSTRUCTION_POP;
-    case ZYDIS_MNEMONIC_PUSHFQ:
-        return moves_sp(-WORD_SIZE, instruction);
-    case ZYDIS_MNEMONIC_POPFQ:
-        return moves_sp(WORD_SIZE, instruction);
-    case ZYDIS_MNEMONIC_LEAVE:
-        return INSTRUCTION_LEAVE;
-    case ZYDIS_MNEMONIC_ADD:
-    case ZYDIS_MNEMONIC_SUB:
-        if (to_sp && from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-            bool adds = decoded->mnemonic == ZYDIS_MNEMONIC_ADD;
-            return moves_sp(adds ? from->imm.value.s : -from->imm.value.s, instruction);
-        }
-        break;
-    case ZYDIS_MNEMONIC_MOV:
-        if (to_fp && is_register(from, ZYDIS_REGISTER_RSP))
-            return INSTRUCTION_FP_FROM_SP;
-        if (to_sp && is_register(from, ZYDIS_REGISTER_RBP))
-            return INSTRUCTION_SP_FROM_FP;
-        if (to_fp && is_offset_from(from, ZYDIS_REGISTER_RSP))
-            return with_offset(INSTRUCTION_LOAD_FP, from, instruction);
-        if (is_offset_from(to, ZYDIS_REGISTER_RSP) && is_register(from, ZYDIS_REGISTER_RBP))
-            return with_offset(INSTRUCTION_STORE_FP, to, instruction);
-        break;
-    case ZYDIS_MNEMONIC_LEA:
-        if (to_fp && is_offset_from(from, ZYDIS_REGISTER_RSP))
-            return with_offset(INSTRUCTION_FP_FROM_SP, from, instruction);
-        if (to_sp && is_offset_from(from, ZYDIS_REGISTER_RSP))
-            return moves_sp(from->mem.disp.value, instruction);
-        if (to_sp && is_offset_from(from, ZYDIS_REGISTER_RBP))
-            return with_offset(INSTRUCTION_SP_FROM_FP, from, instruction);
-        break;
-    default:
-        break;
-    }
-    if (instruction->written >> REGISTER_SP & 1)
-        return INSTRUCTION_CLOBBER_SP;
-    return instruction->written >> REGISTER_FP & 1 ? INSTRUCTION_CLOBBER_FP : INSTRUCTION_PLAIN;
-}
-
-static enum instruction_kind control_effect(const ZydisDecodedInstruction *decoded)
-{
-    switch (decoded->meta.category) {
-    case ZYDIS_CATEGORY_CALL:
-        return INSTRUCTION_CALL;
-    case ZYDIS_CATEGORY_UNCOND_BR:
-        return INSTRUCTION_JUMP;
-    case ZYDIS_CATEGORY_COND_BR:
-        return INSTRUCTION_BRANCH;
-    case ZYDIS_CATEGORY_RET:
-        return INSTRUCTION_RETURN;
-    default:
-        break;
-    }
-    bool traps = decoded->mnemonic == ZYDIS_MNEMONIC_INT3 ||
-                 decoded->mnemonic == ZYDIS_MNEMONIC_UD2 || decoded->mnemonic == ZYDIS_MNEMONIC_HLT;
-    return traps ? INSTRUCTION_TRAP : INSTRUCTION_PLAIN;
+    uint64_t head = 1;
+    for (struct cursor bytes = cursor_over(head_bytes); cursor_left(&bytes);)
+        head = head << 8 | cursor_u8(&bytes);
+    *place_of(head) = (struct form){head,
+                                    instruction->written,
+                                    (uint8_t)instruction->kind,
+                                    instruction->size,
+                                    instruction->operand,
+                                    instruction->target};
 }
 
 bool instruction_decode(struct span code, uint64_t address, struct instruction *instruction)
 {
-    ZydisDecoder decoder;
-    ZydisDecodedInstruction decoded;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data, code.size, &decoded, operands)))
+    if (recall(code, address, instruction))
+        return true;
+    uint8_t head_size;
+    if (!decoder_decode(code, address, instruction, &head_size))
         return false;
-
-    *instruction = (struct instruction){
-        .kind = control_effect(&decoded),
-        .size = decoded.length,
-        .operand = number_of(&operands[0]),
-        .written = written_registers(&decoded, operands),
-    };
-    uint64_t next = address + decoded.length;
-    if (decoded.raw.imm[0].size == 64)
-        instruction->constant = decoded.raw.imm[0].value.u;
-    if (instruction->kind == INSTRUCTION_PLAIN)
-        instruction->kind = stack_effect(&decoded, operands, instruction);
-    else if (operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands[0].imm.is_relative)
-        instruction->target = next + operands[0].imm.value.u;
-    else if (is_offset_from(&operands[0], ZYDIS_REGISTER_RIP))
-        instruction->slot = next + (uint64_t)operands[0].mem.disp.value;
+    if (head_size && head_size <= LONGEST_HEAD)
+        remember((struct span){code.data, head_size}, instruction);
     return true;
 }
 

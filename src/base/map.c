@@ -56,6 +56,12 @@ void *map_get_pointer(const struct map *map, uint64_t key)
     return map->count ? probe(map, key)->pointer : NULL;
 }
 
+void map_prefetch(const struct map *map, uint64_t key)
+{
+    if (map->count)
+        __builtin_prefetch(&map->slots[home_of(map, key)]);
+}
+
 bool map_set(struct map *map, uint64_t key, uint64_t value)
 {
     return value && store(map, (struct map_slot){.key = key, .value = value});

@@ -25,6 +25,8 @@ void *map_get_pointer(const struct map *map, uint64_t key);
 bool map_set(struct map *map, uint64_t key, uint64_t value);
 bool map_set_pointer(struct map *map, uint64_t key, void *pointer);
 void map_remove(struct map *map, uint64_t key);
+// Starts loading the key's slot into the cache.
+void map_prefetch(const struct map *map, uint64_t key);
 
 static inline uint64_t map_pair_key(uint32_t high, uint32_t low)
 {

@@ -65,6 +65,20 @@ void vec_sort_items(void *items, size_t count, size_t item_size,
         fits_;                                                                                     \
     })
 
+// Appends zeros, as needed to have `wanted` items.
+#define vec_extend(vec, wanted)                                                                    \
+    ((wanted) <= (vec)->count ||                                                                   \
+     (vec_reserve(vec, wanted) &&                                                                  \
+      (memset(&(vec)->items[(vec)->count], 0, ((wanted) - (vec)->count) * sizeof *(vec)->items),   \
+       (vec)->count = (wanted), true)))
+
+#define vec_reverse_from(vec, first)                                                               \
+    for (size_t low_ = (first), high_ = (vec)->count; low_ + 1 < high_; low_++, high_--) {         \
+        __typeof__(*(vec)->items) swapped_ = (vec)->items[low_];                                   \
+        (vec)->items[low_] = (vec)->items[high_ - 1];                                              \
+        (vec)->items[high_ - 1] = swapped_;                                                        \
+    }
+
 #define vec_push(vec, ...) vec_insert(vec, (vec)->count, __VA_ARGS__)
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 #define vec_sort(vec, compare)                                                                     \

@@ -20,6 +20,8 @@ enum {
     MOST_KERNEL_FRAMES = 127,
 };
 
+#define KERNEL_ADDRESS_MASK ((UINT64_C(1) << KERNEL_RULE_SHIFT) - 1)
+
 struct kernel_sample {
     uint64_t period;
     uint32_t process_key; // its pid outside all namespaces, which the recorder may not know

@@ -80,8 +80,15 @@ uint32_t profile_add_frame(struct profile *profile, uint32_t code, uint64_t offs
                           (struct profile_frame){.offset = offset, .code = code, .flags = flags});
 }
 
+// A new stack's frames are added one after another. So most stacks are in the row after their
+// caller's, and only the others need the index.
 uint32_t profile_stack(struct profile *profile, uint32_t caller, uint32_t frame)
 {
+    if (caller + 1 == profile->stacks.count)
+        return profile_append(&profile->stacks, (struct profile_stack){caller, frame});
+    const struct profile_stack *next = &profile->stacks.items[caller + 1];
+    if (next->caller == caller && next->frame == frame)
+        return caller + 1;
     uint64_t key = map_pair_key(caller, frame);
     uint32_t id = (uint32_t)map_get(&profile->stack_ids, key);
     if (!id) {

@@ -88,7 +88,7 @@ void jvm_report_problems(const struct jvm *jvm, struct profile *profile)
                      "Interpreted Java methods have no names, because reading the memory of JVM "
                      "%d was not permitted. Record as root, or let jitscope start it.",
                      pid);
-    else if (!jvm->has_tables && jvm->sought_at && jvm->process->sites.count > 1000)
+    else if (!jvm->has_tables && jvm->sought_at && site_table_count(&jvm->process->sites) > 1000)
         profile_warn(profile, "jvm tables",
                      "Java stacks may be broken, because the tables of JVM %d could not be read. "
                      "jitscope knows those of HotSpot 17 to 25.",

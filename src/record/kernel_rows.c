@@ -6,8 +6,6 @@
 // A whole interpreter or a whole arena may be announced as one function.
 enum { LARGEST_CLEARED_RANGE = 1 << 20, MOST_PRESUMED_AT_FIRST = 50000 };
 
-#define ADDRESS_MASK ((UINT64_C(1) << KERNEL_RULE_SHIFT) - 1)
-
 static void tell_mappings(struct kernel_rows *rows, struct process *process)
 {
     process->mappings_told = process->mappings.version;
@@ -187,7 +185,8 @@ void kernel_rows_take_hint(struct kernel_rows *rows, struct site_finder *finder,
     struct cursor words = cursor_over(hint->walked_words);
     uint64_t word = cursor_u64(&words);
     bool is_return_address = word >> KERNEL_RULE_SHIFT;
-    struct site *site = is_return_address ? find_site(finder, word & ADDRESS_MASK, true) : NULL;
+    struct site *site =
+        is_return_address ? find_site(finder, word & KERNEL_ADDRESS_MASK, true) : NULL;
     if (site && site->binary)
         tell_site(rows, finder, site, NULL);
 }
@@ -211,7 +210,7 @@ void kernel_rows_check_walk(struct kernel_rows *rows, struct site_finder *finder
         size_t bytes_left = cursor_left(&words);
         uint64_t word = cursor_u64(&words);
         uint16_t id = (uint16_t)((word >> KERNEL_RULE_SHIFT) % KERNEL_RULES);
-        struct site *site = find_site(finder, word & ADDRESS_MASK, is_return_address);
+        struct site *site = find_site(finder, word & KERNEL_ADDRESS_MASK, is_return_address);
         if (!site ||
             (callee && !walk_accepts_caller(&finder->oracle, &callee->base, &site->base))) {
             if (callee && callee->base.source == RULE_CHECKED && site && site->base.is_code &&

@@ -25,11 +25,20 @@ static bool is_unnamed(const struct profile *profile, struct meaning meaning)
     return profile->codes.items[meaning.code].kind == CODE_UNKNOWN;
 }
 
+static uint32_t use_again(struct frame_use *use, uint64_t time)
+{
+    use->first_time = MIN(use->first_time, time);
+    use->last_time = MAX(use->last_time, time);
+    return use->frame;
+}
+
 uint32_t naming_frame(struct profile *profile, struct process *process, struct site *site,
                       uint64_t time)
 {
     if (site->has_symbol)
         return site->native_frame;
+    if (site->is_as_last_used)
+        return use_again(vec_last(&site->uses), time);
     bool has_stand_in = site->stand_in && (!site->function || site->function_is_from_map);
     struct jit_function *function = has_stand_in ? site->stand_in : site->function;
     uint64_t start = has_stand_in ? function->address : site->function_start;
@@ -38,9 +47,8 @@ uint32_t naming_frame(struct profile *profile, struct process *process, struct s
     if (use && !use->renames_hash && use->meaning.code == meaning.code &&
         use->meaning.offset == meaning.offset &&
         memcmp(&use->witness, &site->witness, sizeof use->witness) == 0) {
-        use->first_time = MIN(use->first_time, time);
-        use->last_time = MAX(use->last_time, time);
-        return use->frame;
+        site->is_as_last_used = true;
+        return use_again(use, time);
     }
     // A dump replaces a stand-in within milliseconds, and its code would be stored for nothing.
     if (function && !(has_stand_in && jit_feed_has(&process->feed, &jitdump_source_kind)))
@@ -51,8 +59,9 @@ uint32_t naming_frame(struct profile *profile, struct process *process, struct s
         jit_details_keep_pages(process, site);
     uint32_t frame =
         profile_add_frame(profile, meaning.code, meaning.offset, site->is_return_address);
-    vec_push(&site->uses,
-             (struct frame_use){frame, meaning, time, time, site->witness, has_stand_in, 0});
+    site->is_as_last_used =
+        vec_push(&site->uses,
+                 (struct frame_use){frame, has_stand_in, time, time, meaning, site->witness, 0});
     return frame;
 }
 
@@ -105,14 +114,14 @@ void naming_catch_up(struct profile *profile, struct process *process)
 {
     const struct timeline *timeline = process->feed.code;
     binding_list bindings = {0};
-    map_each (slot, &process->sites) {
-        struct site *site = slot->pointer;
+    site_table_each (site, &process->sites) {
         if (!site->uses.count)
             continue;
         site->history_changed |= history_update(&site->history, timeline, site_address(site));
         if (!site->history_changed)
             continue;
-        site->history_changed = false;
+        site->history_changed = site->is_as_last_used = false;
+        site->function_holds_from = UINT64_MAX;
         vec_each (use, &site->uses) {
             list_bindings(profile, process, site, use, &bindings);
             rename_use(profile, site, use, &bindings);

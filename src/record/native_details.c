@@ -104,7 +104,9 @@ static bool add_listing(struct detailer *detailer, uint32_t code)
         return false;
     }
     listing_add(profile, code, buffer_span(&bytes), &detailer->namer);
-    disassembly_split(buffer_span(&bytes), address, &(code_offsets){0}, &detailer->pieces);
+    detailer->pieces.count = 0;
+    if (detailer->binary->debug_info)
+        disassembly_split(buffer_span(&bytes), address, &(code_offsets){0}, &detailer->pieces);
     return true;
 }
 
@@ -175,14 +177,14 @@ static void add_binary(struct detailer *detailer)
 }
 
 // Returns the number of samples.
-static uint64_t measure_heat(const struct profile *profile, const struct map *samples_by_stack,
+static uint64_t measure_heat(const struct profile *profile, const sample_counts *samples_by_stack,
                              struct code_heat *heats)
 {
     AUTO_FREE uint64_t *totals = memory_zeroed(profile->stacks.count, sizeof *totals);
     for (size_t id = profile->stacks.count; totals && --id > 0;) {
         const struct profile_stack *stack = &profile->stacks.items[id];
         uint32_t code = profile->frames.items[stack->frame].code;
-        uint64_t self = map_get(samples_by_stack, id);
+        uint64_t self = id < samples_by_stack->count ? samples_by_stack->items[id] : 0;
         totals[id] += self;
         totals[stack->caller] += totals[id];
         heats[code].code = code;
@@ -224,7 +226,7 @@ static void choose_listed(const struct detailer *detailer, const struct binaries
 }
 
 void native_details_add(struct profile *profile, struct binaries *binaries,
-                        struct source_files *sources, const struct map *samples_by_stack,
+                        struct source_files *sources, const sample_counts *samples_by_stack,
                         const struct detail_options *options)
 {
     AUTO_FREE struct code_heat *heats = memory_zeroed(profile->codes.count, sizeof *heats);

@@ -10,5 +10,5 @@
 #include "record/source_files.h"
 
 void native_details_add(struct profile *profile, struct binaries *binaries,
-                        struct source_files *sources, const struct map *samples_by_stack,
+                        struct source_files *sources, const sample_counts *samples_by_stack,
                         const struct detail_options *options);

@@ -5,6 +5,7 @@
 #include "record/binaries.h"
 #include "record/jit_feed.h"
 #include "record/mappings.h"
+#include "record/site_table.h"
 #include "record/source_files.h"
 #include "unwind/kernel_store.h"
 
@@ -29,7 +30,7 @@ struct process {
     struct kernel_process in_kernel;
     uint32_t mappings_told; // the version that the BPF walker has
     size_t announcements_told;
-    struct map sites;      // see sites.h
+    struct site_table sites;
     struct map kept_pages; // see jit_details.h
     struct source_files *sources;
 

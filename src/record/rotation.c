@@ -13,7 +13,7 @@
 
 static void forget_sites(struct process *process)
 {
-    sites_deinit(&process->sites);
+    site_table_deinit(&process->sites);
     map_each (page, &process->kept_pages)
         free(page->pointer);
     map_deinit(&process->kept_pages);
@@ -142,7 +142,7 @@ bool rotation_start_over(struct pipeline *pipeline)
     profile_deinit(&old);
 
     struct stacks *stacks = &pipeline->stacks;
-    map_deinit(&stacks->samples_by_stack);
+    vec_deinit(&stacks->samples_by_stack);
     kernel_frames_start_over(&stacks->kernel);
     stacks->gap_frame = 0;
     stacks->copy_count = pipeline->throttle_count = 0;

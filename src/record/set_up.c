@@ -134,8 +134,7 @@ void set_up_tidy_dump(const struct set_up *set_up, struct process *process, stru
 // Many programs link an interpreter that they hardly use.
 static bool has_interpreted(const struct process *process)
 {
-    map_each (slot, &process->sites) {
-        const struct site *site = slot->pointer;
+    site_table_each (site, &process->sites) {
         if (site->binary && site->binary->runtime == process->runtime)
             return process->feed.sample_count >= FEWEST_SAMPLES_TO_ADVISE;
     }

@@ -59,6 +59,17 @@ static const struct frame_rule *find_host_rule(const struct process *process)
 
 static void read_code_for_rule(struct site_finder *finder, struct site *site)
 {
+    // One pass then serves the whole function, which is far less work than reading on from each
+    // site.
+    const struct runtime *runtime = finder->process->runtime;
+    const struct frame_rule *whole =
+        runtime && runtime->keeps_frame_pointers
+            ? site_traced_rule(finder, site, site->function, site->function_start)
+            : NULL;
+    if (whole && rule_is_frame_pointer(whole)) {
+        use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
+        return;
+    }
     bool is_shown = infer_rule(&site->base, &finder->reader, site->pc, site->is_return_address);
     if (site->function && site->base.source == RULE_INFERRED &&
         site->base.rule.saved[SAVED_FP].how != SAVED_NOWHERE) {

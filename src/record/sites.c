@@ -102,6 +102,7 @@ static void locate(struct site_finder *finder, struct site *site)
     site->file_pc = file_pc;
     site->native_frame = 0;
     site->function = NULL;
+    site->function_holds_from = UINT64_MAX;
     site->examine_again_at = 0;
     site->has_symbol = site->base.is_root = false;
     if (!binary || !binary->module)
@@ -165,12 +166,17 @@ static void follow_announcements(struct site_finder *finder, struct site *site)
     if (history_update(&site->history, timeline, site_address(site))) {
         site->history_changed = true;
         site->has_rivals = has_timeless_rivals(&site->history, timeline);
+    } else if (finder->time >= site->function_holds_from &&
+               finder->time < MIN(site->function_holds_until, site->examine_again_at)) {
+        return;
     }
+    site->is_as_last_used = false;
     struct verdict verdict = history_at(&site->history, timeline, finder->time);
     struct jit_function *function =
         site_accept(site, finder->profile, verdict, finder->time, &site->witness);
     uint64_t start = function ? verdict.code.start : 0;
     site->function_is_from_map = function && verdict.code.is_from_map;
+    site->function_holds_from = function ? finder->time : UINT64_MAX;
     site->function_holds_until = verdict.until;
     site->function_is_current = verdict.until == UINT64_MAX || verdict.is_late;
     if (function != site->function || start != site->function_start ||
@@ -192,20 +198,12 @@ static struct code_site *find_site(struct code_oracle *oracle, uint64_t pc, bool
     struct process *process = finder->process;
     if (is_return_address && is_kernel_address(pc))
         return &nowhere.base;
-    uint64_t key = pc << 1 | is_return_address;
-    struct site *site = map_get_pointer(&process->sites, key);
-    if (!site) {
-        // Junk that is taken for a return address is not worth remembering.
-        if (is_return_address && !mappings_find(&process->mappings, pc - 1))
-            return &nowhere.base;
-        site = memory_zeroed(1, sizeof *site);
-        if (!map_set_pointer(&process->sites, key, site)) {
-            free(site);
-            return NULL;
-        }
-        site->pc = pc;
-        site->is_return_address = is_return_address;
-    }
+    struct site *site = site_table_find(&process->sites, pc, is_return_address);
+    // Junk that is taken for a return address is not worth remembering.
+    if (!site && is_return_address && !mappings_find(&process->mappings, pc - 1))
+        return &nowhere.base;
+    if (!site && !(site = site_table_add(&process->sites, pc, is_return_address)))
+        return NULL;
     if (!site->is_located || site->mappings_version != process->mappings.version)
         locate(finder, site);
     if (!site->has_symbol)
@@ -276,15 +274,4 @@ void site_finder_init(struct site_finder *finder, struct profile *profile, struc
 void site_finder_seek_frames(struct site_finder *finder)
 {
     finder->oracle.frame_depth = frame_depth;
-}
-
-void sites_deinit(struct map *sites)
-{
-    map_each (slot, sites) {
-        struct site *site = slot->pointer;
-        history_deinit(&site->history);
-        vec_deinit(&site->uses);
-        free(site);
-    }
-    map_deinit(sites);
 }

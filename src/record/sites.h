@@ -23,42 +23,43 @@ bool witness_contradicts(const struct witness *witness, struct span code, uint64
 // A run of samples that were all given one frame, which a late announcement may yet rename.
 struct frame_use {
     uint32_t frame;
-    struct meaning meaning;
-    uint64_t first_time, last_time;
-    struct witness witness;
     bool has_stand_in;
+    uint64_t first_time, last_time;
+    struct meaning meaning;
+    struct witness witness;
     uint64_t renames_hash; // of what was last written, or 0
 };
 
 struct site {
+    // What every sample needs comes first.
     struct code_site base;
     uint64_t pc;
     bool is_return_address;
     bool is_located, has_call_check;
+    bool has_symbol;      // then only `native_frame` says what it means
+    uint16_t kernel_rule; // the last that the BPF walker was found right to use here, or 0
+    bool is_as_last_used; // nothing has changed since the last of `uses` began
     enum call_check call_check;
-
     uint32_t mappings_version;
+    uint32_t native_frame;
+    uint64_t function_holds_from, function_holds_until;
+    uint64_t examine_again_at; // code that nobody announced may change without notice
+    VEC(struct frame_use) uses;
+    struct history history;
+
     struct binary *binary;
     uint64_t file_pc;
-    bool has_symbol; // then nothing below is used, apart from the frame
-    uint32_t native_frame;
-
-    struct history history;
     bool history_changed;          // since its uses were last checked
     bool has_rivals;               // several functions were here, in no known order
     struct jit_function *function; // at the time of the current sample
     uint64_t function_start;
-    uint64_t function_holds_until;
     bool function_is_current, function_is_from_map;
     // What the runtime's own tables say is there. Only a dump says more.
     struct jit_function *stand_in;
     uint32_t frame_size; // from those tables too, or 0
     bool knows_second_rule, has_second_rule;
     struct frame_rule second_rule;
-    uint16_t kernel_rule;      // the last that the BPF walker was found right to use here, or 0
-    uint64_t examine_again_at; // code that nobody announced may change without notice
     struct witness witness;
-    VEC(struct frame_use) uses;
 };
 
 // Answers the walker's questions for one sample.
@@ -76,7 +77,6 @@ void site_finder_init(struct site_finder *finder, struct profile *profile, struc
                       uint64_t time);
 // For a walk that lacks the frame pointer's register.
 void site_finder_seek_frames(struct site_finder *finder);
-void sites_deinit(struct map *sites);
 
 // A return address may be the first byte of the next function, so the call before it is looked up.
 static inline uint64_t site_address(const struct site *site)

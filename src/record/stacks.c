@@ -14,7 +14,7 @@ void stacks_deinit(struct stacks *stacks)
         free(waiting->bytes);
     vec_deinit(&stacks->awaiting_rules);
     vec_deinit(&stacks->walk.frames);
-    map_deinit(&stacks->samples_by_stack);
+    vec_deinit(&stacks->samples_by_stack);
     kernel_frames_deinit(&stacks->kernel);
     kernel_store_deinit(&stacks->rows.store);
 }
@@ -86,9 +86,9 @@ static struct profile_sample complete(struct stacks *stacks, struct process *pro
 void stacks_push(struct stacks *stacks, struct profile_sample row)
 {
     stacks->sample_count += vec_push(&stacks->profile->samples, row) ? sample_count_of(&row) : 0;
-    // This decides whose machine code is kept, for which a long wait is no reason.
-    map_set(&stacks->samples_by_stack, row.stack,
-            map_get(&stacks->samples_by_stack, row.stack) + 1);
+    // A long wait is no reason to keep machine code, so it counts once.
+    if (vec_extend(&stacks->samples_by_stack, (size_t)row.stack + 1))
+        stacks->samples_by_stack.items[row.stack]++;
 }
 
 static void commit(struct stacks *stacks, struct process *process, struct profile_sample row,
@@ -167,6 +167,9 @@ static void add_walked(struct stacks *stacks, struct process *process, struct pr
     struct site_finder finder;
     site_finder_init(&finder, stacks->profile, process, row.time);
     last_stack_compare(&thread->last, process, sample->walked_words, row.time);
+    struct span words = sample->walked_words;
+    site_table_prefetch(&process->sites,
+                        (struct span){words.data, words.size - thread->last.shared_bytes});
     kernel_rows_check_walk(&stacks->rows, &finder, sample, &thread->last, &stacks->walk);
     commit(stacks, process, row, sample, thread);
     last_stack_keep(&thread->last, sample->walked_words, stacks->walk.end == WALK_COMPLETE);

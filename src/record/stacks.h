@@ -2,6 +2,7 @@
 // Some samples have to wait first, for their deferred call chain or for a JIT's unwind data.
 #pragma once
 
+#include "record/details.h"
 #include "record/kernel_frames.h"
 #include "record/kernel_rows.h"
 #include "record/last_stack.h"
@@ -24,7 +25,7 @@ struct stacks {
     struct profile *profile;
     size_t chain_limit; // the kernel's, on a chain that is not deferred
     uint64_t sample_count, copy_count;
-    struct map samples_by_stack;
+    sample_counts samples_by_stack; // as far as the last that has any
 
     struct kernel_frames kernel;
     struct kernel_rows rows;

@@ -39,7 +39,7 @@ void tasks_init(struct tasks *tasks, struct profile *profile, struct stacks *sta
 
 static void destroy_process(struct process *process)
 {
-    sites_deinit(&process->sites);
+    site_table_deinit(&process->sites);
     jvm_destroy(process->jvm);
     map_each (page, &process->kept_pages)
         free(page->pointer);
@@ -399,7 +399,8 @@ static bool may_get_more_names(const struct process *process)
     if (!process->has_ended || process->feed.children.count)
         return true;
     for (const struct process *ancestor = process->parent; ancestor; ancestor = ancestor->parent) {
-        if (process->sites.count && !ancestor->has_ended && ancestor->feed.sources.count)
+        if (site_table_count(&process->sites) && !ancestor->has_ended &&
+            ancestor->feed.sources.count)
             return true;
     }
     return false;
@@ -407,7 +408,7 @@ static bool may_get_more_names(const struct process *process)
 
 void tasks_report_problems(struct tasks *tasks, const struct process *process)
 {
-    if (tasks->has_bystanders && !process->sites.count)
+    if (tasks->has_bystanders && !site_table_count(&process->sites))
         return;
     if (may_have_announced(process))
         jit_feed_report_problems(&process->feed, process->has_unannounced_code, tasks->profile);

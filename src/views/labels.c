@@ -62,11 +62,7 @@ void labels_of_frames(const struct selection *selection, const struct trace *tra
     labels->count = 0;
     for (uint32_t stack = trace->stack; stack; stack = profile->stacks.items[stack].caller)
         add_frame(selection, profile->stacks.items[stack].frame, LABEL_FUNCTION, labels);
-    for (size_t low = 0, high = labels->count; low + 1 < high; low++, high--) {
-        struct label swapped = labels->items[low];
-        labels->items[low] = labels->items[high - 1];
-        labels->items[high - 1] = swapped;
-    }
+    vec_reverse_from(labels, 0);
 }
 
 struct label label_of_task(const struct selection *selection, const struct trace *trace,

@@ -30,11 +30,7 @@ void stack_tree_add(struct stack_tree *tree, const struct trace *trace)
         tree->branches[caller].first_child = linked[tree->linked.count++] = stack;
         stack = caller;
     }
-    for (size_t end = tree->linked.count; first + 1 < end; first++, end--) {
-        uint32_t swapped = linked[first];
-        linked[first] = linked[end - 1];
-        linked[end - 1] = swapped;
-    }
+    vec_reverse_from(&tree->linked, first);
     amount_add(&tree->branches[trace->stack].total, trace->amount);
 }
 
