@@ -3,12 +3,12 @@ include(CMakePackageConfigHelpers)
 
 file(GLOB library_sources CONFIGURE_DEPENDS src/lib/*.c)
 list(APPEND library_sources
-  src/base/buffer.c src/base/cursor.c src/base/io.c src/base/memory.c
+  src/base/buffer.c src/base/cursor.c src/base/io.c src/base/memory.c src/base/sort.c
   src/formats/cfi.c src/formats/eh_frame.c src/formats/eh_frame_writer.c src/formats/proc_stat.c)
 set(object_library_sources
   src/lib_object/announce_object.c
   src/base/buffer.c src/base/cursor.c src/base/interner.c src/base/map.c src/base/memory.c
-  src/formats/cfi.c src/formats/eh_frame.c src/formats/eh_frame_writer.c
+  src/base/sort.c src/formats/cfi.c src/formats/eh_frame.c src/formats/eh_frame_writer.c
   src/symbols/debug_info.c src/symbols/jit_object.c src/symbols/relocation.c)
 
 function(jitscope_add_parts target)

@@ -1,44 +1,10 @@
 #include "base/cursor.h"
 
-struct cursor cursor_split(struct cursor *cursor, uint64_t size)
-{
-    struct cursor part = cursor_over(cursor_bytes(cursor, size));
-    part.swapped = cursor->swapped;
-    part.failed = cursor->failed;
-    return part;
-}
-
 struct span cursor_array(struct cursor *cursor, uint64_t count, size_t item_size)
 {
     uint64_t size;
     return cursor_bytes(cursor,
                         __builtin_mul_overflow(count, item_size, &size) ? UINT64_MAX : size);
-}
-
-static uint64_t read_leb(struct cursor *cursor, bool is_signed)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = cursor_u8(cursor);
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte & 0x80)
-            continue;
-        if (is_signed && (byte & 0x40) && shift + 7 < 64)
-            value |= UINT64_MAX << (shift + 7);
-        return cursor->failed ? 0 : value;
-    }
-    cursor->failed = true;
-    return 0;
-}
-
-uint64_t cursor_uleb(struct cursor *cursor)
-{
-    return read_leb(cursor, false);
-}
-
-int64_t cursor_sleb(struct cursor *cursor)
-{
-    return (int64_t)read_leb(cursor, true);
 }
 
 struct span cursor_string(struct cursor *cursor)

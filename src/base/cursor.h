@@ -81,12 +81,41 @@ CURSOR_DEFINE_INTEGER(32)
 CURSOR_DEFINE_INTEGER(64)
 #undef CURSOR_DEFINE_INTEGER
 
+static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = cursor_u8(cursor);
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte & 0x80)
+            continue;
+        if (is_signed && shift + 7 < 64)
+            value |= -(uint64_t)(byte >> 6) << (shift + 7);
+        return cursor->failed ? 0 : value;
+    }
+    cursor->failed = true;
+    return 0;
+}
+
+static inline uint64_t cursor_uleb(struct cursor *cursor)
+{
+    return cursor_leb(cursor, false);
+}
+
+static inline int64_t cursor_sleb(struct cursor *cursor)
+{
+    return (int64_t)cursor_leb(cursor, true);
+}
+
 // Consumes `size` bytes and returns a cursor over just those.
-struct cursor cursor_split(struct cursor *cursor, uint64_t size);
+static inline struct cursor cursor_split(struct cursor *cursor, uint64_t size)
+{
+    struct span bytes = cursor_bytes(cursor, size);
+    return (struct cursor){bytes.data, bytes.size, 0, cursor->swapped, cursor->failed};
+}
+
 // Consumes `count` items of `item_size` bytes.
 struct span cursor_array(struct cursor *cursor, uint64_t count, size_t item_size);
-uint64_t cursor_uleb(struct cursor *cursor);
-int64_t cursor_sleb(struct cursor *cursor);
 // Text up to a NUL, which must be there, and is consumed but not returned.
 struct span cursor_string(struct cursor *cursor);
 

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 static atomic_uint failure_count;
 
@@ -41,6 +43,22 @@ static void *with_huge_pages(void *block, size_t size)
     if (block && size >= LEAST_SIZE)
         madvise((void *)start, (uintptr_t)block - start + malloc_usable_size(block), MADV_HUGEPAGE);
     return block;
+}
+
+void memory_prefer_speed(void)
+{
+    enum { HEAP_STEP = 256 << 20, LARGEST_HEAP_BLOCK = 32 << 20 };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY)
+        return;
+    mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, 2 * HEAP_STEP);
+    mallopt(M_TOP_PAD, HEAP_STEP);
+    char *old_end = sbrk(0);
+    void *volatile block = malloc(LARGEST_HEAP_BLOCK / 2);
+    free(block);
+    madvise(old_end, (size_t)((char *)sbrk(0) - old_end), MADV_HUGEPAGE);
+    mallopt(M_TOP_PAD, 1 << 20);
 }
 
 void *memory_zeroed(size_t count, size_t size)

@@ -20,6 +20,9 @@
 // -1, 0 or 1, for sorting.
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+// For a command that ends soon: the heap takes huge pages and keeps what is freed, which spares it
+// most of its page faults.
+void memory_prefer_speed(void);
 void *memory_zeroed(size_t count, size_t size);
 // The copy is followed by a NUL, so that text can be copied with it too.
 void *memory_copy(const void *data, size_t size);

@@ -43,8 +43,11 @@ static int dispatch(int count, char **arguments)
     }
     const char *name = arguments[0];
     for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
-        if (strcmp(name, commands[i].name) == 0)
-            return commands[i].run(count, arguments);
+        if (strcmp(name, commands[i].name) != 0)
+            continue;
+        if (commands[i].run != record_command && commands[i].run != top_command)
+            memory_prefer_speed();
+        return commands[i].run(count, arguments);
     }
     if (strcmp(name, "--version") == 0 || strcmp(name, "version") == 0) {
         puts("jitscope " JITSCOPE_VERSION);

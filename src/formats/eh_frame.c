@@ -1,5 +1,6 @@
 #include "formats/eh_frame.h"
 
+#include "base/sort.h"
 #include "formats/cfi.h"
 #include "formats/dwarf_codes.h"
 
@@ -120,12 +121,6 @@ bool eh_frame_next(struct eh_frame_reader *reader, struct eh_frame_fde *fde)
     }
 }
 
-static int by_start(const void *left, const void *right)
-{
-    const struct eh_frame_fde *a = left, *b = right;
-    return COMPARE(a->start, b->start);
-}
-
 void eh_frame_list(struct eh_frame_reader *reader, uint64_t start, uint64_t size,
                    eh_frame_fdes *fdes)
 {
@@ -133,7 +128,7 @@ void eh_frame_list(struct eh_frame_reader *reader, uint64_t start, uint64_t size
         if (fde.start >= start && fde.start - start < size)
             vec_push(fdes, fde);
     }
-    vec_sort(fdes, by_start);
+    vec_sort_by(fdes, start);
 }
 
 struct span eh_frame_program(struct eh_frame_reader *reader, const struct eh_frame_fde *fde)

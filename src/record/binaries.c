@@ -56,7 +56,7 @@ void binaries_deinit(struct binaries *binaries)
     vec_each (item, &binaries->all) {
         struct binary *binary = *item;
         close_file(binary);
-        unwind_table_deinit(&binary->unwind);
+        module_tables_deinit(&binary->unwind);
         forget_rows(binary);
         free(binary);
     }
@@ -130,7 +130,7 @@ static void give_file(struct binaries *binaries, struct binary *binary, const st
     binary->module = module;
     binary->first_user = *target;
     binary->is_overwritten = binary->has_symbols = false;
-    binary->has_unwind_table = binary->unwind.rows.count;
+    binary->has_unwind_table = binary->unwind.functions.count;
     note_file_state(binary, &status);
 }
 
@@ -149,6 +149,7 @@ static struct binary *add_binary(struct binaries *binaries, const struct target 
     text_append_hex(&build_id, file ? file->build_id : mapping->build_id);
     binary->row = profile_module(binaries->profile, path, buffer_span(&build_id));
     binary->first_user = *target;
+    binary->opens_debug_info_early = binaries->opens_debug_info_early;
     if (file)
         give_file(binaries, binary, target, file, path);
     if (binary->module) {
@@ -291,13 +292,8 @@ bool binary_close_if_unmapped(struct binary *binary)
 void binary_lose_root(struct binary *binary)
 {
     binary->first_user.root_fd = -1;
-    struct module *module = binary->module;
-    if (!module)
-        return;
-    if (module->is_loaded && !module->shared_debug_file)
-        debug_file_find_shared(module->debug_file ? module->debug_file : module->file,
-                               &module->debug_search, &module->shared_debug_file);
-    module->debug_search.root_fd = -1;
+    if (binary->module)
+        module_lose_root(binary->module);
 }
 
 void binary_offer_root(struct binary *binary, const struct target *target)
@@ -320,6 +316,8 @@ const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address)
 {
     if (!binary->module || (!binary->has_symbols && !is_usable(binary)))
         return NULL;
+    if (!binary->has_symbols && binary->opens_debug_info_early)
+        module_open_debug_info_early(binary->module);
     binary->has_symbols = true;
     return symbol_index_find(module_symbols(binary->module), address);
 }
@@ -344,18 +342,20 @@ uint64_t binary_gdb_descriptor(struct binary *binary)
     return binary->gdb_descriptor;
 }
 
-const struct unwind_table *binary_unwind_table(struct binary *binary)
+struct module_tables *binary_unwind_tables(struct binary *binary)
 {
+    struct eh_frame section;
     if (!binary->has_unwind_table && is_usable(binary) &&
-        elf_file_is_native(binary->module->file)) {
-        AUTO_BUFFER storage = {0};
-        struct eh_frame section;
-        // An FDE for address 0 belongs to a function that the linker discarded.
-        if (elf_file_read_eh_frame(binary->module->file, &storage, &section))
-            unwind_table_init(&binary->unwind, section, 1, UINT64_MAX);
-    }
+        elf_file_is_native(binary->module->file) &&
+        elf_file_read_eh_frame(binary->module->file, &binary->unwind.bytes, &section))
+        module_tables_list(&binary->unwind, section);
     binary->has_unwind_table = true;
     return &binary->unwind;
+}
+
+const struct unwind_table *binary_unwind_table(struct binary *binary, uint64_t address)
+{
+    return module_tables_at(binary_unwind_tables(binary), address);
 }
 
 uint32_t binary_code(struct binary *binary, struct profile *profile, uint64_t address)
@@ -366,7 +366,8 @@ uint32_t binary_code(struct binary *binary, struct profile *profile, uint64_t ad
         code.address = symbol->address;
         code.size = symbol->size;
     } else {
-        unwind_table_find_function(binary_unwind_table(binary), address, &code.address, &code.size);
+        unwind_table_find_function(binary_unwind_table(binary, address), address, &code.address,
+                                   &code.size);
     }
     uint64_t key = code.address << 1 | !symbol;
     uint32_t row = (uint32_t)map_get(&binary->codes, key);

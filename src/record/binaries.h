@@ -6,6 +6,7 @@
 #include "runtimes/native_roots.h"
 #include "runtimes/runtime.h"
 #include "unwind/kernel_store.h"
+#include "unwind/module_tables.h"
 
 struct binary {
     struct module *module; // NULL if the file could not be opened, or has been closed
@@ -21,7 +22,7 @@ struct binary {
     bool knows_gdb_descriptor;
     uint64_t gdb_descriptor;
     bool has_symbols, has_unwind_table;
-    struct unwind_table unwind;
+    struct module_tables unwind;
     bool is_offered_to_kernel;
     struct kernel_module in_kernel;
     struct native_roots roots;
@@ -29,6 +30,7 @@ struct binary {
     struct map frames; // likewise, by address and kind
 
     // See native_details.c.
+    bool opens_debug_info_early;
     struct debug_info *debug_info;
     struct map listed_codes;
     size_t detailed_frames;
@@ -37,6 +39,7 @@ struct binary {
 struct binaries {
     struct profile *profile;
     const char *debug_directory;
+    bool opens_debug_info_early; // on another core, which no target needs
     VEC(struct binary *) all;
     struct interner keys;
     struct map by_key; // a binary, or a mark for a file that is none
@@ -79,7 +82,9 @@ bool binary_name_address(struct binary *binary, uint64_t address, struct buffer 
                          uint64_t *offset);
 // Where it keeps its list of generated code for debuggers, or 0.
 uint64_t binary_gdb_descriptor(struct binary *binary);
-const struct unwind_table *binary_unwind_table(struct binary *binary);
+struct module_tables *binary_unwind_tables(struct binary *binary);
+// The table of the function around an address. It is empty if there is none.
+const struct unwind_table *binary_unwind_table(struct binary *binary, uint64_t address);
 // The profile's row for the function at `address`, which is unnamed if no symbol covers it.
 uint32_t binary_code(struct binary *binary, struct profile *profile, uint64_t address);
 // A frame that every process can share.

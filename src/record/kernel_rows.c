@@ -50,11 +50,14 @@ static void tell_native_table(struct kernel_rows *rows, struct process *process,
                               const struct site *site)
 {
     struct binary *binary = site->binary;
-    const struct unwind_table *table = binary_unwind_table(binary);
-    if (!binary->is_offered_to_kernel)
-        kernel_store_add_module(&rows->store, table, &binary->in_kernel);
+    if (!binary->is_offered_to_kernel) {
+        CLEANUP(unwind_table_deinit) struct unwind_table whole;
+        module_tables_join(binary_unwind_tables(binary), &whole);
+        kernel_store_add_module(&rows->store, &whole, &binary->in_kernel);
+    }
     binary->is_offered_to_kernel = true;
     uint64_t start, size, bias = site->pc - site->file_pc;
+    const struct unwind_table *table = binary_unwind_table(binary, site_address(site) - bias);
     if (binary->in_kernel.size)
         tell_mappings(rows, process);
     else if (unwind_table_find_function(table, site_address(site) - bias, &start, &size))

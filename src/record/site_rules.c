@@ -6,9 +6,9 @@
 static const struct frame_rule *find_table_rule(const struct site *site)
 {
     const struct frame_rule *rule = NULL;
+    uint64_t in_file = site->file_pc - site->is_return_address;
     if (site->binary)
-        rule = unwind_table_find(binary_unwind_table(site->binary),
-                                 site->file_pc - site->is_return_address);
+        rule = unwind_table_find(binary_unwind_table(site->binary, in_file), in_file);
     if (!rule && site->function)
         rule =
             unwind_table_find(&site->function->unwind,
@@ -50,9 +50,10 @@ static const struct frame_rule *find_host_rule(const struct process *process)
     const char *host = process->runtime ? process->runtime->host_function : NULL;
     vec_each (mapping, &process->mappings.sorted) {
         struct binary *binary = mapping->binary;
-        if (host && binary && binary->runtime == process->runtime)
-            return unwind_table_find_body(binary_unwind_table(binary),
-                                          module_find_export(binary->module, host));
+        if (host && binary && binary->runtime == process->runtime) {
+            uint64_t start = module_find_export(binary->module, host);
+            return unwind_table_find_body(binary_unwind_table(binary, start), start);
+        }
     }
     return NULL;
 }

@@ -110,8 +110,8 @@ static void locate(struct site_finder *finder, struct site *site)
     examine(finder, site);
     uint64_t address = file_pc - is_named_by_call(site);
     site->has_symbol = binary_find_symbol(binary, address);
-    site->base.is_root =
-        native_is_root(&binary->roots, binary->module, binary_unwind_table(binary), address);
+    site->base.is_root = native_is_root(&binary->roots, binary->module,
+                                        binary_unwind_table(binary, address), address);
     if (site->has_symbol)
         site->native_frame = binary_frame(binary, finder->profile, file_pc, is_named_by_call(site));
 }
@@ -248,9 +248,9 @@ static bool frame_depth(struct code_oracle *oracle, struct code_site *base, uint
     const struct site *site = finder->examined = CONTAINER_OF(base, struct site, base);
     uint64_t start = site->function_start, size;
     if (!site->function) {
-        if (!site->binary ||
-            !unwind_table_find_function(binary_unwind_table(site->binary),
-                                        site->file_pc - site->is_return_address, &start, &size))
+        uint64_t address = site->file_pc - site->is_return_address;
+        if (!site->binary || !unwind_table_find_function(binary_unwind_table(site->binary, address),
+                                                         address, &start, &size))
             return false;
         start += site->pc - site->file_pc;
     }

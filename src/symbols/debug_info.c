@@ -93,16 +93,22 @@ static __attribute__((noreturn)) void escape(void)
         return __VA_ARGS__;                                                                        \
     }
 
-// Debian 12's libdw reads past a string section that does not end with a NUL.
-static void terminate_strings(Elf *elf)
+static const char *name_of_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {
     size_t names = 0;
     elf_getshdrstrndx(elf, &names);
+    const char *name =
+        gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
+    return name ? name : "";
+}
+
+// Debian 12's libdw reads past a string section that does not end with a NUL.
+static void terminate_strings(Elf *elf)
+{
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        bool has_strings = name && (strstr(name, "debug_str") || strstr(name, "debug_line_str")) &&
+        const char *name = name_of_section(elf, section, &header);
+        bool has_strings = (strstr(name, "debug_str") || strstr(name, "debug_line_str")) &&
                            !strstr(name, "offsets");
         Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;
         if (data && data->d_buf && data->d_size)
@@ -110,8 +116,26 @@ static void terminate_strings(Elf *elf)
     }
 }
 
+// libdw reads and decompresses every section that it knows. These can be half of the bytes.
+static void hide_unused_sections(Elf *elf)
+{
+    static const char *const unused[] = {".debug_loc", ".debug_mac", ".debug_frame", ".debug_pub",
+                                         ".debug_aranges"};
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name = name_of_section(elf, section, &header);
+        for (size_t i = 0; i < ARRAY_LENGTH(unused); i++) {
+            if (span_starts_with(span_of(name), unused[i])) {
+                header.sh_type = SHT_NOBITS;
+                gelf_update_shdr(section, &header);
+            }
+        }
+    }
+}
+
 static Dwarf *open_dwarf(Elf *elf)
 {
+    hide_unused_sections(elf);
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     if (!dwarf)
         return NULL;

@@ -4,6 +4,10 @@
 #include "base/cursor.h"
 #include "symbols/plt.h"
 
+#include <sys/stat.h>
+
+enum { LARGEST_EARLY_FILE = 16 << 20 };
+
 struct symbol_table {
     Elf *elf;
     Elf_Data *entries;
@@ -111,17 +115,58 @@ const struct symbol_index *module_symbols(struct module *module)
     return &module->index;
 }
 
-struct debug_info *module_open_debug_info(struct module *module)
+static bool find_dwarf(struct module *module, struct elf_file *file)
 {
-    module_symbols(module); // finds the debug file
-    struct elf_file *file = module->debug_file ? module->debug_file : module->file;
-    struct elf_file **shared = &module->shared_debug_file;
     GElf_Shdr header;
     // Left to itself, libdw would open whatever path the file names, outside the target's root.
-    if (!elf_file_find_section(file, ".debug_info", &header) ||
-        (!*shared && !debug_file_find_shared(file, &module->debug_search, shared)))
+    return elf_file_find_section(file, ".debug_info", &header) &&
+           (module->shared_debug_file ||
+            debug_file_find_shared(file, &module->debug_search, &module->shared_debug_file));
+}
+
+static void *open_early(void *elf)
+{
+    return debug_info_create(elf, NULL);
+}
+
+void module_open_debug_info_early(struct module *module)
+{
+    // The thread has the file to itself, once its names have been read.
+    module_symbols(module);
+    struct elf_file *file = module->debug_file;
+    struct stat status;
+    if (!module->has_opener && file && fstat(file->fd, &status) == 0 &&
+        status.st_size <= LARGEST_EARLY_FILE && find_dwarf(module, file) &&
+        !module->shared_debug_file)
+        module->has_opener = pthread_create(&module->opener, NULL, open_early, file->elf) == 0;
+}
+
+static struct debug_info *join_opener(struct module *module)
+{
+    void *info = NULL;
+    if (module->has_opener)
+        pthread_join(module->opener, &info);
+    module->has_opener = false;
+    return info;
+}
+
+struct debug_info *module_open_debug_info(struct module *module)
+{
+    if (module->has_opener)
+        return join_opener(module);
+    module_symbols(module); // finds the debug file
+    struct elf_file *file = module->debug_file ? module->debug_file : module->file;
+    if (!find_dwarf(module, file))
         return NULL;
-    return debug_info_create(file->elf, *shared ? (*shared)->elf : NULL);
+    return debug_info_create(file->elf,
+                             module->shared_debug_file ? module->shared_debug_file->elf : NULL);
+}
+
+void module_lose_root(struct module *module)
+{
+    if (module->is_loaded && !module->has_opener)
+        find_dwarf(module, module->debug_file ? module->debug_file : module->file);
+    module->debug_search.root_fd = -1;
 }
 
 // Nearly every search is for a name that is not there, which the names alone show quickly.
@@ -176,6 +221,7 @@ void module_destroy(struct module *module)
 {
     if (!module)
         return;
+    debug_info_destroy(join_opener(module));
     symbol_index_deinit(&module->index);
     interner_deinit(&module->made_names);
     elf_file_destroy(module->debug_file);

@@ -7,6 +7,8 @@
 #include "symbols/debug_info.h"
 #include "symbols/symbol_index.h"
 
+#include <pthread.h>
+
 struct module {
     char *path;
     struct elf_file *file;
@@ -16,6 +18,9 @@ struct module {
     struct elf_file *debug_file, *shared_debug_file; // may be NULL
     struct symbol_index index;
     struct interner made_names;
+
+    pthread_t opener; // of its DWARF
+    bool has_opener;
 };
 
 // Takes over `file`, also on failure.
@@ -25,6 +30,11 @@ void module_destroy(struct module *module);
 const struct symbol_index *module_symbols(struct module *module);
 // NULL if the module has no DWARF. The caller destroys it, before the module.
 struct debug_info *module_open_debug_info(struct module *module);
+// Starts on that in the background, if the DWARF is in a small file of its own. Those are usually
+// compressed.
+void module_open_debug_info_early(struct module *module);
+// Opens what it may still need from `debug_search.root_fd`, which is about to be closed.
+void module_lose_root(struct module *module);
 // The address of a symbol that the module exports, or 0. This does not load the other names.
 uint64_t module_find_export(const struct module *module, const char *name);
 // The same, but it need not be exported.

@@ -1,13 +1,9 @@
 #include "symbols/symbol_index.h"
 
+#include "base/sort.h"
+
 // Assembly code nests symbols, so the one that covers an address may be a few places back.
 enum { NESTING_SEARCHED = 8 };
-
-static int by_address(const void *left, const void *right)
-{
-    const struct symbol *a = left, *b = right;
-    return COMPARE(a->address, b->address);
-}
 
 static bool is_better_name(const struct symbol *a, const struct symbol *b)
 {
@@ -31,7 +27,7 @@ void symbol_index_deinit(struct symbol_index *index)
 
 void symbol_index_sort(struct symbol_index *index)
 {
-    vec_sort(&index->symbols, by_address);
+    vec_sort_by(&index->symbols, address);
     size_t kept = 0;
     vec_each (symbol, &index->symbols) {
         struct symbol *previous = kept ? &index->symbols.items[kept - 1] : NULL;
@@ -52,7 +48,7 @@ void symbol_index_sort(struct symbol_index *index)
 
 void symbol_index_merge(struct symbol_index *index, struct symbol_index *added)
 {
-    vec_sort(&added->symbols, by_address);
+    vec_sort_by(&added->symbols, address);
     size_t old = index->symbols.count, new = added->symbols.count;
     if (!vec_reserve(&index->symbols, old + new))
         return;

@@ -33,20 +33,26 @@ static void add_row(void *context, uint64_t address, const struct frame_rule *ru
     builder->at_function_start = false;
 }
 
+void unwind_table_init_listed(struct unwind_table *table, struct eh_frame_reader *reader,
+                              const struct eh_frame_fde *functions, size_t count)
+{
+    *table = (struct unwind_table){.base = count ? functions->start : 0};
+    for (size_t i = 0; i < count; i++) {
+        const struct eh_frame_fde *fde = &functions[i];
+        if (fde->start + fde->size - table->base > UINT32_MAX)
+            continue;
+        eh_frame_run(reader, fde, add_row, &(struct builder){table, true});
+        put_row(table, fde->start + fde->size, 0, false);
+    }
+}
+
 void unwind_table_init(struct unwind_table *table, struct eh_frame section, uint64_t start,
                        uint64_t size)
 {
-    *table = (struct unwind_table){0};
     struct eh_frame_reader reader = {.section = section};
     eh_frame_fdes functions = {0};
     eh_frame_list(&reader, start, size, &functions);
-    table->base = functions.count ? functions.items[0].start : 0;
-    vec_each (fde, &functions) {
-        if (fde->start + fde->size - table->base > UINT32_MAX)
-            continue;
-        eh_frame_run(&reader, fde, add_row, &(struct builder){table, true});
-        put_row(table, fde->start + fde->size, 0, false);
-    }
+    unwind_table_init_listed(table, &reader, functions.items, functions.count);
     vec_deinit(&functions);
 }
 

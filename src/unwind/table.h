@@ -20,6 +20,9 @@ struct unwind_table {
 // Builds the rows of those functions in `section` that start in [start, start + size).
 void unwind_table_init(struct unwind_table *table, struct eh_frame section, uint64_t start,
                        uint64_t size);
+// The same for `count` functions that the reader has listed.
+void unwind_table_init_listed(struct unwind_table *table, struct eh_frame_reader *reader,
+                              const struct eh_frame_fde *functions, size_t count);
 // For a table that is built by hand, from zeros and a `base`, in order. NULL starts a gap.
 void unwind_table_add(struct unwind_table *table, uint64_t address, const struct frame_rule *rule);
 void unwind_table_deinit(struct unwind_table *table);

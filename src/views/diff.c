@@ -2,32 +2,44 @@
 
 #include <math.h>
 
+// From 1, or 0 when memory runs out.
+static uint32_t number_change(struct diff *diff, const struct selection *selection,
+                              struct label function)
+{
+    CLEANUP(label_text_deinit) struct label_text text = {0};
+    label_describe(selection, function, &text);
+    uint32_t name = interner_add(&diff->names, buffer_span(&text.name));
+    return name <= diff->changes.count || vec_push(&diff->changes, (struct change){.name = name})
+               ? name
+               : 0;
+}
+
 // Functions of one name count as one, so a stack that passes through two of them counts once.
 static void add_side(struct diff *diff, int side)
 {
     const struct selection *selection = diff->sides[side];
-    CLEANUP(label_text_deinit) struct label_text text = {0};
-    CLEANUP(map_deinit) struct map names = {0}, last_traces = {0};
-    label_list labels = {0};
-    for (size_t number = 1; number <= selection->traces.count; number++) {
-        const struct trace *trace = &selection->traces.items[number - 1];
-        labels_of_frames(selection, trace, &labels);
-        for (size_t i = diff->options.by_total ? 0 : MAX(labels.count, 1) - 1; i < labels.count;
-             i++) {
-            uint32_t name = (uint32_t)map_get(&names, labels.items[i].id);
-            if (!name) {
-                label_describe(selection, labels.items[i], &text);
-                name = interner_add(&diff->names, buffer_span(&text.name));
-                map_set(&names, labels.items[i].id, name);
+    const struct profile *profile = selection->profile;
+    CLEANUP(frame_labels_deinit) struct frame_labels frames;
+    AUTO_FREE uint32_t *numbers = memory_zeroed(profile->functions.count, sizeof *numbers);
+    AUTO_FREE const struct trace **last_traces =
+        memory_zeroed(diff->changes.count + profile->functions.count + 1, sizeof(struct trace *));
+    if (!frame_labels_init(&frames, selection, LABEL_FUNCTION) || !numbers || !last_traces)
+        return;
+    vec_each (trace, &selection->traces) {
+        for (uint32_t stack = trace->stack; stack;
+             stack = diff->options.by_total ? profile->stacks.items[stack].caller : 0) {
+            struct label_range range = frame_labels_of(&frames, stack);
+            range.end = diff->options.by_total ? range.end : MIN(range.end, range.start + 1);
+            for (uint32_t i = range.start; i < range.end; i++) {
+                uint32_t *number = &numbers[frames.labels.items[i].id];
+                *number =
+                    *number ? *number : number_change(diff, selection, frames.labels.items[i]);
+                if (*number && last_traces[*number] != trace)
+                    amount_add(&diff->changes.items[*number - 1].amounts[side], trace->amount);
+                last_traces[*number] = trace;
             }
-            if (name > diff->changes.count)
-                vec_push(&diff->changes, (struct change){.name = name});
-            if (name && name <= diff->changes.count && map_get(&last_traces, name) != number)
-                amount_add(&diff->changes.items[name - 1].amounts[side], trace->amount);
-            map_set(&last_traces, name, number);
         }
     }
-    vec_deinit(&labels);
 }
 
 // Shares are binomial. Time is a Poisson count of samples, each of its run's mean weight.

@@ -134,29 +134,49 @@ static bool index_profile(struct selection *selection)
     return true;
 }
 
-static void add_sample(struct selection *selection, struct map *rows,
+// A stack is nearly always seen in one way only. Its further traces are in a map.
+struct trace_index {
+    uint32_t *first_by_stack; // from 1
+    struct map others;
+};
+
+static bool is_trace_of(const struct trace *trace, const struct profile_sample *sample)
+{
+    return trace->stack == sample->stack && trace->thread == sample->thread &&
+           trace->end == sample->end && trace->state == sample->state;
+}
+
+static struct trace *trace_of(struct selection *selection, struct trace_index *index,
+                              const struct profile_sample *sample)
+{
+    uint32_t *first = &index->first_by_stack[sample->stack];
+    uint64_t key = map_pair_key(sample->stack, sample->thread);
+    for (uint64_t number = *first; number;
+         number = map_get(&index->others, key += 0x9e3779b97f4a7c15)) {
+        if (is_trace_of(&selection->traces.items[number - 1], sample))
+            return &selection->traces.items[number - 1];
+    }
+    if (!vec_push(
+            &selection->traces,
+            (struct trace){sample->thread, sample->stack, sample->end, sample->state, {0, 0}}))
+        return NULL;
+    if (*first)
+        map_set(&index->others, key, selection->traces.count);
+    else
+        *first = (uint32_t)selection->traces.count;
+    return vec_last(&selection->traces);
+}
+
+static void add_sample(struct selection *selection, struct trace_index *index,
                        const struct profile_sample *sample)
 {
-    // The same thread and stack seldom end in two ways. When they do, the next key is taken.
-    uint64_t key = map_pair_key(sample->stack, sample->thread), row;
-    for (; (row = map_get(rows, key)); key += 0x9e3779b97f4a7c15) {
-        const struct trace *trace = &selection->traces.items[row - 1];
-        if (trace->stack == sample->stack && trace->thread == sample->thread &&
-            trace->end == sample->end && trace->state == sample->state)
-            break;
-    }
-    if (!row) {
-        if (!vec_push(
-                &selection->traces,
-                (struct trace){sample->thread, sample->stack, sample->end, sample->state, {0, 0}}))
-            return;
-        row = selection->traces.count;
-        map_set(rows, key, row);
-    }
+    struct trace *trace = trace_of(selection, index, sample);
+    if (!trace)
+        return;
     struct amount amount = {sample_count_of(sample), sample->weight};
     if (sample->state == SAMPLE_OFF_CPU)
         amount_add(&selection->off_cpu, amount);
-    amount_add(&selection->traces.items[row - 1].amount, amount);
+    amount_add(&trace->amount, amount);
     amount_add(&selection->total, amount);
 }
 
@@ -191,12 +211,15 @@ bool selection_take(const struct selection *selection, const struct profile_samp
 
 static void add_samples(struct selection *selection)
 {
-    CLEANUP(map_deinit) struct map rows = {0};
+    struct trace_index index = {.first_by_stack = memory_zeroed(selection->profile->stacks.count,
+                                                                sizeof *index.first_by_stack)};
     struct profile_sample part;
     profile_each (sample, &selection->profile->samples) {
-        if (selection_take(selection, sample, &part))
-            add_sample(selection, &rows, &part);
+        if (index.first_by_stack && selection_take(selection, sample, &part))
+            add_sample(selection, &index, &part);
     }
+    free(index.first_by_stack);
+    map_deinit(&index.others);
 }
 
 bool selection_init(struct selection *selection, const struct profile *profile,
