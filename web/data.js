@@ -26,22 +26,50 @@ function unpack(name) {
   return new Response(new Response(bytes).body?.pipeThrough(new DecompressionStream('gzip')));
 }
 
+/** @param {Uint8Array} bytes */
+function countNumbers(bytes) {
+  let count = bytes.length;
+  for (let i = 0; i < bytes.length; i++) count -= bytes[i] >> 7;
+  return count;
+}
+
+/**
+ * @param {Uint32Array[]} columns
+ * @param {Uint8Array} bytes
+ */
+function fillColumns(columns, bytes) {
+  const above = new Int32Array(columns.length);
+  for (let row = 0, at = 0; at < bytes.length; row++) {
+    for (let column = 0; column < columns.length; column++) {
+      let bits = bytes[at] & 0x7f;
+      for (let shift = 7; bytes[at++] & 0x80; shift += 7) bits |= (bytes[at] & 0x7f) << shift;
+      columns[column][row] = above[column] += (bits >>> 1) ^ -(bits & 1);
+    }
+  }
+}
+
+/**
+ * @param {Uint32Array} values
+ * @param {Uint32Array} rows
+ */
+function pick(values, rows) {
+  const picked = new Uint32Array(rows.length);
+  for (let i = 0; i < rows.length; i++) picked[i] = values[rows[i]];
+  return picked;
+}
+
 /**
  * @template {string} Column
  * @param {string} name
  * @param {Column[]} columns
  */
 async function loadTable(name, columns) {
-  const words = new Uint32Array(await unpack(name).arrayBuffer());
-  const count = words.length / columns.length;
-  const loaded = /** @type {Record<Column, Uint32Array>} */ ({});
-  columns.forEach((column, index) => {
-    const values = (loaded[column] = new Uint32Array(count));
-    for (let row = 0, width = columns.length; row < count; row++) {
-      values[row] = words[row * width + index];
-    }
-  });
-  return { ...loaded, count };
+  const bytes = new Uint8Array(await unpack(name).arrayBuffer());
+  const count = countNumbers(bytes) / columns.length;
+  const values = columns.map(() => new Uint32Array(count));
+  fillColumns(values, bytes);
+  const loaded = Object.fromEntries(columns.map((column, index) => [column, values[index]]));
+  return { .../** @type {Record<Column, Uint32Array>} */ (loaded), count };
 }
 
 async function loadProfile() {
@@ -60,8 +88,8 @@ async function loadProfile() {
     samples: { ...samples, weight: new Float32Array(samples.weightBits.buffer) },
     nodes: {
       ...nodes,
-      function: nodes.frame.map((frame) => frames.function[frame]),
-      category: nodes.frame.map((frame) => frames.category[frame]),
+      function: pick(frames.function, nodes.frame),
+      category: pick(frames.category, nodes.frame),
     },
     frames,
     locations,

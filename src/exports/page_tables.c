@@ -1,11 +1,33 @@
-// The page's large tables, as rows of 32-bit numbers, and its summary, as JSON.
+// The page's large tables, and its summary, which is JSON.
 #include "base/clock.h"
 #include "exports/page.h"
 #include "views/health.h"
 #include "views/json.h"
 
-#define WRITE_ROW(stream, ...)                                                                     \
-    fwrite((const uint32_t[]){__VA_ARGS__}, sizeof((const uint32_t[]){__VA_ARGS__}), 1, stream)
+enum { MOST_COLUMNS = 6 };
+
+// A table is rows of 32-bit numbers. Each is written as its difference from the one above it, with
+// the sign in the lowest bit, in ULEB128.
+struct table {
+    FILE *stream;
+    uint32_t above[MOST_COLUMNS];
+};
+
+static void write_row(struct table *table, const uint32_t *row, size_t count)
+{
+    for (size_t column = 0; column < count; column++) {
+        uint32_t difference = row[column] - table->above[column];
+        uint32_t bits = difference << 1 ^ -(difference >> 31);
+        for (; bits >= 0x80; bits >>= 7)
+            putc_unlocked((uint8_t)(bits | 0x80), table->stream);
+        putc_unlocked((uint8_t)bits, table->stream);
+        table->above[column] = row[column];
+    }
+}
+
+#define WRITE_ROW(table, ...)                                                                      \
+    write_row(table, (const uint32_t[]){__VA_ARGS__},                                              \
+              ARRAY_LENGTH(((const uint32_t[]){__VA_ARGS__})))
 
 static uint32_t bits_of(float number)
 {
@@ -16,10 +38,11 @@ static uint32_t bits_of(float number)
 
 void page_write_samples(FILE *stream, struct page *page)
 {
+    struct table table = {.stream = stream};
     struct profile_sample part;
     profile_each (sample, &page->profile->samples) {
         if (selection_take(page->selection, sample, &part))
-            WRITE_ROW(stream, (uint32_t)((part.time - MIN(part.time, page->start)) / page->tick),
+            WRITE_ROW(&table, (uint32_t)((part.time - MIN(part.time, page->start)) / page->tick),
                       part.thread << 1 | (part.state == SAMPLE_OFF_CPU),
                       call_graph_add(&page->graph, part.stack, part.end), part.repeats,
                       bits_of((float)part.weight));
@@ -28,8 +51,9 @@ void page_write_samples(FILE *stream, struct page *page)
 
 void page_write_nodes(FILE *stream, struct page *page)
 {
+    struct table table = {.stream = stream};
     vec_each (node, &page->graph.nodes)
-        WRITE_ROW(stream, node->caller, node->frame);
+        WRITE_ROW(&table, node->caller, node->frame);
 }
 
 // The marks of stacks that are not complete are numbered after the functions.
@@ -41,9 +65,10 @@ static uint32_t function_number(const struct page *page, struct label label)
 
 void page_write_frames(FILE *stream, struct page *page)
 {
+    struct table table = {.stream = stream};
     vec_each (call, &page->graph.frames) {
         const struct profile_frame *frame = &page->profile->frames.items[call->frame];
-        WRITE_ROW(stream, function_number(page, call->label), frame->code,
+        WRITE_ROW(&table, function_number(page, call->label), frame->code,
                   (uint32_t)(frame->offset - (frame->flags & FRAME_IS_RETURN_ADDRESS)),
                   call->location, call->category, call->is_innermost);
     }
@@ -51,8 +76,9 @@ void page_write_frames(FILE *stream, struct page *page)
 
 void page_write_locations(FILE *stream, struct page *page)
 {
+    struct table table = {.stream = stream};
     vec_each (location, &page->profile->locations)
-        WRITE_ROW(stream, location->function, location->file, location->line, location->caller);
+        WRITE_ROW(&table, location->function, location->file, location->line, location->caller);
 }
 
 static void write_function(struct json *json, const struct page *page, struct label label,

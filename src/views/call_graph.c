@@ -2,8 +2,13 @@
 
 bool call_graph_init(struct call_graph *graph, const struct selection *selection)
 {
-    *graph = (struct call_graph){.selection = selection};
-    return vec_push(&graph->frames, (struct call_frame){.is_innermost = true}) &&
+    *graph = (struct call_graph){
+        .selection = selection,
+        .first_frames = memory_zeroed(selection->profile->frames.count, sizeof(uint32_t)),
+        .complete_nodes = memory_zeroed(selection->profile->stacks.count, sizeof(uint32_t)),
+    };
+    return graph->first_frames && graph->complete_nodes &&
+           vec_push(&graph->frames, (struct call_frame){.is_innermost = true}) &&
            vec_push(&graph->nodes, (struct call_node){0});
 }
 
@@ -12,8 +17,25 @@ void call_graph_deinit(struct call_graph *graph)
     vec_deinit(&graph->frames);
     vec_deinit(&graph->nodes);
     vec_deinit(&graph->path);
-    map_deinit(&graph->first_frames);
-    map_deinit(&graph->nodes_by_stack);
+    free(graph->first_frames);
+    free(graph->complete_nodes);
+    map_deinit(&graph->marked_nodes);
+}
+
+static uint32_t find_node(const struct call_graph *graph, enum stack_status status, uint32_t stack)
+{
+    return status == STACK_COMPLETE
+               ? graph->complete_nodes[stack]
+               : (uint32_t)map_get(&graph->marked_nodes, map_pair_key(status, stack));
+}
+
+static void keep_node(struct call_graph *graph, enum stack_status status, uint32_t stack,
+                      uint32_t node)
+{
+    if (status == STACK_COMPLETE)
+        graph->complete_nodes[stack] = node;
+    else
+        map_set(&graph->marked_nodes, map_pair_key(status, stack), node);
 }
 
 static uint32_t add_frames(struct call_graph *graph, uint32_t frame)
@@ -47,7 +69,7 @@ static uint32_t add_mark(struct call_graph *graph, enum stack_status status)
     struct call_frame mark = {{LABEL_STATUS, status, false}, .is_innermost = true};
     uint32_t frame = profile_append(&graph->frames, mark);
     uint32_t node = profile_append(&graph->nodes, (struct call_node){0, frame});
-    map_set(&graph->nodes_by_stack, map_pair_key(status, 0), node);
+    keep_node(graph, status, 0, node);
     return node;
 }
 
@@ -57,23 +79,19 @@ uint32_t call_graph_add(struct call_graph *graph, uint32_t stack, unsigned end)
     enum stack_status status = stack_status_of(end);
     uint32_t node;
     graph->path.count = 0;
-    for (;
-         !(node = (uint32_t)map_get(&graph->nodes_by_stack, map_pair_key(status, stack))) && stack;
-         stack = stacks[stack].caller)
+    for (; !(node = find_node(graph, status, stack)) && stack; stack = stacks[stack].caller)
         vec_push(&graph->path, stack);
     if (!node && status != STACK_COMPLETE)
         node = add_mark(graph, status);
     while (graph->path.count) {
         stack = graph->path.items[--graph->path.count];
-        uint32_t frame = (uint32_t)map_get(&graph->first_frames, stacks[stack].frame);
-        if (!frame) {
-            frame = add_frames(graph, stacks[stack].frame);
-            map_set(&graph->first_frames, stacks[stack].frame, frame);
-        }
+        uint32_t *first = &graph->first_frames[stacks[stack].frame];
+        *first = *first ? *first : add_frames(graph, stacks[stack].frame);
+        uint32_t frame = *first;
         do
             node = profile_append(&graph->nodes, (struct call_node){node, frame});
         while (!graph->frames.items[frame++].is_innermost);
-        map_set(&graph->nodes_by_stack, map_pair_key(status, stack), node);
+        keep_node(graph, status, stack, node);
     }
     return node;
 }

@@ -23,7 +23,9 @@ struct call_graph {
     const struct selection *selection;
     VEC(struct call_frame) frames; // those that share a frame are together, outermost first
     VEC(struct call_node) nodes;
-    struct map first_frames, nodes_by_stack;
+    uint32_t *first_frames;   // by the profile's frame
+    uint32_t *complete_nodes; // by stack
+    struct map marked_nodes;  // by status and stack
     VEC(uint32_t) path;
 };
 

@@ -1,5 +1,6 @@
 #include "base/cursor.h"
 #include "base/interner.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "unit.h"
 
@@ -85,4 +86,29 @@ TEST(percentages_never_round_to_all_or_nothing)
     assert_string_equal(text_percent(1, 100000).text, "<0.1%");
     assert_string_equal(text_percent(0, 0).text, "0.0%");
     assert_string_equal(text_count(1234567).text, "1,234,567");
+}
+
+TEST(sorting_by_a_field_orders_tables_of_any_size)
+{
+    struct item {
+        uint32_t number;
+        uint64_t key;
+    };
+    uint64_t seed = 1;
+    for (uint32_t count = 0; count < 20000; count = 3 * count + 1) {
+        VEC(struct item) items = {0};
+        VEC(uint64_t) keys = {0};
+        for (uint32_t i = 0; i < count; i++) {
+            vec_push(&keys, next_random(&seed, 8) << 61 | next_random(&seed, 5000));
+            vec_push(&items, (struct item){i, keys.items[i]});
+        }
+        vec_sort_by(&items, key);
+        vec_each (item, &items) {
+            assert_true(item == items.items || item[-1].key <= item->key);
+            assert_int_equal(item->key, keys.items[item->number]);
+            keys.items[item->number] = UINT64_MAX; // so that none may come twice
+        }
+        vec_deinit(&items);
+        vec_deinit(&keys);
+    }
 }
