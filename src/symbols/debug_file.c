@@ -40,6 +40,27 @@ static struct elf_file *try_path(const struct wanted *wanted, int root_fd, char 
     return NULL;
 }
 
+// Only what is there already: a download would hold up the recording for as long as it takes.
+static struct elf_file *find_in_debuginfod_cache(const struct wanted *wanted, const char *hex)
+{
+    static const struct {
+        const char *variable, *below;
+    } caches[] = {
+        {"DEBUGINFOD_CACHE_PATH", ""},
+        {"XDG_CACHE_HOME", "/debuginfod_client"},
+        {"HOME", "/.cache/debuginfod_client"},
+        {"HOME", "/.debuginfod_client_cache"},
+    };
+    struct elf_file *file = NULL;
+    for (size_t i = 0; !file && i < ARRAY_LENGTH(caches); i++) {
+        const char *directory = getenv(caches[i].variable);
+        if (directory && *directory)
+            file = try_path(wanted, AT_FDCWD,
+                            memory_format("%s%s/%s/debuginfo", directory, caches[i].below, hex));
+    }
+    return file;
+}
+
 static struct elf_file *find_by_build_id(const struct wanted *wanted,
                                          const struct debug_search *search)
 {
@@ -63,7 +84,7 @@ static struct elf_file *find_by_build_id(const struct wanted *wanted,
                 wanted, places[i].root_fd,
                 memory_format("%s/.build-id/%.2s/%s.debug", places[i].directory, hex, hex + 2));
     }
-    return file;
+    return file ? file : find_in_debuginfod_cache(wanted, hex);
 }
 
 static struct elf_file *find_by_link(const struct elf_file *binary, const char *binary_path,

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import cpu_seconds, wait_until
+from harness import cpu_seconds, need, wait_until
 
 SPLIT = {"hot": 0.75, "cold": 0.25}
 
@@ -49,14 +49,33 @@ def test_debuglink(js, has_build_id, is_right_file):
     assert (profile.report["named"] > 0.9 * profile.total) == is_right_file
 
 
+def build_id_of(program):
+    notes = subprocess.check_output(["readelf", "-n", program], text=True)
+    return re.search(r"Build ID: (\w+)", notes)[1]
+
+
 def test_debug_file_by_build_id(js):
     program, debug = split_off_debug_file(js)
-    notes = subprocess.check_output(["readelf", "-n", program], text=True)
-    build_id = re.search(r"Build ID: (\w+)", notes)[1]
+    build_id = build_id_of(program)
     place = js.directory / "debug/.build-id" / build_id[:2]
     place.mkdir(parents=True)
     debug.rename(place / f"{build_id[2:]}.debug")
     js.record(program, "split", 0.3, options=["--debug-dir", "debug"]).assert_shares(SPLIT)
+
+
+@pytest.mark.parametrize("variable", [None, "XDG_CACHE_HOME", "DEBUGINFOD_CACHE_PATH"])
+def test_debug_file_that_debuginfod_fetched(js, variable):
+    need("debuginfod-find")
+    program, debug = split_off_debug_file(js)
+    served = js.directory / "server/buildid" / build_id_of(program)
+    served.mkdir(parents=True)
+    debug.rename(served / "debuginfo")
+    js.environment["DEBUGINFOD_URLS"] = f"file://{js.directory}/server"
+    if variable:
+        js.environment[variable] = str(js.directory / "elsewhere")
+    assert js.record(program, "split", 0.1).count("hot") == 0
+    js.finish(js.spawn("debuginfod-find", "debuginfo", program))
+    js.record(program, "split", 0.3).assert_shares(SPLIT)
 
 
 def test_attach_to_a_binary_that_was_replaced(js):
