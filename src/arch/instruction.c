@@ -37,12 +37,14 @@ static bool recall(struct span code, uint64_t address, struct instruction *instr
         const struct form *form = place_of(head);
         if (form->head != head)
             continue;
+        if (form->size > code.size)
+            return false;
         *instruction =
             (struct instruction){form->kind, form->size, form->operand, form->written, .target = 0};
         if (form->has_target)
             instruction->target =
                 address + form->size + read_distance(&bytes, form->size - bytes.offset);
-        return form->size <= code.size;
+        return true;
     }
     return false;
 }

@@ -40,7 +40,8 @@ struct instruction {
     uint64_t slot;     // where an indirect call or jump finds its target, if that is fixed; else 0
 };
 
-// `code` begins at `address`. False if it does not begin with a whole, valid instruction.
+// `code` begins at `address`. False if it does not begin with a whole, valid instruction, and
+// `*instruction` is then left as it was.
 bool instruction_decode(struct span code, uint64_t address, struct instruction *instruction);
 // Whether some call instruction ends exactly where `code` ends.
 bool instruction_ends_with_call(struct span code);

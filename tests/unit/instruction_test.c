@@ -3,12 +3,10 @@
 
 static void assert_same_as_afresh(struct span code, uint64_t address)
 {
-    struct instruction found, expected;
+    struct instruction found = {0}, expected = {0};
     uint8_t head_size;
     bool is_valid = decoder_decode(code, address, &expected, &head_size);
     assert_int_equal(instruction_decode(code, address, &found), is_valid);
-    if (!is_valid)
-        return;
     assert_int_equal(found.kind, expected.kind);
     assert_int_equal(found.size, expected.size);
     assert_int_equal(found.operand, expected.operand);
