@@ -188,7 +188,9 @@ def test_without_stacks_it_says_so(js):
 
 
 def test_a_file_that_is_cut_short_keeps_its_first_part(js):
-    record_jit(js, [*MONO, "-g"])
+    # perf writes one CPU's records after another's, so only on one are they in order of time.
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0)), js.program("testjit"), "seconds=0.3"]
+    record(js, [*CLOCK, *MONO, "-g"], *pinned)
     whole = imported(js).total
     path = js.directory / "perf.data"
     os.truncate(path, path.stat().st_size // 2 + 1)
