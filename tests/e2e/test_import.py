@@ -33,14 +33,28 @@ def imported(js, *arguments):
     return js.load()
 
 
-def perfs_counts(js, path):
+def perfs_counts(js, path, level="."):
     options = ["--stdio", "-n", "-g", "none", "--no-children", "--no-inline", "--sort", "sym"]
     counts = Counter()
     for count, name in re.findall(
-        r"% +(\d+) +\[.\] (\S+)", perf(js, "report", "-i", path, *options)
+        rf"% +(\d+) +\[{level}\] (\S+)", perf(js, "report", "-i", path, *options)
     ):
         counts[name] += int(count)
     return counts
+
+
+def by_kernel_address(counts):
+    """Of several names for one function, such as memset and __memset, perf prefers another."""
+    with open("/proc/kallsyms") as listing:
+        # What modules and BPF programs add comes and goes, and has a fourth field.
+        rows = [row for row in map(str.split, listing) if len(row) == 3]
+    # A clone, such as name.isra.0, counts as its function.
+    addresses = {name.split(".")[0]: address for address, _, name in rows}
+    merged = Counter()
+    for name, count in counts.items():
+        if address := addresses.get(name.split(".")[0]):
+            merged[address] += count
+    return +merged
 
 
 def assert_split(profile):
@@ -70,13 +84,15 @@ def test_counts_agree_with_perfs(js, options):
         ours[function["name"]] += function["self"]
     assert sum(theirs.values()) == profile.total
     assert all(ours[name] == theirs[name] for name in ("hot", "cold", "calls_hot", "call", "split"))
-    if os.geteuid() == 0:
-        in_kernel = [
-            f["name"] for f in profile.report["functions"] if f["kind"] == "kernel" and f["self"]
-        ]
-        assert len([name for name in in_kernel if ours[name] == theirs[name]]) > 0.8 * len(
-            in_kernel
-        )
+
+
+def test_counts_in_the_kernel_agree_with_perfs(js, root_only):
+    record(js, [*CLOCK, "-g"], js.program("native"), "faults_pages", 0.3)
+    ours = Counter()
+    for function in imported(js).report["functions"]:
+        ours[function["name"]] += function["self"] * (function["kind"] == "kernel")
+    theirs = by_kernel_address(perfs_counts(js, "perf.data", level="k"))
+    assert by_kernel_address(ours) == theirs and theirs.total() > 200
 
 
 def test_node(js, one_build):

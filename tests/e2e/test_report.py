@@ -1,6 +1,7 @@
 import os
 import pty
 import re
+from collections import Counter
 
 import pytest
 from harness import assert_share
@@ -38,11 +39,11 @@ def test_trees_run_in_opposite_directions(js):
 
 def test_json_tree_agrees_with_folded_stacks(js):
     profile = js.record(js.program("native"), "split", 0.3)
-    path, stacks = [], {}
+    path, stacks = [], Counter()
     for node in js.json("report", "--top-down")["top_down"]:
         path[node["depth"] :] = [node["name"]]
         if node["self"]:
-            stacks[("native", *path)] = node["self"]
+            stacks[("native", *path)] += node["self"]
     assert stacks == profile.stacks
 
 
