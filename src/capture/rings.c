@@ -87,9 +87,21 @@ static enum attempt open_rings(struct rings *rings)
     return attempt;
 }
 
+// The helper lends its priority to a thread that was preempted while it held the lock.
+static void init_lock(pthread_mutex_t *lock)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+    if (pthread_mutex_init(lock, &attributes) != 0)
+        pthread_mutex_init(lock, NULL);
+    pthread_mutexattr_destroy(&attributes);
+}
+
 bool rings_init(struct rings *rings, size_t wanted_size, struct error *error)
 {
-    *rings = (struct rings){.helper_stop_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *rings = (struct rings){.helper_stop_fd = -1};
+    init_lock(&rings->lock);
     for (rings->size = wanted_size; rings->size >= SMALLEST_RING; rings->size /= 2) {
         enum attempt attempt = open_rings(rings);
         int number = errno;
@@ -195,12 +207,26 @@ static void *keep_rings_clear(void *context)
     return NULL;
 }
 
+// Growing it later would wait for the lock on the address space, which a starved thread may hold.
+// Its pages cost nothing until they are used.
+static void reserve_backlog(struct buffer *backlog)
+{
+    backlog->items = malloc(LARGEST_BACKLOG);
+    backlog->capacity = backlog->items ? LARGEST_BACKLOG : 0;
+}
+
 void rings_start_helper(struct rings *rings)
 {
+    reserve_backlog(&rings->backlog);
+    reserve_backlog(&rings->batch);
     // Without it recording still works, and loses samples sooner.
     rings->helper_stop_fd = eventfd(0, EFD_CLOEXEC);
     if (rings->helper_stop_fd >= 0 && pthread_create(&rings->helper, NULL, keep_rings_clear, rings))
         io_close(&rings->helper_stop_fd);
+    // No nice value wins against thousands of busy threads. Without privileges this fails.
+    if (rings->helper_stop_fd >= 0)
+        pthread_setschedparam(rings->helper, SCHED_FIFO,
+                              &(struct sched_param){.sched_priority = 1});
 }
 
 uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context)
