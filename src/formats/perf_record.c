@@ -4,6 +4,7 @@
 #include "formats/kernel_sample.h"
 
 #include <linux/perf_event.h>
+#include <sys/mman.h>
 
 // Newer than the kernel headers that jitscope builds with.
 enum { READ_FORMAT_LOST = 1 << 4, BRANCH_COUNTERS = 1 << 19 };
@@ -203,7 +204,8 @@ static void parse_mapping(struct cursor *cursor, uint32_t type, uint16_t misc, s
         mapping->device |= cursor_u32(&identity);
         mapping->inode = cursor_u64(&identity);
     }
-    cursor_skip(cursor, 2 * sizeof(uint32_t)); // protection and flags
+    mapping->is_writable = cursor_u32(cursor) & PROT_WRITE;
+    cursor_skip(cursor, sizeof(uint32_t)); // flags
     mapping->path = cursor_string(cursor);
 }
 

@@ -59,6 +59,7 @@ struct event_mapping {
     uint64_t start, size, file_offset;
     uint64_t device, inode; // zero where the kernel gave a build id instead
     struct span build_id, path;
+    bool is_writable;
 };
 
 struct event {

@@ -7,7 +7,8 @@ bool proc_maps_parse_executable(struct span line, struct event_mapping *mapping)
     cursor_accept(&cursor, "-");
     mapping->size = cursor_hex(&cursor) - mapping->start;
     cursor_blanks(&cursor);
-    bool executable = span_contains(cursor_until(&cursor, ' '), "x");
+    struct span permissions = cursor_until(&cursor, ' ');
+    mapping->is_writable = span_contains(permissions, "w");
     mapping->file_offset = cursor_hex(&cursor);
     cursor_blanks(&cursor);
     mapping->device = cursor_hex(&cursor) << 32;
@@ -17,5 +18,5 @@ bool proc_maps_parse_executable(struct span line, struct event_mapping *mapping)
     mapping->inode = cursor_decimal(&cursor);
     cursor_blanks(&cursor);
     mapping->path = cursor_rest(&cursor);
-    return executable && !cursor.failed;
+    return span_contains(permissions, "x") && !cursor.failed;
 }

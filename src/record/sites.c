@@ -64,7 +64,9 @@ static void examine(struct site_finder *finder, struct site *site)
     finder->examined = site;
     site->has_call_check = false;
     site->examine_again_at = UINT64_MAX;
-    bool was_seen_unannounced = site->witness.size;
+    // Code in a module's memory has no witness, but was examined when it was located.
+    bool was_seen_unannounced =
+        site->witness.size || (site->function && site->binary && site->binary->module);
     site->witness = (struct witness){0};
     if (!site->binary && !site->function) {
         take_witness(finder, site);

@@ -312,7 +312,8 @@ static void add_mapping(struct tasks *tasks, struct process *process,
         process->feed.stream_list = file.binary->stream_list + mapping_bias(&added);
     if (file.binary && file.binary->runtime)
         meet_runtime(tasks, process, &added);
-    process->has_jit_memory |= !file.binary && !span_is(mapping->path, "[vsyscall]");
+    process->has_jit_memory |=
+        file.binary ? mapping->is_writable : !span_is(mapping->path, "[vsyscall]");
     mappings_add(&process->mappings, added);
     follow_descriptor(tasks, process, &added);
     if (process->has_jit_memory && !process->knows_descriptors) {

@@ -111,8 +111,17 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
+def stat_fields(pid):
+    """Those after the name."""
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+
+
+def state_of(pid):
+    return stat_fields(pid)[0]
+
+
 def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    fields = stat_fields(pid)
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
@@ -147,10 +156,10 @@ class Jitscope:
             shutil.copy(source if source.exists() else self.build / "tests" / name, path)
         return str(path)
 
-    def drop_privileges(self):
+    def drop_privileges(self, user=NOBODY):
         if os.geteuid() == 0:
             self.binary = Path(shutil.copy(self.binary, self.directory))
-            self.user = NOBODY
+            self.user = user
 
     def spawn(self, *command, **options):
         defaults = dict(cwd=self.directory, env=self.environment, text=True, errors="replace")

@@ -1,10 +1,11 @@
 """An address is named by what was there when it was sampled."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, SLOWNESS, assert_share, cpu_seconds, wait_until
+from harness import NOBODY, SLOWNESS, assert_share, child_of, cpu_seconds, state_of, wait_until
 
 SPLIT = {"hot": 0.75, "cold": 0.25}
 # A perf map has no times, so each change of name may be off by some milliseconds.
@@ -42,6 +43,19 @@ def test_names_that_come_at_exit(js, when, announce):
     profile.assert_shares(SPLIT)
     profile.assert_callers("calls_hot", "hot")
     assert profile.count("[unknown]") == 0
+
+
+@pytest.mark.parametrize("memory", ["shared", "data"])
+def test_code_that_is_gone_when_its_name_comes_keeps_its_rules(js, memory):
+    settings = ["announce=map", "when=buffered", "frames=plain", f"memory={memory}", "seconds=1"]
+    recorder = js.start("record", "-F", 500, "--unwind", "dwarf", js.program("testjit"), *settings)
+    target = child_of(recorder.pid)
+    wait_until(lambda: cpu_seconds(target) > 0.8)
+    recorder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: state_of(target) == "Z")
+    recorder.send_signal(signal.SIGCONT)
+    js.finish(recorder)
+    js.load().assert_callers("call", "calls_hot", "hot")
 
 
 def test_dump_is_found_by_its_magic_number(js):

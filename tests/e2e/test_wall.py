@@ -1,7 +1,7 @@
 """Time off the CPU, against what the program itself measured."""
 
 import pytest
-from harness import SLOWNESS, wait_until
+from harness import SLOWNESS, state_of, wait_until
 
 
 def record_naps(js, program, count, unwind=None):
@@ -64,7 +64,7 @@ def test_jit_frames_are_in_the_stack_of_a_wait(js, user):
 
 def test_a_thread_that_sleeps_throughout_an_attach_counts(js):
     target = js.spawn(js.program("native"), "naps", 1000, 1)
-    wait_until(lambda: open(f"/proc/{target.pid}/stat").read().split()[2] == "S")
+    wait_until(lambda: state_of(target.pid) == "S")
     js.run("record", "--wall", "-F", 1000, "-d", 1.3, "-p", target.pid)
     profile = js.load()
     seconds = profile.report["duration_ns"] / 1e9
