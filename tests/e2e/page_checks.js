@@ -8,7 +8,8 @@ const expected = JSON.parse(process.argv[3]);
 const { chromium } = require(expected.playwright);
 
 const ready = (page) => page.waitForSelector('body[aria-busy=false]');
-const fragment = (page) => new URLSearchParams(new URL(page.url()).hash.slice(1));
+// Not page.url(), which learns of a change some time later.
+const fragment = async (page) => new URLSearchParams(await page.evaluate(() => location.hash.slice(1)));
 const cells = (page, rows) =>
   page.$$eval(rows, (all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
 const selectedCount = async (page) =>
@@ -63,7 +64,7 @@ const checks = {
     assert.equal(await page.getAttribute('html', 'data-theme'), 'dark');
     await page.waitForSelector('#assembly tbody tr');
     for (let i = 0; i < 3; i++) await page.keyboard.press('Escape');
-    assert.equal(`${fragment(page)}`, 'theme=dark');
+    assert.equal(`${await fragment(page)}`, 'theme=dark');
 
     await page.keyboard.press('1');
     for (const key of ['Up', 'Up', 'Down', 'Right', 'Down']) await page.keyboard.press(`Arrow${key}`);
@@ -95,13 +96,13 @@ const checks = {
     await page.mouse.down();
     await page.mouse.move(x - 20, y + 40);
     await page.mouse.up();
-    assertNear(Number(fragment(page).get('to')), expected.half, expected.half / 200);
+    assertNear(Number((await fragment(page)).get('to')), expected.half, expected.half / 200);
     await page.evaluate((to) => (location.hash = `to=${to}`), expected.half);
     await page.reload();
     await ready(page);
     assertNear(await selectedCount(page), expected.early, 1);
     await page.press('#overview', 'ArrowRight');
-    assert.ok(Number(fragment(page).get('from')) > 0);
+    assert.ok(Number((await fragment(page)).get('from')) > 0);
     await page.click('#reset');
     await page.click(`#lanes button:has-text("${expected.thread.tid}")`);
     assert.equal(await selectedCount(page), expected.thread.self);
@@ -137,7 +138,7 @@ const checks = {
     await page.keyboard.press('2');
     assert.ok((await page.textContent('#functions')).includes(expected.name));
     assert.ok((await page.title()).includes('onerror'));
-    await page.goto(`${page.url()}&zoom=x.9e9&function=99999999&tab=<img>&threads=-1&sort=<i>`);
+    await page.goto(`file://${expected.page}#zoom=x.9e9&function=99999999&tab=<img>&threads=-1&sort=<i>`);
     assert.equal(await page.locator('img').count(), 0);
     assert.equal(await page.evaluate(() => window.broken), undefined);
   },

@@ -36,6 +36,12 @@ def ruby():
     return conda("ruby", "bin/ruby")
 
 
+def bun(js):
+    # On a busy machine, its compiler's thread would leave the callers interpreted, and so nameless.
+    js.environment["BUN_JSC_useConcurrentJIT"] = "0"
+    return [conda("bun", "bin/bun"), js.program("split.js")]
+
+
 def erlang(js, erl):
     js.finish(js.spawn(erl.with_name("erlc"), "-Werror", PROGRAMS / "split.erl"))
     return [erl, "-noshell", "+sbwt", "none", "-run", "split", "main"]
@@ -99,12 +105,7 @@ RUNTIMES = {
         "turbofan",
     ),
     # `drive` is interpreted for a while, and has no name until then.
-    "bun": Runtime(
-        lambda js: [conda("bun", "bin/bun"), js.program("split.js")],
-        "BUN_JSC_useJITDump=1",
-        ("callsHot", "hot"),
-        "ftl",
-    ),
+    "bun": Runtime(bun, "BUN_JSC_useJITDump=1", ("callsHot", "hot"), "ftl"),
     "python": Runtime(lambda js: [python(), js.program("split.py")], "PYTHONPERFSUPPORT=1"),
     "dotnet": Runtime(dotnet, "DOTNET_PerfMapEnabled=1", CSHARP, "OptimizedTier1"),
     "julia": Runtime(

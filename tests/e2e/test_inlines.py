@@ -67,6 +67,7 @@ def test_agrees_with_llvm_symbolizer(js, compiled, compiler, version):
 
 
 def test_inlined_calls_are_frames_that_can_be_folded_away(js):
+    js.drop_privileges()  # or the kernel's interrupts would take from the function's own samples
     profile = js.record(js.program("inlined"), 0.4)
     profile.assert_callers("main", "digest", "round_of", "mix", "square")
     assert profile.function("square")["inlined"] and not profile.function("digest")["inlined"]

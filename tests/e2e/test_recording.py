@@ -74,8 +74,9 @@ def test_without_root_kernel_time_is_left_out(js):
         assert "kernel was left out" in js.recording.stderr
 
 
-def test_with_no_locked_memory_to_spare(js):
-    js.drop_privileges()
+def test_with_no_locked_memory_to_spare(js, root_only):
+    # All of a user's recordings share one allowance, so no other test may run as this one.
+    js.drop_privileges(user=60000 + os.getpid() % 4000)
     script = 'ulimit -l 0; exec "$0" record "$1" split 0.5'
     js.finish(js.spawn("sh", "-c", script, js.binary, js.program("native")))
     js.load().assert_callers("main", "split", "calls_hot", "hot")
