@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from harness import TESTS, need
+from harness import TESTS, line_of, need
 from terminal import Terminal
 
 ROOT = TESTS.parent
@@ -30,10 +30,11 @@ def assert_profiles_node_and_java(js, prefix):
     js.binary = prefix / "bin/jitscope"
     js.record("node", js.program("split.js"), 0.2).assert_callers("drive", "callsHot", "hot")
     js.record("java", js.program("Work.java"), "split", 0.3)
-    assert js.json("annotate", "example.Work.hot")["versions"][0]["tier"].startswith("C")
-    assert (
-        "no line" not in js.run("annotate", "--lines", "example.Work.hot").stdout.split("\n\n")[1]
-    )
+    version = js.json("annotate", "example.Work.hot")["versions"][0]
+    hottest = max(version["instructions"], key=lambda each: each["samples"])
+    assert version["tier"].startswith("C")
+    # Only the agent gives lines.
+    assert hottest["line"] == line_of(TESTS / "programs/Work.java", "// HOT")
     assert "<canvas" in js.run("export", "--format", "html").stdout
 
 
