@@ -140,6 +140,8 @@ class Jitscope:
         self.user = None
         self.started = []
         self.pids = set()
+        # An earlier process may have had one of those pids.
+        self.older_files = set(os.listdir("/tmp"))
         self.environment = {
             "PATH": os.environ["PATH"],
             "HOME": str(directory),
@@ -228,7 +230,7 @@ class Jitscope:
         names = ["perf-{}.map", "perfinfo-{}.map", "jit-{}.dump", "jit-*-{}-*"]
         found = [*self.directory.rglob("jit-*"), *self.directory.rglob("isolate-*")]
         patterns = [name.format(pid) for name in names for pid in self.pids]
-        in_tmp = [name for name in os.listdir("/tmp") if name.startswith(("perf", "jit-"))]
+        in_tmp = set(os.listdir("/tmp")) - self.older_files
         return found + [Path("/tmp", n) for each in patterns for n in fnmatch.filter(in_tmp, each)]
 
     def leftovers(self):

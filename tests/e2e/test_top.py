@@ -45,6 +45,7 @@ def test_top_shows_a_commands_jit_code_live(js):
     terminal.wait_for("Paused: ")
     terminal.press("C-c")
     pid = re.search(r"hello from (\d+)", terminal.wait_for("status 0"))[1]
+    js.pids.add(int(pid))
     assert js.spawn("test", "-d", f"/proc/{pid}").wait() == 1
     assert not list(js.directory.glob("jitscope*")) and js.leftovers() == []
 
