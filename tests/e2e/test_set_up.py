@@ -27,7 +27,9 @@ from runtimes import PHP_JIT, RUNTIMES, debian, python, ruby
 def test_files_that_the_user_asked_for_are_left(js, one_build, name, variables, arguments, kept):
     program, *rest = RUNTIMES[name].command(js)
     js.environment.update(variables)
-    profile = js.record(program, *arguments, *rest, 1 if "erlang" in name else 0.2)
+    # Bun's dump is written by another thread, which a brief run may not wait for.
+    seconds = 1 if name in ("erlang-25", "bun") else 0.2
+    profile = js.record(program, *arguments, *rest, seconds)
     assert profile.count(RUNTIMES[name].hot[-1]) > 200
     assert js.leftovers() == kept
 
