@@ -221,12 +221,14 @@ void rings_start_helper(struct rings *rings)
     reserve_backlog(&rings->batch);
     // Without it recording still works, and loses samples sooner.
     rings->helper_stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (rings->helper_stop_fd >= 0 && pthread_create(&rings->helper, NULL, keep_rings_clear, rings))
+    if (rings->helper_stop_fd < 0)
+        return;
+    if (pthread_create(&rings->helper, NULL, keep_rings_clear, rings) != 0) {
         io_close(&rings->helper_stop_fd);
+        return;
+    }
     // No nice value wins against thousands of busy threads. Without privileges this fails.
-    if (rings->helper_stop_fd >= 0)
-        pthread_setschedparam(rings->helper, SCHED_FIFO,
-                              &(struct sched_param){.sched_priority = 1});
+    pthread_setschedparam(rings->helper, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 }
 
 uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context)
