@@ -22,7 +22,7 @@ def record(js, limit, *command, **options):
 
 def assert_each_thread_is_sampled(js):
     js.load().stopping_in("member").assert_callers("member")
-    # Each works for two sampling periods. So many can starve a recorder that has no privileges.
+    # Each works for two sampling periods. So many can starve a recorder that copies stacks.
     report = js.json("report", "--group-by", "thread")
     assert len(report["groups"]) + report["lost"] / 2 >= 0.9 * THREADS
     assert report["lost"] == 0 or report["unwind"] == "dwarf"

@@ -62,7 +62,7 @@ def assert_split(profile):
     profile.assert_callers("main", "split", "call", "calls_hot", "hot")
 
 
-@pytest.mark.parametrize(
+every_layout = pytest.mark.parametrize(
     "options",
     [
         ["-g"],
@@ -72,6 +72,9 @@ def assert_split(profile):
     ],
     ids=["chains", "copies", "zstd", "more-fields"],
 )
+
+
+@every_layout
 def test_counts_agree_with_perfs(js, options):
     # perf cannot inject into a compressed file, and then goes by the map.
     record_jit(js, [*MONO, *options], "announce=both")
@@ -86,8 +89,9 @@ def test_counts_agree_with_perfs(js, options):
     assert all(ours[name] == theirs[name] for name in ("hot", "cold", "calls_hot", "call", "split"))
 
 
-def test_counts_in_the_kernel_agree_with_perfs(js, root_only):
-    record(js, [*CLOCK, "-g"], js.program("native"), "faults_pages", 0.3)
+@every_layout
+def test_counts_in_the_kernel_agree_with_perfs(js, root_only, options):
+    record(js, [*CLOCK, *options], js.program("native"), "faults_pages", 0.3)
     ours = Counter()
     for function in imported(js).report["functions"]:
         ours[function["name"]] += function["self"] * (function["kind"] == "kernel")
