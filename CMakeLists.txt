@@ -55,17 +55,15 @@ if(NOT JITSCOPE_PROGRAM)
 endif()
 include(cmake/Dependencies.cmake)
 
-# Each of these folders includes only from those before it.
-set(JITSCOPE_LAYERS base arch formats hotspot symbols unwind profile capture runtimes record import
-  views exports tui inspect push)
-list(TRANSFORM JITSCOPE_LAYERS REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE core_patterns)
-file(GLOB core_sources CONFIGURE_DEPENDS ${core_patterns})
+# All that is not a command, a library for JITs, an agent or a BPF program.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "^src/(cli|lib|lib_object)/|/agent/|[.]bpf[.]c$")
 add_library(jitscope_core STATIC ${core_sources})
 target_link_libraries(jitscope_core PUBLIC jitscope_settings jitscope_sanitizers
   jitscope_dependencies)
 
-set_source_files_properties(src/runtimes/ruby.c PROPERTIES
-  OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/runtimes/ruby_hook.rb)
+set_source_files_properties(src/runtimes/ruby/ruby.c PROPERTIES
+  OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/runtimes/ruby/ruby_hook.rb)
 file(GLOB web_files CONFIGURE_DEPENDS web/*)
 set_source_files_properties(src/exports/page.c PROPERTIES OBJECT_DEPENDS "${web_files}")
 

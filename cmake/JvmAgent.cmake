@@ -7,16 +7,17 @@ if(NOT jdk_INCLUDE_DIR)
 endif()
 
 # It is never sanitised, since the JVM is not.
-file(GLOB agent_sources CONFIGURE_DEPENDS src/jvm/*.c)
+file(GLOB agent_sources CONFIGURE_DEPENDS src/runtimes/hotspot/agent/*.c)
 jitscope_add_parts(jitscope_agent_parts ${agent_sources} ${library_sources} src/base/map.c
-  src/hotspot/code_cache.c src/hotspot/compiled_frames.c src/hotspot/names.c src/hotspot/structs.c)
+  src/runtimes/hotspot/code_cache.c src/runtimes/hotspot/x86_64/compiled_frames.c
+  src/runtimes/hotspot/names.c src/runtimes/hotspot/structs.c)
 target_include_directories(jitscope_agent_parts SYSTEM PRIVATE
   ${jdk_INCLUDE_DIR} ${jdk_INCLUDE_DIR}/linux)
 
 # The JVM unloads an agent whose attach fails, even though an earlier one may have succeeded.
 add_library(jitscope_agent MODULE $<TARGET_OBJECTS:jitscope_agent_parts>)
 target_link_options(jitscope_agent PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/jvm/jitscope-jvm.map
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/runtimes/hotspot/agent/jitscope-jvm.map
   LINKER:--gc-sections,--strip-debug,-z,nodelete)
 target_link_libraries(jitscope_agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(jitscope_agent PROPERTIES OUTPUT_NAME jitscope-jvm)
@@ -24,7 +25,7 @@ install(TARGETS jitscope_agent LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPO
 
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set(agent_file ${PROJECT_BINARY_DIR}/libjitscope-jvm.so)
-set_source_files_properties(src/runtimes/jvm_agent_file.c PROPERTIES
+set_source_files_properties(src/runtimes/hotspot/agent_file.c PROPERTIES
   COMPILE_DEFINITIONS "AGENT_TO_EMBED=\"${agent_file}\";PATH_TO_LIBRARIES=\"${to_libraries}\""
   OBJECT_DEPENDS ${agent_file})
 add_dependencies(jitscope_core jitscope_agent)

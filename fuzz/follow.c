@@ -2,7 +2,7 @@
 
 #include "base/io.h"
 #include "fuzz.h"
-#include "record/jit_source.h"
+#include "jitcode/jit_source.h"
 
 #include <unistd.h>
 

@@ -1,15 +1,17 @@
 // What is read from a process's memory. The first byte says whether the rest is machine code, to
 // infer rules from, trace and disassemble, or the memory of a JVM from address 0.
 #include "arch/disassembly.h"
+#include "arch/x86_64/x86_64.h"
 #include "fuzz.h"
-#include "hotspot/code_cache.h"
-#include "hotspot/compiled_frames.h"
-#include "hotspot/interpreter.h"
-#include "hotspot/methods.h"
-#include "unwind/infer.h"
-#include "unwind/trace.h"
+#include "runtimes/hotspot/code_cache.h"
+#include "runtimes/hotspot/interpreter.h"
+#include "runtimes/hotspot/methods.h"
+#include "runtimes/hotspot/x86_64/compiled_frames.h"
+#include "unwind/code_rules.h"
 
 enum { CODE_ADDRESS = 0x10000, EXPORTS_SIZE = 11 * sizeof(uint64_t) };
+
+static const struct arch *const arch = &x86_64_arch;
 
 struct memory {
     struct code_reader reader;
@@ -51,19 +53,20 @@ static void disassemble(struct span code, uint32_t known_start)
 {
     code_offsets starts = {&known_start, 1, 1};
     code_pieces pieces = {0};
-    disassembly_split(code, CODE_ADDRESS, &starts, &pieces);
+    disassembly_split(arch, code, CODE_ADDRESS, &starts, &pieces);
     AUTO_BUFFER text = {0};
     size_t covered = 0;
     vec_each (piece, &pieces) {
         REQUIRE(piece->offset == covered && piece->size);
         covered += piece->size;
-        disassembly_format(code, CODE_ADDRESS, piece, known_start % 2 ? SYNTAX_ATT : SYNTAX_INTEL,
+        disassembly_format(arch, code, CODE_ADDRESS, piece,
+                           known_start % 2 ? SYNTAX_ATT : SYNTAX_INTEL,
                            known_start % 3 ? "target" : NULL, &text);
     }
     REQUIRE(covered == code.size);
     vec_deinit(&pieces);
     address_list targets = {0};
-    disassembly_guess_targets(code, CODE_ADDRESS, &targets);
+    arch->guess_targets(code, CODE_ADDRESS, &targets);
     vec_deinit(&targets);
 }
 
@@ -71,11 +74,11 @@ static void examine_code(struct memory *memory, uint8_t choice)
 {
     struct span code = memory->bytes;
     uint32_t offset = code.size ? (uint32_t)(choice % code.size) : 0;
-    infer_rule(&(struct code_site){0}, &memory->reader, CODE_ADDRESS, false);
-    infer_rule(&(struct code_site){0}, &memory->reader, CODE_ADDRESS + offset, choice & 1);
+    infer_rule(arch, &(struct code_site){0}, &memory->reader, CODE_ADDRESS, false);
+    infer_rule(arch, &(struct code_site){0}, &memory->reader, CODE_ADDRESS + offset, choice & 1);
     CLEANUP(unwind_table_deinit) struct unwind_table table;
-    trace_function(&table, code, CODE_ADDRESS, choice & 2);
-    instruction_ends_with_call(code);
+    trace_function(arch, &table, code, CODE_ADDRESS, choice & 2);
+    arch->ends_with_call(code);
     disassemble(code, offset);
 
     AUTO_BUFFER section = {0};

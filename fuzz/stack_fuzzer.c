@@ -8,18 +8,18 @@
 
 enum { SECTION_ADDRESS = 0x2000, WALKED_ID = 9, SITE_COUNT = 64 };
 
-struct table_oracle {
-    struct code_oracle base;
+struct table_resolver {
+    struct site_resolver base;
     struct unwind_table table;
     struct code_site sites[SITE_COUNT];
 };
 
 // An address's low bits choose what is known of it, so that a stack can lead down every path.
-static struct code_site *find(struct code_oracle *base, uint64_t pc, bool is_return_address)
+static struct code_site *find(struct site_resolver *base, uint64_t pc, bool is_return_address)
 {
-    struct table_oracle *oracle = CONTAINER_OF(base, struct table_oracle, base);
-    const struct frame_rule *rule = unwind_table_find(&oracle->table, pc - is_return_address);
-    struct code_site *site = &oracle->sites[pc % SITE_COUNT];
+    struct table_resolver *resolver = CONTAINER_OF(base, struct table_resolver, base);
+    const struct frame_rule *rule = unwind_table_find(&resolver->table, pc - is_return_address);
+    struct code_site *site = &resolver->sites[pc % SITE_COUNT];
     *site = (struct code_site){
         .is_code = pc && pc < UINT32_MAX,
         .is_root = pc % SITE_COUNT == SITE_COUNT - 1,
@@ -32,30 +32,30 @@ static struct code_site *find(struct code_oracle *base, uint64_t pc, bool is_ret
     return site;
 }
 
-static enum call_check check_call(struct code_oracle *base, struct code_site *site)
+static enum call_check check_call(struct site_resolver *base, struct code_site *site)
 {
-    return (enum call_check)((site - CONTAINER_OF(base, struct table_oracle, base)->sites) / 16);
+    return (enum call_check)((site - CONTAINER_OF(base, struct table_resolver, base)->sites) / 16);
 }
 
-static const struct frame_rule *second_rule(struct code_oracle *base, struct code_site *site)
+static const struct frame_rule *second_rule(struct site_resolver *base, struct code_site *site)
 {
     (void)base;
     return site->has_words ? NULL : &frame_pointer_rule;
 }
 
-static void walk_sample(struct table_oracle *oracle, const struct event_sample *sample)
+static void walk_sample(struct table_resolver *resolver, const struct event_sample *sample)
 {
     fuzz_touch(sample->kernel_chain);
-    fuzz_touch(sample->walked_words);
+    fuzz_touch(sample->bpf_frames);
     struct walk walk = {0};
-    walk_call_chain(&walk, &oracle->base, sample->user_chain, false);
+    walk_call_chain(&walk, &resolver->base, sample->user_chain, false);
     if (sample->registers.known)
-        walk_stack_copy(&walk, &oracle->base, &sample->registers,
+        walk_stack_copy(&walk, &resolver->base, &sample->registers,
                         (struct stack_copy){sample->stack, sample->stack_limit});
     vec_deinit(&walk.frames);
 }
 
-static void take_record(struct table_oracle *oracle, const struct perf_layout *layout,
+static void take_record(struct table_resolver *resolver, const struct perf_layout *layout,
                         struct span record)
 {
     struct span slack = perf_record_slack(layout, record);
@@ -69,7 +69,7 @@ static void take_record(struct table_oracle *oracle, const struct perf_layout *l
     if (!perf_record_parse_compacted(layout, buffer_span(&compacted), slack.size, &event))
         return;
     if (event.type == EVENT_SAMPLE || event.type == EVENT_DEFERRED_CHAIN)
-        walk_sample(oracle, &event.sample);
+        walk_sample(resolver, &event.sample);
     if (event.type == EVENT_MAPPING) {
         fuzz_touch(event.mapping.path);
         fuzz_touch(event.mapping.build_id);
@@ -95,11 +95,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct perf_layout layout = {cursor_u32(&input), registers_perf_mask(), WALKED_ID,
                                  .walked_id_count = 1};
     struct eh_frame section = {cursor_bytes(&input, cursor_u16(&input)), SECTION_ADDRESS};
-    struct table_oracle oracle = {.base = {find, check_call, second_rule, NULL}};
-    unwind_table_init(&oracle.table, section, 0, UINT64_MAX);
-    vec_each (row, &oracle.table.rows) {
-        uint64_t address = oracle.table.base + row->offset, start, extent;
-        if (unwind_table_find_function(&oracle.table, address, &start, &extent))
+    struct table_resolver resolver = {.base = {find, check_call, second_rule, NULL}};
+    unwind_table_init(&resolver.table, section, 0, UINT64_MAX);
+    vec_each (row, &resolver.table.rows) {
+        uint64_t address = resolver.table.base + row->offset, start, extent;
+        if (unwind_table_find_function(&resolver.table, address, &start, &extent))
             REQUIRE(start <= address && address - start <= extent);
     }
     eh_frame_address_from_header(section.bytes, SECTION_ADDRESS);
@@ -109,8 +109,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         size_t record_size = perf_record_size(cursor_rest(&rest));
         if (!record_size)
             break;
-        take_record(&oracle, &layout, cursor_bytes(&input, record_size));
+        take_record(&resolver, &layout, cursor_bytes(&input, record_size));
     }
-    unwind_table_deinit(&oracle.table);
+    unwind_table_deinit(&resolver.table);
     return 0;
 }

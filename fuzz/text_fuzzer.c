@@ -3,8 +3,8 @@
 #include "formats/proc_maps.h"
 #include "formats/proc_stat.h"
 #include "fuzz.h"
-#include "hotspot/names.h"
-#include "runtimes/runtime.h"
+#include "runtimes/common/runtime.h"
+#include "runtimes/hotspot/names.h"
 #include "symbols/kernel_symbols.h"
 
 static void parse_name(const struct runtime *runtime, struct span text)

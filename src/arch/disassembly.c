@@ -1,14 +1,11 @@
 #include "arch/disassembly.h"
 
-#include "base/cursor.h"
-
-#include <Zydis/Zydis.h>
-
 enum { LONGEST_DATA_PIECE = 8 };
 
 enum mark { UNCLAIMED, STARTS_INSTRUCTION, INSIDE_INSTRUCTION };
 
 struct splitter {
+    const struct arch *arch;
     struct span code;
     uint64_t address;
     uint8_t *marks;
@@ -26,7 +23,7 @@ static bool decode_free(const struct splitter *splitter, size_t offset,
         return false;
     struct span bytes = {splitter->code.data + offset, room};
     return !span_is_zeros((struct span){bytes.data, MIN(room, 2)}) &&
-           instruction_decode(bytes, splitter->address + offset, instruction);
+           splitter->arch->decode(bytes, splitter->address + offset, instruction);
 }
 
 static void claim(struct splitter *splitter, size_t offset, size_t size)
@@ -78,9 +75,10 @@ static void list_pieces(const struct splitter *splitter, code_pieces *pieces)
     struct span code = splitter->code;
     for (uint32_t offset = 0; offset < code.size;) {
         struct code_piece piece = {.offset = offset, .size = 1};
-        piece.is_data = splitter->marks[offset] != STARTS_INSTRUCTION ||
-                        !instruction_decode((struct span){code.data + offset, code.size - offset},
-                                            splitter->address + offset, &piece.instruction);
+        piece.is_data =
+            splitter->marks[offset] != STARTS_INSTRUCTION ||
+            !splitter->arch->decode((struct span){code.data + offset, code.size - offset},
+                                    splitter->address + offset, &piece.instruction);
         if (!piece.is_data)
             piece.size = piece.instruction.size;
         while (piece.is_data && piece.size < LONGEST_DATA_PIECE &&
@@ -91,14 +89,12 @@ static void list_pieces(const struct splitter *splitter, code_pieces *pieces)
     }
 }
 
-void disassembly_split(struct span code, uint64_t address, const code_offsets *known_starts,
-                       code_pieces *pieces)
+void disassembly_split(const struct arch *arch, struct span code, uint64_t address,
+                       const code_offsets *known_starts, code_pieces *pieces)
 {
     pieces->count = 0;
     AUTO_FREE uint8_t *marks = memory_zeroed(code.size, 1);
-    if (!marks)
-        return;
-    struct splitter splitter = {code, address, marks};
+    struct splitter splitter = {arch, code, address, marks};
     code_offsets waiting = {0};
     vec_each (offset, known_starts) {
         struct instruction instruction;
@@ -117,63 +113,14 @@ void disassembly_split(struct span code, uint64_t address, const code_offsets *k
     list_pieces(&splitter, pieces);
 }
 
-static void init_formatter(ZydisFormatter *formatter, enum assembly_syntax syntax)
+void disassembly_format(const struct arch *arch, struct span code, uint64_t address,
+                        const struct code_piece *piece, enum assembly_syntax syntax,
+                        const char *target, struct buffer *text)
 {
-    ZydisFormatterInit(formatter, syntax == SYNTAX_ATT ? ZYDIS_FORMATTER_STYLE_ATT
-                                                       : ZYDIS_FORMATTER_STYLE_INTEL);
-    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
-    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
-                              ZYDIS_PADDING_DISABLED);
-    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_PADDING_DISABLED);
-    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED);
-}
-
-void disassembly_format(struct span code, uint64_t address, const struct code_piece *piece,
-                        enum assembly_syntax syntax, const char *target, struct buffer *text)
-{
-    ZydisDecoder decoder;
-    ZydisFormatter formatter;
-    ZydisDecodedInstruction decoded;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    init_formatter(&formatter, syntax);
-    const char *bytes = code.data + piece->offset;
-    char line[256];
-    if (piece->is_data ||
-        !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, piece->size, &decoded, operands)) ||
-        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(
-            &formatter, &decoded, operands, decoded.operand_count_visible, line, sizeof line,
-            address + piece->offset, NULL))) {
-        for (size_t i = 0; i < piece->size; i++)
-            buffer_format(text, "%s0x%02x", i ? ", " : ".byte ", (uint8_t)bytes[i]);
+    struct span bytes = {code.data + piece->offset, piece->size};
+    if (!piece->is_data && arch->format(bytes, address + piece->offset, syntax,
+                                        piece->instruction.target ? target : NULL, text))
         return;
-    }
-    const char *operand = target && piece->instruction.target ? strrchr(line, ' ') : NULL;
-    if (operand)
-        buffer_format(text, "%.*s %s", (int)(operand - line), line, target);
-    else
-        buffer_format(text, "%s", line);
-}
-
-void disassembly_guess_targets(struct span code, uint64_t address, address_list *targets)
-{
-    uint8_t previous = 0;
-    for (struct cursor cursor = cursor_over(code); cursor_left(&cursor);) {
-        uint8_t opcode = cursor_u8(&cursor);
-        struct cursor operand = cursor;
-        uint64_t target = 0;
-        if (opcode == 0xe8 || opcode == 0xe9 || (previous == 0x0f && (opcode & 0xf0) == 0x80)) {
-            target = (uint64_t)(int32_t)cursor_u32(&operand);
-            target += address + operand.offset;
-        } else if (opcode == 0xeb) {
-            target = (uint64_t)(int8_t)cursor_u8(&operand);
-            target += address + operand.offset;
-        } else if ((previous & 0xfe) == 0x48 && (opcode & 0xf8) == 0xb8) {
-            target = cursor_u64(&operand);
-        }
-        if (target && !operand.failed)
-            vec_push(targets, target);
-        previous = opcode;
-    }
+    for (size_t i = 0; i < bytes.size; i++)
+        buffer_format(text, "%s0x%02x", i ? ", " : ".byte ", (uint8_t)bytes.data[i]);
 }

@@ -2,12 +2,8 @@
 
 #include <asm/perf_regs.h>
 
-static const uint8_t perf_numbers[REGISTER_COUNT] = {
-    PERF_REG_X86_AX,  PERF_REG_X86_DX,  PERF_REG_X86_CX,  PERF_REG_X86_BX,  PERF_REG_X86_SI,
-    PERF_REG_X86_DI,  PERF_REG_X86_BP,  PERF_REG_X86_SP,  PERF_REG_X86_R8,  PERF_REG_X86_R9,
-    PERF_REG_X86_R10, PERF_REG_X86_R11, PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14,
-    PERF_REG_X86_R15, PERF_REG_X86_IP,
-};
+#define PERF_NUMBER(number, field, name) PERF_REGISTER(name),
+static const uint8_t perf_numbers[REGISTER_COUNT] = {EACH_REGISTER(PERF_NUMBER)};
 
 uint64_t registers_perf_mask(void)
 {

@@ -1,10 +1,8 @@
-// The values of the x86-64 registers.
+// This header holds a thread's registers at a sample, of which some may be unknown.
 #pragma once
 
-#include "arch/register_numbers.h"
+#include "arch/host.h"
 #include "base/cursor.h"
-
-#define ARCH_NAME "x86_64"
 
 struct registers {
     uint64_t values[REGISTER_COUNT];
@@ -26,8 +24,3 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 uint64_t registers_perf_mask(void);
 // Reads the registers of a sample taken with sample_regs_user = `mask`.
 void registers_read_perf(struct cursor *cursor, uint64_t mask, struct registers *registers);
-
-static inline bool is_kernel_address(uint64_t address)
-{
-    return address >> 63 && address >> 12 != 0xffffffffff600; // the vsyscall page runs as user
-}

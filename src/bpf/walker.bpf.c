@@ -1,13 +1,13 @@
 // Runs at each sample. Its result says whether the kernel is to write its own sample too, with a
 // stack copy. It uses no kernel types but pt_regs, and so needs no relocation.
-#include "unwind/kernel_walk.h"
+#include "bpf/walk.h"
 
 #include <linux/bpf.h>
 #include <linux/bpf_perf_event.h>
 
 #include <bpf/bpf_helpers.h>
 
-enum { SAMPLE_IS_DONE, SAMPLE_NEEDS_COPY, USER_CODE_SEGMENT = 0x33 };
+enum { SAMPLE_IS_DONE, SAMPLE_NEEDS_COPY };
 
 // The kernel lends its helpers for reading memory only to programs under a licence like this.
 char licence[] SEC("license") = "Dual MIT/GPL";
@@ -17,7 +17,7 @@ struct {
     __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, 1);
     __uint(key_size, sizeof(uint32_t));
-    __uint(value_size, sizeof(struct kernel_tables));
+    __uint(value_size, sizeof(struct bpf_tables));
 } tables SEC(".maps");
 
 // By CPU. A value is too large for a per-CPU array.
@@ -25,7 +25,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);
     __uint(key_size, sizeof(uint32_t));
-    __uint(value_size, sizeof(struct kernel_walk));
+    __uint(value_size, sizeof(struct bpf_walk));
 } walks SEC(".maps");
 
 struct {
@@ -35,8 +35,8 @@ struct {
 } outputs SEC(".maps");
 
 struct context {
-    const struct kernel_tables *tables;
-    struct kernel_walk *walk;
+    const struct bpf_tables *tables;
+    struct bpf_walk *walk;
 };
 
 static __always_inline bool find_context(struct context *context)
@@ -47,7 +47,7 @@ static __always_inline bool find_context(struct context *context)
     return context->tables && context->walk;
 }
 
-static __always_inline bool kernel_walk_read(void *to, uint32_t size, uint64_t address)
+static __always_inline bool bpf_walk_read(void *to, uint32_t size, uint64_t address)
 {
     return bpf_probe_read_user(to, size, (const void *)address) == 0;
 }
@@ -60,13 +60,12 @@ int take_step(void);
 __noinline uint32_t look_up_rule(uint64_t address)
 {
     struct context context;
-    return find_context(&context)
-               ? kernel_find_rule(context.tables, &context.walk->process, address)
-               : 0;
+    return find_context(&context) ? bpf_find_rule(context.tables, &context.walk->process, address)
+                                  : 0;
 }
 
-static __always_inline uint32_t kernel_walk_look_up(const struct kernel_tables *shared,
-                                                    struct kernel_walk *walk, uint64_t address)
+static __always_inline uint32_t bpf_walk_look_up(const struct bpf_tables *shared,
+                                                 struct bpf_walk *walk, uint64_t address)
 {
     (void)shared, (void)walk;
     return look_up_rule(address);
@@ -76,14 +75,14 @@ __noinline int take_quick_steps(void)
 {
     struct context context;
     if (find_context(&context))
-        kernel_walk_step_quickly(context.walk);
+        bpf_walk_step_quickly(context.walk);
     return 0;
 }
 
 __noinline int take_step(void)
 {
     struct context context;
-    return find_context(&context) && kernel_walk_step(context.tables, context.walk);
+    return find_context(&context) && bpf_walk_step(context.tables, context.walk);
 }
 
 static long take_steps(uint32_t index, void *unused)
@@ -94,27 +93,22 @@ static long take_steps(uint32_t index, void *unused)
 }
 
 // False if the thread has none that are of use.
-static __always_inline bool read_user_registers(struct kernel_walk *walk)
+static __always_inline bool read_user_registers(struct bpf_walk *walk)
 {
     struct pt_regs user;
     if (bpf_probe_read_kernel(&user, sizeof user,
                               (const void *)bpf_task_pt_regs(bpf_get_current_task_btf())) != 0)
         return false;
-    uint64_t *registers = walk->registers;
-    registers[0] = user.rax, registers[1] = user.rdx, registers[2] = user.rcx;
-    registers[3] = user.rbx, registers[4] = user.rsi, registers[5] = user.rdi;
-    registers[6] = user.rbp, registers[7] = user.rsp, registers[8] = user.r8;
-    registers[9] = user.r9, registers[10] = user.r10, registers[11] = user.r11;
-    registers[12] = user.r12, registers[13] = user.r13, registers[14] = user.r14;
-    registers[15] = user.r15, registers[REGISTER_PC] = user.rip;
-    return (uint16_t)user.cs == USER_CODE_SEGMENT;
+#define COPY_REGISTER(number, field, name) walk->registers[number] = user.field;
+    EACH_REGISTER(COPY_REGISTER)
+    return PT_REGS_ARE_64_BIT(user);
 }
 
-static __always_inline void add_kernel_frames(void *event, struct kernel_sample *sample)
+static __always_inline void add_kernel_frames(void *event, struct bpf_sample *sample)
 {
     uint64_t count = sample->word_count;
     __asm__("" : "+r"(count));
-    if (count > MOST_WALKED_WORDS + 1 + KERNEL_RULE_WORDS)
+    if (count > MOST_BPF_WORDS + 1 + BPF_RULE_WORDS)
         return;
     long size = bpf_get_stack(event, &sample->words[count], MOST_KERNEL_FRAMES * WORD_SIZE, 0);
     sample->kernel_count = size > 0 ? (uint8_t)((uint64_t)size / WORD_SIZE) : 0;
@@ -125,26 +119,26 @@ int walk_sample(struct bpf_perf_event_data *event);
 SEC("perf_event") int walk_sample(struct bpf_perf_event_data *event)
 {
     // The verifier allows only plain, whole loads from the context.
-    uint64_t pc = event->regs.rip, period = event->sample_period;
+    uint64_t pc = PT_REGS_PC(event->regs), period = event->sample_period;
     __asm__ volatile("" : "+r"(pc), "+r"(period));
     bool is_in_kernel = pc >> 63;
     struct context context;
     if (!find_context(&context))
         return SAMPLE_NEEDS_COPY;
-    struct kernel_walk *walk = context.walk;
-    struct kernel_sample *sample = &walk->sample;
+    struct bpf_walk *walk = context.walk;
+    struct bpf_sample *sample = &walk->sample;
     if (!read_user_registers(walk) || (!is_in_kernel && walk->registers[REGISTER_PC] != pc))
         return SAMPLE_NEEDS_COPY;
 
     sample->period = period;
     sample->process_key = (uint32_t)(bpf_get_current_pid_tgid() >> 32);
-    if (kernel_walk_begin(context.tables, walk))
-        bpf_loop(MOST_WALKED_WORDS + 1, take_steps, NULL, 0);
-    bool needs_copy = kernel_walk_end(context.tables, walk);
+    if (bpf_walk_begin(context.tables, walk))
+        bpf_loop(MOST_BPF_WORDS + 1, take_steps, NULL, 0);
+    bool needs_copy = bpf_walk_end(context.tables, walk);
     if (is_in_kernel && !needs_copy)
         add_kernel_frames(event, sample);
 
-    uint64_t size = __builtin_offsetof(struct kernel_sample, words) +
+    uint64_t size = __builtin_offsetof(struct bpf_sample, words) +
                     ((uint64_t)sample->word_count + sample->kernel_count) * WORD_SIZE;
     __asm__("" : "+r"(size));
     if (size <= sizeof *sample)

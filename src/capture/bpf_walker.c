@@ -123,8 +123,8 @@ static bool load(struct bpf_walker *walker)
     if (bpf_object__load(object) != 0)
         return explain(errno == EACCES ? EINVAL : errno, "load the BPF walker", &walker->error);
 
-    struct kernel_tables *tables = mmap(NULL, sizeof *tables, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                        bpf_object__find_map_fd_by_name(object, "tables"), 0);
+    struct bpf_tables *tables = mmap(NULL, sizeof *tables, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                     bpf_object__find_map_fd_by_name(object, "tables"), 0);
     bool is_connected = tables != MAP_FAILED;
     for (size_t i = 0; i < walker->output_fds.count && is_connected; i++)
         is_connected = set_element(bpf_map__fd(outputs), (uint32_t)walker->rings->all.items[i].cpu,

@@ -5,8 +5,8 @@
 // that has been loaded, on a thread. Until then every sample is a copy.
 #pragma once
 
+#include "bpf/tables.h"
 #include "capture/rings.h"
-#include "unwind/kernel_tables.h"
 
 // All zeros is one that was never initialised.
 struct bpf_walker {
@@ -19,8 +19,8 @@ struct bpf_walker {
     pthread_t loader;
     bool is_loading, is_settled;
     struct bpf_object *object;
-    struct kernel_tables *tables; // NULL if loading failed,
-    struct error error;           // for this reason
+    struct bpf_tables *tables; // NULL if loading failed,
+    struct error error;        // for this reason
 };
 
 // Errors are reasons that follow "since". Call it before the rings' helper starts.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "capture/procfs.h"
+#include "target/procfs.h"
 
 // Where that hierarchy is mounted: version 1's perf_event if there is one, or else version 2.
 bool cgroup_find_hierarchy(struct buffer *mount_point);

@@ -1,7 +1,7 @@
 #include "capture/privileges.h"
 
 #include "base/io.h"
-#include "capture/target.h"
+#include "target/target.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "capture/descriptors.h"
-#include "capture/procfs.h"
 #include "capture/refusal.h"
+#include "target/procfs.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -132,7 +132,7 @@ static bool choose_walker(struct sampler *sampler, struct error *error)
                      why_not->message);
 }
 
-struct kernel_tables *sampler_poll_walker(struct sampler *sampler)
+struct bpf_tables *sampler_poll_walker(struct sampler *sampler)
 {
     if (sampler->options.unwind != UNWIND_BPF || !bpf_walker_is_settled(&sampler->walker))
         return NULL;

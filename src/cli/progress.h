@@ -1,7 +1,7 @@
 // The line that shows a recording's progress on a terminal.
 #pragma once
 
-#include "record/session.h"
+#include "session/session.h"
 
 void progress_show(const struct session_progress *progress);
 void progress_clear(void);

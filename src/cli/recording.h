@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "record/session.h"
+#include "session/session.h"
 
 enum {
     OPTION_UNWIND = 384,

@@ -1,7 +1,7 @@
 // What `record` and `import` say when they have written a profile.
 #pragma once
 
-#include "record/session.h"
+#include "session/session.h"
 
 // `path` may stand for a series of `file_count` files. Otherwise that is 0.
 void summary_say(const char *path, uint64_t file_count, const struct session_progress *totals);

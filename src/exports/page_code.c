@@ -21,10 +21,8 @@ struct code_entry {
 static void gather(const struct page *page, struct code_entry *entries)
 {
     const struct profile *profile = page->profile;
-    profile_each (listing, &profile->listings) {
-        entries[listing->code].version.bytes = profile_text(profile, listing->bytes);
-        entries[listing->code].version.problem = profile_text(profile, listing->problem);
-    }
+    profile_each (listing, &profile->listings)
+        annotation_take_listing(profile, listing, &entries[listing->code].version);
     profile_each (target, &profile->targets)
         map_set(&entries[target->code].version.target_names, target->address, target->name);
     vec_each (trace, &page->selection->traces)
@@ -54,7 +52,7 @@ static void write_instructions(struct json *json, const struct page *page,
     uint64_t start = page->profile->codes.items[version->code].address;
     const struct annotation annotation = {.selection = page->selection};
     code_pieces pieces = {0};
-    disassembly_split(version->bytes, start, &entry->starts, &pieces);
+    disassembly_split(version->arch, version->bytes, start, &entry->starts, &pieces);
     AUTO_BUFFER text = {0};
     vec_each (piece, &pieces) {
         text.count = 0;
@@ -93,8 +91,8 @@ static void write_listing(FILE *stream, const struct page *page, const struct co
         json_text(&json, NULL,
                   version->problem.size
                       ? version->problem
-                      : span_of(annotation_excuse(page->profile,
-                                                  &page->profile->codes.items[version->code])));
+                      : span_of(annotation_missing_reason(
+                            page->profile, &page->profile->codes.items[version->code])));
     }
 }
 

@@ -1,6 +1,6 @@
 #include "formats/cfi.h"
 
-#include "arch/registers.h"
+#include "arch/host.h"
 #include "base/memory.h"
 #include "formats/dwarf_codes.h"
 
@@ -15,7 +15,7 @@ static int slot_of(const struct cfi_run *run, uint64_t number)
         return SAVED_PC;
     if (number == REGISTER_FP)
         return SAVED_FP;
-    return number == REGISTER_BX ? SAVED_BX : -1;
+    return number == REGISTER_BASE ? SAVED_BASE : -1;
 }
 
 static void save(struct cfi_run *run, uint64_t number, enum saved_how how, uint64_t base,

@@ -2,9 +2,9 @@
 // It follows only the registers that finding a caller needs.
 #pragma once
 
+#include "arch/common/frame_rule.h"
 #include "base/memory.h"
 #include "base/span.h"
-#include "formats/frame_rule.h"
 
 struct eh_frame {
     struct span bytes;

@@ -1,6 +1,7 @@
 #include "formats/eh_frame_writer.h"
 
-#include "arch/registers.h"
+#include "arch/host.h"
+#include "base/cursor.h"
 #include "formats/dwarf_codes.h"
 
 enum { RELATIVE_POINTER = DW_EH_PE_pcrel | DW_EH_PE_sdata4, ENTRY_ALIGNMENT = 4 };

@@ -37,6 +37,7 @@ extern const struct eh_frame_cie cfi_function_entry;
 // Offsets never go back.
 void cfi_program_advance(struct cfi_program *program, size_t offset);
 void cfi_program_define_cfa(struct cfi_program *program, unsigned base, uint64_t distance);
-// From `offset` on the CFA is as given, and rbp is saved just below the return address, or is not.
+// From `offset` on the CFA is as given, and the frame pointer is saved just below the return
+// address, or is not.
 void cfi_program_set(struct cfi_program *program, size_t offset, unsigned base, uint64_t distance,
                      bool fp_is_saved);

@@ -32,7 +32,7 @@ enum jitdump_status jitdump_parse_header(struct span bytes, struct jitdump_heade
     header->version = cursor_u32(&cursor);
     header->size = cursor_u32(&cursor);
     header->machine = cursor_u32(&cursor);
-    header->is_from_v8 = cursor_u32(&cursor) == 0xdeadbeef; // in a reserved field
+    header->may_misplace_files = cursor_u32(&cursor) == 0xdeadbeef; // in a reserved field
     header->pid = cursor_u32(&cursor);
     cursor_skip(&cursor, sizeof(uint64_t)); // the time, which some writers give by the wall clock
     header->flags = cursor_u64(&cursor);
@@ -229,7 +229,7 @@ enum jitdump_status jitdump_parse_record(const struct jitdump_header *header, st
                                          struct jitdump_record *record)
 {
     enum jitdump_status status = parse_as_stated(header, bytes, record);
-    if (status == JITDUMP_OK && record->type == JITDUMP_DEBUG_INFO && header->is_from_v8)
+    if (status == JITDUMP_OK && record->type == JITDUMP_DEBUG_INFO && header->may_misplace_files)
         return mend_size(header, bytes, record);
     if (status == JITDUMP_OK && record->type == JITDUMP_LOAD &&
         hides_next_record(header, bytes, record))

@@ -24,7 +24,7 @@ struct jitdump_header {
     uint32_t version, size, machine, pid;
     uint64_t flags;
     bool swapped;
-    bool is_from_v8;
+    bool may_misplace_files;
     bool times_are_cycles; // TSC values in place of CLOCK_MONOTONIC
 };
 

@@ -97,7 +97,7 @@ static bool has_late_files(const struct jitdump_header *header, const struct jit
     bool changes_file = false;
     for (size_t i = 1; i < lines->count; i++)
         changes_file |= !span_same(lines->items[i].file, lines->items[0].file);
-    return changes_file && header->is_from_v8 && span_starts_with(load->name, "JS:") &&
+    return changes_file && header->may_misplace_files && span_starts_with(load->name, "JS:") &&
            span_same(lines->items[0].file, lines->items[1].file) &&
            count_conflicts(lines, 1) <= count_conflicts(lines, 0);
 }
@@ -125,7 +125,7 @@ static bool read_inlines(struct cursor block, struct line_table *table)
     vec_each (entry, &table->lines) {
         uint64_t word = cursor_uleb(&block);
         entry->call = (uint32_t)(word >> 1);
-        entry->has_stand_in = word & 1;
+        entry->has_filler_line = word & 1;
     }
     return true;
 }

@@ -22,7 +22,7 @@ struct source_line {
     struct span file;
     uint32_t call;        // the innermost
     bool file_is_damaged; // its first bytes are junk
-    bool has_stand_in;    // the code has no line, and `line` is a neighbour's, given to suit perf
+    bool has_filler_line; // the code has no line, and `line` is a neighbour's, given to suit perf
 };
 
 typedef VEC(struct source_line) source_lines;
@@ -36,7 +36,7 @@ struct line_table {
 
 static inline uint32_t source_line_number(const struct source_line *entry)
 {
-    return entry->has_stand_in ? 0 : entry->line;
+    return entry->has_filler_line ? 0 : entry->line;
 }
 
 static inline void line_table_clear(struct line_table *table)

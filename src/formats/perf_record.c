@@ -1,7 +1,7 @@
 #include "formats/perf_record.h"
 
 #include "base/memory.h"
-#include "formats/kernel_sample.h"
+#include "formats/bpf_sample.h"
 
 #include <linux/perf_event.h>
 #include <sys/mman.h>
@@ -117,14 +117,14 @@ static void parse_walked(struct cursor *cursor, struct event *event)
     sample->process_key = cursor_u32(cursor);
     uint16_t word_count = cursor_u16(cursor);
     uint8_t kernel_count = cursor_u8(cursor);
-    sample->walk_outcome = cursor_u8(cursor);
-    sample->walked_words = cursor_array(cursor, word_count, sizeof(uint64_t));
+    sample->bpf_outcome = cursor_u8(cursor);
+    sample->bpf_frames = cursor_array(cursor, word_count, sizeof(uint64_t));
     sample->kernel_chain = cursor_array(cursor, kernel_count, sizeof(uint64_t));
     // Newer kernels leave the chain's marker in.
     struct cursor chain = cursor_over(sample->kernel_chain);
     if (cursor_u64(&chain) == (uint64_t)PERF_CONTEXT_KERNEL)
         sample->kernel_chain = cursor_rest(&chain);
-    if (sample->walk_outcome == KERNEL_WALK_HINT)
+    if (sample->bpf_outcome == BPF_WALK_HINT)
         event->type = EVENT_WALK_HINT;
 }
 

@@ -49,10 +49,10 @@ struct event_sample {
     struct span stack;    // from the stack pointer up
     uint64_t stack_limit; // how much the kernel would have copied had it been readable
 
-    // From the BPF walker, in place of the above: see kernel_sample.h.
-    struct span walked_words;
+    // From the BPF walker, in place of the above: see bpf_sample.h.
+    struct span bpf_frames;
     uint32_t process_key;
-    uint8_t walk_outcome; // 0 for other samples
+    uint8_t bpf_outcome; // 0 for other samples
 };
 
 struct event_mapping {

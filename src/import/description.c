@@ -42,7 +42,7 @@ void description_add_facts(struct profile *profile, const struct perf_data *data
     profile_set_fact(profile, FACT_COMMAND, 0, command && *command ? command : path);
     profile_set_fact(profile, FACT_WRITER, 0, "jitscope " JITSCOPE_VERSION);
     profile_set_fact(profile, FACT_ARCH, 0,
-                     arch && description_is_foreign(data) ? arch : ARCH_NAME);
+                     description_arch(data) ? description_arch(data)->name : arch);
     profile_set_fact(profile, FACT_UNWIND, 0,
                      has_copies                       ? "dwarf"
                      : fields & PERF_SAMPLE_CALLCHAIN ? "fp"
@@ -52,10 +52,9 @@ void description_add_facts(struct profile *profile, const struct perf_data *data
     profile_set_fact(profile, FACT_IMPORTED, 1, "");
 }
 
-bool description_is_foreign(const struct perf_data *data)
+const struct arch *description_arch(const struct perf_data *data)
 {
-    struct utsname system;
-    return data->arch.size && uname(&system) == 0 && !span_is(data->arch, system.machine);
+    return data->arch.size ? arch_named(data->arch) : arch_of_host();
 }
 
 bool description_has_this_kernel(const struct perf_data *data)
@@ -66,5 +65,5 @@ bool description_has_this_kernel(const struct perf_data *data)
         return memmem(notes.items, notes.count, id.data, id.size);
     struct utsname system;
     return uname(&system) == 0 && span_is(data->kernel_release, system.release) &&
-           !description_is_foreign(data);
+           description_arch(data) == arch_of_host();
 }

@@ -8,8 +8,8 @@
 #include "import/description.h"
 #include "import/input_file.h"
 #include "import/jit_files.h"
+#include "pipeline/pipeline.h"
 #include "profile/writer.h"
-#include "record/pipeline.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +24,7 @@ struct importer {
     struct perf_stream stream;
     const struct import_options *options;
     struct perf_data data;
-    struct past_machine past;
+    struct import_context import;
     struct profile profile;
     struct profile_writer writer;
     struct pipeline pipeline;
@@ -45,8 +45,8 @@ static void catch_up_with_description(struct importer *importer)
     if (importer->described_count == data->attributes.count)
         return;
     if (!importer->described_count) {
-        importer->past.has_monotonic_clock = data->attributes.items->has_monotonic_clock;
-        importer->past.is_foreign = description_is_foreign(data);
+        importer->import.has_monotonic_clock = data->attributes.items->has_monotonic_clock;
+        importer->import.arch = description_arch(data);
         importer->has_this_kernel = description_has_this_kernel(data);
         const char *listing = importer->options->kallsyms;
         importer->pipeline.stacks.kernel.listing_path =
@@ -99,7 +99,7 @@ static void take_sample(struct importer *importer, const struct perf_attribute *
     struct event_sample *sample = &event->sample;
     sample->id = (uint64_t)(attribute - importer->data.attributes.items);
     sample->period = sample->period ? sample->period : attribute->period;
-    if (importer->past.is_foreign)
+    if (importer->import.arch != arch_of_host())
         sample->registers.known = sample->is_32_bit = 0;
     pipeline->stacks.chain_limit = attribute->chain_limit;
     struct thread *thread = tasks_thread(&pipeline->tasks, event->pid, event->tid);
@@ -190,13 +190,13 @@ static bool find_files(struct importer *importer, const struct input_file *file,
 {
     const struct import_options *options = importer->options;
     struct target *machine = &importer->pipeline.tasks.self;
-    machine->past = &importer->past;
+    machine->import = &importer->import;
     // Files that were copied here are newer than the recording, and the user vouches for them.
-    importer->past.recorded_until =
+    importer->import.recorded_until =
         options->root ? UINT64_MAX
                       : clock_convert(CLOCK_REALTIME, clock_from_timespec(file->status.st_mtim));
     const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
-    importer->past.build_id_cache = importer->build_id_cache =
+    importer->import.build_id_cache = importer->build_id_cache =
         chosen || home ? memory_format("%s%s", chosen ? chosen : home, chosen ? "" : "/.debug")
                        : NULL;
     if (options->root && (machine->root_fd = importer->root_fd =

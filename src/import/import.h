@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "record/details.h"
+#include "stackwalk/details.h"
 
 #include <stdint.h>
 

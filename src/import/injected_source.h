@@ -4,7 +4,7 @@
 #pragma once
 
 #include "formats/perf_record.h"
-#include "record/jit_source.h"
+#include "jitcode/jit_source.h"
 
 // The pid in the name of such a file, or 0 if it is none.
 uint32_t injected_file_pid(struct span path);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "import/import.h"
-#include "record/tasks.h"
+#include "pipeline/tasks.h"
 
 struct named_file {
     const char *path;

@@ -2,7 +2,7 @@
 #include "formats/jitdump_matcher.h"
 #include "formats/jitdump_unwind.h"
 #include "inspect/inspection.h"
-#include "runtimes/runtime.h"
+#include "runtimes/common/runtime.h"
 
 #include <elf.h>
 #include <inttypes.h>

@@ -12,7 +12,8 @@ const char *jitscope_strerror(int status)
         return "The code was announced without unwind data, because that is malformed or does not "
                "cover it";
     case JITSCOPE_BAD_OBJECT:
-        return "Not an x86-64 ELF object that has symbols and has been given its addresses";
+        return "Not an ELF object for this processor that has symbols and has been given its "
+               "addresses";
     case JITSCOPE_BAD_ENVIRONMENT:
         return "JITSCOPE_OUTPUT must be jitdump, perf-map, or both with a comma between";
     case -EPIPE:

@@ -1,9 +1,8 @@
 #include "lib/records.h"
 
+#include "arch/host.h"
 #include "formats/jitdump.h"
 #include "lib/unwind_data.h"
-
-#include <elf.h>
 
 // Fields are in this machine's byte order, and none of these structs has padding.
 #define APPEND(output, ...) buffer_append(output, &(__VA_ARGS__), sizeof(__VA_ARGS__))
@@ -33,7 +32,7 @@ static bool end_record(struct buffer *output, size_t start)
 
 void records_header(struct buffer *output, struct record_stamp stamp)
 {
-    APPEND(output, (uint32_t[]){JITDUMP_MAGIC, 1, JITDUMP_HEADER_SIZE, EM_X86_64, 0, stamp.pid});
+    APPEND(output, (uint32_t[]){JITDUMP_MAGIC, 1, JITDUMP_HEADER_SIZE, ELF_MACHINE, 0, stamp.pid});
     APPEND(output, (uint64_t[]){stamp.time, 0});
 }
 

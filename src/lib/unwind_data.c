@@ -1,6 +1,6 @@
 #include "lib/unwind_data.h"
 
-#include "arch/registers.h"
+#include "arch/host.h"
 #include "formats/dwarf_codes.h"
 #include "formats/eh_frame_writer.h"
 

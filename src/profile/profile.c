@@ -26,7 +26,7 @@ void profile_deinit(struct profile *profile)
     map_deinit(&profile->stack_ids);
     map_deinit(&profile->fact_rows);
     map_deinit(&profile->unknown_codes);
-    map_deinit(&profile->lone_frames);
+    map_deinit(&profile->placeholder_frames);
     *profile = (struct profile){0};
 }
 

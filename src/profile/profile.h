@@ -67,6 +67,8 @@ struct profile_listing {
     string_id bytes, problem;
 };
 
+#define UNKNOWN_PROCESSOR "it is for a processor that jitscope cannot disassemble"
+
 // The name of an address outside a code that its instructions call, jump to or load.
 struct profile_target {
     uint64_t address;
@@ -182,7 +184,7 @@ struct profile {
 
     // For finding rows that already exist while a profile is being built.
     struct interner module_keys, function_keys, location_keys;
-    struct map stack_ids, fact_rows, unknown_codes, lone_frames;
+    struct map stack_ids, fact_rows, unknown_codes, placeholder_frames;
     // The first thread and process rows that changed after they were added, or 0.
     uint32_t first_changed_thread, first_changed_process;
 };

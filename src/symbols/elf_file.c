@@ -1,5 +1,6 @@
 #include "symbols/elf_file.h"
 
+#include "arch/table.h"
 #include "base/io.h"
 
 enum { LARGEST_EH_FRAME = 512 << 20 };
@@ -47,6 +48,8 @@ struct elf_file *elf_file_create(int fd)
         elf_file_destroy(file);
         return NULL;
     }
+    if (file->header.e_ident[EI_CLASS] == ELFCLASS64)
+        file->arch = arch_of_machine(file->header.e_machine);
     read_segments(file);
     return file;
 }
@@ -63,7 +66,7 @@ void elf_file_destroy(struct elf_file *file)
 
 bool elf_file_is_native(const struct elf_file *file)
 {
-    return file->header.e_machine == EM_X86_64 && file->header.e_ident[EI_CLASS] == ELFCLASS64;
+    return file->arch == arch_of_host();
 }
 
 Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *header)

@@ -2,6 +2,7 @@
 // could then crash the recorder by truncating it. Addresses are the file's own virtual addresses.
 #pragma once
 
+#include "arch/common/arch.h"
 #include "base/buffer.h"
 #include "formats/eh_frame.h"
 
@@ -11,6 +12,7 @@ struct elf_file {
     int fd;
     Elf *elf;
     GElf_Ehdr header;
+    const struct arch *arch; // NULL for a processor that jitscope does not know, or 32-bit code
     VEC(GElf_Phdr) segments;
     struct span build_id;
 };
@@ -19,7 +21,7 @@ struct elf_file {
 struct elf_file *elf_file_create(int fd);
 void elf_file_destroy(struct elf_file *file);
 
-// Whether this build can decode and unwind the file's code.
+// Whether its code is for this machine's processor, whose stacks alone can be unwound by rules.
 bool elf_file_is_native(const struct elf_file *file);
 Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 struct span elf_file_section_bytes(Elf_Scn *section);

@@ -1,5 +1,6 @@
 #include "symbols/jit_object.h"
 
+#include "arch/host.h"
 #include "formats/eh_frame_writer.h"
 #include "symbols/debug_info.h"
 #include "symbols/relocation.h"
@@ -107,7 +108,7 @@ bool jit_object_init(struct jit_object *object, struct buffer *image, uint64_t b
     object->elf = elf_memory(object->image.items, object->image.count);
     GElf_Ehdr header;
     if (elf_kind(object->elf) == ELF_K_ELF && gelf_getehdr(object->elf, &header) &&
-        header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64 &&
+        header.e_machine == ELF_MACHINE && header.e_ident[EI_CLASS] == ELFCLASS64 &&
         header.e_ident[EI_DATA] == ELFDATA2LSB) {
         object->is_relocatable = header.e_type == ET_REL;
         if (is_placed(object) &&

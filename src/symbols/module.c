@@ -1,6 +1,5 @@
 #include "symbols/module.h"
 
-#include "arch/instruction.h"
 #include "base/cursor.h"
 #include "symbols/plt.h"
 
@@ -61,13 +60,13 @@ static void add_symbols(struct symbol_index *index, struct symbol_table table, b
 static uint64_t thunk_target(const struct module *module, const struct symbol *symbol)
 {
     AUTO_BUFFER code = {0};
-    if (symbol->size > LONGEST_INSTRUCTION ||
+    if (!module->file->arch || symbol->size > LONGEST_INSTRUCTION ||
         !elf_file_read(module->file, symbol->address, symbol->size, &code))
         return 0;
     struct instruction instruction = {0};
     for (size_t offset = 0; instruction.kind == INSTRUCTION_PLAIN; offset += instruction.size) {
-        if (!instruction_decode((struct span){code.items + offset, code.count - offset},
-                                symbol->address + offset, &instruction))
+        if (!module->file->arch->decode((struct span){code.items + offset, code.count - offset},
+                                        symbol->address + offset, &instruction))
             return 0;
     }
     return instruction.kind == INSTRUCTION_JUMP ? instruction.target : 0;

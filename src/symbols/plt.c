@@ -1,7 +1,5 @@
 #include "symbols/plt.h"
 
-#include "arch/instruction.h"
-
 // Maps each slot of the global offset table to the name of what the loader puts there.
 static void read_slot_names(const struct elf_file *file, const char *section_name,
                             const struct symbol_index *index, struct map *slots)
@@ -14,32 +12,19 @@ static void read_slot_names(const struct elf_file *file, const char *section_nam
     Elf_Scn *symbols = elf_getscn(file->elf, header.sh_link);
     GElf_Rela relocation;
     for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
-        uint64_t type = GELF_R_TYPE(relocation.r_info);
+        enum slot_content content = file->arch->slot_content(GELF_R_TYPE(relocation.r_info));
         const char *name = NULL;
         GElf_Sym symbol;
-        if (type == R_X86_64_IRELATIVE) {
+        if (content == SLOT_RESOLVER_RESULT) {
             const struct symbol *resolver = symbol_index_find(index, (uint64_t)relocation.r_addend);
             name = resolver ? resolver->name : NULL;
-        } else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
-                   gelf_getshdr(symbols, &symbols_header) &&
+        } else if (content == SLOT_SYMBOL && gelf_getshdr(symbols, &symbols_header) &&
                    gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(relocation.r_info),
                                &symbol)) {
             name = elf_strptr(file->elf, symbols_header.sh_link, symbol.st_name);
         }
         map_set_pointer(slots, relocation.r_offset, (void *)name);
     }
-}
-
-static uint64_t slot_of_stub(struct span code, uint64_t address)
-{
-    struct instruction instruction;
-    for (size_t offset = 0; instruction_decode(
-             (struct span){code.data + offset, code.size - offset}, address + offset, &instruction);
-         offset += instruction.size) {
-        if (instruction.kind == INSTRUCTION_JUMP)
-            return instruction.slot;
-    }
-    return 0;
 }
 
 static void add_stubs(const struct elf_file *file, const char *section_name,
@@ -49,15 +34,12 @@ static void add_stubs(const struct elf_file *file, const char *section_name,
     struct span code = elf_file_section_bytes(elf_file_find_section(file, section_name, &header));
     if (!code.size)
         return;
-    // Where the linker does not state a size, a second jump after 8 bytes gives it away.
-    size_t stub_size = header.sh_entsize;
-    if (stub_size != 8 && stub_size != 16)
-        stub_size = code.size % 16 || slot_of_stub((struct span){code.data + 8, 8}, 1) ? 8 : 16;
-
+    size_t stub_size = file->arch->stub_size(code, header.sh_entsize);
     AUTO_BUFFER name = {0};
     for (size_t offset = 0; offset + stub_size <= code.size; offset += stub_size) {
         uint64_t address = header.sh_addr + offset;
-        uint64_t slot = slot_of_stub((struct span){code.data + offset, stub_size}, address);
+        uint64_t slot =
+            file->arch->slot_of_stub((struct span){code.data + offset, stub_size}, address);
         const char *target = map_get_pointer(slots, slot);
         name.count = 0;
         // The other stubs call the loader to resolve a name for the first time.
@@ -75,7 +57,7 @@ static void add_stubs(const struct elf_file *file, const char *section_name,
 void plt_add_symbols(const struct elf_file *file, struct symbol_index *index,
                      struct interner *names)
 {
-    if (!elf_file_is_native(file))
+    if (!file->arch)
         return;
     CLEANUP(map_deinit) struct map slots = {0};
     read_slot_names(file, ".rela.plt", index, &slots);

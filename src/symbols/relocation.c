@@ -1,5 +1,7 @@
 #include "symbols/relocation.h"
 
+#include "arch/host.h"
+
 struct symbol_list symbol_list_open(Elf *elf, size_t section_index)
 {
     struct symbol_list list = {elf_getdata(elf_getscn(elf, section_index), NULL), NULL};
@@ -27,18 +29,6 @@ bool symbol_list_get(const struct symbol_list *list, size_t index, GElf_Sym *sym
     return true;
 }
 
-// Returns how many bytes the relocation fills, or 0 for a kind that says nothing about code, such
-// as a thread-local variable's offset.
-static size_t compute(unsigned type, uint64_t place, uint64_t *value)
-{
-    if (type == R_X86_64_PC32 || type == R_X86_64_PC64)
-        *value -= place;
-    if (type == R_X86_64_64 || type == R_X86_64_PC64)
-        return sizeof(uint64_t);
-    return type == R_X86_64_32 || type == R_X86_64_32S || type == R_X86_64_PC32 ? sizeof(uint32_t)
-                                                                                : 0;
-}
-
 bool relocation_apply(Elf *elf, Elf_Scn *relocations, uint64_t address)
 {
     GElf_Shdr header, target_header, home;
@@ -58,7 +48,7 @@ bool relocation_apply(Elf *elf, Elf_Scn *relocations, uint64_t address)
         // References between debug sections are offsets, even if a linker has loaded them.
         uint64_t base = home.sh_flags & SHF_ALLOC ? home.sh_addr : 0;
         uint64_t value = base + symbol.st_value + (uint64_t)entry.r_addend;
-        size_t size = compute(GELF_R_TYPE(entry.r_info), address + entry.r_offset, &value);
+        size_t size = relocate_data(GELF_R_TYPE(entry.r_info), address + entry.r_offset, &value);
         if (entry.r_offset > data->d_size || size > data->d_size - entry.r_offset)
             return false;
         memcpy((char *)data->d_buf + entry.r_offset, &value, size);

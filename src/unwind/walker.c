@@ -14,14 +14,14 @@ const struct frame_rule frame_pointer_rule = {
         {
             [SAVED_PC] = {SAVED_AT_CFA, 0, -WORD_SIZE},
             [SAVED_FP] = {SAVED_AT_CFA, 0, -2 * WORD_SIZE},
-            [SAVED_BX] = {SAVED_NOWHERE, 0, 0},
+            [SAVED_BASE] = {SAVED_NOWHERE, 0, 0},
         },
 };
 
-static const uint8_t saved_numbers[SAVED_COUNT] = {REGISTER_PC, REGISTER_FP, REGISTER_BX};
+static const uint8_t saved_numbers[SAVED_COUNT] = {REGISTER_PC, REGISTER_FP, REGISTER_BASE};
 
 struct walker {
-    struct code_oracle *oracle;
+    struct site_resolver *resolver;
     struct stack_copy copy;
     uint64_t copy_start;
     struct registers registers;
@@ -153,7 +153,7 @@ static struct code_site *apply(struct walker *walker, const struct frame_rule *r
         return NULL;
     walker->missed = 0;
     struct code_site *site =
-        walker->oracle->find(walker->oracle, caller->values[REGISTER_PC], !rule->is_signal);
+        walker->resolver->find(walker->resolver, caller->values[REGISTER_PC], !rule->is_signal);
     return site && site->is_code ? site : NULL;
 }
 
@@ -162,17 +162,17 @@ static bool is_believable(struct walker *walker, enum rule_source source, struct
     // The kernel pushes the first kind of return address, and a runtime the second.
     if (caller->source == RULE_TABLE ? caller->rule.is_signal : caller->is_root)
         return true;
-    enum call_check check = walker->oracle->check_call(walker->oracle, caller);
+    enum call_check check = walker->resolver->check_call(walker->resolver, caller);
     walker->met_parked_frames |= check == CALL_PARKED;
     return check == CALL_PRESENT || (check == CALL_UNREADABLE && source != RULE_GUESSED);
 }
 
-bool walk_accepts_caller(struct code_oracle *oracle, const struct code_site *site,
+bool walk_accepts_caller(struct site_resolver *resolver, const struct code_site *site,
                          struct code_site *caller)
 {
     return caller->is_code &&
            (site->source != RULE_CHECKED ||
-            is_believable(&(struct walker){oracle, .missed = 0}, site->source, caller));
+            is_believable(&(struct walker){resolver, .missed = 0}, site->source, caller));
 }
 
 static struct code_site *step_checked(struct walker *walker, struct code_site *site)
@@ -182,9 +182,10 @@ static struct code_site *step_checked(struct walker *walker, struct code_site *s
     if (!caller || !is_believable(walker, site->source, caller)) {
         // A frame that reaches beyond the copy is no sign of a wrong rule.
         bool is_cut = walker->missed - walker->copy_start < LARGEST_DOUBTFUL_STACK;
-        const struct frame_rule *second = is_cut || walker->met_parked_frames
-                                              ? NULL
-                                              : walker->oracle->second_rule(walker->oracle, site);
+        const struct frame_rule *second =
+            is_cut || walker->met_parked_frames
+                ? NULL
+                : walker->resolver->second_rule(walker->resolver, site);
         caller = second ? apply(walker, second, &next) : NULL;
         if (!caller || !is_believable(walker, site->source, caller))
             return NULL;
@@ -195,13 +196,13 @@ static struct code_site *step_checked(struct walker *walker, struct code_site *s
 
 static void find_frame_pointer(struct walker *walker, struct code_site *site)
 {
-    struct code_oracle *oracle = walker->oracle;
+    struct site_resolver *resolver = walker->resolver;
     uint64_t depth, pc;
-    if (!oracle->frame_depth || !oracle->frame_depth(oracle, site, &depth))
+    if (!resolver->frame_depth || !resolver->frame_depth(resolver, site, &depth))
         return;
     uint64_t frame = walker->registers.values[REGISTER_SP] + depth;
     struct code_site *caller =
-        read_word(walker, frame + WORD_SIZE, &pc) ? oracle->find(oracle, pc, true) : NULL;
+        read_word(walker, frame + WORD_SIZE, &pc) ? resolver->find(resolver, pc, true) : NULL;
     if (caller && caller->is_code && is_believable(walker, RULE_GUESSED, caller))
         registers_set(&walker->registers, REGISTER_FP, frame);
 }
@@ -263,13 +264,14 @@ static struct walked_frame read_frame(struct walker *walker, struct code_site *s
     return frame;
 }
 
-void walk_stack_copy(struct walk *walk, struct code_oracle *oracle,
+void walk_stack_copy(struct walk *walk, struct site_resolver *resolver,
                      const struct registers *registers, struct stack_copy copy)
 {
-    struct walker walker = {oracle, copy, registers->values[REGISTER_SP], *registers, .missed = 0};
+    struct walker walker = {resolver, copy, registers->values[REGISTER_SP], *registers,
+                            .missed = 0};
     walk->frames.count = 0;
     walk->end = WALK_BAD_RULE;
-    struct code_site *site = oracle->find(oracle, registers->values[REGISTER_PC], false);
+    struct code_site *site = resolver->find(resolver, registers->values[REGISTER_PC], false);
     while (site && walk->frames.count < MOST_FRAMES &&
            vec_push(&walk->frames, read_frame(&walker, site))) {
         if (site_is_outermost(site)) {
@@ -285,7 +287,7 @@ void walk_stack_copy(struct walk *walk, struct code_oracle *oracle,
     }
 }
 
-void walk_call_chain(struct walk *walk, struct code_oracle *oracle, struct span chain,
+void walk_call_chain(struct walk *walk, struct site_resolver *resolver, struct span chain,
                      bool at_limit)
 {
     walk->frames.count = 0;
@@ -293,7 +295,7 @@ void walk_call_chain(struct walk *walk, struct code_oracle *oracle, struct span 
     bool has_gap = false, skips_next = false;
     for (struct cursor cursor = cursor_over(chain); cursor_left(&cursor);) {
         bool is_leaf = walk->frames.count == 0;
-        struct code_site *site = oracle->find(oracle, cursor_u64(&cursor), !is_leaf);
+        struct code_site *site = resolver->find(resolver, cursor_u64(&cursor), !is_leaf);
         if (!site || (!is_leaf && !site->is_code))
             return;
         if (skips_next)
@@ -328,7 +330,7 @@ struct frame_rule rule_for_fixed_frame(uint32_t size)
     rule.cfa_base = REGISTER_SP;
     rule.cfa_offset = (int32_t)size;
     if (size == WORD_SIZE)
-        rule.saved[SAVED_FP] = rule.saved[SAVED_BX] =
+        rule.saved[SAVED_FP] = rule.saved[SAVED_BASE] =
             (struct saved_register){SAVED_UNCHANGED, 0, 0};
     return rule;
 }

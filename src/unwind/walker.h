@@ -13,7 +13,7 @@ enum rule_source {
     RULE_INFERRED,      // from the instructions; the frame pointer is the fallback
     RULE_GUESSED,       // the same, on weaker evidence
     // For code whose rbp is not to be trusted. The caller must follow a call, and if it does not,
-    // the oracle is asked for another rule.
+    // the resolver is asked for another rule.
     RULE_CHECKED,
 };
 
@@ -38,16 +38,16 @@ enum call_check {
     CALL_PARKED, // the code there fetches the true caller from elsewhere
 };
 
-struct code_oracle {
+struct site_resolver {
     // NULL only when memory runs out. The site must outlive the walk.
-    struct code_site *(*find)(struct code_oracle *oracle, uint64_t pc, bool is_return_address);
+    struct code_site *(*find)(struct site_resolver *resolver, uint64_t pc, bool is_return_address);
     // Whether a call instruction ends at a return address's site.
-    enum call_check (*check_call)(struct code_oracle *oracle, struct code_site *site);
+    enum call_check (*check_call)(struct site_resolver *resolver, struct code_site *site);
     // For RULE_CHECKED. NULL if there is none.
-    const struct frame_rule *(*second_rule)(struct code_oracle *oracle, struct code_site *site);
+    const struct frame_rule *(*second_rule)(struct site_resolver *resolver, struct code_site *site);
     // For a walk that starts without rbp: how far above the stack pointer the site's frame pointer
     // most likely is. May be NULL.
-    bool (*frame_depth)(struct code_oracle *oracle, struct code_site *site, uint64_t *depth);
+    bool (*frame_depth)(struct site_resolver *resolver, struct code_site *site, uint64_t *depth);
 };
 
 struct walked_frame {
@@ -68,14 +68,14 @@ struct stack_copy {
     uint64_t limit;    // the size that was asked for
 };
 
-void walk_stack_copy(struct walk *walk, struct code_oracle *oracle,
+void walk_stack_copy(struct walk *walk, struct site_resolver *resolver,
                      const struct registers *registers, struct stack_copy copy);
 // `chain` holds 64-bit addresses. `at_limit` says that the kernel would have given no more.
-void walk_call_chain(struct walk *walk, struct code_oracle *oracle, struct span chain,
+void walk_call_chain(struct walk *walk, struct site_resolver *resolver, struct span chain,
                      bool at_limit);
 bool site_is_outermost(const struct code_site *site);
 // Whether a rule of the site's would be allowed to lead to this caller.
-bool walk_accepts_caller(struct code_oracle *oracle, const struct code_site *site,
+bool walk_accepts_caller(struct site_resolver *resolver, const struct code_site *site,
                          struct code_site *caller);
 // Whether code under this rule, from a table, has set up its frame pointer.
 bool rule_has_frame(const struct frame_rule *rule);

@@ -1,5 +1,6 @@
 #include "views/annotation.h"
 
+#include "arch/table.h"
 #include "profile/lines.h"
 #include "views/tally.h"
 
@@ -103,7 +104,8 @@ static void count_samples(struct annotation *annotation, const struct map *posit
     }
 }
 
-const char *annotation_excuse(const struct profile *profile, const struct profile_code *code)
+const char *annotation_missing_reason(const struct profile *profile,
+                                      const struct profile_code *code)
 {
     if (code->kind == CODE_KERNEL)
         return "jitscope does not record the kernel's code";
@@ -116,13 +118,23 @@ const char *annotation_excuse(const struct profile *profile, const struct profil
     return "it had too few samples to be stored. Record with --all-code";
 }
 
+void annotation_take_listing(const struct profile *profile, const struct profile_listing *listing,
+                             struct version *version)
+{
+    version->bytes = profile_text(profile, listing->bytes);
+    version->problem = profile_text(profile, listing->problem);
+    version->arch = arch_named(profile_text(profile, profile_fact(profile, FACT_ARCH)->text));
+    if (version->bytes.size && !version->arch) {
+        version->bytes.size = 0;
+        version->problem = span_of(UNKNOWN_PROCESSOR);
+    }
+}
+
 static void find_listing(const struct profile *profile, struct version *version)
 {
     profile_each (listing, &profile->listings) {
-        if (listing->code == version->code) {
-            version->bytes = profile_text(profile, listing->bytes);
-            version->problem = profile_text(profile, listing->problem);
-        }
+        if (listing->code == version->code)
+            annotation_take_listing(profile, listing, version);
     }
     profile_each (target, &profile->targets) {
         if (target->code == version->code)
@@ -130,7 +142,7 @@ static void find_listing(const struct profile *profile, struct version *version)
     }
     if (!version->bytes.size && !version->problem.size)
         version->problem =
-            span_of(annotation_excuse(profile, &profile->codes.items[version->code]));
+            span_of(annotation_missing_reason(profile, &profile->codes.items[version->code]));
 }
 
 static int by_offset(const void *left, const void *right)
@@ -159,8 +171,8 @@ static void split_code(const struct profile *profile, struct version *version,
     }
     vec_sort(&version->pieces, by_offset);
     code_pieces pieces = {0};
-    disassembly_split(version->bytes, profile->codes.items[version->code].address, &starts,
-                      &pieces);
+    disassembly_split(version->arch, version->bytes, profile->codes.items[version->code].address,
+                      &starts, &pieces);
     vec_each (piece, &pieces)
         vec_push(&version->pieces, (struct annotated_piece){.piece = *piece});
     vec_deinit(&pieces);
@@ -256,7 +268,7 @@ void annotation_format(const struct annotation *annotation, const struct version
         buffer_format(&target, "+0x%" PRIx64, address - start);
     else if (instruction->target && name.size)
         buffer_append(&target, name.data, name.size);
-    disassembly_format(version->bytes, start, piece, syntax,
+    disassembly_format(version->arch, version->bytes, start, piece, syntax,
                        target.count ? buffer_text(&target) : NULL, text);
     if (!instruction->target && name.size)
         buffer_format(text, " <%.*s>", SPAN_ARGS(name));

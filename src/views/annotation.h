@@ -15,6 +15,7 @@ struct version {
     uint32_t code;
     struct amount self, total;
     struct span bytes, problem; // one of the two is empty
+    const struct arch *arch;    // that the bytes are for
     VEC(struct annotated_piece) pieces;
     struct map target_names; // strings, by address
 };
@@ -38,8 +39,12 @@ bool annotation_init(struct annotation *annotation, const struct selection *sele
 bool annotation_init_for(struct annotation *annotation, const struct selection *selection,
                          struct match function, struct error *error);
 void annotation_deinit(struct annotation *annotation);
+// Sets the version's bytes, or its problem.
+void annotation_take_listing(const struct profile *profile, const struct profile_listing *listing,
+                             struct version *version);
 // Why a code has no listing at all.
-const char *annotation_excuse(const struct profile *profile, const struct profile_code *code);
+const char *annotation_missing_reason(const struct profile *profile,
+                                      const struct profile_code *code);
 // Appends an instruction as text, with what it refers to named. With `relative_jumps`, a jump
 // within the code shows its target as an offset.
 void annotation_format(const struct annotation *annotation, const struct version *version,

@@ -1,9 +1,9 @@
 #include "arch/registers.h"
-#include "hotspot/compiled_frames.h"
-#include "hotspot/interpreter.h"
-#include "hotspot/methods.h"
-#include "hotspot/names.h"
-#include "runtimes/runtime.h"
+#include "runtimes/common/runtime.h"
+#include "runtimes/hotspot/interpreter.h"
+#include "runtimes/hotspot/methods.h"
+#include "runtimes/hotspot/names.h"
+#include "runtimes/hotspot/x86_64/compiled_frames.h"
 #include "unit.h"
 #include "unwind/table.h"
 
@@ -26,7 +26,7 @@ TEST(java_names_lose_their_addresses_and_keep_their_parameters_apart)
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct code_name name;
-        runtime_parse_name(&jvm_runtime, span_of(cases[i][0]), &name);
+        runtime_parse_name(&hotspot_runtime, span_of(cases[i][0]), &name);
         assert_span_equal(buffer_span(&name.function), cases[i][1]);
         assert_span_equal(name.parameters, cases[i][2]);
         buffer_deinit(&name.function);
@@ -112,7 +112,7 @@ TEST(an_interpreted_frame_while_it_is_built_and_taken_down)
         BYTES(0x48, 0x8b, 0x5d, 0xf8, 0xc9, 0x41, 0x5d, 0x48, 0x8b, 0xe3, 0x41, 0xff, 0xe5, 0x90);
     assert_int_equal(interpreter_leaf_frame(exit, 4, false).caller.cfa_how, CFA_LOADED);
     rule = interpreter_leaf_frame(exit, 10, false);
-    assert_int_equal(rule.caller.cfa_base, REGISTER_BX);
+    assert_int_equal(rule.caller.cfa_base, REGISTER_BASE);
     assert_int_equal(rule.caller.saved[SAVED_PC].base, 13);
     assert_int_equal(rule.words[FRAME_METHOD].how, SAVED_NOWHERE);
     assert_int_equal(interpreter_leaf_frame(exit, 13, false).caller.cfa_how, CFA_LOADED);

@@ -1,4 +1,5 @@
-#include "arch/decoder.h"
+#include "arch/x86_64/decoder.h"
+#include "arch/x86_64/instructions.h"
 #include "unit.h"
 
 static void assert_same_as_afresh(struct span code, uint64_t address)
@@ -6,7 +7,7 @@ static void assert_same_as_afresh(struct span code, uint64_t address)
     struct instruction found = {0}, expected = {0};
     uint8_t head_size;
     bool is_valid = decoder_decode(code, address, &expected, &head_size);
-    assert_int_equal(instruction_decode(code, address, &found), is_valid);
+    assert_int_equal(x86_decode(code, address, &found), is_valid);
     assert_int_equal(found.kind, expected.kind);
     assert_int_equal(found.size, expected.size);
     assert_int_equal(found.operand, expected.operand);

@@ -1,5 +1,5 @@
 #include "capture/refusal.h"
-#include "runtimes/runtime.h"
+#include "runtimes/common/runtime.h"
 #include "symbols/demangle.h"
 #include "symbols/kernel_symbols.h"
 #include "unit.h"

@@ -1,5 +1,5 @@
 #include "base/io.h"
-#include "record/jit_source.h"
+#include "jitcode/jit_source.h"
 #include "unit.h"
 
 #include <sys/mman.h>

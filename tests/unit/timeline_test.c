@@ -1,5 +1,5 @@
-#include "record/jit_source.h"
-#include "record/mappings.h"
+#include "jitcode/jit_source.h"
+#include "process/mappings.h"
 #include "unit.h"
 
 static struct jit_source source;

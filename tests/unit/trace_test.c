@@ -1,6 +1,6 @@
-#include "arch/registers.h"
+#include "arch/x86_64/x86_64.h"
 #include "unit.h"
-#include "unwind/trace.h"
+#include "unwind/code_rules.h"
 
 enum { ADDRESS = 0x10000 };
 
@@ -9,7 +9,7 @@ enum { ADDRESS = 0x10000 };
 static void assert_trace(struct span code, const char *expected)
 {
     CLEANUP(unwind_table_deinit) struct unwind_table table;
-    trace_function(&table, code, ADDRESS, false);
+    trace_function(&x86_64_arch, &table, code, ADDRESS, false);
     AUTO_BUFFER found = {0};
     for (size_t i = 0; i < code.size; i++) {
         const struct frame_rule *rule = unwind_table_find(&table, ADDRESS + i);

@@ -1,5 +1,6 @@
+#include "arch/x86_64/x86_64.h"
 #include "unit.h"
-#include "unwind/infer.h"
+#include "unwind/code_rules.h"
 #include "unwind/table.h"
 
 #include <dwarf.h>
@@ -55,25 +56,25 @@ TEST(rows_stop_at_an_instruction_that_is_not_understood)
 
 // A world of three functions: the one under test, its caller, and the root.
 struct world {
-    struct code_oracle oracle;
+    struct site_resolver resolver;
     struct code_reader reader;
     struct span code;
     struct code_site tested, caller, root, nowhere;
     bool caller_lacks_call;
 };
 
-static struct code_site *find(struct code_oracle *oracle, uint64_t pc, bool is_return_address)
+static struct code_site *find(struct site_resolver *resolver, uint64_t pc, bool is_return_address)
 {
     (void)is_return_address;
-    struct world *world = CONTAINER_OF(oracle, struct world, oracle);
+    struct world *world = CONTAINER_OF(resolver, struct world, resolver);
     if (pc - CODE < 64)
         return &world->tested;
     return pc == CALLER ? &world->caller : pc == ROOT ? &world->root : &world->nowhere;
 }
 
-static enum call_check check_call(struct code_oracle *oracle, struct code_site *site)
+static enum call_check check_call(struct site_resolver *resolver, struct code_site *site)
 {
-    struct world *world = CONTAINER_OF(oracle, struct world, oracle);
+    struct world *world = CONTAINER_OF(resolver, struct world, resolver);
     return site == &world->caller && world->caller_lacks_call ? CALL_ABSENT : CALL_PRESENT;
 }
 
@@ -89,7 +90,7 @@ static bool read_code(struct code_reader *reader, uint64_t address, size_t size,
 static struct world make_world(struct span code)
 {
     return (struct world){
-        .oracle = {.find = find, .check_call = check_call},
+        .resolver = {.find = find, .check_call = check_call},
         .reader = {read_code},
         .code = code,
         .tested = {.is_code = true, .has_frame = true},
@@ -123,7 +124,7 @@ static struct walk walk_from(struct world *world, uint64_t pc, struct span stack
     registers_set(&registers, REGISTER_FP, STACK + 8 * fp_word);
     registers_set(&registers, 10, CALLER);
     struct walk walk = {0};
-    walk_stack_copy(&walk, &world->oracle, &registers, (struct stack_copy){stack, limit});
+    walk_stack_copy(&walk, &world->resolver, &registers, (struct stack_copy){stack, limit});
     return walk;
 }
 
@@ -159,7 +160,7 @@ TEST(inference_finds_the_caller_at_every_instruction_of_a_function)
         {10, WORDS(CALLER, 0, ROOT), 1, false},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
-        infer_rule(&world.tested, &world.reader, CODE + cases[i].offset, false);
+        infer_rule(&x86_64_arch, &world.tested, &world.reader, CODE + cases[i].offset, false);
         assert_int_equal(world.tested.has_frame, cases[i].has_frame);
         struct walk walk =
             walk_from(&world, CODE + cases[i].offset, cases[i].stack, cases[i].fp_word, 4096);
@@ -171,13 +172,13 @@ TEST(inference_follows_a_return_address_that_is_moved)
 {
     // pop r10; lea rsp, [rsp+rcx*8]; push r10; ret
     struct world world = make_world(BYTES(0x41, 0x5a, 0x48, 0x8d, 0x24, 0xcc, 0x41, 0x52, 0xc3));
-    infer_rule(&world.tested, &world.reader, CODE + 2, false);
+    infer_rule(&x86_64_arch, &world.tested, &world.reader, CODE + 2, false);
     struct walk walk = walk_from(&world, CODE + 2, WORDS(1, 0, ROOT), 1, 4096);
     assert_walk(&world, &walk, "tcr", WALK_COMPLETE);
 
     // push rdx; push [rsp+8]; jmp rcx
     world = make_world(BYTES(0x52, 0xff, 0x74, 0x24, 8, 0xff, 0xe1));
-    infer_rule(&world.tested, &world.reader, CODE, false);
+    infer_rule(&x86_64_arch, &world.tested, &world.reader, CODE, false);
     walk = walk_from(&world, CODE, WORDS(CALLER, 0, ROOT), 1, 4096);
     assert_walk(&world, &walk, "tcr", WALK_COMPLETE);
 }
@@ -186,7 +187,7 @@ TEST(a_guessed_caller_needs_a_call_before_it)
 {
     struct world world = make_world(BYTES(0xff, 0xe1)); // jmp rcx
     world.caller_lacks_call = true;
-    infer_rule(&world.tested, &world.reader, CODE, false);
+    infer_rule(&x86_64_arch, &world.tested, &world.reader, CODE, false);
     struct walk walk = walk_from(&world, CODE, WORDS(CALLER, 0, ROOT), 1, 4096);
     assert_walk(&world, &walk, "tr", WALK_COMPLETE);
 }
@@ -210,13 +211,13 @@ TEST(a_call_chain_shows_where_it_skips_a_frame)
 {
     struct world world = make_world(span_of(""));
     struct walk walk = {0};
-    walk_call_chain(&walk, &world.oracle, WORDS(CODE, CALLER, ROOT, 0xbad), true);
+    walk_call_chain(&walk, &world.resolver, WORDS(CODE, CALLER, ROOT, 0xbad), true);
     assert_walk(&world, &walk, "tcr", WALK_COMPLETE);
-    walk_call_chain(&walk, &world.oracle, WORDS(CODE, CALLER), true);
+    walk_call_chain(&walk, &world.resolver, WORDS(CODE, CALLER), true);
     assert_walk(&world, &walk, "tc", WALK_FRAME_LIMIT);
-    walk_call_chain(&walk, &world.oracle, WORDS(CODE, 0xbad, ROOT), true);
+    walk_call_chain(&walk, &world.resolver, WORDS(CODE, 0xbad, ROOT), true);
     assert_walk(&world, &walk, "t", WALK_NO_FRAME_POINTER);
     world.tested.has_frame = false;
-    walk_call_chain(&walk, &world.oracle, WORDS(CODE, ROOT), false);
+    walk_call_chain(&walk, &world.resolver, WORDS(CODE, ROOT), false);
     assert_walk(&world, &walk, "t_r", WALK_NO_FRAME_POINTER);
 }

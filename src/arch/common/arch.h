@@ -1,0 +1,65 @@
+// This header is all that generic code knows about a processor's machine code. Each folder beside
+// this one fills in one `struct arch`, and arch/table.h finds it by a file's or a profile's word.
+#pragma once
+
+#include "arch/common/frame_rule.h"
+#include "arch/common/instruction.h"
+#include "base/buffer.h"
+
+enum assembly_syntax { SYNTAX_INTEL, SYNTAX_ATT };
+
+typedef VEC(uint64_t) address_list;
+
+struct code_reader {
+    // Replaces `bytes` with up to `size` bytes of code. False if there are none.
+    bool (*read)(struct code_reader *reader, uint64_t address, size_t size, struct buffer *bytes);
+};
+
+// What reading on from an instruction showed about its caller.
+struct inference {
+    enum {
+        SHOWS_NOTHING,
+        SHOWS_FRAME_POINTER, // the code relies on it
+        SHOWS_RETURN,        // and so gives `rule`
+        SHOWS_TAIL_CALL,     // the same, but the jump may be a switch
+    } finding;
+    struct frame_rule rule;
+    bool has_frame; // the frame pointer belongs to this function
+};
+
+// `rule` holds from `address` on. NULL starts a gap.
+typedef void rule_visitor(void *context, uint64_t address, const struct frame_rule *rule);
+
+// What the loader puts in the slot of the global offset table that a relocation is for.
+enum slot_content { SLOT_OTHER, SLOT_SYMBOL, SLOT_RESOLVER_RESULT };
+
+struct arch {
+    const char *name; // as uname gives it, and as a profile's `arch` fact does
+    uint16_t elf_machine;
+
+    // `code` begins at `address`. False if it does not begin with a whole, valid instruction, and
+    // `*instruction` is then left as it was.
+    bool (*decode)(struct span code, uint64_t address, struct instruction *instruction);
+    // Whether some call instruction ends exactly where `code` ends.
+    bool (*ends_with_call)(struct span code);
+    // Appends one instruction as text, or returns false. `target` replaces the address that it
+    // calls or jumps to, unless that is NULL.
+    bool (*format)(struct span code, uint64_t address, enum assembly_syntax syntax,
+                   const char *target, struct buffer *text);
+    // Appends the addresses that the code may call, jump to or load, and some that it does not.
+    // This is for when there is no time to decode it.
+    void (*guess_targets)(struct span code, uint64_t address, address_list *targets);
+
+    // See unwind/code_rules.h for these two.
+    struct inference (*infer_rule)(struct code_reader *reader, uint64_t pc, bool is_return_address);
+    void (*trace_function)(struct span code, uint64_t address, bool is_surely_entry,
+                           rule_visitor *visit, void *context);
+    // How far a prologue moves the stack pointer below the frame pointer that it sets up.
+    bool (*frame_depth)(struct span prologue, uint64_t *depth);
+
+    // For naming the linker's stubs. `stated_size` is the section header's, which may be wrong.
+    enum slot_content (*slot_content)(uint64_t relocation_type);
+    size_t (*stub_size)(struct span section, uint64_t stated_size);
+    // The address of the slot that a stub jumps through, or 0.
+    uint64_t (*slot_of_stub)(struct span stub, uint64_t address);
+};

@@ -1,9 +1,0 @@
-// The decoding behind instruction.h, by Zydis and with nothing remembered.
-#pragma once
-
-#include "arch/instruction.h"
-
-// `head_size` becomes the number of bytes ahead of the displacement and immediates, if those bytes
-// decide all of the result but its target. Otherwise it becomes 0.
-bool decoder_decode(struct span code, uint64_t address, struct instruction *instruction,
-                    uint8_t *head_size);

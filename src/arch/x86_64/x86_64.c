@@ -1,0 +1,23 @@
+#include "arch/x86_64/x86_64.h"
+
+#include "arch/x86_64/abi.h"
+#include "arch/x86_64/formatter.h"
+#include "arch/x86_64/infer.h"
+#include "arch/x86_64/instructions.h"
+#include "arch/x86_64/plt_stubs.h"
+#include "arch/x86_64/trace.h"
+
+const struct arch x86_64_arch = {
+    .name = "x86_64",
+    .elf_machine = ELF_MACHINE,
+    .decode = x86_decode,
+    .ends_with_call = x86_ends_with_call,
+    .format = x86_format,
+    .guess_targets = x86_guess_targets,
+    .infer_rule = x86_infer_rule,
+    .trace_function = x86_trace_function,
+    .frame_depth = x86_frame_depth,
+    .slot_content = x86_slot_content,
+    .stub_size = x86_stub_size,
+    .slot_of_stub = x86_slot_of_stub,
+};

@@ -1,0 +1,309 @@
+#include "bpf/store.h"
+
+enum { MODULE_ROOM = BPF_ENTRIES / 4 * 3, OWN_ROOM = BPF_ENTRIES - MODULE_ROOM };
+
+_Static_assert((int)BPF_RULE_WORDS == (int)SITE_WORD_COUNT, "a rule holds a site's words");
+
+void bpf_store_deinit(struct bpf_store *store)
+{
+    interner_deinit(&store->rules);
+}
+
+static bool is_words(int32_t bytes, int32_t most)
+{
+    return bytes > 0 && bytes % WORD_SIZE == 0 && bytes / WORD_SIZE <= most;
+}
+
+static void note_if_plain(struct bpf_rule *rule)
+{
+    bool saves_fp = rule->fp.how == SAVED_AT_CFA && is_words(-rule->fp.offset, UINT8_MAX);
+    if (rule->flags & ~(BPF_RULE_MAY_LEAVE_STACK | BPF_RULE_IS_PRESUMED) ||
+        rule->cfa_how != CFA_REGISTER || !is_words(rule->cfa_offset, UINT16_MAX) ||
+        (rule->cfa_base != REGISTER_SP && rule->cfa_base != REGISTER_FP) ||
+        rule->pc.how != SAVED_AT_CFA || rule->pc.offset != -WORD_SIZE ||
+        (rule->fp.how != SAVED_UNCHANGED && !saves_fp))
+        return;
+    rule->cfa_words = (uint16_t)(rule->cfa_offset / WORD_SIZE);
+    rule->fp_words = (uint8_t)(saves_fp ? -rule->fp.offset / WORD_SIZE : 0);
+}
+
+static uint16_t id_of(struct bpf_store *store, struct bpf_rule entry)
+{
+    note_if_plain(&entry);
+    size_t known = interner_limit(&store->rules);
+    uint32_t id = interner_add(&store->rules, (struct span){(const char *)&entry, sizeof entry});
+    if (id >= BPF_RULES)
+        return 0;
+    if (id == known)
+        store->tables->rules[id] = entry;
+    return (uint16_t)id;
+}
+
+uint16_t bpf_store_rule(struct bpf_store *store, const struct frame_rule *rule,
+                        const struct code_site *site)
+{
+    struct bpf_rule entry = {rule->cfa_offset,
+                             rule->cfa_how,
+                             rule->cfa_base,
+                             rule->cfa_extra,
+                             .pc = rule->saved[SAVED_PC],
+                             .fp = rule->saved[SAVED_FP]};
+    if (site ? site_is_outermost(site) : entry.pc.how == SAVED_NOWHERE)
+        entry = (struct bpf_rule){.flags = BPF_RULE_IS_OUTERMOST};
+    else if (rule->cfa_how == CFA_UNKNOWN)
+        return 0;
+    else
+        entry.flags = rule->is_signal ? BPF_RULE_IS_SIGNAL : 0;
+    if (site && site->may_leave_stack)
+        entry.flags |= BPF_RULE_MAY_LEAVE_STACK;
+    if (site && site->has_words) {
+        entry.flags |= BPF_RULE_HAS_WORDS;
+        memcpy(entry.words, site->words, sizeof entry.words);
+    }
+    return id_of(store, entry);
+}
+
+uint16_t bpf_store_presumed_rule(struct bpf_store *store, bool may_leave_stack)
+{
+    struct code_site site = {.may_leave_stack = may_leave_stack};
+    uint16_t id = bpf_store_rule(store, &frame_pointer_rule, &site);
+    struct bpf_rule entry = store->tables->rules[id];
+    entry.flags |= BPF_RULE_IS_PRESUMED;
+    return id ? id_of(store, entry) : 0;
+}
+
+// Goes through a table's rows in order, with the walker's ids for its rules.
+struct row_reader {
+    const struct unwind_table *table;
+    uint64_t bias;
+    size_t next;
+    uint16_t rule;
+    uint16_t *ids;
+};
+
+static bool row_reader_init(struct row_reader *reader, struct bpf_store *store,
+                            const struct unwind_table *table, uint64_t bias, uint64_t start)
+{
+    *reader = (struct row_reader){
+        table, bias, .ids = memory_zeroed(interner_limit(&table->rules), sizeof(uint16_t))};
+    for (uint32_t id = 1; reader->ids && id < interner_limit(&table->rules); id++)
+        reader->ids[id] =
+            bpf_store_rule(store, (const void *)interner_get(&table->rules, id).data, NULL);
+    if (start - bias >= table->base)
+        reader->next =
+            MAX(vec_count_up_to(&table->rows, offset, start - bias - table->base), 1) - 1;
+    return reader->ids;
+}
+
+static uint64_t next_address(const struct row_reader *reader)
+{
+    const struct unwind_table *table = reader->table;
+    return table && reader->next < table->rows.count
+               ? reader->bias + table->base + table->rows.items[reader->next].offset
+               : UINT64_MAX;
+}
+
+static uint16_t rule_at(struct row_reader *reader, uint64_t address)
+{
+    while (next_address(reader) <= address)
+        reader->rule = reader->ids[reader->table->rows.items[reader->next++].rule];
+    return reader->rule;
+}
+
+// The rows of one block.
+struct block {
+    uint32_t *rows;
+    size_t count;
+};
+
+static void put_row(struct block *block, uint64_t address, uint32_t rule)
+{
+    if (!block->count || block->rows[block->count - 1] >> BLOCK_BITS != rule)
+        block->rows[block->count++] = rule << BLOCK_BITS | (uint32_t)(address % CODE_BLOCK);
+}
+
+static void put_rows(struct block *block, struct row_reader *reader, uint64_t start, uint64_t end)
+{
+    for (uint64_t address = start; address < end; address = next_address(reader))
+        put_row(block, address, rule_at(reader, address));
+}
+
+bool bpf_store_add_module(struct bpf_store *store, const struct unwind_table *table,
+                          struct bpf_module *module)
+{
+    if (!table->rows.count)
+        return false;
+    uint64_t start = table->base - table->base % CODE_BLOCK;
+    uint64_t blocks = (table->base + vec_last(&table->rows)->offset - start) / CODE_BLOCK + 1;
+    struct row_reader reader;
+    if (2 * blocks + 1 + table->rows.count > MODULE_ROOM - store->module_words ||
+        !row_reader_init(&reader, store, table, 0, start))
+        return false;
+    *module = (struct bpf_module){start, blocks * CODE_BLOCK, store->module_words};
+    uint32_t *words = store->tables->words, used = module->index + (uint32_t)blocks + 1;
+    for (uint64_t i = 0; i < blocks; i++, start += CODE_BLOCK) {
+        struct block block = {words + used, 0};
+        put_rows(&block, &reader, start, start + CODE_BLOCK);
+        words[module->index + i] = used;
+        used += (uint32_t)block.count;
+    }
+    words[module->index + blocks] = store->module_words = used;
+    free(reader.ids);
+    return true;
+}
+
+void bpf_module_map(const struct bpf_module *module, uint64_t start, uint64_t end, uint64_t bias,
+                    bpf_mappings *mappings)
+{
+    uint64_t first = MAX(start - bias, module->start);
+    uint64_t last = MIN(end - bias, module->start + module->size);
+    if (first < last && first % CODE_BLOCK == 0 && bias % CODE_BLOCK == 0 &&
+        mappings->count < MOST_MAPPINGS)
+        vec_push(mappings, (struct bpf_mapping){
+                               first + bias, (uint32_t)MIN(last - first, UINT32_MAX),
+                               module->index + (uint32_t)((first - module->start) / CODE_BLOCK)});
+}
+
+static void drop_processes(struct bpf_store *store)
+{
+    memset(store->tables->processes, 0, sizeof store->tables->processes);
+    memset(store->tables->blocks, 0, sizeof store->tables->blocks);
+    store->own_words = store->mappings_used = store->last_space = 0;
+    store->generation++;
+}
+
+bool bpf_store_has_process(const struct bpf_store *store, const struct bpf_process *process)
+{
+    return process->slot && process->generation == store->generation &&
+           process->slot->space == process->space;
+}
+
+void bpf_store_add_process(struct bpf_store *store, struct bpf_process *process, uint32_t key)
+{
+    if (store->last_space == UINT16_MAX)
+        drop_processes(store);
+    // Of a full bucket, the oldest goes.
+    struct bpf_process_slot *bucket = store->tables->processes[key % PROCESS_BUCKETS],
+                            *slot = bucket;
+    for (struct bpf_process_slot *other = bucket; other < bucket + BUCKET_SLOTS; other++) {
+        if (other->key == key || (slot->key != key && other->space < slot->space))
+            slot = other;
+    }
+    *slot = (struct bpf_process_slot){key, ++store->last_space, ++store->last_epoch, 0, 0};
+    *process = (struct bpf_process){slot, slot->space, store->generation};
+}
+
+void bpf_store_remove_process(struct bpf_store *store, struct bpf_process *process)
+{
+    if (bpf_store_has_process(store, process))
+        *process->slot = (struct bpf_process_slot){0};
+    *process = (struct bpf_process){0};
+}
+
+// What was written before must be visible before what points to it.
+static void publish(void)
+{
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
+void bpf_store_set_mappings(struct bpf_store *store, struct bpf_process *process,
+                            const bpf_mappings *mappings)
+{
+    if (!bpf_store_has_process(store, process))
+        return;
+    struct bpf_process_slot *slot = process->slot;
+    struct span wanted = {(const char *)mappings->items, mappings->count * sizeof *mappings->items};
+    if (span_same(wanted, (struct span){(const char *)&store->tables->mappings[slot->first_mapping],
+                                        slot->mapping_count * sizeof *mappings->items}))
+        return;
+    if (mappings->count >= BPF_MAPPINGS - store->mappings_used) {
+        drop_processes(store);
+        return;
+    }
+    if (wanted.size)
+        memcpy(&store->tables->mappings[store->mappings_used], wanted.data, wanted.size);
+    publish();
+    slot->first_mapping = (uint16_t)store->mappings_used;
+    slot->mapping_count = (uint16_t)mappings->count;
+    publish();
+    slot->epoch = ++store->last_epoch;
+    store->mappings_used += (uint32_t)mappings->count;
+}
+
+// The slot that has this key, or else the one to give up for it.
+static struct bpf_block_slot *slot_for(struct bpf_store *store, uint64_t key)
+{
+    struct bpf_block_slot *bucket = store->tables->blocks[bpf_block_bucket(key)], *oldest = bucket;
+    for (struct bpf_block_slot *slot = bucket; slot < bucket + BUCKET_SLOTS; slot++) {
+        if (slot->key == key)
+            return slot;
+        oldest = slot->first_row < oldest->first_row ? slot : oldest;
+    }
+    return oldest;
+}
+
+// Puts the old rows for offsets [from, to). Returns whether any of them has a rule.
+static bool keep_rows(struct block *block, struct block old, uint64_t from, uint64_t to)
+{
+    bool has_rule = false;
+    for (size_t i = 0; i < old.count && from < to; i++) {
+        uint64_t start = old.rows[i] % CODE_BLOCK;
+        uint64_t end = i + 1 < old.count ? old.rows[i + 1] % CODE_BLOCK : CODE_BLOCK;
+        if (start >= to || end <= from)
+            continue;
+        has_rule |= old.rows[i] >> BLOCK_BITS != 0;
+        if (block)
+            put_row(block, MAX(start, from), old.rows[i] >> BLOCK_BITS);
+    }
+    return has_rule;
+}
+
+// [start, end) lies in one block. Rows are never changed in place, since a walk may be using them.
+static void set_block(struct bpf_store *store, struct bpf_process *process, uint64_t start,
+                      uint64_t end, struct row_reader *reader)
+{
+    uint64_t key = bpf_block_key(process->space, start);
+    struct bpf_block_slot *slot = slot_for(store, key);
+    uint32_t *words = store->tables->words, empty = 0;
+    struct block old = slot->key == key ? (struct block){words + slot->first_row, slot->row_count}
+                                        : (struct block){&empty, 1};
+    uint64_t from = start % CODE_BLOCK, to = from + (end - start);
+    struct block block = {words + MODULE_ROOM + store->own_words, 0};
+    keep_rows(&block, old, 0, from);
+    put_rows(&block, reader, start, end);
+    keep_rows(&block, old, to, CODE_BLOCK);
+    if (block.count == old.count && memcmp(block.rows, old.rows, old.count * sizeof *words) == 0)
+        return;
+    publish();
+    *slot = (struct bpf_block_slot){key, MODULE_ROOM + store->own_words, (uint32_t)block.count};
+    store->own_words += (uint32_t)block.count;
+    publish();
+    if (keep_rows(NULL, old, from, to))
+        process->slot->epoch = ++store->last_epoch;
+}
+
+void bpf_store_set_rows(struct bpf_store *store, struct bpf_process *process, uint64_t start,
+                        uint64_t size, const struct unwind_table *table, uint64_t bias,
+                        uint16_t rule)
+{
+    struct row_reader reader = {.rule = rule};
+    if (table && !row_reader_init(&reader, store, table, bias, start))
+        return;
+    for (uint64_t end = start + size; start < end && bpf_store_has_process(store, process);) {
+        uint64_t block_end = MIN(end, (start | (CODE_BLOCK - 1)) + 1);
+        if (OWN_ROOM - store->own_words < CODE_BLOCK)
+            drop_processes(store);
+        else
+            set_block(store, process, start, block_end, &reader);
+        start = block_end;
+    }
+    free(reader.ids);
+}
+
+uint16_t bpf_store_find(const struct bpf_store *store, const struct bpf_process *process,
+                        uint64_t address)
+{
+    return bpf_store_has_process(store, process)
+               ? (uint16_t)bpf_find_rule(store->tables, process->slot, address)
+               : 0;
+}

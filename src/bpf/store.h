@@ -1,0 +1,62 @@
+// Writes the BPF walker's tables, within their fixed size.
+//
+// Modules keep their rows for good, in at most three quarters of the room. All that belongs to one
+// process is dropped together when the rest is full, and comes back as copies show the need.
+#pragma once
+
+#include "bpf/tables.h"
+#include "unwind/table.h"
+#include "unwind/walker.h"
+
+// Set `tables` and zero the rest.
+struct bpf_store {
+    struct bpf_tables *tables;
+    struct interner rules;
+    uint32_t module_words, own_words, mappings_used;
+    uint32_t generation; // how often the processes' part was dropped
+    uint32_t last_space, last_epoch;
+};
+
+// All zeros is one that is not in the tables.
+struct bpf_module {
+    uint64_t start, size; // in its own addresses
+    uint32_t index;
+};
+
+// Likewise.
+struct bpf_process {
+    struct bpf_process_slot *slot;
+    uint32_t space, generation;
+};
+
+typedef VEC(struct bpf_mapping) bpf_mappings;
+
+void bpf_store_deinit(struct bpf_store *store);
+// `site` gives the rest of what a rule says, and may be NULL. 0 if there is no more room.
+uint16_t bpf_store_rule(struct bpf_store *store, const struct frame_rule *rule,
+                        const struct code_site *site);
+// The frame pointer's, for use only at return addresses.
+uint16_t bpf_store_presumed_rule(struct bpf_store *store, bool may_leave_stack);
+
+// False if it does not fit.
+bool bpf_store_add_module(struct bpf_store *store, const struct unwind_table *table,
+                          struct bpf_module *module);
+// Appends the part of a module that is mapped at [start, end), where its addresses are `bias` less.
+void bpf_module_map(const struct bpf_module *module, uint64_t start, uint64_t end, uint64_t bias,
+                    bpf_mappings *mappings);
+
+// A process may be dropped at any call below. All but the first then do nothing.
+void bpf_store_add_process(struct bpf_store *store, struct bpf_process *process, uint32_t key);
+bool bpf_store_has_process(const struct bpf_store *store, const struct bpf_process *process);
+void bpf_store_remove_process(struct bpf_store *store, struct bpf_process *process);
+// In order of address.
+void bpf_store_set_mappings(struct bpf_store *store, struct bpf_process *process,
+                            const bpf_mappings *mappings);
+// Replaces the rows for [start, start + size) with the table's, whose addresses are `bias` less.
+// With no table, they become one row with `rule`, which may be 0.
+void bpf_store_set_rows(struct bpf_store *store, struct bpf_process *process, uint64_t start,
+                        uint64_t size, const struct unwind_table *table, uint64_t bias,
+                        uint16_t rule);
+// What the walker would find.
+uint16_t bpf_store_find(const struct bpf_store *store, const struct bpf_process *process,
+                        uint64_t address);

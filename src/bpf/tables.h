@@ -1,0 +1,156 @@
+// The memory that the recorder shares with the BPF walker: unwind rows, and how to find them.
+//
+// The recorder writes while the walker reads, with no lock. A walk may therefore use rows that are
+// stale or half replaced. It reports which rule it used for each frame, and the recorder checks
+// them all. So nothing here needs to be exact, and anything may be dropped to make room.
+#pragma once
+
+#include "arch/common/frame_rule.h"
+
+enum {
+    // Code is cut into blocks. A block's rows are a word each: the rule's id, and below that the
+    // offset from which it holds. Rule 0 is none.
+    BLOCK_BITS = 8,
+    CODE_BLOCK = 1 << BLOCK_BITS,
+
+    // All are powers of two, since the walker masks every index.
+    BPF_RULES = 1 << 14,
+    BPF_ENTRIES = 1 << 22,
+    BPF_MAPPINGS = 1 << 15,
+    PROCESS_BUCKETS = 1 << 10,
+    BLOCK_BUCKETS = 1 << 16,
+    BUCKET_SLOTS = 4,
+
+    MOST_MAPPINGS = 1 << 9, // of one process
+    BPF_RULE_WORDS = 3,
+};
+
+struct bpf_rule {
+    int32_t cfa_offset;
+    uint8_t cfa_how, cfa_base, cfa_extra;
+    uint8_t flags;
+    struct saved_register pc, fp;
+    struct saved_register words[BPF_RULE_WORDS]; // see code_site
+    // Nearly every rule is plain: the CFA is some words above rsp or rbp, the return address is
+    // just below it, and rbp is unchanged or is some words below it. These are 0 for other rules.
+    uint16_t cfa_words;
+    uint8_t fp_words, unused;
+};
+
+enum {
+    BPF_RULE_IS_SIGNAL = 1,
+    BPF_RULE_IS_OUTERMOST = 2,
+    BPF_RULE_HAS_WORDS = 4,
+    BPF_RULE_MAY_LEAVE_STACK = 8,
+    BPF_RULE_IS_PRESUMED = 16, // of code that nobody has read, and so only where it calls
+};
+
+// Part of a module, whose rows all processes share. From `index` on there is a word for each
+// block, which says where its rows start, and one more.
+struct bpf_mapping {
+    uint64_t start;
+    uint32_t size, index;
+};
+
+struct bpf_process_slot {
+    uint32_t key;
+    uint32_t space; // names its own blocks
+    uint32_t epoch; // changes, to a new value, whenever an answer for this process does
+    uint16_t first_mapping, mapping_count;
+};
+
+// Rows that belong to one process: those of generated code, and of native code without a table.
+struct bpf_block_slot {
+    uint64_t key;
+    uint32_t first_row, row_count;
+};
+
+struct bpf_tables {
+    struct bpf_process_slot processes[PROCESS_BUCKETS][BUCKET_SLOTS];
+    struct bpf_block_slot blocks[BLOCK_BUCKETS][BUCKET_SLOTS];
+    struct bpf_mapping mappings[BPF_MAPPINGS];
+    struct bpf_rule rules[BPF_RULES];
+    uint32_t words[BPF_ENTRIES];
+    uint64_t copy_size;
+};
+
+#define BPF_INLINE static inline __attribute__((always_inline))
+
+// The verifier forgets that a value was masked if the compiler reasons the mask away.
+BPF_INLINE uint64_t bpf_index(uint64_t index, uint64_t limit)
+{
+    __asm__("" : "+r"(index));
+    return index & (limit - 1);
+}
+
+BPF_INLINE uint64_t bpf_block_key(uint32_t space, uint64_t address)
+{
+    return (uint64_t)space << (48 - BLOCK_BITS) ^ address >> BLOCK_BITS;
+}
+
+// Neighbouring blocks get neighbouring buckets, which spares the cache.
+BPF_INLINE uint64_t bpf_block_bucket(uint64_t key)
+{
+    return bpf_index(key + ((key >> 8) * 0x9e3779b97f4a7c15 >> 40), BLOCK_BUCKETS);
+}
+
+// All ones if a <= b, for values below 2^63. Each branch would double the verifier's work.
+BPF_INLINE uint64_t bpf_mask_if_at_most(uint64_t a, uint64_t b)
+{
+    uint64_t difference = a - b - 1;
+    __asm__("" : "+r"(difference));
+    return (uint64_t)((int64_t)difference >> 63);
+}
+
+BPF_INLINE uint32_t bpf_search_rows(const struct bpf_tables *tables, uint64_t first, uint64_t count,
+                                    uint64_t address)
+{
+    for (int step = 0; step < BLOCK_BITS && count > 1; step++) {
+        uint64_t half = count / 2, row = tables->words[bpf_index(first + half, BPF_ENTRIES)];
+        first += half & bpf_mask_if_at_most(row % CODE_BLOCK, address % CODE_BLOCK);
+        count -= half;
+    }
+    return tables->words[bpf_index(first, BPF_ENTRIES)] >> BLOCK_BITS;
+}
+
+BPF_INLINE uint32_t bpf_find_in_modules(const struct bpf_tables *tables,
+                                        const struct bpf_process_slot *process, uint64_t address)
+{
+    uint64_t first = process->first_mapping, count = process->mapping_count;
+    if (!count)
+        return 0;
+    for (int limit = MOST_MAPPINGS; limit > 1 && count > 1; limit /= 2) {
+        uint64_t half = count / 2;
+        first += half & bpf_mask_if_at_most(
+                            tables->mappings[bpf_index(first + half, BPF_MAPPINGS)].start, address);
+        count -= half;
+    }
+    const struct bpf_mapping *mapping = &tables->mappings[bpf_index(first, BPF_MAPPINGS)];
+    uint64_t offset = address - mapping->start;
+    if (offset >= mapping->size)
+        return 0;
+    uint64_t index = mapping->index + (offset >> BLOCK_BITS);
+    uint32_t first_row = tables->words[bpf_index(index, BPF_ENTRIES)];
+    uint32_t end_row = tables->words[bpf_index(index + 1, BPF_ENTRIES)];
+    return bpf_search_rows(tables, first_row, end_row - first_row, address);
+}
+
+BPF_INLINE uint32_t bpf_find_in_blocks(const struct bpf_tables *tables,
+                                       const struct bpf_process_slot *process, uint64_t address)
+{
+    uint64_t key = bpf_block_key(process->space, address);
+    const struct bpf_block_slot *bucket = tables->blocks[bpf_block_bucket(key)];
+    for (int i = 0; i < BUCKET_SLOTS; i++) {
+        if (bucket[i].key == key)
+            return bpf_search_rows(tables, bucket[i].first_row, bucket[i].row_count, address);
+    }
+    return 0;
+}
+
+// The id of the rule for an address, or 0.
+BPF_INLINE uint32_t bpf_find_rule(const struct bpf_tables *tables,
+                                  const struct bpf_process_slot *process, uint64_t address)
+{
+    uint32_t rule = bpf_find_in_modules(tables, process, address);
+    return rule ? rule : bpf_find_in_blocks(tables, process, address);
+}

@@ -1,0 +1,227 @@
+#include "jitcode/jit_source.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+
+void *jit_source_create(const struct jit_source_kind *kind, size_t size, int fd, struct span path,
+                        const struct file_position *resume, uint64_t absent_at)
+{
+    struct jit_source *source = memory_zeroed(1, size);
+    char *path_copy = memory_copy(path.data, path.size);
+    if (!source || !path_copy) {
+        free(source);
+        free(path_copy);
+        io_close(&fd);
+        return NULL;
+    }
+    source->kind = kind;
+    source->user_count = 1;
+    source->path = path_copy;
+    growing_file_init(&source->file, fd, resume, absent_at);
+    return source;
+}
+
+struct jit_source *jit_source_share(struct jit_source *source)
+{
+    source->user_count++;
+    return source;
+}
+
+void jit_source_forget_functions(struct jit_source *source)
+{
+    map_each (slot, &source->functions) {
+        struct jit_function *function = slot->pointer;
+        buffer_deinit(&function->bytes);
+        unwind_table_deinit(&function->unwind);
+        unwind_table_deinit(&function->traced);
+        vec_deinit(&function->lines);
+        free(function);
+    }
+    map_deinit(&source->functions);
+    map_deinit(&source->borrowed_functions);
+}
+
+void jit_source_release(struct jit_source *source)
+{
+    if (--source->user_count)
+        return;
+    vec_each (other, &source->richer)
+        jit_source_release(*other);
+    vec_deinit(&source->richer);
+    if (source->kind->deinit)
+        source->kind->deinit(source);
+    jit_source_forget_functions(source);
+    growing_file_deinit(&source->file);
+    buffer_deinit(&source->unflushed.bytes);
+    buffer_deinit(&source->scratch);
+    free(source->path);
+    free(source);
+}
+
+void jit_source_note_skipped(struct jit_source *source, uint64_t offset)
+{
+    if (source->skipped_count++ == 0)
+        source->first_skipped_offset = offset;
+}
+
+struct announcement jit_source_untimed(struct jit_source *source)
+{
+    if (source->import)
+        return (struct announcement){.source = source};
+    const struct growing_file *file = &source->file;
+    uint64_t earlier = (file->written_at - file->written_after) / MICROSECOND;
+    uint64_t later = (file->written_by - file->written_at) / MICROSECOND;
+    return (struct announcement){
+        .source = source,
+        .time = file->written_at,
+        .earlier_us = (uint32_t)MIN(earlier, UINT32_MAX),
+        .later_us = (uint16_t)MIN(later, UINT16_MAX),
+    };
+}
+
+uint32_t jit_function_row(struct profile *profile, const struct code_name *name)
+{
+    struct profile_function function = {.line = name->line,
+                                        .flags = name->is_runtime ? FUNCTION_IS_RUNTIME : 0};
+    function.name = profile_string(profile, buffer_span(&name->function));
+    function.module = profile_module(profile, span_of(MODULE_JIT), span_of(""));
+    function.file = profile_string(profile, name->file);
+    function.parameters = profile_string(profile, name->parameters);
+    return profile_function(profile, function);
+}
+
+static uint32_t add_code(struct profile *profile, const struct jit_description *description,
+                         const struct runtime *runtime, uint64_t time)
+{
+    struct code_name name;
+    runtime_parse_name(runtime, description->name, &name);
+    struct profile_code code = {
+        .address = description->address,
+        .size = description->size,
+        .time = time,
+        .function = jit_function_row(profile, &name),
+        .kind = (uint8_t)name.kind,
+    };
+    buffer_deinit(&name.function);
+    bool states_tier = description->lines && description->lines->tier.size;
+    code.symbol = profile_string(profile, description->name);
+    code.tier = profile_string(profile, states_tier ? description->lines->tier : name.tier);
+    return profile_append(&profile->codes, code);
+}
+
+// Gives each inlined call, after the function itself, what a line in it shares with all the others.
+static void place_calls(const struct line_table *table, const struct runtime *runtime,
+                        struct profile *profile, struct profile_location *places)
+{
+    for (size_t i = 0; i < table->calls.count; i++) {
+        const struct inlined_call *call = &table->calls.items[i];
+        struct profile_location site = places[call->caller];
+        site.file = profile_string(profile, call->file);
+        site.line = call->line;
+        struct code_name name;
+        runtime_parse_name(runtime, call->name, &name);
+        places[i + 1].function = jit_function_row(profile, &name);
+        places[i + 1].caller = profile_location(profile, site);
+        buffer_deinit(&name.function);
+    }
+}
+
+// Of entries for one address the last holds, and one before the function holds from its start.
+static void add_lines(struct jit_function *function, const struct jit_description *description,
+                      const struct runtime *runtime, struct profile *profile)
+{
+    const struct line_table *table = description->lines;
+    AUTO_FREE struct profile_location *places =
+        table ? memory_zeroed(table->calls.count + 1, sizeof *places) : NULL;
+    if (!places)
+        return;
+    places[0].function = profile->codes.items[function->code].function;
+    place_calls(table, runtime, profile, places);
+    struct span own_file = profile_text(profile, profile->functions.items[places[0].function].file);
+    AUTO_BUFFER file = {0};
+    vec_each (entry, &table->lines) {
+        uint64_t offset = MAX(entry->address, description->address) - description->address;
+        if (offset >= description->size)
+            continue;
+        struct profile_location place = places[entry->call];
+        place.line = source_line_number(entry);
+        source_line_file(entry, own_file, &file);
+        place.file = place.line ? profile_string(profile, buffer_span(&file)) : 0;
+        struct jit_line line = {(uint32_t)offset,
+                                place.line || entry->call ? profile_location(profile, place) : 0};
+        vec_insert(&function->lines, vec_count_up_to(&function->lines, offset, line.offset), line);
+    }
+}
+
+static void add_bytes(struct jit_function *function, struct span bytes)
+{
+    // Julia announces code before it has copied it into place.
+    if (function && !function->bytes.count && !span_is_zeros(bytes))
+        buffer_append(&function->bytes, bytes.data, bytes.size);
+}
+
+static struct jit_function *add_function(struct jit_source *source, uint64_t item, uint64_t time,
+                                         struct profile *profile)
+{
+    struct jit_description description = {0};
+    struct jit_function *function = source->kind->describe(source, item, false, &description)
+                                        ? memory_zeroed(1, sizeof *function)
+                                        : NULL;
+    if (!function || !map_set_pointer(&source->functions, item, function)) {
+        free(function);
+        return NULL;
+    }
+    function->code = add_code(profile, &description, source->runtime, time);
+    function->address = description.address;
+    add_lines(function, &description, source->runtime, profile);
+    add_bytes(function, description.bytes);
+    unwind_table_init(&function->unwind, description.eh_frame, description.address,
+                      description.size);
+    return function;
+}
+
+static struct jit_function *take_from_richer(const struct announcement *announcement,
+                                             struct profile *profile)
+{
+    struct jit_source *source = announcement->source;
+    struct jit_description own = {0};
+    if (!source->richer.count || !source->kind->describe(source, announcement->item, true, &own))
+        return NULL;
+    vec_each (other, &source->richer) {
+        uint64_t item;
+        if (!gdb_source_find(*other, &own, &item))
+            continue;
+        struct jit_function *function = map_get_pointer(&(*other)->functions, item);
+        function = function ? function : add_function(*other, item, announcement->time, profile);
+        add_bytes(function, own.bytes);
+        map_set_pointer(&source->borrowed_functions, announcement->item, function);
+        return function;
+    }
+    return NULL;
+}
+
+struct jit_function *jit_source_function(const struct announcement *announcement,
+                                         struct profile *profile)
+{
+    struct jit_source *source = announcement->source;
+    struct jit_function *function = map_get_pointer(&source->functions, announcement->item);
+    if (!function)
+        function = map_get_pointer(&source->borrowed_functions, announcement->item);
+    if (!function)
+        function = take_from_richer(announcement, profile);
+    return function ? function
+                    : add_function(source, announcement->item, announcement->time, profile);
+}
+
+bool jit_source_name(const struct announcement *announcement, struct buffer *name)
+{
+    struct jit_description description = {0};
+    if (!announcement->source->kind->describe(announcement->source, announcement->item, true,
+                                              &description))
+        return false;
+    struct code_name parsed;
+    runtime_parse_name(announcement->source->runtime, description.name, &parsed);
+    buffer_append(name, parsed.function.items, parsed.function.count);
+    buffer_deinit(&parsed.function);
+    return true;
+}

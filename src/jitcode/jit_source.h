@@ -1,0 +1,117 @@
+// Somewhere that a process announces its code. Every kind of source yields the same things, so
+// nothing downstream knows which it was.
+//
+// Polling puts only ranges and times on a timeline. The rest of a function is read again from the
+// source if it is ever sampled, which keeps 200,000 functions cheap.
+#pragma once
+
+#include "formats/jitdump_lines.h"
+#include "jitcode/stdio_buffer.h"
+#include "jitcode/timeline.h"
+#include "profile/profile.h"
+#include "runtimes/common/runtime.h"
+#include "unwind/table.h"
+
+// One function as its source describes it. The spans last until the source is next used.
+struct jit_description {
+    uint64_t address, size; // where it was first loaded
+    struct span name, bytes;
+    struct eh_frame eh_frame;
+    const struct line_table *lines; // may be NULL
+};
+
+struct jit_line {
+    uint32_t offset, location;
+};
+
+// What the recorder keeps of a function that was sampled.
+struct jit_function {
+    uint32_t code; // its row in the profile
+    uint64_t address;
+    struct buffer bytes;        // empty if they were not given
+    struct unwind_table unwind; // as announced
+    struct unwind_table traced; // from its code, if `is_traced`
+    bool is_traced;
+    VEC(struct jit_line) lines; // in order
+    bool is_listed;             // the profile has its lines and a listing,
+    bool lacks_bytes;           // which only says why it is empty
+};
+
+struct jit_poll {
+    const struct target *live_target; // NULL once its memory is no longer that of this program
+    bool has_files;                   // the process writes a map or a dump
+    bool writer_is_gone;              // so what is unfinished now will stay so
+    uint64_t earliest_time;           // no true record is older
+    // The timeline of the process that a record is about, which may be a child that shares the
+    // file, or one that it links code for. NULL means that this is not known yet, and that polling
+    // should stop before the record.
+    struct timeline *(*timeline_of)(struct jit_poll *poll, uint32_t inner_pid, uint64_t time);
+};
+
+struct jit_source_kind {
+    const char *name, *unit; // for messages
+    bool has_unwind_data;
+    void (*poll)(struct jit_source *source, struct jit_poll *poll);
+    bool (*describe)(struct jit_source *source, uint64_t item, bool name_only,
+                     struct jit_description *description);
+    // These may be NULL. The first replaces the warnings that suit a file.
+    void (*report_problems)(const struct jit_source *source, bool has_unnamed_code,
+                            struct profile *profile);
+    void (*keep_only)(struct jit_source *source, const struct map *items);
+    void (*deinit)(struct jit_source *source);
+};
+
+struct jit_source {
+    const struct jit_source_kind *kind;
+    const struct runtime *runtime;       // of its process, if that is known
+    const struct import_context *import; // if it is read after the fact
+    char *path;
+    struct growing_file file;
+    struct stdio_buffer unflushed;
+    struct buffer scratch;
+    struct map functions; // by item
+    size_t user_count;
+    // LLVM tells debuggers more than it puts in a dump. A function that is in both is taken from
+    // these, the same process's GDB sources.
+    VEC(struct jit_source *) richer;
+    struct map borrowed_functions;
+
+    // What went wrong, for warnings.
+    uint64_t skipped_count, first_skipped_offset;
+    uint64_t mistimed_count;
+    bool ends_torn, is_unreadable;
+};
+
+extern const struct jit_source_kind perf_map_source_kind, jitdump_source_kind, gdb_source_kind;
+
+// These take over `fd`. `absent_at` is the last time that the file is known not to have existed.
+struct jit_source *perf_map_source_create(int fd, const char *path,
+                                          const struct file_position *resume, uint64_t absent_at);
+struct jit_source *jitdump_source_create(int fd, struct span path);
+// Where the lines that may have been written at `time` or later begin.
+struct file_position perf_map_source_position_at(const struct jit_source *source, uint64_t time);
+
+struct jit_source *gdb_source_create(uint64_t descriptor_address, struct span module_path);
+// The function with this address, size and name.
+bool gdb_source_find(struct jit_source *source, const struct jit_description *like, uint64_t *item);
+
+// A source starts with one user, and goes with its last.
+struct jit_source *jit_source_share(struct jit_source *source);
+void jit_source_release(struct jit_source *source);
+// Frees the functions that it has given out, which belong to one profile.
+void jit_source_forget_functions(struct jit_source *source);
+// NULL if the source no longer has it.
+struct jit_function *jit_source_function(const struct announcement *announcement,
+                                         struct profile *profile);
+
+// The profile's row for a function that a JIT announced, or inlined, under this name.
+uint32_t jit_function_row(struct profile *profile, const struct code_name *name);
+// Appends just the function's name, adding nothing to the profile.
+bool jit_source_name(const struct announcement *announcement, struct buffer *name);
+
+// For the kinds' own use. `size` is that of a struct that begins with a jit_source.
+void *jit_source_create(const struct jit_source_kind *kind, size_t size, int fd, struct span path,
+                        const struct file_position *resume, uint64_t absent_at);
+void jit_source_note_skipped(struct jit_source *source, uint64_t offset);
+// An announcement timed by when the file was seen to grow. After the fact, its time is 0.
+struct announcement jit_source_untimed(struct jit_source *source);

@@ -1,0 +1,155 @@
+#include "pipeline/rotation.h"
+
+#include "base/clock.h"
+#include "formats/proc_maps.h"
+#include "pipeline/reclaim.h"
+#include "runtimes/hotspot/jvm.h"
+#include "target/procfs.h"
+
+#include <malloc.h>
+
+// A thread's wait may be unwound as of its start, and a dump may lag behind its map.
+#define REMEMBERED_TIME SECOND
+
+static void forget_sites(struct process *process)
+{
+    site_table_deinit(&process->sites);
+    map_each (page, &process->kept_pages)
+        free(page->pointer);
+    map_deinit(&process->kept_pages);
+    vec_each (source, &process->feed.sources)
+        jit_source_forget_functions(*source);
+    vec_each (source, &process->feed.borrowed)
+        jit_source_forget_functions(*source);
+    if (process->jvm)
+        jvm_methods_deinit(process->jvm);
+    if (process->jvm && process->jvm->blobs)
+        jit_source_forget_functions(process->jvm->blobs);
+    process->has_unnamed_code = process->has_unannounced_code = false;
+}
+
+static bool is_mapped(const void *context, uint64_t address)
+{
+    return mappings_find(context, address);
+}
+
+// No event tells of an unmapping. Code may be writable for the moment, so any memory will do.
+static bool read_memory_ranges(pid_t pid, struct mappings *ranges)
+{
+    AUTO_BUFFER maps = {0};
+    procfs_read(pid, "maps", &maps);
+    for (struct cursor lines = cursor_over(buffer_span(&maps)); cursor_left(&lines);) {
+        struct event_mapping mapping;
+        proc_maps_parse_executable(cursor_until(&lines, '\n'), &mapping);
+        mappings_add(ranges,
+                     (struct mapping){mapping.start, mapping.start + mapping.size, 0, NULL});
+    }
+    return ranges->sorted.count;
+}
+
+static void forget_unmapped(struct mappings *mappings, const struct mappings *now)
+{
+    size_t kept = 0;
+    vec_each (mapping, &mappings->sorted) {
+        size_t before_end = vec_count_up_to(&now->sorted, start, mapping->end - 1);
+        if (before_end && now->sorted.items[before_end - 1].end > mapping->start)
+            mappings->sorted.items[kept++] = *mapping;
+    }
+    mappings->version += kept != mappings->sorted.count;
+    mappings->sorted.count = kept;
+}
+
+static void keep_announced_items(struct jit_source *source, const struct timeline *timeline)
+{
+    CLEANUP(map_deinit) struct map items = {0};
+    for (size_t index = 0; index < timeline->all.count; index++) {
+        struct announcement code = timeline_get(timeline, index);
+        if (code.source == source)
+            map_set(&items, code.item, 1);
+    }
+    source->kind->keep_only(source, &items);
+}
+
+static void forget_old_code(struct pipeline *pipeline, struct process *process)
+{
+    struct jit_feed *feed = &process->feed;
+    CLEANUP(mappings_deinit) struct mappings now = {0};
+    // A forked child may still run what its parent has replaced. Waiting for the timeline to double
+    // keeps the work in proportion to its growth.
+    if (process->has_ended || feed->children.count || feed->code != &feed->timeline ||
+        feed->timeline.all.count <= 2 * feed->remembered_count ||
+        !read_memory_ranges(process->target.pid, &now))
+        return;
+    bpf_rows_catch_up(&pipeline->stacks.rows, process);
+    forget_unmapped(&process->mappings, &now);
+    timeline_forget(&feed->timeline, pipeline->tasks.horizon - REMEMBERED_TIME, is_mapped, &now);
+    process->announcements_told = feed->remembered_count = feed->timeline.all.count;
+    vec_each (source, &feed->sources) {
+        // Another process may have been given some of a linker's functions.
+        bool is_lent = (*source)->kind == &jitdump_source_kind && (*source)->user_count > 1;
+        if ((*source)->kind->keep_only && !is_lent)
+            keep_announced_items(*source, &feed->timeline);
+    }
+}
+
+void rotation_forget_code(struct pipeline *pipeline)
+{
+    map_each (slot, &pipeline->tasks.threads) {
+        struct thread *thread = slot->pointer;
+        last_stack_deinit(&thread->stacks.last);
+        thread->wait.stack = 0;
+    }
+    last_stack_deinit(&pipeline->untracked.stacks.last);
+    forget_sites(&pipeline->untracked.process);
+    vec_each (process, &pipeline->tasks.processes)
+        forget_sites(*process);
+    vec_each (process, &pipeline->tasks.processes)
+        forget_old_code(pipeline, *process);
+}
+
+static void carry_tasks_over(struct tasks *tasks, const struct profile *old)
+{
+    struct profile *profile = tasks->profile;
+    vec_each (process, &tasks->processes) {
+        struct profile_process row = old->processes.items[(*process)->row];
+        row.name = profile_string(profile, profile_text(old, row.name));
+        (*process)->row = profile_append(&profile->processes, row);
+    }
+    map_each (slot, &tasks->threads) {
+        struct thread *thread = slot->pointer;
+        struct profile_thread row = old->threads.items[thread->row];
+        row.process = thread->process->row;
+        row.name = profile_string(profile, profile_text(old, row.name));
+        thread->row = profile_append(&profile->threads, row);
+        vec_each (waiting, &thread->stacks.awaiting_chain)
+            waiting->row.thread = thread->row;
+    }
+    map_deinit(&tasks->sources.seen);
+    binaries_start_over(&tasks->binaries, old);
+    reclaim_unsampled_binaries(tasks);
+}
+
+bool rotation_start_over(struct pipeline *pipeline)
+{
+    struct profile next;
+    if (!profile_init(&next)) {
+        profile_deinit(&next);
+        return false;
+    }
+    struct profile old = *pipeline->profile;
+    *pipeline->profile = next;
+    carry_tasks_over(&pipeline->tasks, &old);
+    profile_deinit(&old);
+
+    struct stacks *stacks = &pipeline->stacks;
+    vec_deinit(&stacks->samples_by_stack);
+    kernel_frames_start_over(&stacks->kernel);
+    stacks->gap_frame = 0;
+    stacks->copy_count = pipeline->throttle_count = 0;
+    pipeline->lost_before = pipeline->lost_count;
+    untracked_tasks_deinit(&pipeline->untracked, stacks);
+    pipeline->untracked.nameless_row = 0;
+    pipeline->untracked.foreign_count = 0;
+    malloc_trim(0);
+    return true;
+}

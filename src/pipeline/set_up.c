@@ -1,0 +1,176 @@
+#include "pipeline/set_up.h"
+
+#include "formats/recorder_mark.h"
+#include "stackwalk/sites.h"
+#include "target/procfs.h"
+
+#include <unistd.h>
+
+enum { FEWEST_SAMPLES_TO_ADVISE = 200 };
+
+// Any flag anywhere in the command might reach a runtime. Assuming that all do errs on the side of
+// keeping files.
+static void make_fallback(struct command *fallback, const struct command *command)
+{
+    command_init(fallback, (char *[]){command->arguments.items[0], NULL},
+                 command->environment.items);
+    vec_each (argument, &command->arguments) {
+        for (struct cursor words = cursor_over(span_of(*argument)); cursor_left(&words);) {
+            AUTO_BUFFER word = {0};
+            struct span text = cursor_until(&words, ' ');
+            buffer_append(&word, text.data, text.size);
+            if (span_starts_with(text, "--") && text.size > 2)
+                command_insert_argument(fallback, fallback->arguments.count, buffer_text(&word));
+        }
+    }
+}
+
+static void switch_library_on(struct command *command)
+{
+    struct stat namespace = {.st_ino = 1};
+    stat("/proc/self/ns/pid", &namespace);
+    AUTO_FREE char *mark = memory_format("%d@%ju", getpid(), (uintmax_t) namespace.st_ino);
+    if (mark)
+        command_set_variable(command, RECORDER_VARIABLE, mark);
+}
+
+static const char *set_up_runtime(struct set_up *set_up, const struct runtime *runtime,
+                                  struct command *command)
+{
+    if (!runtime->hook.name)
+        return runtime->set_up ? runtime->set_up(command) : NULL;
+    const char *directory =
+        hook_directory_add(&set_up->hooks, runtime->hook.name, span_of(runtime->hook.text));
+    if (!directory)
+        return "Generated code has no names, because setting its runtime up takes a file in /tmp, "
+               "which cannot be written to";
+    runtime->hook.point_to(command, directory);
+    return NULL;
+}
+
+void set_up_apply(struct set_up *set_up, struct command *command)
+{
+    switch_library_on(command);
+    for (size_t i = 0; i < RUNTIME_COUNT; i++)
+        set_up->obstacles[i] = set_up_runtime(set_up, runtimes[i], command);
+    set_up->is_applied = true;
+    make_fallback(&set_up->fallback, command);
+}
+
+void set_up_deinit(struct set_up *set_up)
+{
+    command_deinit(&set_up->fallback);
+    hook_directory_remove(&set_up->hooks, set_up->is_outlived);
+}
+
+static size_t index_of(const struct runtime *runtime)
+{
+    size_t index = 0;
+    while (runtimes[index] != runtime)
+        index++;
+    return index;
+}
+
+static bool is_watched(const struct set_up *set_up, const struct process *process)
+{
+    return set_up->is_applied && process->runtime && process->runtime->expect_leftovers &&
+           !(process->leftovers.runtimes_asked >> index_of(process->runtime) & 1);
+}
+
+static void expect_leftovers(struct process *process, const struct command *command)
+{
+    process->runtime->expect_leftovers(command, process->target.inner_pid, &process->leftovers);
+    process->leftovers.runtimes_asked |= 1U << index_of(process->runtime);
+    leftovers_note_working_directory(&process->leftovers, &process->target);
+}
+
+void set_up_watch(const struct set_up *set_up, struct process *process)
+{
+    if (!is_watched(set_up, process))
+        return;
+    // Both are empty until the exec is done, and again from the exit on.
+    AUTO_BUFFER arguments = {0};
+    AUTO_BUFFER environment = {0};
+    if (!procfs_read(process->target.pid, "environ", &environment) ||
+        !procfs_read(process->target.pid, "cmdline", &arguments) || !environment.count ||
+        !arguments.count)
+        return;
+    struct command command;
+    command_init_from_proc(&command, buffer_span(&arguments), buffer_span(&environment));
+    expect_leftovers(process, &command);
+    command_deinit(&command);
+}
+
+static void learn_leftovers(const struct set_up *set_up, struct process *process)
+{
+    if (!process->has_ended)
+        set_up_watch(set_up, process);
+    if (is_watched(set_up, process))
+        expect_leftovers(process, &set_up->fallback);
+}
+
+void set_up_tidy(const struct set_up *set_up, struct process *process, enum leftover_place place)
+{
+    learn_leftovers(set_up, process);
+    if (process->has_ended || !(process->runtime && process->runtime->reopens_map))
+        leftovers_remove(&process->leftovers, &process->target, place);
+    if (process->has_ended && place == LEFTOVER_IN_TMP)
+        leftovers_remove(&process->leftovers, &process->target, LEFTOVER_DUMP);
+}
+
+void set_up_tidy_dump(const struct set_up *set_up, struct process *process, struct span path)
+{
+    struct span name = span_base_name(path);
+    if (span_starts_with(name, RECORDER_DUMP_PREFIX)) {
+        leftovers_remove_from_tmp(name, &process->target);
+        return;
+    }
+    learn_leftovers(set_up, process);
+    leftovers_note_neighbour(&process->leftovers, &process->target, path);
+    leftovers_remove(&process->leftovers, &process->target, LEFTOVER_IN_WORKING_DIRECTORY);
+    leftovers_remove_dump(&process->leftovers, &process->target, path);
+}
+
+// Many programs link an interpreter that they hardly use.
+static bool has_interpreted(const struct process *process)
+{
+    site_table_each (site, &process->sites) {
+        if (site->binary && site->binary->runtime == process->runtime)
+            return process->feed.sample_count >= FEWEST_SAMPLES_TO_ADVISE;
+    }
+    return false;
+}
+
+void set_up_report_problems(const struct set_up *set_up, const struct process *process,
+                            struct profile *profile)
+{
+    const struct runtime *runtime = process->runtime;
+    const struct jit_feed *feed = &process->feed;
+    if (!runtime || !runtime->switches || jit_feed_has(feed, &jitdump_source_kind))
+        return;
+    if (jit_feed_has(feed, &perf_map_source_kind)) {
+        if (leftovers_has(&process->leftovers, LEFTOVER_IN_WORKING_DIRECTORY))
+            profile_warn(profile, "read-only directory",
+                         "%s process %d could not write to its working directory, and may have "
+                         "logged to its standard output instead. Start it in a directory that it "
+                         "can write to, or record with --no-setup.",
+                         runtime->name, process->target.pid);
+        return;
+    }
+    bool only_interprets =
+        runtime->without_jit && !process->has_unannounced_code && has_interpreted(process);
+    const char *obstacle = set_up->obstacles[index_of(runtime)];
+    if (obstacle && (only_interprets || process->has_jit_memory))
+        profile_warn(profile, runtime->name, "%s.", obstacle);
+    else if (only_interprets)
+        profile_warn(profile, runtime->name, "%s process %d %s.", runtime->name,
+                     process->target.pid, runtime->without_jit);
+    else if (process->has_unannounced_code && !feed->code->all.count)
+        profile_warn(profile, runtime->name,
+                     "%s process %d does not announce its functions, so they have no names. "
+                     "Restart it with `%s`%s.",
+                     runtime->name, process->target.pid, runtime->switches,
+                     !set_up->is_applied && (runtime->set_up || runtime->hook.name)
+                         ? ", or let `jitscope record -- COMMAND` start it and set it up"
+                         : "");
+}

@@ -1,0 +1,26 @@
+// Sets runtimes up for a launched command, tidies up after them, and says when one is silent.
+#pragma once
+
+#include "process/process.h"
+#include "runtimes/common/hook_directory.h"
+
+struct set_up {
+    bool is_applied;
+    const char *obstacles[RUNTIME_COUNT]; // why a runtime could not be set up
+    // Stands in for a process that exits before its own command can be read.
+    struct command fallback;
+    struct hook_directory hooks;
+    bool is_outlived; // a process that it started outlives the recording
+};
+
+void set_up_apply(struct set_up *set_up, struct command *command);
+void set_up_deinit(struct set_up *set_up);
+// Learns, as soon as it can, which of a process's files are due to the set-up.
+void set_up_watch(const struct set_up *set_up, struct process *process);
+// Removes those files. They are unlinked as soon as the recorder has them open, so that nothing is
+// left even if it is killed, and again at the end.
+void set_up_tidy(const struct set_up *set_up, struct process *process, enum leftover_place place);
+// The same, when the recorder has just opened a dump.
+void set_up_tidy_dump(const struct set_up *set_up, struct process *process, struct span path);
+void set_up_report_problems(const struct set_up *set_up, const struct process *process,
+                            struct profile *profile);

@@ -1,0 +1,59 @@
+#include "process/thread_roots.h"
+
+enum { ENTRY_CODE_SIZE = 96, LARGEST_THREAD_STARTER = 4096 };
+
+static bool has_root_name(const struct symbol *symbol)
+{
+    static const char *const names[] = {
+        "_start",
+        "_dl_start_user",
+        "__libc_start_main",
+        "__libc_start_call_main",
+        "start_thread",
+        "libc_start_main_stage2", // musl
+        "runtime.goexit.abi0",    // Go
+        "runtime.mstart.abi0",
+        "runtime.rt0_go.abi0",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        if (span_is((struct span){symbol->name, strcspn(symbol->name, "@")}, names[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool calls(const struct module *module, uint64_t start, uint64_t size, uint64_t callee)
+{
+    AUTO_BUFFER code = {0};
+    if (!module->file->arch || size > LARGEST_THREAD_STARTER ||
+        !elf_file_read(module->file, start, size, &code))
+        return false;
+    struct instruction instruction;
+    for (size_t offset = 0; module->file->arch->decode(
+             (struct span){code.items + offset, code.count - offset}, start + offset, &instruction);
+         offset += instruction.size) {
+        if (instruction.kind == INSTRUCTION_CALL && instruction.target == callee)
+            return true;
+    }
+    return false;
+}
+
+bool is_thread_root(struct thread_roots *roots, struct module *module,
+                    const struct unwind_table *table, uint64_t address)
+{
+    const struct symbol *symbol = symbol_index_find(module_symbols(module), address);
+    if (symbol)
+        return has_root_name(symbol);
+
+    // The dynamic linker's entry code has no unwind data.
+    uint64_t start, size, entry = module->file->header.e_entry;
+    if (!unwind_table_find_function(table, address, &start, &size))
+        return entry && address - entry < ENTRY_CODE_SIZE;
+
+    // A stripped glibc does not name the two functions that call main() and thread functions.
+    // They are its only callers of _setjmp, with which they prepare for pthread_exit().
+    if (!roots->is_ready && module_find_export(module, "__libc_start_main"))
+        roots->setjmp_address = module_find_export(module, "_setjmp");
+    roots->is_ready = true;
+    return roots->setjmp_address && calls(module, start, size, roots->setjmp_address);
+}

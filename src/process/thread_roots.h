@@ -1,0 +1,14 @@
+// Recognises the functions in which native threads begin. A frame-pointer chain has no mark at its
+// end, so it is known to be whole only when it reaches one of these.
+#pragma once
+
+#include "symbols/module.h"
+#include "unwind/table.h"
+
+struct thread_roots {
+    bool is_ready;
+    uint64_t setjmp_address; // if the module is the C library
+};
+
+bool is_thread_root(struct thread_roots *roots, struct module *module,
+                    const struct unwind_table *table, uint64_t address);

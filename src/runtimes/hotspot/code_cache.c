@@ -1,0 +1,112 @@
+#include "runtimes/hotspot/code_cache.h"
+
+enum {
+    WORD = sizeof(uint64_t),
+    FREE_SEGMENT = 0xff,
+    MAP_WINDOW = 1024,
+    MOST_WINDOWS = 256,
+    LARGEST_BLOB = 64 << 20,
+    LARGEST_FRAME_WORDS = 1 << 20,
+};
+
+bool code_cache_init(struct code_cache *cache, struct hotspot *vm)
+{
+    uint64_t array = hotspot_read(vm, 0, VM_HEAPS, WORD);
+    uint64_t count = array ? hotspot_read(vm, array, VM_ARRAY_LENGTH, sizeof(uint32_t)) : 0;
+    cache->heap_count = 0;
+    for (size_t i = 0; i < MIN(count, MOST_CODE_HEAPS); i++) {
+        uint64_t heap =
+            hotspot_read_at(vm, hotspot_read(vm, array, VM_ARRAY_DATA, WORD) + i * WORD, WORD);
+        uint64_t memory = heap + vm->fields[VM_HEAP_MEMORY];
+        struct code_heap found = {
+            .start = hotspot_read(vm, memory, VM_SPACE_START, WORD),
+            .end = hotspot_read(vm, memory, VM_SPACE_END, WORD),
+            .segment_map =
+                hotspot_read(vm, heap + vm->fields[VM_HEAP_SEGMENT_MAP], VM_SPACE_START, WORD),
+            .segment_bits = (unsigned)hotspot_read(vm, heap, VM_HEAP_SEGMENT_BITS, 1),
+        };
+        if (!found.start || !found.segment_map || found.segment_bits > 16)
+            return false;
+        cache->heaps[cache->heap_count++] = found;
+    }
+    return cache->heap_count;
+}
+
+// The map has a byte for each segment, which says how many to step back towards its block's first.
+static uint64_t find_block(const struct code_heap *heap, struct hotspot *vm, uint64_t address)
+{
+    uint64_t segment = (address - heap->start) >> heap->segment_bits;
+    for (int windows = 0; windows < MOST_WINDOWS; windows++) {
+        uint64_t first = segment - MIN(segment, MAP_WINDOW - 1);
+        vm->access->read(vm->access, heap->segment_map + first, segment - first + 1, &vm->scratch);
+        struct cursor map = cursor_over(buffer_span(&vm->scratch));
+        while (segment >= first) {
+            cursor_seek(&map, segment - first);
+            uint8_t step = cursor_u8(&map);
+            if (map.failed || step == FREE_SEGMENT || step > segment)
+                return 0;
+            if (!step)
+                return heap->start + (segment << heap->segment_bits);
+            segment -= step;
+        }
+    }
+    return 0;
+}
+
+static const char *tier_of(unsigned level, bool is_osr)
+{
+    static const char *const names[][2] = {
+        {"native wrapper", "native wrapper"}, {"C1", "C1 OSR"}, {"C1 counting", "C1 counting OSR"},
+        {"C1 profiling", "C1 profiling OSR"}, {"C2", "C2 OSR"},
+    };
+    return level < ARRAY_LENGTH(names) ? names[level][is_osr] : NULL;
+}
+
+static void read_compiled_method(struct hotspot *vm, uint64_t header, struct code_blob *blob)
+{
+    vm->access->read(vm->access, header, MIN(blob->start - header, 512), &vm->scratch);
+    struct cursor object = cursor_over(buffer_span(&vm->scratch));
+    blob->method = hotspot_take(vm, &object, VM_NMETHOD_METHOD, WORD);
+    blob->compile_id = (uint32_t)hotspot_take(vm, &object, VM_NMETHOD_ID, sizeof(uint32_t));
+    bool is_osr = hotspot_take(vm, &object, VM_NMETHOD_ENTRY_BCI, sizeof(uint32_t)) != UINT32_MAX;
+    blob->tier = tier_of((unsigned)hotspot_take(vm, &object, VM_NMETHOD_LEVEL, 1), is_osr);
+}
+
+static bool read_blob(struct hotspot *vm, uint64_t block, struct code_blob *blob)
+{
+    uint64_t header = block + vm->fields[VM_BLOCK_SIZE];
+    if (!hotspot_read(vm, block, VM_BLOCK_IS_USED, 1) ||
+        !vm->access->read(vm->access, header, 128, &vm->scratch))
+        return false;
+    struct cursor object = cursor_over(buffer_span(&vm->scratch));
+    uint64_t words = hotspot_take(vm, &object, VM_BLOB_FRAME_WORDS, sizeof(uint32_t));
+    *blob = (struct code_blob){
+        .start = vm->fields[VM_BLOB_CODE_START] != VM_ABSENT
+                     ? hotspot_take(vm, &object, VM_BLOB_CODE_START, WORD)
+                     : header + hotspot_take(vm, &object, VM_BLOB_CODE_OFFSET, sizeof(uint32_t)),
+        .name = hotspot_take(vm, &object, VM_BLOB_NAME, WORD),
+        .frame_size = words <= LARGEST_FRAME_WORDS ? (uint32_t)words * WORD : 0,
+    };
+    blob->size =
+        header + hotspot_take(vm, &object, VM_BLOB_CODE_END_OFFSET, sizeof(uint32_t)) - blob->start;
+    AUTO_BUFFER name = {0};
+    if (object.failed || blob->start - header > LARGEST_BLOB || blob->size > LARGEST_BLOB ||
+        !hotspot_read_text(vm, blob->name, &name))
+        return false;
+    if (span_ends_with(buffer_span(&name), span_of("nmethod")))
+        read_compiled_method(vm, header, blob);
+    return true;
+}
+
+bool code_cache_find(const struct code_cache *cache, struct hotspot *vm, uint64_t address,
+                     struct code_blob *blob)
+{
+    for (const struct code_heap *heap = cache->heaps; heap < cache->heaps + cache->heap_count;
+         heap++) {
+        uint64_t block =
+            address >= heap->start && address < heap->end ? find_block(heap, vm, address) : 0;
+        if (block)
+            return read_blob(vm, block, blob) && address - blob->start < blob->size;
+    }
+    return false;
+}

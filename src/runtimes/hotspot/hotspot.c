@@ -1,0 +1,95 @@
+// HotSpot. The agent gives it lines and inlined calls. Its stacks need no set-up: see record/jvm.h.
+#include "runtimes/common/programs.h"
+#include "runtimes/common/runtime.h"
+#include "runtimes/hotspot/agent_file.h"
+#include "runtimes/hotspot/agent_protocol.h"
+#include "runtimes/hotspot/structs.h"
+
+#define TOOL_OPTIONS "JAVA_TOOL_OPTIONS"
+
+// Where this is wrongly false, the JVM is attached to instead.
+static bool may_start_jvm(const struct command *command)
+{
+    struct span program = span_base_name(span_of(command->arguments.items[0]));
+    if (span_starts_with(program, "node") || span_is(program, "npm"))
+        return false;
+    AUTO_FREE char *java = program_find(command, "java");
+    return java || command_count_arguments_with(command, "java") ||
+           *command_get_variable(command, "JAVA_HOME");
+}
+
+static const char *set_up(struct command *command)
+{
+    AUTO_BUFFER path = {0};
+    if (!may_start_jvm(command) || !jvm_agent_find_lasting(&path))
+        return NULL; // each JVM is then attached to, or the reason is given
+    AUTO_FREE char *option =
+        memory_format("-agentpath:%s=" AGENT_OPTION_LAUNCHED, buffer_text(&path));
+    const char *options = command_get_variable(command, TOOL_OPTIONS);
+    AUTO_FREE char *joined =
+        option ? memory_format("%s%s%s", options, *options ? " " : "", option) : NULL;
+    if (!joined)
+        return NULL;
+    // A JVM says on its standard error that it has picked up the variable.
+    if (span_is(span_base_name(span_of(command->arguments.items[0])), "java"))
+        command_insert_argument(command, 1, option);
+    else
+        command_set_variable(command, TOOL_OPTIONS, joined);
+    return NULL;
+}
+
+// The name of a hidden class, such as a lambda's, ends in an address that differs from run to run.
+static void append_without_addresses(struct buffer *output, struct span name)
+{
+    for (struct cursor text = cursor_over(name); cursor_left(&text);) {
+        struct cursor ahead = text;
+        uint8_t separator = cursor_u8(&ahead);
+        if (strchr("./+", separator) && cursor_accept(&ahead, "0x") && cursor_hex(&ahead) &&
+            cursor_peek(&ahead) == '.')
+            text = ahead;
+        else
+            buffer_u8(output, cursor_u8(&text));
+    }
+}
+
+// The agent writes `a.B.c(int)`, and the JVM's own perf map puts the result's type before that.
+static bool parse_method(struct span announced, struct code_name *name)
+{
+    const char *parenthesis = memchr(announced.data, '(', announced.size);
+    if (!parenthesis || !span_ends_with(announced, span_of(")")))
+        return false;
+    struct span method = {announced.data, (size_t)(parenthesis - announced.data)};
+    const char *space = memchr(method.data, ' ', method.size);
+    // Kotlin allows spaces in a method's name. The last dot comes before those.
+    const char *dot = memrchr(method.data, '.', method.size);
+    if (!dot)
+        return false;
+    if (space && space < dot)
+        method = (struct span){space + 1, (size_t)(parenthesis - space - 1)};
+    append_without_addresses(&name->function, method);
+    name->parameters =
+        (struct span){parenthesis, (size_t)(announced.data + announced.size - parenthesis)};
+    return true;
+}
+
+static bool parse_name(struct span announced, struct code_name *name)
+{
+    if (!announced.size || parse_method(announced, name))
+        return announced.size;
+    // What follows these says only which of many it is.
+    static const char *const families[] = {"I2C/C2I adapters", "StubRoutines"};
+    struct span stub = announced;
+    for (size_t i = 0; i < ARRAY_LENGTH(families); i++)
+        stub = span_starts_with(announced, families[i]) ? span_of(families[i]) : stub;
+    buffer_append(&name->function, stub.data, stub.size);
+    name->is_runtime = true;
+    return true;
+}
+
+const struct runtime hotspot_runtime = {
+    .name = "Java",
+    .exported_symbol = HOTSPOT_TABLE_SYMBOL,
+    .has_plain_names = true,
+    .set_up = set_up,
+    .parse_name = parse_name,
+};

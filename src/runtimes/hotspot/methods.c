@@ -1,0 +1,100 @@
+#include "runtimes/hotspot/methods.h"
+
+#include "runtimes/hotspot/names.h"
+
+enum { WORD = sizeof(uint64_t), HAS_LINE_TABLE = 1, LONG_PAIR = 0xff };
+
+static bool read_symbol(struct hotspot *vm, uint64_t symbol, struct buffer *text)
+{
+    uint64_t size = symbol ? hotspot_read(vm, symbol, VM_SYMBOL_LENGTH, sizeof(uint16_t)) : 0;
+    text->count = 0;
+    // Class files spell even U+0000 without a zero byte.
+    return size && vm->access->read(vm->access, symbol + vm->fields[VM_SYMBOL_TEXT], size, text) &&
+           text->count == size && !memchr(text->items, 0, size);
+}
+
+static bool read_constant(struct hotspot *vm, uint64_t pool, uint64_t index, struct buffer *text)
+{
+    uint64_t slot = pool + vm->fields[VM_POOL_SIZE] + index * WORD;
+    return read_symbol(vm, index ? hotspot_read_at(vm, slot, WORD) : 0, text);
+}
+
+bool java_method_read(struct java_method *method, struct hotspot *vm, uint64_t address)
+{
+    method->constant_part = hotspot_read(vm, address, VM_METHOD_CONSTANT_PART, WORD);
+    method->bytecodes = method->constant_part + vm->fields[VM_CONSTANT_PART_SIZE];
+    method->name.count = method->file.count = method->lines.count = 0;
+    if (!method->constant_part ||
+        !vm->access->read(vm->access, method->constant_part, 64, &vm->scratch))
+        return false;
+    struct cursor part = cursor_over(buffer_span(&vm->scratch));
+    uint64_t pool = hotspot_take(vm, &part, VM_CONSTANT_PART_POOL, WORD);
+    uint64_t name_index = hotspot_take(vm, &part, VM_CONSTANT_PART_NAME, sizeof(uint16_t));
+    uint64_t type_index = hotspot_take(vm, &part, VM_CONSTANT_PART_SIGNATURE, sizeof(uint16_t));
+    method->bytecode_count =
+        (uint32_t)hotspot_take(vm, &part, VM_CONSTANT_PART_CODE_SIZE, sizeof(uint16_t));
+    method->has_lines = hotspot_take(vm, &part, VM_CONSTANT_PART_FLAGS, 1) & HAS_LINE_TABLE;
+
+    AUTO_BUFFER class_name = {0};
+    AUTO_BUFFER name = {0};
+    AUTO_BUFFER descriptor = {0};
+    uint64_t class = hotspot_read(vm, pool, VM_POOL_CLASS, WORD);
+    if (!read_constant(vm, pool, type_index, &descriptor) || descriptor.items[0] != '(' ||
+        !read_constant(vm, pool, name_index, &name) ||
+        !read_symbol(vm, hotspot_read(vm, class, VM_CLASS_NAME, WORD), &class_name))
+        return false;
+    java_append_method(&method->name, buffer_span(&class_name), buffer_span(&name),
+                       buffer_span(&descriptor));
+    if (read_constant(vm, pool, hotspot_read(vm, pool, VM_POOL_SOURCE_FILE, sizeof(uint16_t)),
+                      &name))
+        java_append_source_path(&method->file, buffer_span(&class_name), buffer_span(&name));
+    return true;
+}
+
+// Up to five digits of base 64, where a byte below 192 is the last. The sign is in the lowest bit.
+static uint32_t read_difference(struct cursor *table, bool avoids_zero)
+{
+    uint32_t sum = 0;
+    for (unsigned digit = 0, byte = UINT8_MAX; digit < 5 && byte >= 192; digit++) {
+        byte = cursor_u8(table);
+        sum += (byte - avoids_zero) << 6 * digit;
+    }
+    return sum >> 1 ^ -(sum & 1);
+}
+
+static int by_index(const void *left, const void *right)
+{
+    const struct bytecode_line *a = left, *b = right;
+    return a->index != b->index ? COMPARE(a->index, b->index) : COMPARE(a->line, b->line);
+}
+
+void java_method_decode_lines(struct java_method *method, struct span bytes, bool avoids_zero)
+{
+    struct cursor table = cursor_over(bytes);
+    struct bytecode_line entry = {0};
+    for (uint8_t pair; (pair = cursor_u8(&table));) {
+        entry.index += pair == LONG_PAIR ? read_difference(&table, avoids_zero) : pair >> 3;
+        entry.line += pair == LONG_PAIR ? read_difference(&table, avoids_zero) : pair & 7;
+        if (!table.failed && entry.index < method->bytecode_count)
+            vec_push(&method->lines, entry);
+    }
+    vec_sort(&method->lines, by_index);
+}
+
+void java_method_read_lines(struct java_method *method, struct hotspot *vm)
+{
+    if (!method->has_lines)
+        return;
+    bool avoids_zero = hotspot_read(vm, 0, VM_MAJOR_VERSION, sizeof(uint32_t)) >= 20;
+    // The table follows the bytecodes and ends itself. An entry takes at most 7 bytes.
+    vm->access->read(vm->access, method->bytecodes + method->bytecode_count,
+                     7 * method->bytecode_count + 16, &vm->scratch);
+    java_method_decode_lines(method, buffer_span(&vm->scratch), avoids_zero);
+}
+
+void java_method_deinit(struct java_method *method)
+{
+    buffer_deinit(&method->name);
+    buffer_deinit(&method->file);
+    vec_deinit(&method->lines);
+}

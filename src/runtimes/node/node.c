@@ -1,0 +1,132 @@
+// Node. It is asked for both a jitdump and a perf map: the dump has exact times, code and lines,
+// but is buffered and lost on a signal, while the map is written line by line.
+#include "base/cursor.h"
+#include "runtimes/node/v8_names.h"
+
+#include <unistd.h>
+
+#define MAP_FLAG "--perf-basic-prof"
+#define DUMP_FLAG "--perf-prof"
+#define INTERPRETER_FLAG "--interpreted-frames-native-stack"
+#define ADDED_OPTIONS DUMP_FLAG " " MAP_FLAG " " INTERPRETER_FLAG
+
+// Writes nothing to the working directory, but NODE_OPTIONS does not accept all of it.
+static const char *const added_arguments[] = {
+    "--logfile=+", // a temporary file
+    "--no-logfile-per-isolate",
+    MAP_FLAG,
+    INTERPRETER_FLAG,
+};
+
+// What the user's own flags ask for.
+struct requests {
+    bool dump, map, log;
+};
+
+static void note_flag(struct requests *requests, struct span given)
+{
+    char flag[64] = {0};
+    for (size_t i = 0; i < given.size && i + 1 < sizeof flag && given.data[i] != '='; i++)
+        flag[i] = (char)(given.data[i] == '_' ? '-' : given.data[i]);
+    struct span name = span_of(flag);
+    requests->dump |= span_is(name, DUMP_FLAG);
+    requests->map |= span_starts_with(name, MAP_FLAG);
+    requests->log |= requests->dump || requests->map || span_is(name, "--prof") ||
+                     span_is(name, "--prof-cpp") || span_is(name, "--ll-prof") ||
+                     span_starts_with(name, "--log");
+}
+
+static void note_options(struct requests *requests, struct span options)
+{
+    for (struct cursor words = cursor_over(options); cursor_left(&words);)
+        note_flag(requests, cursor_until(&words, ' '));
+}
+
+static bool takes_value(const char *flag)
+{
+    static const char *const flags[] = {"-r",           "--require",
+                                        "--import",     "--loader",
+                                        "-e",           "--eval",
+                                        "-p",           "--print",
+                                        "-C",           "--conditions",
+                                        "--title",      "--env-file",
+                                        "--input-type", "--experimental-loader"};
+    for (size_t i = 0; i < ARRAY_LENGTH(flags); i++) {
+        if (strcmp(flag, flags[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+// Node's own flags end at the script's name.
+static void note_arguments(struct requests *requests, const struct command *command, size_t first)
+{
+    char **arguments = command->arguments.items;
+    for (size_t i = first; i < command->arguments.count && arguments[i][0] == '-'; i++) {
+        if (strcmp(arguments[i], "--") == 0)
+            break;
+        note_flag(requests, span_of(arguments[i]));
+        i += takes_value(arguments[i]);
+    }
+}
+
+static bool is_node_itself(const struct command *command)
+{
+    struct span program = span_base_name(span_of(command->arguments.items[0]));
+    return span_is(program, "node") || span_is(program, "nodejs");
+}
+
+static const char *set_up(struct command *command)
+{
+    // Where V8 cannot create its files, it logs to standard output, and newer versions abort.
+    if (access(".", W_OK) == 0) {
+        command_prepend(command, "NODE_OPTIONS", ADDED_OPTIONS, ' ');
+    } else if (is_node_itself(command)) {
+        for (size_t i = 0; i < ARRAY_LENGTH(added_arguments); i++)
+            command_insert_argument(command, 1 + i, added_arguments[i]);
+    } else {
+        return "Node was not set up, because it would write to the working directory, which is "
+               "read-only. Record from a directory that you can write to";
+    }
+    return NULL;
+}
+
+static size_t count_added_arguments(const struct command *command)
+{
+    size_t count = 0;
+    while (count < ARRAY_LENGTH(added_arguments) && 1 + count < command->arguments.count &&
+           strcmp(command->arguments.items[1 + count], added_arguments[count]) == 0)
+        count++;
+    return count == ARRAY_LENGTH(added_arguments) ? count : 0;
+}
+
+static void expect_leftovers(const struct command *started_as, pid_t pid,
+                             struct leftovers *leftovers)
+{
+    const char *options = command_get_variable(started_as, "NODE_OPTIONS");
+    const char *added = strstr(options, ADDED_OPTIONS);
+    size_t added_count = count_added_arguments(started_as);
+    if (!added && !added_count)
+        return;
+    struct requests requests = {0};
+    note_options(&requests, (struct span){options, added ? (size_t)(added - options) : 0});
+    note_options(&requests, span_of(added ? added + strlen(ADDED_OPTIONS) : options));
+    note_arguments(&requests, started_as, 1 + added_count);
+
+    if (!requests.map)
+        leftovers_expect(leftovers, LEFTOVER_IN_TMP, "perf-%d.map", pid);
+    if (added && !requests.dump)
+        leftovers_expect(leftovers, LEFTOVER_IN_WORKING_DIRECTORY, "jit-%d.dump", pid);
+    if (added && !requests.log)
+        leftovers_expect(leftovers, LEFTOVER_IN_WORKING_DIRECTORY, "isolate-0x*-%d-v8.log", pid);
+}
+
+const struct runtime node_runtime = {
+    .name = "Node",
+    .exported_symbol = "_ZN4node5StartEiPPc",
+    .switches = MAP_FLAG " " INTERPRETER_FLAG,
+    .set_up = set_up,
+    .expect_leftovers = expect_leftovers,
+    .parse_name = v8_parse_name,
+    .keeps_frame_pointers = true,
+};

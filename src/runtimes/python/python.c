@@ -1,0 +1,66 @@
+// CPython, which from 3.12 on can call each function through a trampoline of its own. It is asked
+// for a perf map, since its jitdump is buffered and the trampolines unwind without one.
+#include "runtimes/common/name_parts.h"
+#include "runtimes/common/programs.h"
+#include "runtimes/common/runtime.h"
+
+#define SWITCH "PYTHONPERFSUPPORT"
+#define OUR_YES "01" // users write 1
+
+static const char *set_up(struct command *command)
+{
+    const char *jit = command_get_variable(command, "PYTHON_JIT");
+    if ((*jit && *jit != '0') || program_mentions(command, "PYTHON_JIT=1"))
+        return "Python's functions have no names, because announcing them would turn its JIT off. "
+               "Record without PYTHON_JIT to see them";
+    if (!command_has_variable(command, "PYTHON_PERF_JIT_SUPPORT"))
+        command_set_default(command, SWITCH, OUR_YES);
+    return NULL;
+}
+
+static bool asks_for_map(const struct command *command)
+{
+    const char *previous = "";
+    vec_each (argument, &command->arguments) {
+        if (strcmp(*argument, "-Xperf") == 0 ||
+            (strcmp(previous, "-X") == 0 && strcmp(*argument, "perf") == 0))
+            return true;
+        previous = *argument;
+    }
+    return false;
+}
+
+static void expect_leftovers(const struct command *started_as, pid_t pid,
+                             struct leftovers *leftovers)
+{
+    if (command_variable_is(started_as, SWITCH, OUR_YES) && !asks_for_map(started_as))
+        leftovers_expect(leftovers, LEFTOVER_IN_TMP, "perf-%d.map", pid);
+}
+
+// `py::Random.uniform:/lib/random.py`
+static bool parse_name(struct span announced, struct code_name *name)
+{
+    struct span file = announced, function;
+    if (!span_take_prefix(&file, "py::") || !name_take_before(&file, ":", &function) ||
+        !function.size)
+        return false;
+    if (span_is(function, "<module>"))
+        name_append_top_level(&name->function, file);
+    else
+        name_append(&name->function, function);
+    name->file = file;
+    name->kind = CODE_INTERPRETED;
+    name->is_runtime = span_starts_with(file, "<frozen ");
+    return true;
+}
+
+const struct runtime python_runtime = {
+    .name = "Python",
+    .exported_symbol = "Py_Initialize",
+    .set_up = set_up,
+    .expect_leftovers = expect_leftovers,
+    .switches = SWITCH "=1",
+    .without_jit = "does not announce its functions, so only the interpreter's own are seen. That "
+                   "takes Python 3.12 or later, and `" SWITCH "=1` or `-X perf`",
+    .parse_name = parse_name,
+};

@@ -1,0 +1,59 @@
+// Ruby's YJIT and ZJIT. Their flags depend on what each process has on: see ruby_hook.rb.
+#include "runtimes/common/hook_directory.h"
+#include "runtimes/common/name_parts.h"
+#include "runtimes/common/runtime.h"
+
+__asm__(".pushsection .rodata\nruby_hook:\n.incbin \"runtimes/ruby/ruby_hook.rb\"\n.byte "
+        "0\n.popsection");
+extern __attribute__((visibility("hidden"))) const char ruby_hook[];
+
+// Unlike with -r, Ruby starts all the same once the file is gone.
+static void point_to_hook(struct command *command, const char *directory)
+{
+    command_prepend(command, "RUBYLIB", directory, ':');
+}
+
+static void expect_leftovers(const struct command *started_as, pid_t pid,
+                             struct leftovers *leftovers)
+{
+    size_t count = strstr(command_get_variable(started_as, "RUBYOPT"), "jit-perf") != NULL;
+    count += command_count_arguments_with(started_as, "jit-perf");
+    // The hook gives its flag twice.
+    if (count != 1 && hook_directory_is_in(command_get_variable(started_as, "RUBYLIB")))
+        leftovers_expect(leftovers, LEFTOVER_IN_TMP, "perf-%d.map", pid);
+}
+
+// `[JIT] hot@app.rb:3` or `zjit::hot@app.rb:4`. Stubs have no place.
+static bool parse_name(struct span announced, struct code_name *name)
+{
+    struct span text = announced, label;
+    bool is_yjit = span_take_prefix(&text, "[JIT] ");
+    if ((!is_yjit && !span_take_prefix(&text, "zjit::")) || !text.size)
+        return false;
+    if (!name_take_number(&text, ':', &name->line) || !name_take_before(&text, "@", &label)) {
+        name_append(&name->function, text);
+        name->is_runtime = true;
+        return true;
+    }
+    name_append(&name->function, label);
+    // The unary operators are called -@ and +@.
+    if (span_take_prefix(&text, "@"))
+        buffer_u8(&name->function, '@');
+    name->file = text;
+    name->tier = span_of(is_yjit ? "yjit" : "zjit");
+    name->is_runtime = span_starts_with(text, "<internal:");
+    return true;
+}
+
+const struct runtime ruby_runtime = {
+    .name = "Ruby",
+    .exported_symbol = "ruby_run_node",
+    .hook = {"rubygems.rb", ruby_hook, point_to_hook},
+    .expect_leftovers = expect_leftovers,
+    .switches = "--yjit-perf` or `--zjit-perf",
+    .without_jit = "has its JIT off, so only the interpreter's own functions are seen. Ruby's have "
+                   "names from 3.3 on, with `--yjit`",
+    .reopens_map = true,
+    .parse_name = parse_name,
+    .has_plain_names = true,
+};

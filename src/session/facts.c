@@ -1,0 +1,86 @@
+#include "session/facts.h"
+
+#include "base/text.h"
+#include "capture/refusal.h"
+
+#include <inttypes.h>
+
+void facts_describe_target(struct profile *profile, char *const *command,
+                           const thread_ids *attached)
+{
+    AUTO_BUFFER text = {0};
+    for (char *const *word = command; word && *word; word++) {
+        buffer_format(&text, "%s", text.count ? " " : "");
+        text_append_shell_word(&text, span_of(*word));
+    }
+    vec_each (pid, attached) {
+        AUTO_BUFFER name = {0};
+        procfs_read_thread_name(*pid, *pid, &name);
+        buffer_format(&text, "%s%s (process %d)", text.count ? ", " : "", buffer_text(&name), *pid);
+    }
+    profile_set_fact(profile, FACT_COMMAND, 0, buffer_text(&text));
+}
+
+void facts_describe_cpu_wide_target(struct profile *profile, const char *cgroup)
+{
+    AUTO_BUFFER text = {0};
+    buffer_format(&text, cgroup ? "cgroup %s" : "the whole machine", cgroup);
+    profile_set_fact(profile, FACT_COMMAND, 0, buffer_text(&text));
+}
+
+void facts_describe_unwinding(struct profile *profile, const struct sampler *sampler)
+{
+    profile_set_fact(profile, FACT_UNWIND, 0, unwind_mode_names[sampler->options.unwind]);
+    if (sampler->why_not_bpf.message[0])
+        profile_set_fact(profile, FACT_WHY_NOT_BPF, 0, sampler->why_not_bpf.message);
+}
+
+void facts_describe_sampling(struct profile *profile, const struct sampler *sampler,
+                             const struct sampling_options *asked)
+{
+    const struct sampling_options *granted = &sampler->options;
+    if (granted->counts_waits)
+        profile_set_fact(profile, FACT_WALL, 1, "");
+    bool from_copies = granted->unwind != UNWIND_FRAME_POINTERS;
+    profile_set_fact(profile, FACT_WRITER, 0, "jitscope " JITSCOPE_VERSION);
+    profile_set_fact(profile, FACT_ARCH, 0, arch_of_host()->name);
+    facts_describe_unwinding(profile, sampler);
+    profile_set_fact(profile, FACT_FREQUENCY, granted->period ? 0 : granted->frequency, "");
+    profile_set_fact(profile, FACT_STACK_COPY, from_copies ? granted->stack_copy_size : 0, "");
+    for (size_t i = 0; i < granted->event_count; i++) {
+        const struct event_kind *kind = granted->events[i];
+        struct profile_event event = {.name = profile_string(profile, span_of(kind->name))};
+        event.unit =
+            profile_string(profile, span_of(event_kind_is_clock(kind) ? "nanoseconds" : "count"));
+        vec_push(&profile->events, event);
+    }
+    if (!sampler->sees_kernel)
+        profile_warn(profile, "kernel",
+                     "Time in the kernel was left out, because kernel.perf_event_paranoid is %ld. "
+                     "To include it, record as root or run "
+                     "`sudo sysctl kernel.perf_event_paranoid=1`.",
+                     refusal_read_setting().paranoid);
+    if (!granted->period && granted->frequency < asked->frequency)
+        profile_warn(profile, "frequency",
+                     "Sampled at %" PRIu64 " Hz rather than %" PRIu64 ", the most that "
+                     "kernel.perf_event_max_sample_rate allows. Raise that, or lower -F.",
+                     granted->frequency, asked->frequency);
+}
+
+// Every thread starts a whole period away from its first sample, so brief ones get none.
+// A CPU's clock runs on from one thread to the next.
+void facts_check_coverage(const struct pipeline *pipeline, const struct sampler *sampler,
+                          uint64_t cpu_time)
+{
+    const struct sampling_options *options = &sampler->options;
+    uint64_t period = sampling_period(options);
+    uint64_t unsampled = cpu_time - MIN(cpu_time, pipeline->first_event_weight);
+    bool has_other_cause = pipeline->options.is_cpu_wide || !sampler->sees_kernel ||
+                           pipeline->lost_count || pipeline->throttle_count;
+    if (event_kind_is_clock(options->events[0]) && !has_other_cause && unsampled > cpu_time / 4 &&
+        unsampled > 100 * period)
+        profile_warn(pipeline->profile, "brief threads",
+                     "%s of the CPU time has no samples, as happens when threads or processes live "
+                     "for less than one sampling period. Raise -F.",
+                     text_percent(unsampled, cpu_time).text);
+}

@@ -1,0 +1,268 @@
+#include "session/session.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/priority.h"
+#include "capture/descriptors.h"
+#include "pipeline/rotation.h"
+#include "session/ending.h"
+#include "session/facts.h"
+#include "session/output.h"
+
+enum { TICK_MS = 10, BUSY_TICK_MS = 2, CALM_TICK_MS = 50, LOW_FREQUENCY = 200 };
+
+#define WRITE_INTERVAL SECOND
+#define PROGRESS_INTERVAL (200 * MILLISECOND)
+#define BRIEF_COMMAND (10 * MILLISECOND)
+
+struct session {
+    const struct session_options *options;
+    struct profile profile;
+    struct recording_output output;
+    struct sampler sampler;
+    struct pipeline pipeline;
+    struct subject subject;
+    struct ending ending;
+
+    uint64_t start_time;
+    uint64_t next_write, next_progress, next_rotation;
+    bool has_failed;
+};
+
+static bool begin(struct session *session, struct error *error)
+{
+    const struct session_options *options = session->options;
+    session->start_time = clock_now();
+    session->next_write = session->start_time + WRITE_INTERVAL;
+    session->next_progress = session->start_time + PROGRESS_INTERVAL;
+    subject_describe(&session->subject, &session->profile);
+    facts_describe_sampling(&session->profile, &session->sampler, &options->sampling);
+    recording_output_note_start(&session->profile, session->start_time);
+    session->next_rotation =
+        options->rotation ? session->start_time + options->rotation : UINT64_MAX;
+    if (options->sampling.counts_waits)
+        session->pipeline.options.wait_period = sampling_period(&session->sampler.options);
+    if (!options->command)
+        subject_follow_running(&session->subject, &session->sampler);
+    return profile_writer_flush(&session->output.writer, &session->profile, error) &&
+           (!options->command ||
+            launch_release(&session->subject.launch, options->command[0], error));
+}
+
+static bool start(struct session *session, const sigset_t *signal_mask, struct error *error)
+{
+    const struct session_options *options = session->options;
+    if (options->command && !subject_prepare_command(&session->subject, signal_mask, error))
+        return false;
+    descriptors_raise_limit(); // after the fork, so that the command's limit stays its own
+    priority_set(PRIORITY_PROMPT);
+    if (!sampler_init(&session->sampler, &options->sampling, error) ||
+        !subject_open_events(&session->subject, &session->sampler, error) ||
+        !recording_output_open(&session->output, clock_now(), error))
+        return false;
+    subject_load_agents(&session->subject, session->ending.signal_fd);
+    if (begin(session, error))
+        return true;
+    recording_output_abandon(&session->output);
+    return false;
+}
+
+static void fail(struct session *session, const struct error *error)
+{
+    session->has_failed = true;
+    ending_stop_sampling(&session->ending);
+    session->options->show_error(error);
+}
+
+static void write_profile(struct session *session)
+{
+    struct error error;
+    if (!session->has_failed &&
+        !profile_writer_flush(&session->output.writer, &session->profile, &error))
+        fail(session, &error);
+}
+
+static struct session_progress progress_of(const struct session *session, uint64_t now)
+{
+    return (struct session_progress){
+        .elapsed =
+            (session->ending.stop_time ? session->ending.stop_time : now) - session->start_time,
+        .sample_count = session->pipeline.stacks.sample_count,
+        .file_size = session->output.finished_size + session->output.writer.size,
+    };
+}
+
+static void handle_event(void *pipeline, const struct event *event)
+{
+    pipeline_handle(pipeline, event);
+}
+
+// What is written first survives a kill during the slow part.
+static void finish_file(struct session *session, uint64_t end)
+{
+    facts_describe_unwinding(&session->profile, &session->sampler);
+    profile_set_fact(&session->profile, FACT_END, end, "");
+    write_profile(session);
+    pipeline_add_native_details(&session->pipeline);
+    profile_set_fact(&session->profile, FACT_FINISHED, 1, "");
+    write_profile(session);
+    struct error error;
+    if (!recording_output_close(&session->output, !session->has_failed, &error) &&
+        !session->has_failed)
+        fail(session, &error);
+}
+
+// Sampling goes on meanwhile, and every event up to `now` has been handled.
+static void rotate(struct session *session, uint64_t now)
+{
+    struct profile *profile = &session->profile;
+    uint64_t period = session->options->rotation;
+    session->next_rotation += ((now - session->next_rotation) / period + 1) * period;
+    pipeline_end_period(&session->pipeline);
+    rotation_forget_code(&session->pipeline);
+    finish_file(session, now);
+    AUTO_FREE char *target =
+        memory_format("%s", profile_text(profile, profile_fact(profile, FACT_COMMAND)->text).data);
+    struct error error = {"out of memory"};
+    if (session->has_failed)
+        return;
+    if (!target || !rotation_start_over(&session->pipeline) ||
+        !recording_output_open(&session->output, now, &error)) {
+        fail(session, &error);
+        return;
+    }
+    profile_set_fact(profile, FACT_COMMAND, 0, target);
+    facts_describe_sampling(profile, &session->sampler, &session->options->sampling);
+    recording_output_note_start(profile, now);
+    write_profile(session);
+}
+
+static void do_timed_work(struct session *session, uint64_t now)
+{
+    const struct session_options *options = session->options;
+    if (options->duration && now >= session->start_time + options->duration)
+        ending_run_out_of_time(&session->ending, now);
+    // The last file is not left to be a sliver.
+    bool is_nearly_over = options->duration &&
+                          now + options->rotation / 10 >= session->start_time + options->duration;
+    if (now >= session->next_rotation && !session->ending.stop_time && !is_nearly_over)
+        rotate(session, now);
+    // Waiting for another thread would hold up the events.
+    bool would_wait = kernel_frames_are_loading(&session->pipeline.stacks.kernel);
+    if (now >= session->next_write + (would_wait ? WRITE_INTERVAL : 0)) {
+        session->next_write = now + WRITE_INTERVAL;
+        pipeline_settle(&session->pipeline);
+        if (options->details.is_live)
+            pipeline_add_native_details(&session->pipeline);
+        profile_set_fact(&session->profile, FACT_END,
+                         session->ending.stop_time ? session->ending.stop_time : now, "");
+        write_profile(session);
+    }
+    if (now >= session->next_progress && !session->ending.stop_time) {
+        session->next_progress = now + PROGRESS_INTERVAL;
+        struct session_progress progress = progress_of(session, now);
+        options->show_progress(&progress);
+        if (!options->command && !subject_exists(&session->subject))
+            ending_stop_sampling(&session->ending);
+    }
+}
+
+// Waking up costs more than a hundred samples do. So ticks grow longer while nothing but samples
+// arrives, unless many of those could be in code that changes.
+static int routine_tick(const struct session *session, uint64_t now)
+{
+    const struct pipeline *pipeline = &session->pipeline;
+    bool is_slow =
+        !session->sampler.options.period && session->sampler.options.frequency <= LOW_FREQUENCY;
+    if (pipeline->sees_generated_code && !is_slow)
+        return TICK_MS;
+    uint64_t calm = now - MIN(now, MAX(pipeline->last_news_at, session->start_time));
+    return (int)MIN(MAX(calm / 4 / MILLISECOND, TICK_MS),
+                    is_slow ? 2 * CALM_TICK_MS : CALM_TICK_MS);
+}
+
+static void follow(struct session *session)
+{
+    uint64_t now = session->start_time;
+    for (int timeout = 1; !ending_is_over(&session->ending, now);) {
+        ending_wait(&session->ending, timeout);
+        // Loading it takes longer than a brief command runs.
+        if (session->options->sampling.unwind == UNWIND_BPF ||
+            now - session->start_time > BRIEF_COMMAND)
+            pipeline_use_bpf_tables(&session->pipeline, sampler_poll_walker(&session->sampler));
+        now = rings_drain(&session->sampler.rings, handle_event, &session->pipeline);
+        bool is_growing = pipeline_tick(&session->pipeline, now);
+        bool probes_waits =
+            session->options->sampling.counts_waits && !session->sampler.sees_kernel;
+        timeout = is_growing || probes_waits ? BUSY_TICK_MS : routine_tick(session, now);
+        do_timed_work(session, now);
+    }
+}
+
+static void finish(struct session *session)
+{
+    struct pipeline *pipeline = &session->pipeline;
+    ending_stop_sampling(&session->ending);
+    sampler_stop(&session->sampler);
+    rings_drain(&session->sampler.rings, handle_event, pipeline);
+    struct sampler_totals totals = sampler_read_totals(&session->sampler);
+    // Some kernels count samples as lost although there was room for them, under perf too.
+    uint64_t unreported = totals.lost - MIN(totals.lost, pipeline->lost_count);
+    if (session->sampler.rings.has_been_full)
+        pipeline->lost_count += unreported;
+    else
+        profile_set_fact(&session->profile, FACT_SKIPPED, unreported, "");
+    facts_check_coverage(pipeline, &session->sampler, totals.first_event_count);
+    pipeline_finish(pipeline);
+    finish_file(session, session->ending.stop_time);
+}
+
+struct session_result session_run(const struct session_options *options)
+{
+    struct session session = {
+        .options = options,
+        .output.options = options,
+        .sampler.rings.helper_stop_fd = -1,
+    };
+    struct error error = {"out of memory"};
+    bool has_profile = profile_init(&session.profile);
+    pipeline_init(
+        &session.pipeline, &session.profile,
+        &(struct pipeline_options){
+            // An agent cannot be unloaded, so it goes only into a JVM that was asked for.
+            .loads_agents = !options->no_set_up && !is_cpu_wide(options),
+            .is_cpu_wide = is_cpu_wide(options),
+            .chain_limit = (size_t)io_read_integer("/proc/sys/kernel/perf_event_max_stack", 127),
+            .fixed_period = options->sampling.period,
+            .event_by_id = &session.sampler.event_by_id,
+            .details = options->details,
+        });
+    subject_init(&session.subject, options, &session.pipeline);
+    sigset_t signal_mask;
+    ending_init(&session.ending, &session.subject, &signal_mask);
+
+    struct launch *launch = &session.subject.launch;
+    struct session_result result = {0};
+    if (has_profile && start(&session, &signal_mask, &error)) {
+        follow(&session);
+        finish(&session);
+        result.exit_status =
+            session.has_failed ? EXIT_RECORDER_FAILED : ending_exit_status(&session.ending);
+        result.is_recorded = !session.has_failed;
+        result.still_running = launch->has_exited ? 0 : launch->pid;
+        result.has_lost_cgroup = options->cgroup && !subject_exists(&session.subject);
+        result.file_count = session.output.file_count;
+        result.totals = progress_of(&session, 0);
+    } else {
+        options->show_error(&error);
+        bool could_not_run = launch->has_exited;
+        launch_cancel(launch);
+        result.exit_status = could_not_run ? launch->exit_status : EXIT_RECORDER_FAILED;
+    }
+    pipeline_deinit(&session.pipeline);
+    sampler_deinit(&session.sampler);
+    profile_deinit(&session.profile);
+    subject_deinit(&session.subject);
+    ending_deinit(&session.ending);
+    return result;
+}

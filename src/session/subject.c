@@ -1,0 +1,148 @@
+#include "session/subject.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "capture/cgroup.h"
+#include "capture/refusal.h"
+#include "pipeline/reclaim.h"
+#include "session/facts.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+enum { AGENT_POLL_MS = 2 };
+
+#define LONGEST_WAIT_FOR_AGENTS (3 * SECOND)
+
+void subject_init(struct subject *subject, const struct session_options *options,
+                  struct pipeline *pipeline)
+{
+    *subject = (struct subject){
+        .options = options, .pipeline = pipeline, .launch.channel = -1, .cgroup_fd = -1};
+}
+
+void subject_deinit(struct subject *subject)
+{
+    vec_deinit(&subject->attached);
+    io_close(&subject->cgroup_fd);
+}
+
+bool subject_prepare_command(struct subject *subject, const sigset_t *signal_mask,
+                             struct error *error)
+{
+    struct command command;
+    command_init(&command, subject->options->command, environ);
+    if (!subject->options->no_set_up && !memory_exhausted())
+        set_up_apply(&subject->pipeline->tasks.set_up, &command);
+    bool is_prepared = memory_exhausted()
+                           ? error_set(error, "out of memory")
+                           : launch_prepare(&subject->launch, command.arguments.items,
+                                            command.environment.items, signal_mask, error);
+    command_deinit(&command);
+    return is_prepared;
+}
+
+static bool attach(struct subject *subject, struct sampler *sampler, pid_t given,
+                   struct error *error)
+{
+    struct process_status status;
+    if (!procfs_read_status(given, &status) || !procfs_is_running(status.pid))
+        return refusal_explain(ESRCH, NULL, given, refusal_read_setting(), error);
+    vec_each (pid, &subject->attached) {
+        if (*pid == status.pid)
+            return true;
+    }
+    vec_push(&subject->attached, status.pid);
+    return sampler_follow_running(sampler, status.pid, error);
+}
+
+bool subject_open_events(struct subject *subject, struct sampler *sampler, struct error *error)
+{
+    const struct session_options *options = subject->options;
+    if (options->command)
+        return sampler_follow_launch(sampler, subject->launch.pid, error);
+    if (options->is_machine_wide)
+        return sampler_follow_machine(sampler, error);
+    if (options->cgroup) {
+        subject->cgroup_fd = cgroup_open(options->cgroup, error);
+        return subject->cgroup_fd >= 0 &&
+               sampler_follow_cgroup(sampler, subject->cgroup_fd, options->cgroup, error);
+    }
+    for (size_t i = 0; i < options->pid_count; i++) {
+        if (!attach(subject, sampler, options->pids[i], error))
+            return false;
+    }
+    return true;
+}
+
+// So that a short recording has its names, and does not consist of the agent's own start.
+void subject_load_agents(struct subject *subject, int signal_fd)
+{
+    struct pipeline *pipeline = subject->pipeline;
+    vec_each (pid, &subject->attached)
+        tasks_thread(&pipeline->tasks, (uint32_t)*pid, (uint32_t)*pid);
+    uint64_t deadline = clock_now() + LONGEST_WAIT_FOR_AGENTS;
+    do {
+        pipeline_tick(pipeline, clock_now());
+    } while (pipeline->is_loading_agent && clock_now() < deadline &&
+             poll(&(struct pollfd){.fd = signal_fd, .events = POLLIN}, 1, AGENT_POLL_MS) == 0);
+}
+
+void subject_describe(const struct subject *subject, struct profile *profile)
+{
+    if (is_cpu_wide(subject->options))
+        facts_describe_cpu_wide_target(profile, subject->options->cgroup);
+    else
+        facts_describe_target(profile, subject->options->command, &subject->attached);
+}
+
+// Waiting for a process's first sample would be too late for one that then exits.
+static void adopt_running_processes(struct subject *subject)
+{
+    thread_ids processes = {0};
+    if (subject->options->cgroup)
+        cgroup_list_processes(subject->cgroup_fd, &processes);
+    else
+        procfs_list_processes(&processes);
+    vec_each (pid, &processes) {
+        reclaim_descriptors(&subject->pipeline->tasks);
+        tasks_adopt(&subject->pipeline->tasks, (uint32_t)*pid);
+    }
+    vec_deinit(&processes);
+}
+
+// In this order, no mapping can fall between the lists and the events.
+void subject_follow_running(struct subject *subject, struct sampler *sampler)
+{
+    sampler_start(sampler);
+    map_each (slot, &subject->pipeline->tasks.running)
+        tasks_refresh(&subject->pipeline->tasks, slot->pointer);
+    if (is_cpu_wide(subject->options))
+        adopt_running_processes(subject);
+    pipeline_adopt_waits(subject->pipeline);
+}
+
+bool subject_exists(const struct subject *subject)
+{
+    if (is_cpu_wide(subject->options))
+        return !subject->options->cgroup || cgroup_exists(subject->cgroup_fd);
+    vec_each (pid, &subject->attached) {
+        if (map_get(&subject->pipeline->tasks.running, (uint64_t)*pid) && procfs_is_running(*pid))
+            return true;
+    }
+    return false;
+}
+
+// Reaches the processes that Ctrl-C would, since a shell does not pass signals on.
+void subject_signal(const struct subject *subject, int number)
+{
+    if (!subject->options->command || subject->launch.has_exited)
+        return;
+    kill(subject->launch.pid, number);
+    map_each (slot, &subject->pipeline->tasks.running) {
+        pid_t pid = (pid_t)slot->key;
+        if (pid != subject->launch.pid && getpgid(pid) == getpgrp())
+            kill(pid, number);
+    }
+}

@@ -1,0 +1,143 @@
+#include "stackwalk/jit_details.h"
+
+#include "stackwalk/listing.h"
+
+#include <errno.h>
+
+enum { KEPT_PAGE_SIZE = 4096, MOST_KEPT_PAGES = 4096 };
+
+static bool read_kept(const struct process *process, uint64_t address, size_t size,
+                      struct buffer *bytes)
+{
+    bytes->count = 0;
+    while (bytes->count < size) {
+        uint64_t next = address + bytes->count, offset = next % KEPT_PAGE_SIZE;
+        const char *page = map_get_pointer(&process->kept_pages, next - offset);
+        if (!page ||
+            !buffer_append(bytes, page + offset, MIN(size - bytes->count, KEPT_PAGE_SIZE - offset)))
+            return false;
+    }
+    return true;
+}
+
+void jit_details_keep_pages(struct process *process, const struct site *site)
+{
+    const struct code_snapshot *snapshot = &site->snapshot;
+    AUTO_BUFFER bytes = {0};
+    if (process->kept_pages.count >= MOST_KEPT_PAGES ||
+        (read_kept(process, site->pc - snapshot->before, snapshot->size, &bytes) &&
+         !code_snapshot_differs(snapshot, buffer_span(&bytes), snapshot->before)))
+        return;
+    uint64_t middle = site->pc - site->pc % KEPT_PAGE_SIZE;
+    for (int step = -1; step <= 1; step++) {
+        uint64_t address = middle + (uint64_t)step * KEPT_PAGE_SIZE;
+        if (!mappings_find(&process->mappings, address) ||
+            !target_read_memory(&process->target, address, KEPT_PAGE_SIZE, &bytes))
+            continue;
+        char *old = map_get_pointer(&process->kept_pages, address);
+        char *copy = memory_copy(bytes.items, bytes.count);
+        free(map_set_pointer(&process->kept_pages, address, copy) ? old : copy);
+    }
+}
+
+// Returns NULL, or why the bytes cannot be had.
+static const char *fetch_bytes(struct process *process, const struct sampled_function *sampled,
+                               uint64_t size, struct buffer *bytes)
+{
+    uint64_t offset = sampled->site->pc - sampled->start;
+    if (size > LARGEST_LISTING)
+        return "it was announced as larger than 16 MB";
+    errno = 0;
+    if (sampled->is_current && !process->has_ended &&
+        target_read_memory(&process->target, sampled->start, size, bytes) && bytes->count == size &&
+        !code_snapshot_differs(sampled->snapshot, buffer_span(bytes), offset))
+        return NULL;
+    bool is_denied = errno == EPERM,
+         is_gone = errno == ESRCH || process->has_ended || process->target.import;
+    if (read_kept(process, sampled->start, size, bytes) && sampled->snapshot->size &&
+        !code_snapshot_differs(sampled->snapshot, buffer_span(bytes), offset))
+        return NULL;
+    if (is_denied)
+        return "it was announced without its bytes, and reading the process's memory was not "
+               "permitted. Record as root, or let jitscope start the process";
+    if (is_gone)
+        return "it was announced without its bytes, and the process was gone before they could be "
+               "read. A jitdump would carry them";
+    return "it was announced without its bytes, and had been replaced or unmapped before they "
+           "could "
+           "be read. A jitdump would carry them";
+}
+
+struct jit_namer {
+    struct target_namer base;
+    struct process *process;
+    const struct sampled_function *sampled;
+};
+
+static bool name_target(struct target_namer *base, uint64_t address, struct buffer *name,
+                        uint64_t *offset)
+{
+    struct jit_namer *namer = CONTAINER_OF(base, struct jit_namer, base);
+    const struct mapping *mapping = mappings_find(&namer->process->mappings, address);
+    if (!mapping)
+        return false;
+    if (mapping->binary) {
+        uint64_t in_file = binary_address_of_offset(mapping->binary, address - mapping->start +
+                                                                         mapping->file_offset);
+        if (binary_name_address(mapping->binary, in_file, name, offset))
+            return true;
+    }
+    struct announcement found =
+        timeline_at(namer->process->feed.code, address, namer->sampled->time);
+    *offset = found.source ? address - found.start : 0;
+    return found.source && jit_source_name(&found, name);
+}
+
+static void add_line(struct profile *profile, struct process *process,
+                     const struct jit_function *function, const struct jit_line *line)
+{
+    for (uint32_t id = line->location; id; id = profile->locations.items[id].caller)
+        source_files_note(process->sources, profile, &process->target,
+                          profile->locations.items[id].file);
+    vec_push(&profile->lines, (struct profile_line){function->code, line->offset, line->location});
+}
+
+static void add_listing(struct profile *profile, struct process *process,
+                        const struct sampled_function *sampled)
+{
+    struct jit_function *function = sampled->function;
+    AUTO_BUFFER fetched = {0};
+    const char *problem = NULL;
+    if (!target_arch(&process->target))
+        problem = UNKNOWN_PROCESSOR;
+    else if (!function->bytes.count)
+        problem =
+            fetch_bytes(process, sampled, profile->codes.items[function->code].size, &fetched);
+    if (problem && !function->lacks_bytes)
+        listing_add_problem(profile, function->code, problem);
+    function->lacks_bytes = problem;
+    if (problem)
+        return;
+    struct jit_namer namer = {{name_target}, process, sampled};
+    listing_add(profile, target_arch(&process->target), function->code,
+                buffer_span(function->bytes.count ? &function->bytes : &fetched), &namer.base);
+}
+
+void jit_details_add(struct profile *profile, struct process *process,
+                     const struct sampled_function *sampled)
+{
+    struct jit_function *function = sampled->function;
+    // An interpreted function's code is a copy of one trampoline, which says nothing about a call.
+    bool is_dull = sampled->site->is_return_address && !function->lines.count &&
+                   profile->codes.items[function->code].kind == CODE_INTERPRETED;
+    if (function->lacks_bytes)
+        add_listing(profile, process, sampled); // another sampled may have a snapshot
+    if (function->is_listed || is_dull)
+        return;
+    function->is_listed = true;
+    add_listing(profile, process, sampled);
+    vec_each (line, &function->lines) {
+        if (line == vec_last(&function->lines) || line[1].offset != line->offset)
+            add_line(profile, process, function, line);
+    }
+}

@@ -1,0 +1,19 @@
+// Adds a JIT function's lines and machine code to the profile, when a frame first needs them.
+#pragma once
+
+#include "stackwalk/sites.h"
+
+// A function as it is, or was, at one site.
+struct sampled_function {
+    const struct site *site;
+    struct jit_function *function;
+    uint64_t start, time;
+    bool is_current; // nothing has been announced in its place since
+    const struct code_snapshot
+        *snapshot; // what was there when it ran, if that was before it had a name
+};
+
+void jit_details_add(struct profile *profile, struct process *process,
+                     const struct sampled_function *sampled);
+// Copies the pages around code that has no name yet, since it may get one only at exit.
+void jit_details_keep_pages(struct process *process, const struct site *site);

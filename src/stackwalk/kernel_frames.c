@@ -1,0 +1,107 @@
+#include "stackwalk/kernel_frames.h"
+
+#include "base/io.h"
+#include "base/priority.h"
+#include "symbols/demangle.h"
+
+static void *load_symbols(void *context)
+{
+    struct kernel_frames *kernel = context;
+    if (io_read_file(kernel->listing_path ? kernel->listing_path : "/proc/kallsyms",
+                     &kernel->symbols.text))
+        kernel_symbols_parse(&kernel->symbols);
+    kernel->has_loaded = true;
+    return NULL;
+}
+
+static void *load_in_background(void *kernel)
+{
+    priority_set(PRIORITY_BACKGROUND);
+    return load_symbols(kernel);
+}
+
+static void start_loading(struct kernel_frames *kernel)
+{
+    kernel->has_begun = true;
+    kernel->is_loading = pthread_create(&kernel->loader, NULL, load_in_background, kernel) == 0;
+    if (!kernel->is_loading)
+        load_symbols(kernel);
+}
+
+static void finish_loading(struct kernel_frames *kernel)
+{
+    if (kernel->is_loading)
+        pthread_join(kernel->loader, NULL);
+    kernel->is_loading = false;
+}
+
+bool kernel_frames_are_loading(const struct kernel_frames *kernel)
+{
+    return kernel->is_loading && !kernel->has_loaded;
+}
+
+void kernel_frames_deinit(struct kernel_frames *kernel)
+{
+    finish_loading(kernel);
+    kernel_symbols_deinit(&kernel->symbols);
+    kernel_frames_start_over(kernel);
+}
+
+void kernel_frames_start_over(struct kernel_frames *kernel)
+{
+    map_deinit(&kernel->frames);
+    map_deinit(&kernel->codes);
+    vec_deinit(&kernel->unnamed);
+}
+
+uint32_t kernel_frames_get(struct kernel_frames *kernel, struct profile *profile, uint64_t pc,
+                           bool is_return_address)
+{
+    uint64_t key = pc << 1 | is_return_address;
+    uint32_t row = (uint32_t)map_get(&kernel->frames, key);
+    if (!row) {
+        row = profile_add_frame(profile, 0, pc, is_return_address);
+        if (map_set(&kernel->frames, key, row) && vec_push(&kernel->unnamed, row) &&
+            !kernel->has_begun)
+            start_loading(kernel);
+    }
+    return row;
+}
+
+static uint32_t code_of(struct kernel_frames *kernel, struct profile *profile,
+                        const struct symbol *symbol)
+{
+    if (!symbol)
+        return profile_unknown_code(profile, "[unknown kernel]", MODULE_KERNEL);
+    uint32_t row = (uint32_t)map_get(&kernel->codes, symbol->address);
+    if (row)
+        return row;
+    AUTO_BUFFER name = {0};
+    struct profile_code code = {symbol->address, symbol->size, .kind = CODE_KERNEL};
+    code.tier = profile_string(profile, demangle_symbol(span_of(symbol->name), &name));
+    struct profile_function function = {.name = profile_string(profile, buffer_span(&name))};
+    function.module = profile_module(profile, kernel_symbol_module(symbol), span_of(""));
+    code.function = profile_function(profile, function);
+    code.symbol = profile_string(profile, span_of(symbol->name));
+    row = profile_append(&profile->codes, code);
+    map_set(&kernel->codes, symbol->address, row);
+    return row;
+}
+
+void kernel_frames_name(struct kernel_frames *kernel, struct profile *profile)
+{
+    finish_loading(kernel);
+    // Each boot puts the kernel at another address, and its modules at unrelated ones.
+    uint64_t anchor = kernel->symbols.anchor_address;
+    uint64_t slide = anchor && kernel->recorded_anchor ? anchor - kernel->recorded_anchor : 0;
+    vec_each (row, &kernel->unnamed) {
+        struct profile_frame *frame = &profile->frames.items[*row];
+        uint64_t address = frame->offset + slide - (frame->flags & FRAME_IS_RETURN_ADDRESS);
+        const struct symbol *symbol = symbol_index_find(&kernel->symbols.index, address);
+        if (symbol && slide && !span_is(kernel_symbol_module(symbol), MODULE_KERNEL))
+            symbol = NULL;
+        frame->code = code_of(kernel, profile, symbol);
+        frame->offset += symbol ? slide - symbol->address : 0;
+    }
+    kernel->unnamed.count = 0;
+}

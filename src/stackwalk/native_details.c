@@ -1,0 +1,245 @@
+#include "stackwalk/native_details.h"
+
+#include "stackwalk/listing.h"
+#include "symbols/debug_info.h"
+#include "symbols/demangle.h"
+
+// A runtime's start-up touches hundreds of functions once each, whose code would be most of the
+// profile. So only the hot ones are always listed, and the rest while there is room, hottest first.
+enum {
+    ALWAYS_LISTED_SHARE = 200, // one sample in this many
+    CALLER_DISCOUNT = 50,      // this many samples below a function count as one in it
+    BASE_ROOM = 48 << 10,
+    ROOM_PER_SAMPLE = 4,
+};
+
+struct code_heat {
+    uint32_t code;
+    uint64_t self, passes;
+    bool is_listed;
+};
+
+struct sampled_offset {
+    uint32_t code, offset;
+};
+
+typedef VEC(struct sampled_offset) sampled_offsets;
+
+struct detailer {
+    struct target_namer namer;
+    struct profile *profile;
+    struct source_files *sources;
+    const struct detail_options *options;
+    struct code_heat *heats; // by row
+    struct binary *binary;
+    source_frames chain;
+    struct map functions; // by the address of their name in the DWARF
+    code_pieces pieces;
+};
+
+static bool name_target(struct target_namer *namer, uint64_t address, struct buffer *name,
+                        uint64_t *offset)
+{
+    return binary_name_address(CONTAINER_OF(namer, struct detailer, namer)->binary, address, name,
+                               offset);
+}
+
+static uint32_t inlined_function(struct detailer *detailer, const char *symbol)
+{
+    uint32_t row = (uint32_t)map_get(&detailer->functions, (uintptr_t)symbol);
+    if (!row) {
+        AUTO_BUFFER name = {0};
+        demangle_symbol(span_of(symbol), &name);
+        string_id id = profile_string(detailer->profile, buffer_span(&name));
+        row = profile_function(detailer->profile, (struct profile_function){
+                                                      .name = id, .module = detailer->binary->row});
+        map_set(&detailer->functions, (uintptr_t)symbol, row);
+    }
+    return row;
+}
+
+static void add_line(struct detailer *detailer, uint32_t code, uint32_t offset)
+{
+    struct profile *profile = detailer->profile;
+    if (!detailer->binary->debug_info)
+        return;
+    debug_info_find(detailer->binary->debug_info, profile->codes.items[code].address + offset,
+                    &detailer->chain);
+    uint32_t location = 0;
+    vec_each (frame, &detailer->chain) {
+        struct profile_location row = {
+            .function = frame->name ? inlined_function(detailer, frame->name)
+                                    : profile->codes.items[code].function,
+            .line = frame->line,
+            .caller = location,
+        };
+        row.file = profile_string(profile, frame->file);
+        location = profile_location(profile, row);
+        source_files_note(detailer->sources, profile, &detailer->binary->first_user, row.file);
+    }
+    const struct profile_line *last = vec_last(&profile->lines);
+    // Without a listing each row is kept, since merging two profiles puts others between them.
+    bool is_repeat = last->code == code ? last->location == location : location == 0;
+    if (!is_repeat || !detailer->pieces.count)
+        vec_push(&profile->lines, (struct profile_line){code, offset, location});
+}
+
+static bool add_listing(struct detailer *detailer, uint32_t code)
+{
+    struct profile *profile = detailer->profile;
+    const struct module *module = detailer->binary->module;
+    uint64_t address = profile->codes.items[code].address, size = profile->codes.items[code].size;
+    AUTO_BUFFER bytes = {0};
+    const char *problem = NULL;
+    if (!module)
+        problem = "its file could not be opened while recording";
+    else if (!module->file->arch)
+        problem = UNKNOWN_PROCESSOR;
+    else if (!size || size > LARGEST_LISTING)
+        problem = "neither a symbol nor unwind data says where it starts and ends";
+    else if (!elf_file_read(module->file, address, size, &bytes) || !bytes.count)
+        problem = "its file no longer held it at the end of the recording";
+    if (problem) {
+        listing_add_problem(profile, code, problem);
+        return false;
+    }
+    listing_add(profile, module->file->arch, code, buffer_span(&bytes), &detailer->namer);
+    detailer->pieces.count = 0;
+    if (detailer->binary->debug_info)
+        disassembly_split(module->file->arch, buffer_span(&bytes), address, &(code_offsets){0},
+                          &detailer->pieces);
+    return true;
+}
+
+// The offsets are those of one code, in order.
+static void add_code(struct detailer *detailer, const struct sampled_offset *sampled,
+                     const struct sampled_offset *end)
+{
+    uint32_t code = sampled->code;
+    if (detailer->heats[code].is_listed)
+        map_set(&detailer->binary->listed_codes, code, 1);
+    if (!detailer->heats[code].is_listed || !add_listing(detailer, code))
+        detailer->pieces.count = 0;
+    vec_each (piece, &detailer->pieces) {
+        for (; sampled < end && sampled->offset < piece->offset; sampled++)
+            add_line(detailer, code, sampled->offset);
+        add_line(detailer, code, piece->offset);
+    }
+    for (; sampled < end; sampled++)
+        add_line(detailer, code, sampled->offset);
+}
+
+static int by_code_and_offset(const void *left, const void *right)
+{
+    const struct sampled_offset *a = left, *b = right;
+    return COMPARE(map_pair_key(a->code, a->offset), map_pair_key(b->code, b->offset));
+}
+
+static void list_sampled(const struct detailer *detailer, sampled_offsets *sampled)
+{
+    CLEANUP(map_deinit) struct map own_codes = {0};
+    map_each (slot, &detailer->binary->codes)
+        map_set(&own_codes, slot->value, 1);
+    struct binary *binary = detailer->binary;
+    profile_each (frame, &detailer->profile->frames) {
+        bool is_return_address = frame->flags & FRAME_IS_RETURN_ADDRESS;
+        const struct code_heat *heat = &detailer->heats[frame->code];
+        bool is_new =
+            heat->is_listed || frame >= detailer->profile->frames.items + binary->detailed_frames;
+        if (map_get(&own_codes, frame->code) && heat->passes && is_new &&
+            !map_get(&binary->listed_codes, frame->code))
+            vec_push(sampled, (struct sampled_offset){
+                                  frame->code, (uint32_t)(frame->offset - is_return_address)});
+    }
+    binary->detailed_frames = detailer->profile->frames.count;
+    vec_sort(sampled, by_code_and_offset);
+}
+
+static void add_binary(struct detailer *detailer)
+{
+    sampled_offsets sampled = {0};
+    list_sampled(detailer, &sampled);
+    struct binary *binary = detailer->binary;
+    if (!binary->debug_info && sampled.count && binary->module &&
+        !detailer->options->skips_debug_info)
+        binary->debug_info = module_open_debug_info(binary->module);
+    for (size_t first = 0, end = 0; first < sampled.count; first = end) {
+        while (end < sampled.count && sampled.items[end].code == sampled.items[first].code)
+            end++;
+        add_code(detailer, sampled.items + first, sampled.items + end);
+    }
+    // It can be as large as the binary, so it is kept only if it will be needed again soon.
+    if (!detailer->options->is_live) {
+        debug_info_destroy(binary->debug_info);
+        binary->debug_info = NULL;
+    }
+    map_deinit(&detailer->functions);
+    vec_deinit(&sampled);
+}
+
+// Returns the number of samples.
+static uint64_t measure_heat(const struct profile *profile, const sample_counts *samples_by_stack,
+                             struct code_heat *heats)
+{
+    AUTO_FREE uint64_t *totals = memory_zeroed(profile->stacks.count, sizeof *totals);
+    for (size_t id = profile->stacks.count; totals && --id > 0;) {
+        const struct profile_stack *stack = &profile->stacks.items[id];
+        uint32_t code = profile->frames.items[stack->frame].code;
+        uint64_t self = id < samples_by_stack->count ? samples_by_stack->items[id] : 0;
+        totals[id] += self;
+        totals[stack->caller] += totals[id];
+        heats[code].code = code;
+        heats[code].self += self;
+        heats[code].passes += totals[id];
+    }
+    return totals ? totals[0] : 0;
+}
+
+static int hottest_first(const void *left, const void *right)
+{
+    const struct code_heat *a = left, *b = right;
+    uint64_t score_a = a->self * CALLER_DISCOUNT + a->passes,
+             score_b = b->self * CALLER_DISCOUNT + b->passes;
+    return score_a != score_b ? COMPARE(score_b, score_a) : COMPARE(a->code, b->code);
+}
+
+static void choose_listed(const struct detailer *detailer, const struct binaries *binaries,
+                          uint64_t sample_count)
+{
+    VEC(struct code_heat) ranked = {0};
+    vec_each (binary, &binaries->all) {
+        map_each (slot, &(*binary)->codes) {
+            if (detailer->heats[slot->value].passes)
+                vec_push(&ranked, detailer->heats[slot->value]);
+        }
+    }
+    vec_sort(&ranked, hottest_first);
+    uint64_t room = BASE_ROOM + ROOM_PER_SAMPLE * sample_count;
+    vec_each (heat, &ranked) {
+        uint64_t size = detailer->profile->codes.items[heat->code].size;
+        bool is_hot = heat->self > 1 && heat->self * ALWAYS_LISTED_SHARE >= sample_count;
+        if (size > room && !is_hot && !detailer->options->keeps_all_code)
+            continue;
+        detailer->heats[heat->code].is_listed = true;
+        room -= MIN(room, size);
+    }
+    vec_deinit(&ranked);
+}
+
+void native_details_add(struct profile *profile, struct binaries *binaries,
+                        struct source_files *sources, const sample_counts *samples_by_stack,
+                        const struct detail_options *options)
+{
+    AUTO_FREE struct code_heat *heats = memory_zeroed(profile->codes.count, sizeof *heats);
+    if (!heats)
+        return;
+    struct detailer detailer = {{name_target}, profile, sources, options, heats, .binary = NULL};
+    choose_listed(&detailer, binaries, measure_heat(profile, samples_by_stack, heats));
+    vec_each (binary, &binaries->all) {
+        detailer.binary = *binary;
+        if (detailer.binary->codes.count)
+            add_binary(&detailer);
+    }
+    vec_deinit(&detailer.chain);
+    vec_deinit(&detailer.pieces);
+}
