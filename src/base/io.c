@@ -22,7 +22,7 @@ void io_close(int *fd)
 bool io_read_at(int fd, uint64_t offset, size_t size, struct buffer *contents)
 {
     contents->count = 0;
-    if (!vec_reserve(contents, size))
+    if (!vec_try_reserve(contents, size))
         return false;
     while (contents->count < size) {
         ssize_t got = pread(fd, contents->items + contents->count, size - contents->count,

@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <assert.h>
 #include <malloc.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -9,28 +10,43 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static atomic_uint failure_count;
+static _Thread_local struct memory_guard *innermost_guard;
+static atomic_uint shortage_count;
 
-void memory_note_failure(void)
+void memory_guard_enter(struct memory_guard *guard)
 {
-    failure_count++;
+    guard->outer = innermost_guard;
+    innermost_guard = guard;
+}
+
+void memory_guard_leave(struct memory_guard *guard)
+{
+    innermost_guard = guard->outer;
+}
+
+void memory_fail(void)
+{
+    struct memory_guard *guard = innermost_guard;
+    assert(guard); // every thread and every call of a library's begins with one
+    memory_guard_leave(guard);
+    longjmp(guard->handler, 1);
+}
+
+void memory_note_shortage(void)
+{
+    shortage_count++;
+}
+
+unsigned memory_shortage_count(void)
+{
+    return shortage_count;
 }
 
 static void *checked(void *block)
 {
     if (!block)
-        memory_note_failure();
+        memory_fail();
     return block;
-}
-
-bool memory_exhausted(void)
-{
-    return failure_count;
-}
-
-unsigned memory_failure_count(void)
-{
-    return failure_count;
 }
 
 // Large tables are read at random, and cost more in page faults and TLB misses than in anything
@@ -69,8 +85,6 @@ void *memory_zeroed(size_t count, size_t size)
 void *memory_copy(const void *data, size_t size)
 {
     char *copy = checked(malloc(size + 1));
-    if (!copy)
-        return NULL;
     if (size)
         memcpy(copy, data, size);
     copy[size] = '\0';
@@ -87,17 +101,32 @@ char *memory_format(const char *format, ...)
     return checked(length < 0 ? NULL : text);
 }
 
-bool vec_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)
+static bool grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)
 {
     void *items;
     memcpy(&items, items_address, sizeof items);
     size_t grown = MAX(wanted, *capacity + *capacity / 2 + 1);
-    items = with_huge_pages(checked(reallocarray(items, grown, item_size)), grown * item_size);
+    items = with_huge_pages(reallocarray(items, grown, item_size), grown * item_size);
     if (!items)
         return false;
     memcpy(items_address, &items, sizeof items);
     *capacity = grown;
     return true;
+}
+
+bool vec_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)
+{
+    if (!grow(items_address, capacity, wanted, item_size))
+        memory_fail();
+    return true;
+}
+
+bool vec_try_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)
+{
+    bool has_grown = grow(items_address, capacity, wanted, item_size);
+    if (!has_grown)
+        memory_note_shortage();
+    return has_grown;
 }
 
 void vec_sort_items(void *items, size_t count, size_t item_size,

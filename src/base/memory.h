@@ -1,9 +1,16 @@
-// Allocation, scope-based clean-up and growable arrays.
+// This header gives allocation, scope-based clean-up and growable arrays.
 //
-// A failed allocation returns NULL (or false) and also sets a flag that stays set. Deep code may
-// therefore just skip the work it cannot do: each command checks the flag before it claims success.
+// An allocation never fails as far as its caller can see. When memory runs out, control leaves for
+// the innermost ON_OUT_OF_MEMORY of the thread, which turns that into the error of a whole
+// operation: a command, a recording, or a call of libjitscope's. A container that could not grow
+// is left as it was, so it can still be freed.
+//
+// A size that a target chose must not end the recording. Those are reserved with
+// vec_try_reserve(), or parsed under an ON_OUT_OF_MEMORY of their own. What is then left out is
+// counted as a shortage, and each command reports that.
 #pragma once
 
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -11,6 +18,8 @@
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define CLEANUP(function) __attribute__((cleanup(function)))
+#define MUST_CHECK __attribute__((warn_unused_result))
+#define NEVER_NULL __attribute__((returns_nonnull))
 #define AUTO_FREE CLEANUP(memory_free_pointee)
 // The struct of which `pointer` points to a member.
 #define CONTAINER_OF(pointer, type, member)                                                        \
@@ -23,15 +32,39 @@
 // For a command that ends soon: the heap takes huge pages and keeps what is freed, which spares it
 // most of its page faults.
 void memory_prefer_speed(void);
-void *memory_zeroed(size_t count, size_t size);
+NEVER_NULL void *memory_zeroed(size_t count, size_t size);
 // The copy is followed by a NUL, so that text can be copied with it too.
-void *memory_copy(const void *data, size_t size);
-__attribute__((format(printf, 1, 2))) char *memory_format(const char *format, ...);
-// For an allocation that another library failed at.
-void memory_note_failure(void);
-bool memory_exhausted(void);
-// For the libraries, which must carry on afterwards: they compare it before and after a call.
-unsigned memory_failure_count(void);
+NEVER_NULL void *memory_copy(const void *data, size_t size);
+NEVER_NULL __attribute__((format(printf, 1, 2))) char *memory_format(const char *format, ...);
+
+// Leaves for the innermost ON_OUT_OF_MEMORY. It also serves where another library ran out.
+_Noreturn void memory_fail(void);
+void memory_note_shortage(void);
+unsigned memory_shortage_count(void);
+
+struct memory_guard {
+    jmp_buf handler;
+    struct memory_guard *outer;
+};
+
+void memory_guard_enter(struct memory_guard *guard);
+void memory_guard_leave(struct memory_guard *guard);
+
+// Runs the statement after it if memory runs out in the rest of the block. That statement must
+// leave the block. Variables declared before this are cleaned up as usual, but later ones and those
+// of the functions in between are not, so whatever must not leak has to belong to the former.
+#define ON_OUT_OF_MEMORY                                                                           \
+    CLEANUP(memory_guard_leave) struct memory_guard guard_;                                        \
+    memory_guard_enter(&guard_);                                                                   \
+    if (setjmp(guard_.handler))
+
+// To be removed.
+#define memory_note_failure memory_fail
+#define memory_exhausted() false
+static inline unsigned memory_failure_count(void)
+{
+    return 0;
+}
 
 static inline void memory_free_pointee(void *pointer_address)
 {
@@ -46,12 +79,19 @@ static inline void memory_free_pointee(void *pointer_address)
     }
 
 bool vec_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size);
+MUST_CHECK bool vec_try_grow(void *items_address, size_t *capacity, size_t wanted,
+                             size_t item_size);
 void vec_sort_items(void *items, size_t count, size_t item_size,
                     int (*compare)(const void *, const void *));
 
 #define vec_reserve(vec, wanted)                                                                   \
     (((vec)->items && (wanted) <= (vec)->capacity) ||                                              \
      vec_grow(&(vec)->items, &(vec)->capacity, (wanted), sizeof *(vec)->items))
+
+// False, with errno set and a shortage counted, if there is not that much memory.
+#define vec_try_reserve(vec, wanted)                                                               \
+    (((vec)->items && (wanted) <= (vec)->capacity) ||                                              \
+     vec_try_grow(&(vec)->items, &(vec)->capacity, (wanted), sizeof *(vec)->items))
 
 #define vec_insert(vec, index, ...)                                                                \
     ({                                                                                             \

@@ -66,5 +66,9 @@ static int dispatch(int count, char **arguments)
 int main(int count, char **arguments)
 {
     setlocale(LC_CTYPE, "");
+    ON_OUT_OF_MEMORY {
+        fputs("jitscope: error: out of memory.\n", stderr);
+        return EXIT_FAILURE;
+    }
     return dispatch(count - 1, arguments + 1);
 }

@@ -296,6 +296,26 @@ static int write_function(struct turn *turn, struct jitscope_function *function,
     return map_status ? map_status : content_status;
 }
 
+static int announce(struct turn *turn, struct jitscope_function *function, uint64_t *id)
+{
+    struct jitscope *profiler = turn->profiler;
+    ON_OUT_OF_MEMORY {
+        turn->profiler->records.count = 0;
+        return -ENOMEM;
+    }
+    int status = prepare_to_write(turn);
+    if (status)
+        return status;
+    uint64_t size_before = profiler->dump.size;
+    status = write_function(turn, function, profiler->next_id);
+    if (profiler->dump.size != size_before) {
+        if (id)
+            *id = profiler->next_id;
+        profiler->next_id++;
+    }
+    return status;
+}
+
 int jitscope_announce(struct jitscope *profiler, const struct jitscope_function *given,
                       uint64_t *id)
 {
@@ -308,19 +328,8 @@ int jitscope_announce(struct jitscope *profiler, const struct jitscope_function 
     if (status)
         return status;
     AUTO_TURN turn = begin_turn(profiler);
-    status = prepare_to_write(&turn);
-    if (status)
-        return status;
-    uint64_t size_before = profiler->dump.size;
-    status = write_function(&turn, &function, profiler->next_id);
-    if (profiler->dump.size != size_before) {
-        if (id)
-            *id = profiler->next_id;
-        profiler->next_id++;
-    }
-    return status;
+    return announce(&turn, &function, id);
 }
-
 int jitscope_move(struct jitscope *profiler, uint64_t id, uint64_t from,
                   const struct jitscope_function *given)
 {
