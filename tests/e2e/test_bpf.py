@@ -1,19 +1,55 @@
 """Stacks that are walked in the kernel."""
 
+import ctypes
 import errno
+import os
+import platform
+import re
+import struct
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import SLOWNESS, TESTS, missing
+from harness import SLOWNESS, TESTS
 
 TO_HOT = ["split", "calls_hot", "hot"]
+SYS_BPF = {"x86_64": 321, "aarch64": 280}
+BPF_PROG_LOAD, BPF_PROG_TYPE_PERF_EVENT = 5, 7
+IN_GUEST = "JITSCOPE_TEST_GUEST" in os.environ
+IN_CI = any(map(os.environ.get, ("JITSCOPE_TEST_ALL", "CI")))
+
+
+def why_the_machine_has_no_bpf():
+    """Asks the kernel itself, so that no fault of jitscope's can pass for the machine's."""
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 17):
+        return "this kernel is older than 5.17"
+    if not Path("/sys/kernel/btf/vmlinux").exists():
+        return "this kernel has no BTF"
+    # `r0 = 0; exit`, which every verifier accepts.
+    code = ctypes.create_string_buffer(struct.pack("<QQ", 0xB7, 0x95))
+    licence = ctypes.create_string_buffer(b"Dual MIT/GPL")
+    request = struct.pack(
+        "=IIQQ", BPF_PROG_TYPE_PERF_EVENT, 2, ctypes.addressof(code), ctypes.addressof(licence)
+    )
+    libc = ctypes.CDLL(None, use_errno=True)
+    program = libc.syscall(SYS_BPF[platform.machine()], BPF_PROG_LOAD, request, len(request))
+    if program >= 0:
+        os.close(program)
+        return None
+    number = ctypes.get_errno()
+    assert number in (errno.EPERM, errno.EACCES, errno.ENOSYS), os.strerror(number)
+    return f"this machine loads no BPF program: {os.strerror(number)}"
 
 
 @pytest.fixture
 def bpf(js, root_only):
-    result = js.start("record", "--unwind", "bpf", "true")
-    if "cannot work here" in (reason := result.communicate()[1]):
-        (missing if "built without" in reason else pytest.skip)(reason)
+    if reason := why_the_machine_has_no_bpf():
+        (pytest.fail if IN_GUEST else pytest.skip)(reason)
+    probe = js.start("record", "--unwind", "bpf", "true")
+    complaint = probe.communicate()[1]
+    if "built without" in complaint and not (IN_CI or IN_GUEST):
+        pytest.skip(complaint)
+    assert probe.returncode == 0, f"{complaint}JITSCOPE_BPF_LOG=1 shows the verifier's messages."
     js.unwind = "bpf"
     return js
 
@@ -116,10 +152,26 @@ def test_the_recorder_in_a_pid_namespace(bpf):
     assert_mostly_walked(profile)
 
 
-def test_other_events_than_the_first_are_copied(bpf):
+def test_each_event_has_its_callers(bpf):
     bpf.record(bpf.program("native"), "faults_pages", 0.4, options=["-e", "cpu-clock,page-faults"])
     for event in ("cpu-clock", "page-faults"):
         bpf.load("-e", event).assert_callers("main", "faults_pages")
+
+
+@pytest.mark.parametrize("how", ["launched", "attached"])
+def test_auto_does_not_fall_back_where_bpf_is_permitted(bpf, how):
+    """Tests that name no mode pass with either, so only this one would notice."""
+    assert bpf.json("doctor")["unwind"] == "bpf"
+    bpf.unwind = "auto"
+    # Under `auto` the program runs while the walker loads, and is copied until then.
+    if how == "launched":
+        bpf.record(bpf.program("native"), "split", 2)
+    else:
+        target = bpf.spawn(bpf.program("native"), "split", 1000)
+        bpf.record_for_cpu_time(target.pid, 2 * SLOWNESS)
+    profile = bpf.load()
+    assert profile.report["unwind"] == "bpf"
+    assert profile.report["copied"] < profile.total
 
 
 def test_auto_says_why_it_falls_back_and_bpf_refuses(js):
