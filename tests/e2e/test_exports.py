@@ -6,7 +6,7 @@ from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
-from harness import node_tool
+from harness import node_tool, wait_until
 from peers import Pprof
 from runtimes import conda
 
@@ -72,12 +72,21 @@ def test_the_firefox_profiler_reads_it(js, one_build):
     js.environment["PROFILER_CLI_NO_SYMBOLICATE"] = "1"
     profile = js.record(js.program("inlined"), 0.3)
     js.run("export", "--format", "firefox", "-o", "p.json")
-    try:
-        # Its daemon has only a moment to start, which a busy machine may not allow it.
-        assert any(js.spawn(*tool, "load", "p.json").wait() == 0 for _ in range(10))
-        listed = js.finish(js.spawn(*tool, "thread", "functions", "--limit", 1000, "--json")).stdout
-    finally:
-        js.spawn(*tool, "stop", "--all").wait()
+    # `load` gives the daemon that it starts half a second, which a busy machine does not allow.
+    # This is the command that the tool offers for running it in the foreground.
+    session = ["--session", "test"]
+    daemon = js.spawn(*tool, "--daemon", js.directory / "p.json", *session)
+
+    def has_loaded():
+        assert daemon.poll() is None, daemon.communicate()
+        question = js.spawn(*tool, "profile", "info", *session)
+        answer = "".join(question.communicate())
+        assert "Profile load failed" not in answer, answer
+        return question.returncode == 0
+
+    wait_until(has_loaded)
+    query = ["thread", "functions", "--limit", 1000, "--json", *session]
+    listed = js.finish(js.spawn(*tool, *query)).stdout
     counts = Counter()
     for function in json.loads(listed)["functions"]:
         counts[function["name"]] += function["selfSamples"]
