@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +17,6 @@ from harness import TESTS, missing
 
 PROGRAMS = TESTS / "programs"
 PHP_JIT = ["-d", "opcache.enable_cli=1", "-d", "opcache.jit_buffer_size=16M"]
-PHP_JIT += ["-d", "opcache.file_update_protection=0"]
 
 
 def debian(program):
@@ -37,18 +37,19 @@ def ruby():
 
 
 def bun(js):
-    # On a busy machine, its compiler's thread would leave the callers interpreted, and so nameless.
-    js.environment["BUN_JSC_useConcurrentJIT"] = "0"
     return [conda("bun", "bin/bun"), js.program("split.js")]
 
 
 def erlang(js, erl):
     js.finish(js.spawn(erl.with_name("erlc"), "-Werror", PROGRAMS / "split.erl"))
-    return [erl, "-noshell", "+sbwt", "none", "-run", "split", "main"]
+    return [erl, "-noshell", "-run", "split", "main"]
 
 
 def php(js, program, mode):
-    return [program, *PHP_JIT, "-d", f"opcache.jit={mode}", js.program("split.php")]
+    script = js.program("split.php")
+    # PHP does not compile a file that was written in the last two seconds.
+    os.utime(script, (time.time() - 60,) * 2)
+    return [program, *PHP_JIT, "-d", f"opcache.jit={mode}", script]
 
 
 def mono(js):

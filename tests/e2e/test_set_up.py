@@ -27,8 +27,7 @@ from runtimes import PHP_JIT, RUNTIMES, debian, python, ruby
 def test_files_that_the_user_asked_for_are_left(js, one_build, name, variables, arguments, kept):
     program, *rest = RUNTIMES[name].command(js)
     js.environment.update(variables)
-    # Bun's dump is written by another thread, which a brief run may not wait for.
-    seconds = 1 if name in ("erlang-25", "bun") else 0.2
+    seconds = 1 if name == "erlang-25" else 0.2  # which takes whole seconds
     profile = js.record(program, *arguments, *rest, seconds)
     assert profile.count(RUNTIMES[name].hot[-1]) > 200
     assert js.leftovers() == kept

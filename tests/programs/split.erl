@@ -25,6 +25,18 @@ drive(Limit, Hot, Cold) ->
     calls_cold(500000 + rand:uniform(500000)),
     drive(Limit, Hot, Cold + now_ms() - Start).
 
+%% The clock counts every thread, and schedulers spin for a while after their last work.
+wait_for_other_threads() ->
+    Start = now_ms(),
+    timer:sleep(50),
+    case now_ms() - Start of
+        Used when Used > 5 -> wait_for_other_threads();
+        _ -> ok
+    end.
+
 main([Seconds]) ->
+    % The first call loads its module, which is work for other schedulers.
+    rand:uniform(),
+    wait_for_other_threads(),
     drive(1000 * list_to_integer(Seconds), 0, 0),
     halt().

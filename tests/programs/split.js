@@ -25,8 +25,6 @@ function now() {
 // The shares are set by the clock, since V8 need not compile the two loops equally well.
 // Each has its own account, so that one slow call is made up for later.
 function drive(microseconds) {
-  // Bun does not name a function for as long as it interprets it.
-  for (let i = 0; process.versions.bun && i < 2000; i++) callsHot(1) + callsCold(1);
   let hotTime = 0, coldTime = 0;
   for (let due = 0; 4 * due < microseconds; ) {
     due += 2000 + Math.random() * 2000;
@@ -34,7 +32,40 @@ function drive(microseconds) {
     for (const start = now() - coldTime; (coldTime = now() - start) < due; ) callsCold(200000);
   }
 }
-drive`;
+({ drive, callsHot, callsCold })`;
 
-const drive = require('vm').runInThisContext(source, { filename: '/generated/split.js' });
+const { drive, callsHot, callsCold } = require('vm').runInThisContext(source, {
+  filename: '/generated/split.js',
+});
+
+// Bun compiles on some threads and writes its dump on another, and a busy machine delays them all.
+function waitForOtherThreads() {
+  const { readdirSync, readFileSync } = require('fs');
+  const isBusy = (thread) => {
+    try {
+      return /\) [RD] /.test(readFileSync(`/proc/self/task/${thread}/stat`, 'latin1'));
+    } catch {
+      return false; // it has ended
+    }
+  };
+  const others = () => readdirSync('/proc/self/task').filter((id) => Number(id) !== process.pid);
+  while (others().some(isBusy)) require('bun').sleepSync(5);
+}
+
+// Bun does not name a function for as long as it interprets it. The brief calls take no time to
+// speak of, and the long ones keep to the shares.
+function waitUntilCompiled() {
+  const { numberOfDFGCompiles } = require('bun:jsc');
+  while (!numberOfDFGCompiles(callsHot) || !numberOfDFGCompiles(callsCold)) {
+    for (let i = 0; i < 1000; i++) callsHot(1) + callsCold(1);
+    waitForOtherThreads();
+  }
+  for (let i = 0; i < 5; i++) {
+    callsHot(600000) + callsCold(200000);
+    waitForOtherThreads();
+  }
+}
+
+if (process.versions.bun) waitUntilCompiled();
 drive(Number(process.argv[2]) * 1e6);
+if (process.versions.bun) waitForOtherThreads();
