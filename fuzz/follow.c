@@ -2,7 +2,8 @@
 
 #include "base/io.h"
 #include "fuzz.h"
-#include "jitcode/jit_source.h"
+#include "jitcode/jitdump_source.h"
+#include "jitcode/perf_map_source.h"
 
 #include <unistd.h>
 

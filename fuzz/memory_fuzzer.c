@@ -7,9 +7,10 @@
 #include "runtimes/hotspot/interpreter.h"
 #include "runtimes/hotspot/methods.h"
 #include "runtimes/hotspot/x86_64/compiled_frames.h"
+#include "runtimes/hotspot/x86_64/interpreter_frames.h"
 #include "unwind/code_rules.h"
 
-enum { CODE_ADDRESS = 0x10000, EXPORTS_SIZE = 11 * sizeof(uint64_t) };
+enum { CODE_ADDRESS = 0x10000, EXPORTS_SIZE = VM_EXPORT_COUNT * sizeof(uint64_t) };
 
 static const struct arch *const arch = &x86_64_arch;
 
@@ -26,7 +27,8 @@ static bool read_at(struct span memory, uint64_t offset, size_t size, struct buf
     cursor_seek(&cursor, offset);
     struct span part = cursor_bytes(&cursor, MIN(size, cursor_left(&cursor)));
     bytes->count = 0;
-    return part.size && buffer_append(bytes, part.data, part.size);
+    buffer_append(bytes, part.data, part.size);
+    return part.size;
 }
 
 static bool read_code(struct code_reader *reader, uint64_t address, size_t size,
@@ -105,8 +107,10 @@ static void examine_jvm(struct memory *memory)
     if (code_cache_init(&cache, &vm))
         code_cache_find(&cache, &vm, code_address, &(struct code_blob){0});
     CLEANUP(interpreter_deinit) struct interpreter interpreter = {0};
-    if (interpreter_init(&interpreter, &vm))
-        interpreter_find(&interpreter, code_address);
+    interpreter_init(&interpreter, &vm);
+    const struct codelet *codelet = interpreter_find(&interpreter, code_address);
+    if (codelet)
+        codelet_is_method_entry(codelet, &vm);
     CLEANUP(java_method_deinit) struct java_method method = {0};
     if (java_method_read(&method, &vm, method_address))
         java_method_read_lines(&method, &vm);

@@ -103,7 +103,8 @@ def stack_seeds() -> Iterator[bytes]:
     registers = words(2, *[0x8010] * 7, 0x8000, 0x1004, *[0x8000] * 8)
     stack = words(96, 0x8010, 0x1008, 0x8020, 0x1012, 0x8040, 0x1021, *[0x1013] * 6, 80)
     yield prefix + record(9, 2, words(1, 0x1004, 7, 100, 1) + chain + registers + stack)
-    walked = struct.pack("<IQIH2B", 48, 1, 7, 2, 2, 1) + words(0x1004, 0x1008, -128, -4096)
+    frames = words(0x1004, 0x8102 << 48 | 0x5000, 0x5010, 0x1008)
+    walked = struct.pack("<IQ3I2H", 72, 1, 1, 7, 4, 2, 1) + frames + words(-128, -4096)
     yield prefix + record(9, 1, words(9, 0x1004, 7, 100) + walked)
     identity = words(7, 100, 1)
     yield prefix + b"".join(

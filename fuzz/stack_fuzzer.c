@@ -1,5 +1,6 @@
 // The kernel's records, and a walk of each sample's stack by the rules of an .eh_frame.
 // The input is a 32-bit sample_type, a 16-bit size, that much .eh_frame, and then records.
+#include "bpf/frame_reader.h"
 #include "formats/eh_frame_writer.h"
 #include "formats/perf_record.h"
 #include "fuzz.h"
@@ -26,9 +27,9 @@ static struct code_site *find(struct site_resolver *base, uint64_t pc, bool is_r
         .has_frame = !rule || rule_has_frame(rule),
         .source = rule ? (enum rule_source)(RULE_TABLE + pc % 4) : RULE_FRAME_POINTER,
         .rule = rule ? *rule : frame_pointer_rule,
-        .has_words = pc & 4,
+        .vm_tag = pc & 4,
     };
-    memcpy(site->words, site->rule.saved, MIN(sizeof site->words, sizeof site->rule.saved));
+    memcpy(&site->vm_slots, site->rule.saved, MIN(sizeof site->vm_slots, sizeof site->rule.saved));
     return site;
 }
 
@@ -40,19 +41,22 @@ static enum call_check check_call(struct site_resolver *base, struct code_site *
 static const struct frame_rule *second_rule(struct site_resolver *base, struct code_site *site)
 {
     (void)base;
-    return site->has_words ? NULL : &frame_pointer_rule;
+    return site->vm_tag ? NULL : &frame_pointer_rule;
 }
 
 static void walk_sample(struct table_resolver *resolver, const struct event_sample *sample)
 {
     fuzz_touch(sample->kernel_chain);
-    fuzz_touch(sample->bpf_frames);
+    struct cursor frames = cursor_over(sample->bpf_frames);
+    while (bpf_take_native_frame(&frames, &(struct bpf_native_frame){0}) ||
+           bpf_take_vm_frame(&frames, &(struct vm_frame){0}))
+        continue;
     struct walk walk = {0};
     walk_call_chain(&walk, &resolver->base, sample->user_chain, false);
     if (sample->registers.known)
         walk_stack_copy(&walk, &resolver->base, &sample->registers,
                         (struct stack_copy){sample->stack, sample->stack_limit});
-    vec_deinit(&walk.frames);
+    walk_deinit(&walk);
 }
 
 static void take_record(struct table_resolver *resolver, const struct perf_layout *layout,

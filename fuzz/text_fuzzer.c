@@ -3,14 +3,14 @@
 #include "formats/proc_maps.h"
 #include "formats/proc_stat.h"
 #include "fuzz.h"
-#include "runtimes/common/runtime.h"
 #include "runtimes/hotspot/names.h"
+#include "runtimes/table.h"
 #include "symbols/kernel_symbols.h"
 
 static void parse_name(const struct runtime *runtime, struct span text)
 {
     struct code_name name;
-    runtime_parse_name(runtime, text, &name);
+    runtimes_parse_name(runtime_set_of(runtime), text, &name);
     REQUIRE(name.kind < CODE_KIND_COUNT);
     fuzz_touch(buffer_span(&name.function));
     fuzz_touch(name.parameters);
@@ -26,8 +26,8 @@ static void parse_line(struct span text)
     if (!copy)
         return;
     struct span line = {memcpy(copy, text.data, text.size), text.size};
-    for (size_t i = 0; i < ARRAY_LENGTH(runtimes); i++)
-        parse_name(runtimes[i], line);
+    each_runtime (runtime, all_runtimes)
+        parse_name(runtime, line);
     struct event_mapping mapping;
     if (proc_maps_parse_executable(line, &mapping))
         fuzz_touch(mapping.path);

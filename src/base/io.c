@@ -145,3 +145,29 @@ int io_open_temporary(void)
         unlink(path);
     return fd;
 }
+
+bool io_read_all(int fd, struct buffer *contents)
+{
+    contents->count = 0;
+    while (vec_try_reserve(contents, contents->count + 4096)) {
+        ssize_t got =
+            read(fd, contents->items + contents->count, contents->capacity - contents->count);
+        if (got == 0)
+            return true;
+        if (got < 0 && errno != EINTR)
+            break;
+        contents->count += (size_t)MAX(got, 0);
+    }
+    return false;
+}
+
+DIR *io_open_directory(int parent, const char *path)
+{
+    int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
+    if (fd >= 0 && !directory) {
+        io_close(&fd);
+        memory_fail();
+    }
+    return directory;
+}

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+#include <dirent.h>
+
 #define AUTO_CLOSE CLEANUP(io_close)
 
 // Takes a descriptor out of an AUTO_CLOSE variable.
@@ -33,3 +35,7 @@ int io_open_regular_in_root(int root_fd, const char *path);
 const char *io_temporary_directory(void);
 // A new file there that has no name.
 int io_open_temporary(void);
+// Replaces the buffer's contents with all that is left to read.
+bool io_read_all(int fd, struct buffer *contents);
+// As opendir(), for a path from `parent`.
+DIR *io_open_directory(int parent, const char *path);

@@ -1,8 +1,10 @@
 #include "bpf/store.h"
 
-enum { MODULE_ROOM = BPF_ENTRIES / 4 * 3, OWN_ROOM = BPF_ENTRIES - MODULE_ROOM };
-
-_Static_assert((int)BPF_RULE_WORDS == (int)SITE_WORD_COUNT, "a rule holds a site's words");
+enum {
+    MODULE_ROOM = BPF_ENTRIES / 4 * 3,
+    OWN_ROOM = BPF_ENTRIES - MODULE_ROOM,
+    FEWEST_RECLAIMED_ENTRIES = MODULE_ROOM / 8, // since all rows then have to be learned again
+};
 
 void bpf_store_deinit(struct bpf_store *store)
 {
@@ -17,7 +19,7 @@ static bool is_words(int32_t bytes, int32_t most)
 static void note_if_plain(struct bpf_rule *rule)
 {
     bool saves_fp = rule->fp.how == SAVED_AT_CFA && is_words(-rule->fp.offset, UINT8_MAX);
-    if (rule->flags & ~(BPF_RULE_MAY_LEAVE_STACK | BPF_RULE_IS_PRESUMED) ||
+    if (rule->flags & ~(BPF_RULE_MAY_LEAVE_STACK | BPF_RULE_IS_ASSUMED) ||
         rule->cfa_how != CFA_REGISTER || !is_words(rule->cfa_offset, UINT16_MAX) ||
         (rule->cfa_base != REGISTER_SP && rule->cfa_base != REGISTER_FP) ||
         rule->pc.how != SAVED_AT_CFA || rule->pc.offset != -WORD_SIZE ||
@@ -56,19 +58,20 @@ uint16_t bpf_store_rule(struct bpf_store *store, const struct frame_rule *rule,
         entry.flags = rule->is_signal ? BPF_RULE_IS_SIGNAL : 0;
     if (site && site->may_leave_stack)
         entry.flags |= BPF_RULE_MAY_LEAVE_STACK;
-    if (site && site->has_words) {
-        entry.flags |= BPF_RULE_HAS_WORDS;
-        memcpy(entry.words, site->words, sizeof entry.words);
+    if (site && vm_slot_count(&site->vm_slots)) {
+        entry.flags |= BPF_RULE_HAS_VM_FRAME;
+        entry.vm_slots = site->vm_slots;
+        entry.vm_tag = site->vm_tag;
     }
     return id_of(store, entry);
 }
 
-uint16_t bpf_store_presumed_rule(struct bpf_store *store, bool may_leave_stack)
+uint16_t bpf_store_assumed_rule(struct bpf_store *store, bool may_leave_stack)
 {
     struct code_site site = {.may_leave_stack = may_leave_stack};
     uint16_t id = bpf_store_rule(store, &frame_pointer_rule, &site);
     struct bpf_rule entry = store->tables->rules[id];
-    entry.flags |= BPF_RULE_IS_PRESUMED;
+    entry.flags |= BPF_RULE_IS_ASSUMED;
     return id ? id_of(store, entry) : 0;
 }
 
@@ -81,18 +84,17 @@ struct row_reader {
     uint16_t *ids;
 };
 
-static bool row_reader_init(struct row_reader *reader, struct bpf_store *store,
+static void row_reader_init(struct row_reader *reader, struct bpf_store *store,
                             const struct unwind_table *table, uint64_t bias, uint64_t start)
 {
     *reader = (struct row_reader){
         table, bias, .ids = memory_zeroed(interner_limit(&table->rules), sizeof(uint16_t))};
-    for (uint32_t id = 1; reader->ids && id < interner_limit(&table->rules); id++)
+    for (uint32_t id = 1; id < interner_limit(&table->rules); id++)
         reader->ids[id] =
             bpf_store_rule(store, (const void *)interner_get(&table->rules, id).data, NULL);
     if (start - bias >= table->base)
         reader->next =
             MAX(vec_count_up_to(&table->rows, offset, start - bias - table->base), 1) - 1;
-    return reader->ids;
 }
 
 static uint64_t next_address(const struct row_reader *reader)
@@ -128,28 +130,61 @@ static void put_rows(struct block *block, struct row_reader *reader, uint64_t st
         put_row(block, address, rule_at(reader, address));
 }
 
-bool bpf_store_add_module(struct bpf_store *store, const struct unwind_table *table,
+void bpf_store_add_module(struct bpf_store *store, const struct unwind_table *table,
                           struct bpf_module *module)
 {
+    *module = (struct bpf_module){.generation = store->module_generation + 1};
     if (!table->rows.count)
-        return false;
+        return;
     uint64_t start = table->base - table->base % CODE_BLOCK;
     uint64_t blocks = (table->base + vec_last(&table->rows)->offset - start) / CODE_BLOCK + 1;
+    if (2 * blocks + 1 + table->rows.count > MODULE_ROOM - store->module_entries)
+        return;
     struct row_reader reader;
-    if (2 * blocks + 1 + table->rows.count > MODULE_ROOM - store->module_words ||
-        !row_reader_init(&reader, store, table, 0, start))
-        return false;
-    *module = (struct bpf_module){start, blocks * CODE_BLOCK, store->module_words};
-    uint32_t *words = store->tables->words, used = module->index + (uint32_t)blocks + 1;
+    row_reader_init(&reader, store, table, 0, start);
+    module->start = start;
+    module->size = blocks * CODE_BLOCK;
+    module->index = store->module_entries;
+    uint32_t *entries = store->tables->entries, used = module->index + (uint32_t)blocks + 1;
     for (uint64_t i = 0; i < blocks; i++, start += CODE_BLOCK) {
-        struct block block = {words + used, 0};
+        struct block block = {entries + used, 0};
         put_rows(&block, &reader, start, start + CODE_BLOCK);
-        words[module->index + i] = used;
+        entries[module->index + i] = used;
         used += (uint32_t)block.count;
     }
-    words[module->index + blocks] = store->module_words = used;
+    entries[module->index + blocks] = store->module_entries = used;
+    module->entry_count = used - module->index;
     free(reader.ids);
-    return true;
+}
+
+bool bpf_store_was_offered(const struct bpf_store *store, const struct bpf_module *module)
+{
+    return module->generation == store->module_generation + 1;
+}
+
+bool bpf_store_has_module(const struct bpf_store *store, const struct bpf_module *module)
+{
+    return bpf_store_was_offered(store, module) && module->size;
+}
+
+static void drop_processes(struct bpf_store *store)
+{
+    memset(store->tables->processes, 0, sizeof store->tables->processes);
+    memset(store->tables->blocks, 0, sizeof store->tables->blocks);
+    store->own_entries = store->mappings_used = store->last_space = 0;
+    store->generation++;
+}
+
+void bpf_store_remove_module(struct bpf_store *store, const struct bpf_module *module)
+{
+    if (!bpf_store_has_module(store, module))
+        return;
+    store->removed_entries += module->entry_count;
+    if (store->removed_entries < MAX(store->module_entries / 2, FEWEST_RECLAIMED_ENTRIES))
+        return;
+    drop_processes(store);
+    store->module_entries = store->removed_entries = 0;
+    store->module_generation++;
 }
 
 void bpf_module_map(const struct bpf_module *module, uint64_t start, uint64_t end, uint64_t bias,
@@ -162,14 +197,6 @@ void bpf_module_map(const struct bpf_module *module, uint64_t start, uint64_t en
         vec_push(mappings, (struct bpf_mapping){
                                first + bias, (uint32_t)MIN(last - first, UINT32_MAX),
                                module->index + (uint32_t)((first - module->start) / CODE_BLOCK)});
-}
-
-static void drop_processes(struct bpf_store *store)
-{
-    memset(store->tables->processes, 0, sizeof store->tables->processes);
-    memset(store->tables->blocks, 0, sizeof store->tables->blocks);
-    store->own_words = store->mappings_used = store->last_space = 0;
-    store->generation++;
 }
 
 bool bpf_store_has_process(const struct bpf_store *store, const struct bpf_process *process)
@@ -264,19 +291,19 @@ static void set_block(struct bpf_store *store, struct bpf_process *process, uint
 {
     uint64_t key = bpf_block_key(process->space, start);
     struct bpf_block_slot *slot = slot_for(store, key);
-    uint32_t *words = store->tables->words, empty = 0;
-    struct block old = slot->key == key ? (struct block){words + slot->first_row, slot->row_count}
+    uint32_t *entries = store->tables->entries, empty = 0;
+    struct block old = slot->key == key ? (struct block){entries + slot->first_row, slot->row_count}
                                         : (struct block){&empty, 1};
     uint64_t from = start % CODE_BLOCK, to = from + (end - start);
-    struct block block = {words + MODULE_ROOM + store->own_words, 0};
+    struct block block = {entries + MODULE_ROOM + store->own_entries, 0};
     keep_rows(&block, old, 0, from);
     put_rows(&block, reader, start, end);
     keep_rows(&block, old, to, CODE_BLOCK);
-    if (block.count == old.count && memcmp(block.rows, old.rows, old.count * sizeof *words) == 0)
+    if (block.count == old.count && memcmp(block.rows, old.rows, old.count * sizeof *entries) == 0)
         return;
     publish();
-    *slot = (struct bpf_block_slot){key, MODULE_ROOM + store->own_words, (uint32_t)block.count};
-    store->own_words += (uint32_t)block.count;
+    *slot = (struct bpf_block_slot){key, MODULE_ROOM + store->own_entries, (uint32_t)block.count};
+    store->own_entries += (uint32_t)block.count;
     publish();
     if (keep_rows(NULL, old, from, to))
         process->slot->epoch = ++store->last_epoch;
@@ -287,11 +314,11 @@ void bpf_store_set_rows(struct bpf_store *store, struct bpf_process *process, ui
                         uint16_t rule)
 {
     struct row_reader reader = {.rule = rule};
-    if (table && !row_reader_init(&reader, store, table, bias, start))
-        return;
+    if (table)
+        row_reader_init(&reader, store, table, bias, start);
     for (uint64_t end = start + size; start < end && bpf_store_has_process(store, process);) {
         uint64_t block_end = MIN(end, (start | (CODE_BLOCK - 1)) + 1);
-        if (OWN_ROOM - store->own_words < CODE_BLOCK)
+        if (OWN_ROOM - store->own_entries < CODE_BLOCK)
             drop_processes(store);
         else
             set_block(store, process, start, block_end, &reader);

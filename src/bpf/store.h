@@ -1,7 +1,8 @@
-// Writes the BPF walker's tables, within their fixed size.
+// A store writes the BPF walker's tables, within their fixed size.
 //
-// Modules keep their rows for good, in at most three quarters of the room. All that belongs to one
-// process is dropped together when the rest is full, and comes back as copies show the need.
+// Modules' rows take at most three quarters of the room, and are all dropped once most of them
+// belong to modules that have been removed. All that belongs to single processes is dropped
+// together when the rest is full. Whatever is still needed comes back as copies show the need.
 #pragma once
 
 #include "bpf/tables.h"
@@ -12,15 +13,16 @@
 struct bpf_store {
     struct bpf_tables *tables;
     struct interner rules;
-    uint32_t module_words, own_words, mappings_used;
-    uint32_t generation; // how often the processes' part was dropped
+    uint32_t module_entries, removed_entries, own_entries, mappings_used;
+    uint32_t generation, module_generation; // how often each part was dropped
     uint32_t last_space, last_epoch;
 };
 
 // All zeros is one that is not in the tables.
 struct bpf_module {
     uint64_t start, size; // in its own addresses
-    uint32_t index;
+    uint32_t index, entry_count;
+    uint32_t generation; // in which it was offered, plus 1
 };
 
 // Likewise.
@@ -36,11 +38,15 @@ void bpf_store_deinit(struct bpf_store *store);
 uint16_t bpf_store_rule(struct bpf_store *store, const struct frame_rule *rule,
                         const struct code_site *site);
 // The frame pointer's, for use only at return addresses.
-uint16_t bpf_store_presumed_rule(struct bpf_store *store, bool may_leave_stack);
+uint16_t bpf_store_assumed_rule(struct bpf_store *store, bool may_leave_stack);
 
-// False if it does not fit.
-bool bpf_store_add_module(struct bpf_store *store, const struct unwind_table *table,
+// It is left out if it does not fit.
+void bpf_store_add_module(struct bpf_store *store, const struct unwind_table *table,
                           struct bpf_module *module);
+bool bpf_store_was_offered(const struct bpf_store *store, const struct bpf_module *module);
+bool bpf_store_has_module(const struct bpf_store *store, const struct bpf_module *module);
+// For one that no process maps any more. Every process and module may be dropped.
+void bpf_store_remove_module(struct bpf_store *store, const struct bpf_module *module);
 // Appends the part of a module that is mapped at [start, end), where its addresses are `bias` less.
 void bpf_module_map(const struct bpf_module *module, uint64_t start, uint64_t end, uint64_t bias,
                     bpf_mappings *mappings);

@@ -1,14 +1,15 @@
-// The memory that the recorder shares with the BPF walker: unwind rows, and how to find them.
+// This header lays out the memory that the recorder shares with the BPF walker: unwind rows, and
+// how to find them. A row says which rule holds from an address on.
 //
 // The recorder writes while the walker reads, with no lock. A walk may therefore use rows that are
 // stale or half replaced. It reports which rule it used for each frame, and the recorder checks
 // them all. So nothing here needs to be exact, and anything may be dropped to make room.
 #pragma once
 
-#include "arch/common/frame_rule.h"
+#include "bpf/frames.h"
 
 enum {
-    // Code is cut into blocks. A block's rows are a word each: the rule's id, and below that the
+    // Code is cut into blocks. A block's rows are an entry each: the rule's id, and below that the
     // offset from which it holds. Rule 0 is none.
     BLOCK_BITS = 8,
     CODE_BLOCK = 1 << BLOCK_BITS,
@@ -22,7 +23,6 @@ enum {
     BUCKET_SLOTS = 4,
 
     MOST_MAPPINGS = 1 << 9, // of one process
-    BPF_RULE_WORDS = 3,
 };
 
 struct bpf_rule {
@@ -30,22 +30,24 @@ struct bpf_rule {
     uint8_t cfa_how, cfa_base, cfa_extra;
     uint8_t flags;
     struct saved_register pc, fp;
-    struct saved_register words[BPF_RULE_WORDS]; // see code_site
-    // Nearly every rule is plain: the CFA is some words above rsp or rbp, the return address is
-    // just below it, and rbp is unchanged or is some words below it. These are 0 for other rules.
+    struct vm_slots vm_slots;
+    // Nearly every rule is plain: the CFA is some words above the stack or frame pointer, the
+    // return address is just below it, and the frame pointer is unchanged or is some words below
+    // it. These are 0 for other rules.
     uint16_t cfa_words;
-    uint8_t fp_words, unused;
+    uint8_t fp_words;
+    uint8_t vm_tag;
 };
 
 enum {
     BPF_RULE_IS_SIGNAL = 1,
     BPF_RULE_IS_OUTERMOST = 2,
-    BPF_RULE_HAS_WORDS = 4,
+    BPF_RULE_HAS_VM_FRAME = 4,
     BPF_RULE_MAY_LEAVE_STACK = 8,
-    BPF_RULE_IS_PRESUMED = 16, // of code that nobody has read, and so only where it calls
+    BPF_RULE_IS_ASSUMED = 16, // for code that nobody has read, and so only where it calls
 };
 
-// Part of a module, whose rows all processes share. From `index` on there is a word for each
+// Part of a module, whose rows all processes share. From `index` on there is an entry for each
 // block, which says where its rows start, and one more.
 struct bpf_mapping {
     uint64_t start;
@@ -70,11 +72,9 @@ struct bpf_tables {
     struct bpf_block_slot blocks[BLOCK_BUCKETS][BUCKET_SLOTS];
     struct bpf_mapping mappings[BPF_MAPPINGS];
     struct bpf_rule rules[BPF_RULES];
-    uint32_t words[BPF_ENTRIES];
+    uint32_t entries[BPF_ENTRIES];
     uint64_t copy_size;
 };
-
-#define BPF_INLINE static inline __attribute__((always_inline))
 
 // The verifier forgets that a value was masked if the compiler reasons the mask away.
 BPF_INLINE uint64_t bpf_index(uint64_t index, uint64_t limit)
@@ -106,11 +106,11 @@ BPF_INLINE uint32_t bpf_search_rows(const struct bpf_tables *tables, uint64_t fi
                                     uint64_t address)
 {
     for (int step = 0; step < BLOCK_BITS && count > 1; step++) {
-        uint64_t half = count / 2, row = tables->words[bpf_index(first + half, BPF_ENTRIES)];
+        uint64_t half = count / 2, row = tables->entries[bpf_index(first + half, BPF_ENTRIES)];
         first += half & bpf_mask_if_at_most(row % CODE_BLOCK, address % CODE_BLOCK);
         count -= half;
     }
-    return tables->words[bpf_index(first, BPF_ENTRIES)] >> BLOCK_BITS;
+    return tables->entries[bpf_index(first, BPF_ENTRIES)] >> BLOCK_BITS;
 }
 
 BPF_INLINE uint32_t bpf_find_in_modules(const struct bpf_tables *tables,
@@ -130,8 +130,8 @@ BPF_INLINE uint32_t bpf_find_in_modules(const struct bpf_tables *tables,
     if (offset >= mapping->size)
         return 0;
     uint64_t index = mapping->index + (offset >> BLOCK_BITS);
-    uint32_t first_row = tables->words[bpf_index(index, BPF_ENTRIES)];
-    uint32_t end_row = tables->words[bpf_index(index + 1, BPF_ENTRIES)];
+    uint32_t first_row = tables->entries[bpf_index(index, BPF_ENTRIES)];
+    uint32_t end_row = tables->entries[bpf_index(index + 1, BPF_ENTRIES)];
     return bpf_search_rows(tables, first_row, end_row - first_row, address);
 }
 

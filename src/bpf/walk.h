@@ -1,4 +1,4 @@
-// The walk that runs in the kernel. It compiles as ordinary C too, for the tests.
+// This header is the walk that runs in the kernel. It compiles as ordinary C too, for the tests.
 //
 // Its includer defines the two functions that are declared below. All state is in one struct, which
 // in the kernel is in a map: the verifier then has nothing to track from one frame to the next.
@@ -17,9 +17,9 @@ enum {
 };
 
 struct cached_rule {
-    uint64_t word; // an address and its rule, as they are sent
+    uint64_t word; // as it is sent in a native frame
     uint32_t epoch;
-    // A plain rule again, in words. The first is 0 for any other, and the next if rbp is unchanged.
+    // The numbers of a plain rule, as in struct bpf_rule.
     uint16_t cfa_words;
     uint8_t fp_words;
     bool is_from_fp;
@@ -53,7 +53,7 @@ BPF_INLINE uint64_t bpf_walk_window_word(const struct bpf_walk *walk, uint64_t o
 BPF_INLINE uint64_t bpf_walk_word(struct bpf_walk *walk, uint64_t address)
 {
     if (address - walk->window_start >= walk->window_size) {
-        // The saved rbp lies just below the return address, and is read after it.
+        // The saved frame pointer lies just below the return address, and is read after it.
         uint64_t start = address - (address % STACK_PAGE < 64 ? address % STACK_PAGE : 64);
         uint64_t size = STACK_PAGE - bpf_index(start, STACK_PAGE);
         walk->window_start = start;
@@ -97,18 +97,20 @@ BPF_INLINE void bpf_walk_emit(struct bpf_walk *walk, uint64_t word)
 {
     uint64_t count = walk->sample.word_count;
     __asm__("" : "+r"(count));
-    if (count < MOST_BPF_WORDS + 1 + BPF_RULE_WORDS) {
+    if (count < MOST_BPF_WORDS + 1 + MOST_VM_VALUES) {
         walk->sample.words[count] = word;
-        walk->sample.word_count = (uint16_t)(count + 1);
+        walk->sample.word_count = (uint32_t)(count + 1);
     }
 }
 
-BPF_INLINE void bpf_walk_emit_words(struct bpf_walk *walk, const struct bpf_rule *rule)
+BPF_INLINE void bpf_walk_emit_vm_frame(struct bpf_walk *walk, const struct bpf_rule *rule)
 {
-    for (int i = 0; i < BPF_RULE_WORDS; i++) {
-        if (rule->words[i].how != SAVED_NOWHERE)
-            bpf_walk_emit(walk, bpf_walk_recover(walk, &rule->words[i], 0, 0));
-    }
+    const struct saved_register *places = rule->vm_slots.places;
+    uint64_t count = vm_slot_count(&rule->vm_slots);
+    bpf_walk_emit(walk,
+                  bpf_vm_frame_start(rule->vm_tag, count, bpf_walk_recover(walk, places, 0, 0)));
+    for (uint64_t i = 1; i < MOST_VM_VALUES && i < count; i++)
+        bpf_walk_emit(walk, bpf_walk_recover(walk, &places[i], 0, 0));
 }
 
 BPF_INLINE bool bpf_walk_apply(struct bpf_walk *walk, const struct bpf_rule *rule)
@@ -137,7 +139,7 @@ BPF_INLINE struct cached_rule *bpf_walk_cache_entry(struct bpf_walk *walk, uint6
 BPF_INLINE bool bpf_walk_is_cached(const struct cached_rule *cached, uint64_t address,
                                    uint32_t epoch)
 {
-    return !((cached->word ^ address) << (64 - BPF_RULE_SHIFT) | (cached->epoch ^ epoch));
+    return !((cached->word ^ address) << (64 - BPF_ADDRESS_BITS) | (cached->epoch ^ epoch));
 }
 
 BPF_INLINE uint64_t bpf_walk_find_rule(const struct bpf_tables *tables, struct bpf_walk *walk)
@@ -145,12 +147,12 @@ BPF_INLINE uint64_t bpf_walk_find_rule(const struct bpf_tables *tables, struct b
     uint64_t address = walk->pc - walk->is_return_address;
     struct cached_rule *cached = bpf_walk_cache_entry(walk, address);
     if (bpf_walk_is_cached(cached, address, walk->process.epoch))
-        return cached->word >> BPF_RULE_SHIFT;
+        return cached->word >> BPF_ADDRESS_BITS;
     uint64_t id = bpf_index(bpf_walk_look_up(tables, walk, address), BPF_RULES);
     const struct bpf_rule *rule = &tables->rules[id];
     if (id)
         *cached =
-            (struct cached_rule){id << BPF_RULE_SHIFT | address, walk->process.epoch,
+            (struct cached_rule){bpf_native_frame(id, address), walk->process.epoch,
                                  rule->cfa_words, rule->fp_words, rule->cfa_base == REGISTER_FP};
     return id;
 }
@@ -170,7 +172,7 @@ BPF_INLINE void bpf_walk_step_quickly(struct bpf_walk *walk)
         uint64_t pc_offset = cfa - WORD_SIZE - walk->window_start;
         uint64_t fp_offset = cfa - (uint64_t)cached->fp_words * WORD_SIZE - walk->window_start;
         if (!bpf_walk_is_cached(cached, pc - 1, walk->process.epoch) || !cached->cfa_words ||
-            pc >> BPF_RULE_SHIFT || cfa <= sp || pc_offset >= walk->window_size ||
+            pc >> BPF_ADDRESS_BITS || cfa <= sp || pc_offset >= walk->window_size ||
             fp_offset > STACK_PAGE)
             break;
         *next = cached->word + 1;
@@ -183,7 +185,7 @@ BPF_INLINE void bpf_walk_step_quickly(struct bpf_walk *walk)
     walk->pc = pc;
     walk->sp = sp;
     walk->fp = fp;
-    walk->sample.word_count = (uint16_t)count;
+    walk->sample.word_count = (uint32_t)count;
 }
 
 // The caller has set the registers and the process key. False if the process is unknown.
@@ -211,7 +213,7 @@ BPF_INLINE bool bpf_walk_begin(const struct bpf_tables *tables, struct bpf_walk 
 // Emits one frame and moves to its caller. False when the walk is over.
 BPF_INLINE bool bpf_walk_step(const struct bpf_tables *tables, struct bpf_walk *walk)
 {
-    if (!walk->pc || walk->pc >> BPF_RULE_SHIFT)
+    if (!walk->pc || walk->pc >> BPF_ADDRESS_BITS)
         return false;
     if (walk->sample.word_count >= MOST_BPF_WORDS) {
         walk->sample.outcome = BPF_WALK_TOO_DEEP;
@@ -219,13 +221,13 @@ BPF_INLINE bool bpf_walk_step(const struct bpf_tables *tables, struct bpf_walk *
     }
     uint64_t id = bpf_index(bpf_walk_find_rule(tables, walk), BPF_RULES);
     const struct bpf_rule *rule = &tables->rules[id];
-    if (rule->flags & BPF_RULE_IS_PRESUMED && !walk->is_return_address)
+    if (rule->flags & BPF_RULE_IS_ASSUMED && !walk->is_return_address)
         id = 0;
-    bpf_walk_emit(walk, id << BPF_RULE_SHIFT | walk->pc);
+    bpf_walk_emit(walk, bpf_native_frame(id, walk->pc));
     if (!id)
         return false;
-    if (rule->flags & BPF_RULE_HAS_WORDS)
-        bpf_walk_emit_words(walk, rule);
+    if (rule->flags & BPF_RULE_HAS_VM_FRAME)
+        bpf_walk_emit_vm_frame(walk, rule);
     if (rule->flags & BPF_RULE_IS_OUTERMOST) {
         walk->sample.outcome = BPF_WALK_COMPLETE;
         return false;
@@ -245,8 +247,7 @@ BPF_INLINE bool bpf_walk_end(const struct bpf_tables *tables, struct bpf_walk *w
         return false;
     walk->sample.outcome = BPF_WALK_HINT;
     walk->sample.word_count = 1;
-    walk->sample.words[0] = walk->pc >> BPF_RULE_SHIFT
-                                ? 0
-                                : (uint64_t)walk->is_return_address << BPF_RULE_SHIFT | walk->pc;
+    walk->sample.words[0] =
+        walk->pc >> BPF_ADDRESS_BITS ? 0 : bpf_native_frame(walk->is_return_address, walk->pc);
     return true;
 }

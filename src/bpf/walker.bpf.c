@@ -1,5 +1,5 @@
-// Runs at each sample. Its result says whether the kernel is to write its own sample too, with a
-// stack copy. It uses no kernel types but pt_regs, and so needs no relocation.
+// This program runs at each sample. Its result says whether the kernel is to write its own sample
+// too, with a stack copy. It uses no kernel types but pt_regs, and so needs no relocation.
 #include "bpf/walk.h"
 
 #include <linux/bpf.h>
@@ -33,6 +33,14 @@ struct {
     __uint(key_size, sizeof(uint32_t));
     __uint(value_size, sizeof(uint32_t));
 } outputs SEC(".maps");
+
+// The event's stub has put its number here. Nothing else runs a program on this CPU in between.
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(uint32_t));
+} current_event SEC(".maps");
 
 struct context {
     const struct bpf_tables *tables;
@@ -108,10 +116,10 @@ static __always_inline void add_kernel_frames(void *event, struct bpf_sample *sa
 {
     uint64_t count = sample->word_count;
     __asm__("" : "+r"(count));
-    if (count > MOST_BPF_WORDS + 1 + BPF_RULE_WORDS)
+    if (count > MOST_BPF_WORDS + 1 + MOST_VM_VALUES)
         return;
     long size = bpf_get_stack(event, &sample->words[count], MOST_KERNEL_FRAMES * WORD_SIZE, 0);
-    sample->kernel_count = size > 0 ? (uint8_t)((uint64_t)size / WORD_SIZE) : 0;
+    sample->kernel_count = size > 0 ? (uint16_t)((uint64_t)size / WORD_SIZE) : 0;
 }
 
 int walk_sample(struct bpf_perf_event_data *event);
@@ -122,8 +130,9 @@ SEC("perf_event") int walk_sample(struct bpf_perf_event_data *event)
     uint64_t pc = PT_REGS_PC(event->regs), period = event->sample_period;
     __asm__ volatile("" : "+r"(pc), "+r"(period));
     bool is_in_kernel = pc >> 63;
+    const uint32_t *number = bpf_map_lookup_elem(&current_event, &(uint32_t){0});
     struct context context;
-    if (!find_context(&context))
+    if (!number || !find_context(&context))
         return SAMPLE_NEEDS_COPY;
     struct bpf_walk *walk = context.walk;
     struct bpf_sample *sample = &walk->sample;
@@ -131,6 +140,7 @@ SEC("perf_event") int walk_sample(struct bpf_perf_event_data *event)
         return SAMPLE_NEEDS_COPY;
 
     sample->period = period;
+    sample->event = *number;
     sample->process_key = (uint32_t)(bpf_get_current_pid_tgid() >> 32);
     if (bpf_walk_begin(context.tables, walk))
         bpf_loop(MOST_BPF_WORDS + 1, take_steps, NULL, 0);

@@ -23,28 +23,39 @@ static bool explain(int number, const char *step, struct error *error)
                                     ? "BPF is not permitted here, even to root. A container "
                                       "needs CAP_BPF and CAP_PERFMON"
                                     : "BPF needs root, or CAP_BPF and CAP_PERFMON");
+    if (number == ENOMEM)
+        return error_set(error, "there was not enough memory to %s", step);
     if (number == ENOSYS)
         return error_set(error, "this kernel has no BPF");
     return error_set(error, "the kernel refused to %s (%s). It takes Linux 5.17 or later, with BTF",
                      step, strerror(number));
 }
 
-static bool load_stub(struct bpf_walker *walker, struct error *error)
+// Returns -1 if the kernel refuses it.
+static int load_stub(const struct bpf_walker *walker, uint32_t event)
 {
-    walker->switch_fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, 4, 4, 1, NULL);
-    if (walker->switch_fd < 0)
-        return explain(errno, "create a BPF map", error);
+    // *bpf_map_lookup_elem(current_event, &0) = event;
     // bpf_tail_call(context, switch, 0); bpf_get_stack(context, frame, 0, 0); return 1;
     // Linux 6.1 prepares the kernel's call chain only if the attached program itself asks for one.
     // NOLINTBEGIN(misc-redundant-expression): several parts of an opcode are zero
     const struct bpf_insn program[] = {
         {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_6, BPF_REG_1, 0, 0},
+        {BPF_ST | BPF_MEM | BPF_DW, BPF_REG_10, 0, -8, 0},
+        {BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, walker->current_event_fd},
+        {0},
+        {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_2, BPF_REG_10, 0, 0},
+        {BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_2, 0, 0, -8},
+        {BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_map_lookup_elem},
+        {BPF_JMP | BPF_JEQ | BPF_K, BPF_REG_0, 0, 1, 0},
+        {BPF_ST | BPF_MEM | BPF_W, BPF_REG_0, 0, 0, (int32_t)event},
+
+        {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_6, 0, 0},
         {BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, walker->switch_fd},
         {0},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0},
         {BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_tail_call},
+
         {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_6, 0, 0},
-        {BPF_ST | BPF_MEM | BPF_DW, BPF_REG_10, 0, -8, 0},
         {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_2, BPF_REG_10, 0, 0},
         {BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_2, 0, 0, -8},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0},
@@ -54,9 +65,18 @@ static bool load_stub(struct bpf_walker *walker, struct error *error)
         {BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
     };
     // NOLINTEND(misc-redundant-expression)
-    walker->stub_fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "Dual MIT/GPL", program,
-                                    ARRAY_LENGTH(program), NULL);
-    return walker->stub_fd >= 0 || explain(errno, "load a BPF program", error);
+    return bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "Dual MIT/GPL", program,
+                         ARRAY_LENGTH(program), NULL);
+}
+
+static int stub_for(struct bpf_walker *walker, uint32_t event)
+{
+    vec_each (stub, &walker->stubs) {
+        if (stub->event == event)
+            return stub->fd;
+    }
+    vec_push(&walker->stubs, (struct bpf_stub){event, -1});
+    return vec_last(&walker->stubs)->fd = load_stub(walker, event);
 }
 
 // Writing to the same rings keeps walked samples in order with the mappings that they depend on.
@@ -78,8 +98,8 @@ static bool open_outputs(struct bpf_walker *walker, struct rings *rings, struct 
             fd = perf_open(&attribute, -1, ring->cpu);
         }
         uint64_t id;
-        if (fd < 0 || !vec_push(&walker->output_fds, fd) ||
-            ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+        vec_push(&walker->output_fds, fd);
+        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
             ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
             return explain(errno, "open an event for BPF's output", error);
         // Ids only grow, and no other event of ours is opened meanwhile.
@@ -95,7 +115,12 @@ static bool prepare(struct bpf_walker *walker, const struct rings *rings, uint64
     *walker = (struct bpf_walker){true, -1, -1, .rings = rings, .copy_size = copy_size};
     if (!getenv("JITSCOPE_BPF_LOG"))
         libbpf_set_print(NULL);
-    return load_stub(walker, error);
+    walker->switch_fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, 4, 4, 1, NULL);
+    if (walker->switch_fd >= 0)
+        walker->current_event_fd = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, NULL, 4, 4, 1, NULL);
+    if (walker->current_event_fd < 0)
+        return explain(errno, "create a BPF map", error);
+    return stub_for(walker, 1) >= 0 || explain(errno, "load a BPF program", error);
 }
 
 bool bpf_walker_init(struct bpf_walker *walker, struct rings *rings, uint64_t copy_size,
@@ -120,7 +145,9 @@ static bool load(struct bpf_walker *walker)
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "walks"), cpu_limit);
     bpf_map__set_max_entries(outputs, cpu_limit);
     // The verifier says EACCES too, and the right to use BPF has been shown by now.
-    if (bpf_object__load(object) != 0)
+    if (bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "current_event"),
+                          walker->current_event_fd) != 0 ||
+        bpf_object__load(object) != 0)
         return explain(errno == EACCES ? EINVAL : errno, "load the BPF walker", &walker->error);
 
     struct bpf_tables *tables = mmap(NULL, sizeof *tables, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -159,6 +186,12 @@ bool bpf_walker_init(struct bpf_walker *walker, struct rings *rings, uint64_t co
                      struct error *error)
 {
     return prepare(walker, rings, copy_size, error);
+}
+
+static int stub_for(struct bpf_walker *walker, uint32_t event)
+{
+    (void)walker, (void)event;
+    return -1;
 }
 
 static bool load(struct bpf_walker *walker)
@@ -218,7 +251,10 @@ void bpf_walker_deinit(struct bpf_walker *walker)
     vec_each (fd, &walker->output_fds)
         io_close(fd);
     vec_deinit(&walker->output_fds);
-    io_close(&walker->stub_fd);
+    vec_each (stub, &walker->stubs)
+        io_close(&stub->fd);
+    vec_deinit(&walker->stubs);
+    io_close(&walker->current_event_fd);
     io_close(&walker->switch_fd);
     *walker = (struct bpf_walker){0};
 }
@@ -229,9 +265,9 @@ bool bpf_walker_can_load(const struct rings *rings, struct error *error)
     return prepare(&walker, rings, 0, error) && bpf_walker_wait(&walker, error);
 }
 
-void bpf_walker_attach(const struct bpf_walker *walker, int event_fd)
+void bpf_walker_attach(struct bpf_walker *walker, int event_fd, uint32_t event)
 {
-    ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, walker->stub_fd);
+    ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, stub_for(walker, event));
 }
 
 uint64_t bpf_walker_count_lost(const struct bpf_walker *walker)

@@ -1,17 +1,24 @@
-// Loads the BPF walker, and connects it to the sampling events and the rings.
+// These functions load the BPF walker, and connect it to the sampling events and the rings.
 //
 // Verifying it takes longer than many commands run. But an event passes its program on only to the
-// threads that start later. So events get a tiny program at once, which jumps to the walker when
-// that has been loaded, on a thread. Until then every sample is a copy.
+// threads that start later. So each event gets a tiny stub at once, which notes the event's number
+// and jumps to the walker when that has been loaded, on a thread. Until then every sample is a
+// copy.
 #pragma once
 
 #include "bpf/tables.h"
 #include "capture/rings.h"
 
+struct bpf_stub {
+    uint32_t event;
+    int fd;
+};
+
 // All zeros is one that was never initialised.
 struct bpf_walker {
     bool is_initialised;
-    int switch_fd, stub_fd;
+    int switch_fd, current_event_fd; // maps
+    VEC(struct bpf_stub) stubs;
     VEC(int) output_fds; // in step with the rings
     const struct rings *rings;
     uint64_t copy_size;
@@ -32,5 +39,6 @@ bool bpf_walker_can_load(const struct rings *rings, struct error *error);
 // Starts loading, if that has not begun, and says whether it has ended.
 bool bpf_walker_is_settled(struct bpf_walker *walker);
 bool bpf_walker_wait(struct bpf_walker *walker, struct error *error);
-void bpf_walker_attach(const struct bpf_walker *walker, int event_fd);
+// The walker's samples of that event will carry the number `event`.
+void bpf_walker_attach(struct bpf_walker *walker, int event_fd, uint32_t event);
 uint64_t bpf_walker_count_lost(const struct bpf_walker *walker);

@@ -1,4 +1,4 @@
-// The recorder's own supply of file descriptors.
+// These functions look after the recorder's own supply of file descriptors.
 #pragma once
 
 #include <stdbool.h>

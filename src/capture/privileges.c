@@ -1,11 +1,13 @@
 #include "capture/privileges.h"
 
+#include "base/clock.h"
 #include "base/io.h"
-#include "target/target.h"
+#include "target/process_handle.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,8 +48,10 @@ int privileges_try_reading_child(void)
         _exit(read(ends[0], &byte, 1) != 0); // until the parent closes its end
     }
     AUTO_BUFFER copy = {0};
+    CLEANUP(process_handle_close) struct process_handle handle;
+    process_handle_init(&handle, child, clock_now());
     bool is_read =
-        child > 0 && target_read_memory(&(struct target){.pid = child}, (uintptr_t)&byte, 1, &copy);
+        child > 0 && remote_memory_read(&handle.memory, (uintptr_t)&byte, 1, &copy) == READ_DONE;
     int failure = is_read ? 0 : errno;
     io_close(&ends[0]);
     io_close(&ends[1]);

@@ -1,4 +1,4 @@
-// What the kernel lets the recorder itself do to other processes.
+// These functions say what the kernel lets the recorder itself do to other processes.
 #pragma once
 
 #include <stdbool.h>

@@ -195,15 +195,17 @@ void sampler_deinit(struct sampler *sampler)
 static bool connect_event(struct sampler *sampler, int fd, size_t index, const struct ring *ring)
 {
     uint64_t id;
-    if (fd < 0 || !vec_push(&sampler->fds, fd) ||
-        ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+    if (fd < 0)
+        return false;
+    vec_push(&sampler->fds, fd);
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
         ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
         return false;
-    bool is_switch = index == sampler->options.event_count;
-    map_set(&sampler->event_by_id, id, is_switch ? SWITCH_EVENT : index + 1);
+    uint32_t number = index == sampler->options.event_count ? SWITCH_EVENT : (uint32_t)index + 1;
+    map_set(&sampler->event_by_id, id, number);
     // Without it, the event's samples are merely all copies.
-    if ((index == 0 || is_switch) && sampler->options.unwind == UNWIND_BPF)
-        bpf_walker_attach(&sampler->walker, fd);
+    if (sampler->options.unwind == UNWIND_BPF)
+        bpf_walker_attach(&sampler->walker, fd, number);
     return true;
 }
 
@@ -259,10 +261,10 @@ bool sampler_follow_launch(struct sampler *sampler, pid_t pid, struct error *err
     return refusal_explain(number, NULL, pid, refusal_read_setting(), error);
 }
 
-static bool has_new_thread(pid_t pid, const thread_ids *known)
+static bool has_new_thread(int process, const thread_ids *known)
 {
     thread_ids now = {0};
-    procfs_list_threads(pid, &now);
+    procfs_list_threads(process, &now);
     struct map old = {0};
     vec_each (tid, known)
         map_set(&old, (uint64_t)*tid, 1);
@@ -279,16 +281,17 @@ static bool has_new_thread(pid_t pid, const thread_ids *known)
 bool sampler_follow_running(struct sampler *sampler, pid_t pid, struct error *error)
 {
     size_t first_fd = sampler->fds.count;
+    AUTO_CLOSE int process = procfs_open(pid);
     thread_ids threads = {0};
     int failure = 0;
     for (int attempt = 0; attempt < ATTACH_ATTEMPTS && !failure; attempt++) {
         close_events_from(sampler, first_fd);
-        procfs_list_threads(pid, &threads);
+        procfs_list_threads(process, &threads);
         vec_each (tid, &threads) {
             if (!failure && !open_on_thread(sampler, *tid, false) && errno != ESRCH)
                 failure = errno;
         }
-        if (!has_new_thread(pid, &threads))
+        if (!has_new_thread(process, &threads))
             break;
     }
     size_t thread_count = threads.count;

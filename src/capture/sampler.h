@@ -1,5 +1,5 @@
-// Opens the sampling events on threads or on CPUs, with as much as this kernel and this user's
-// privileges allow. Features are found by trying them, never from a version number.
+// A sampler opens the sampling events on threads or on CPUs, with as much as this kernel and this
+// user's privileges allow. Features are found by trying them, never from a version number.
 #pragma once
 
 #include "base/map.h"

@@ -18,7 +18,7 @@ static uint64_t read_if(struct cursor *cursor, uint64_t present)
     return present ? cursor_u64(cursor) : 0;
 }
 
-static size_t words_for(const struct perf_layout *layout, uint64_t fields)
+static size_t size_of_fields(const struct perf_layout *layout, uint64_t fields)
 {
     return (size_t)__builtin_popcountll(layout->sample_type & fields) * sizeof(uint64_t);
 }
@@ -36,11 +36,11 @@ uint64_t perf_record_time(const struct perf_layout *layout, struct span record)
     struct cursor cursor = cursor_over(record);
     if (cursor_u32(&cursor) == PERF_RECORD_SAMPLE) {
         uint64_t before = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
-        cursor_seek(&cursor, sizeof(struct perf_event_header) + words_for(layout, before));
+        cursor_seek(&cursor, sizeof(struct perf_event_header) + size_of_fields(layout, before));
     } else if (layout->lacks_sample_id_all) {
         return 0;
     } else {
-        cursor_seek(&cursor, record.size - words_for(layout, FIELDS_FROM_TIME));
+        cursor_seek(&cursor, record.size - size_of_fields(layout, FIELDS_FROM_TIME));
     }
     return read_if(&cursor, layout->sample_type & PERF_SAMPLE_TIME);
 }
@@ -54,10 +54,11 @@ uint64_t perf_record_id(const struct perf_layout *layout, struct span record)
     uint64_t from_id = PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
     if (is_sample)
         cursor_seek(&cursor, sizeof(struct perf_event_header) +
-                                 (has_identifier ? 0 : words_for(layout, before)));
+                                 (has_identifier ? 0 : size_of_fields(layout, before)));
     else
-        cursor_seek(&cursor, record.size - words_for(layout, has_identifier ? PERF_SAMPLE_IDENTIFIER
-                                                                            : from_id));
+        cursor_seek(&cursor,
+                    record.size -
+                        size_of_fields(layout, has_identifier ? PERF_SAMPLE_IDENTIFIER : from_id));
     return read_if(&cursor, (is_sample || !layout->lacks_sample_id_all) &&
                                 (layout->sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)));
 }
@@ -114,10 +115,11 @@ static void parse_walked(struct cursor *cursor, struct event *event)
     struct event_sample *sample = &event->sample;
     cursor_skip(cursor, sizeof(uint64_t) + sizeof(uint32_t)); // the time, and the size of the rest
     sample->period = cursor_u64(cursor);
+    sample->bpf_event = cursor_u32(cursor);
     sample->process_key = cursor_u32(cursor);
-    uint16_t word_count = cursor_u16(cursor);
-    uint8_t kernel_count = cursor_u8(cursor);
-    sample->bpf_outcome = cursor_u8(cursor);
+    uint32_t word_count = cursor_u32(cursor);
+    uint16_t kernel_count = cursor_u16(cursor);
+    sample->bpf_outcome = cursor_u16(cursor);
     sample->bpf_frames = cursor_array(cursor, word_count, sizeof(uint64_t));
     sample->kernel_chain = cursor_array(cursor, kernel_count, sizeof(uint64_t));
     // Newer kernels leave the chain's marker in.
@@ -161,8 +163,9 @@ static void parse_sample(const struct perf_layout *layout, struct cursor *cursor
         parse_walked(cursor, event);
         return;
     }
-    cursor_skip(cursor, words_for(layout, PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
-                                              PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
+    cursor_skip(cursor,
+                size_of_fields(layout, PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+                                           PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
     sample->period = read_if(cursor, type & PERF_SAMPLE_PERIOD);
     sample->has_no_stack = !(type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
     if (type & PERF_SAMPLE_READ)
@@ -306,7 +309,7 @@ struct span perf_record_slack(const struct perf_layout *layout, struct span reco
     uint64_t fixed = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                      PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
                      PERF_SAMPLE_PERIOD;
-    cursor_seek(&cursor, sizeof(struct perf_event_header) + words_for(layout, fixed));
+    cursor_seek(&cursor, sizeof(struct perf_event_header) + size_of_fields(layout, fixed));
     cursor_array(&cursor, read_if(&cursor, layout->sample_type & PERF_SAMPLE_CALLCHAIN),
                  sizeof(uint64_t));
     if (read_if(&cursor, layout->sample_type & PERF_SAMPLE_REGS_USER) != PERF_SAMPLE_REGS_ABI_NONE)

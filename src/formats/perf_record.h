@@ -1,5 +1,5 @@
-// The records that the kernel writes to a perf ring, parsed into the pipeline's events.
-// An event points into the bytes that it came from.
+// These functions parse the records that the kernel writes to a perf ring into the pipeline's
+// events. An event points into the bytes that it came from.
 #pragma once
 
 #include "arch/registers.h"
@@ -51,8 +51,8 @@ struct event_sample {
 
     // From the BPF walker, in place of the above: see bpf_sample.h.
     struct span bpf_frames;
-    uint32_t process_key;
-    uint8_t bpf_outcome; // 0 for other samples
+    uint32_t bpf_event, process_key;
+    uint16_t bpf_outcome; // 0 for other samples
 };
 
 struct event_mapping {

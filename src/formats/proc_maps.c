@@ -20,3 +20,16 @@ bool proc_maps_parse_executable(struct span line, struct event_mapping *mapping)
     mapping->path = cursor_rest(&cursor);
     return span_contains(permissions, "x") && !cursor.failed;
 }
+
+bool proc_maps_find(struct span maps, const char *path, struct event_mapping *found)
+{
+    for (struct cursor lines = cursor_over(maps); cursor_left(&lines);) {
+        struct event_mapping mapping;
+        if (proc_maps_parse_executable(cursor_until(&lines, '\n'), &mapping) &&
+            span_is(mapping.path, path)) {
+            *found = mapping;
+            return true;
+        }
+    }
+    return false;
+}

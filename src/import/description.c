@@ -39,7 +39,7 @@ void description_add_facts(struct profile *profile, const struct perf_data *data
     bool has_copies = fields & PERF_SAMPLE_STACK_USER;
     AUTO_FREE char *command = memory_copy(data->command.items, data->command.count);
     AUTO_FREE char *arch = memory_copy(data->arch.data, data->arch.size);
-    profile_set_fact(profile, FACT_COMMAND, 0, command && *command ? command : path);
+    profile_set_fact(profile, FACT_COMMAND, 0, *command ? command : path);
     profile_set_fact(profile, FACT_WRITER, 0, "jitscope " JITSCOPE_VERSION);
     profile_set_fact(profile, FACT_ARCH, 0,
                      description_arch(data) ? description_arch(data)->name : arch);

@@ -73,7 +73,7 @@ static void take_mapping(struct importer *importer, struct event *event)
 {
     struct event_mapping *mapping = &event->mapping;
     struct thread *thread = tasks_thread(&importer->pipeline.tasks, event->pid, event->tid);
-    if (!thread || jit_files_take_mapping(&importer->files, thread->process, event))
+    if (jit_files_take_mapping(&importer->files, thread->process, event))
         return;
     if (!mapping->build_id.size)
         mapping->build_id = perf_data_build_id(&importer->data, mapping->path);
@@ -103,7 +103,7 @@ static void take_sample(struct importer *importer, const struct perf_attribute *
         sample->registers.known = sample->is_32_bit = 0;
     pipeline->stacks.chain_limit = attribute->chain_limit;
     struct thread *thread = tasks_thread(&pipeline->tasks, event->pid, event->tid);
-    if (!thread || !map_get(&importer->event_rows, sample->id))
+    if (!map_get(&importer->event_rows, sample->id))
         return;
     if (!event->pid && !importer->profile.threads.items[thread->row].name)
         profile_name_thread(&importer->profile, thread->row, span_of("swapper"));
@@ -134,7 +134,7 @@ static void handle(struct perf_stream *stream, const struct perf_attribute *attr
     } else if (event->type == EVENT_FORK) {
         struct thread *parent =
             tasks_thread(&importer->pipeline.tasks, event->parent.pid, event->parent.tid);
-        if (parent && parent->process->has_jit_memory)
+        if (parent->process->has_jit_memory)
             jit_files_search(&importer->files, parent->process);
         pipeline_handle(&importer->pipeline, event);
     } else if (event->type != EVENT_EXIT) { // a thread's last samples come after that
@@ -169,7 +169,7 @@ static void describe(struct importer *importer, const struct input_file *file)
     jit_files_report_unused(&importer->files);
 }
 
-static bool replay(struct importer *importer, const struct input_file *file)
+static bool convert(struct importer *importer, const struct input_file *file)
 {
     perf_stream_read(&importer->stream, &importer->data);
     if (!importer->data.attributes.count)
@@ -185,18 +185,34 @@ static bool replay(struct importer *importer, const struct input_file *file)
     return !importer->has_failed && profile_writer_close(&importer->writer, importer->error);
 }
 
+// perf keeps a copy of each file that it sampled, under its build id.
+static int open_from_cache(const struct import_context *context,
+                           const struct event_mapping *mapping)
+{
+    const struct importer *importer = CONTAINER_OF(context, struct importer, import);
+    if (!importer->build_id_cache || mapping->build_id.size < 2)
+        return -1;
+    AUTO_BUFFER id = {0}, path = {0};
+    text_append_hex(&id, mapping->build_id);
+    buffer_format(&path, "%s/.build-id/%.2s/%s/elf", importer->build_id_cache, buffer_text(&id),
+                  buffer_text(&id) + 2);
+    return io_reopen_regular(open(buffer_text(&path), O_PATH | O_CLOEXEC));
+}
+
 static bool find_files(struct importer *importer, const struct input_file *file,
                        struct error *error)
 {
     const struct import_options *options = importer->options;
     struct target *machine = &importer->pipeline.tasks.self;
     machine->import = &importer->import;
+    machine->handle = NULL;
     // Files that were copied here are newer than the recording, and the user vouches for them.
     importer->import.recorded_until =
         options->root ? UINT64_MAX
                       : clock_convert(CLOCK_REALTIME, clock_from_timespec(file->status.st_mtim));
     const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
-    importer->import.build_id_cache = importer->build_id_cache =
+    importer->import.open_copy = open_from_cache;
+    importer->build_id_cache =
         chosen || home ? memory_format("%s%s", chosen ? chosen : home, chosen ? "" : "/.debug")
                        : NULL;
     if (options->root && (machine->root_fd = importer->root_fd =
@@ -232,16 +248,15 @@ bool import_run(const struct import_options *options, struct import_result *resu
                                 .root_fd = -1,
                                 .first_time = UINT64_MAX,
                                 .error = error};
-    bool has_profile = profile_init(&importer.profile) || error_set(error, "out of memory");
+    profile_init(&importer.profile);
     pipeline_init(&importer.pipeline, &importer.profile,
                   &(struct pipeline_options){.event_by_id = &importer.event_rows,
                                              .details = options->details});
     importer.pipeline.tasks.binaries.opens_debug_info_early = !options->details.skips_debug_info;
-    bool is_begun = has_profile &&
-                    perf_data_init(&importer.data, file.bytes, options->input_path, error) &&
+    bool is_begun = perf_data_init(&importer.data, file.bytes, options->input_path, error) &&
                     find_files(&importer, &file, error) &&
                     profile_writer_open(&importer.writer, options->output_path, error);
-    bool is_done = is_begun && replay(&importer, &file);
+    bool is_done = is_begun && convert(&importer, &file);
     if (is_begun && !is_done)
         profile_writer_abandon(&importer.writer);
     *result = (struct import_result){

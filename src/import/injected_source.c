@@ -1,6 +1,7 @@
 #include "import/injected_source.h"
 
 #include "base/io.h"
+#include "formats/jitdump.h"
 
 struct injected_file {
     uint32_t path;
@@ -46,10 +47,10 @@ bool injected_source_add(struct jit_source *base, struct timeline *timeline,
     if (!file)
         return false;
     elf_file_destroy(file);
-    if (vec_push(&source->files, added))
-        timeline_add(timeline,
-                     (struct announcement){mapping->start, time, base, source->files.count - 1,
-                                           .size = (uint32_t)MIN(text.sh_size, mapping->size)});
+    vec_push(&source->files, added);
+    timeline_add(timeline,
+                 (struct announcement){mapping->start, time, base, source->files.count - 1,
+                                       .size = (uint32_t)MIN(text.sh_size, mapping->size)});
     return true;
 }
 
@@ -113,8 +114,6 @@ struct jit_source *injected_source_create(int root_fd)
 {
     struct injected_source *source = jit_source_create(&injected_source_kind, sizeof *source, -1,
                                                        span_of("perf's jitted-*.so"), NULL, 0);
-    if (!source)
-        return NULL;
     source->root_fd = root_fd;
     return &source->base;
 }

@@ -1,6 +1,7 @@
 #include "import/jit_files.h"
 
 #include "base/io.h"
+#include "formats/jitdump.h"
 #include "import/injected_source.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@ enum { PAGE = 4096 };
 
 static int open_regular(const char *path)
 {
-    return path ? io_reopen_regular(open(path, O_PATH | O_CLOEXEC)) : -1;
+    return io_reopen_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
 static bool add_named(struct jit_files *files, const char *path, struct error *error)
@@ -28,7 +29,8 @@ static bool add_named(struct jit_files *files, const char *path, struct error *e
         file.pid = header.pid;
     else if (cursor_accept(&name, "perf-"))
         file.pid = (uint32_t)cursor_decimal(&name);
-    return vec_push(&files->named, file) || error_set(error, "out of memory");
+    vec_push(&files->named, file);
+    return true;
 }
 
 bool jit_files_init(struct jit_files *files, struct tasks *tasks,
@@ -41,7 +43,7 @@ bool jit_files_init(struct jit_files *files, struct tasks *tasks,
         if (!add_named(files, *named, error))
             return false;
     }
-    return files->directory || error_set(error, "out of memory");
+    return true;
 }
 
 void jit_files_deinit(struct jit_files *files)
@@ -71,7 +73,7 @@ static int find_file(struct jit_files *files, struct span path)
     }
     AUTO_FREE char *as_recorded = memory_copy(path.data, path.size);
     AUTO_FREE char *beside = memory_format("%s%.*s", files->directory, SPAN_ARGS(name));
-    int fd = as_recorded ? io_open_regular_in_root(files->tasks->self.root_fd, as_recorded) : -1;
+    int fd = io_open_regular_in_root(files->tasks->self.root_fd, as_recorded);
     if (fd >= 0 && is_trusted(files, fd))
         return fd;
     io_close(&fd);
@@ -85,7 +87,7 @@ static bool add_file(struct jit_files *files, struct process *process, int fd, s
     if (fd < 0)
         return false;
     AUTO_FREE char *text = memory_copy(path.data, path.size);
-    if (is_dump || !text)
+    if (is_dump)
         jit_feed_add_dump(&process->feed, fd, path);
     else
         process->feed.map =
@@ -161,9 +163,9 @@ bool jit_files_take_mapping(struct jit_files *files, struct process *process,
 
 void jit_files_search(struct jit_files *files, struct process *process)
 {
-    if (map_get(&files->searched, process->serial) ||
-        !map_set(&files->searched, process->serial, 1))
+    if (map_get(&files->searched, process->serial))
         return;
+    map_set(&files->searched, process->serial, 1);
     add_named_files(files, process, true);
     AUTO_BUFFER path = {0};
     buffer_format(&path, "/tmp/perf-%d.map", process->target.pid);

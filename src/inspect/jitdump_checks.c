@@ -2,7 +2,7 @@
 #include "formats/jitdump_matcher.h"
 #include "formats/jitdump_unwind.h"
 #include "inspect/inspection.h"
-#include "runtimes/common/runtime.h"
+#include "runtimes/table.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -282,7 +282,7 @@ static void check_lines(struct checker *checker, struct inspected_function *func
     check_entries(checker, &table.lines, load, offset);
 
     struct code_name name;
-    runtime_parse_name(NULL, load->name, &name);
+    runtimes_parse_name(0, load->name, &name);
     AUTO_BUFFER path = {0};
     function->first_line = inspection->lines.count;
     function->tier = interner_add(&inspection->texts, table.tier);

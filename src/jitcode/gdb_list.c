@@ -5,17 +5,18 @@
 // An object ends with its names and its section headers, which hold its addresses.
 enum { TELLING_SIZE = 4096, ACTION_UNREGISTER = 2 };
 
-bool gdb_read_descriptor(const struct target *target, uint64_t address,
-                         struct gdb_descriptor *descriptor)
+enum read_status gdb_read_descriptor(const struct target *target, uint64_t address,
+                                     struct gdb_descriptor *descriptor)
 {
     AUTO_BUFFER bytes = {0};
-    target_read_memory(target, address, 3 * sizeof(uint64_t), &bytes);
+    enum read_status status =
+        remote_memory_read(target->memory, address, 3 * sizeof(uint64_t), &bytes);
     struct cursor cursor = cursor_over(buffer_span(&bytes));
     uint32_t version = cursor_u32(&cursor);
     descriptor->was_removal = cursor_u32(&cursor) == ACTION_UNREGISTER;
     descriptor->relevant = cursor_u64(&cursor);
     descriptor->first = cursor_u64(&cursor);
-    return !cursor.failed && version == 1;
+    return status == READ_DONE && (cursor.failed || version != 1) ? READ_UNMAPPED : status;
 }
 
 bool gdb_read_entry(const struct target *target, uint64_t address, struct gdb_entry *entry)

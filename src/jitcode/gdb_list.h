@@ -1,5 +1,5 @@
-// Reads the list of objects that a JIT keeps for debuggers, under the GDB JIT interface.
-// A debugger would stop the process. This does not, so the list may change while it is read.
+// These functions read the list of objects that a JIT keeps for debuggers, under the GDB JIT
+// interface. A debugger would stop the process. They do not, so the list may change meanwhile.
 #pragma once
 
 #include "target/target.h"
@@ -17,9 +17,9 @@ struct gdb_entry {
     uint64_t identity; // differs even where an entry takes over the memory of an earlier one
 };
 
-// These are false for memory that is unreadable, or does not hold what it should.
-bool gdb_read_descriptor(const struct target *target, uint64_t address,
-                         struct gdb_descriptor *descriptor);
+// These fail for memory that is unreadable, or does not hold what it should.
+enum read_status gdb_read_descriptor(const struct target *target, uint64_t address,
+                                     struct gdb_descriptor *descriptor);
 bool gdb_read_entry(const struct target *target, uint64_t address, struct gdb_entry *entry);
 // Also false if the entry changed meanwhile.
 bool gdb_read_object(const struct target *target, const struct gdb_entry *entry,

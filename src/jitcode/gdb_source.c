@@ -1,12 +1,11 @@
-// Follows the GDB JIT interface. An item is an object's number and a function's index in it.
+// An item is an object's number and a function's index in it.
 // Objects are copied when they are first seen, since the JIT may free them before they are needed.
+#include "jitcode/gdb_source.h"
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "jitcode/gdb_list.h"
-#include "jitcode/jit_source.h"
 #include "symbols/jit_object.h"
-
-#include <errno.h>
 
 enum {
     LARGEST_OBJECT = 256 << 20,
@@ -73,7 +72,8 @@ static void copy_code(struct copied_object *copy, const struct target *target)
     vec_each (function, &copy->object.functions) {
         if (copy->code.count + function->size > copy->entry.size ||
             !target_read_memory(target, function->address, function->size, &bytes) ||
-            bytes.count != function->size)
+            bytes.count != function->size ||
+            !vec_try_reserve(&copy->code, copy->code.count + bytes.count))
             return;
         buffer_append(&copy->code, bytes.items, bytes.count);
     }
@@ -91,10 +91,8 @@ static void copy_object(struct gdb_source *gdb, const struct target *target,
     if (copy.object.is_relocatable)
         copy_code(&copy, target);
     gdb->copied_size += copy.object.image.count + copy.code.count;
-    if (vec_push(&gdb->objects, copy))
-        map_set(&gdb->listed, entry->identity, gdb->objects.count);
-    else
-        deinit_copy(&copy);
+    vec_push(&gdb->objects, copy);
+    map_set(&gdb->listed, entry->identity, gdb->objects.count);
 }
 
 // Most JITs add at the head, so a partial walk stops at the first entry that it knows.
@@ -157,11 +155,10 @@ static bool has_changed(struct gdb_source *gdb, const struct target *target)
 {
     struct gdb_descriptor now, before = gdb->descriptor;
     struct gdb_entry first = {0};
-    errno = 0;
-    if (!gdb_read_descriptor(target, gdb->descriptor_address, &now)) {
-        gdb->is_denied |= errno == EPERM;
+    enum read_status status = gdb_read_descriptor(target, gdb->descriptor_address, &now);
+    gdb->is_denied |= status == READ_DENIED;
+    if (status != READ_DONE)
         return false;
-    }
     if (now.first)
         gdb_read_entry(target, now.first, &first);
     bool is_same = now.first == before.first && now.relevant == before.relevant &&
@@ -240,7 +237,8 @@ static bool describe_function(struct jit_source *source, uint64_t item, bool nam
     return true;
 }
 
-bool gdb_source_find(struct jit_source *source, const struct jit_description *like, uint64_t *item)
+static bool find_function(struct jit_source *source, const struct jit_description *like,
+                          uint64_t *item)
 {
     struct gdb_source *gdb = CONTAINER_OF(source, struct gdb_source, base);
     *item = map_get(&gdb->by_address, like->address) - 1;
@@ -259,10 +257,10 @@ static void report_problems(const struct jit_source *source, bool has_unnamed_co
                      source->path);
     if (source->skipped_count && has_unnamed_code)
         profile_warn(profile, "gdb skipped",
-                     "Skipped %s object%s that %s lists for debuggers. Only x86-64 ELF objects "
+                     "Skipped %s object%s that %s lists for debuggers. Only %s ELF objects "
                      "with symbols and addresses are read. Have the JIT write a jitdump.",
                      text_count(source->skipped_count).text, text_plural(source->skipped_count),
-                     source->path);
+                     source->path, arch_of_host()->name);
     if (gdb->oversized_count)
         profile_warn(profile, "gdb oversized",
                      "Skipped %s object%s that %s lists for debuggers, for being over 256 MB, or "
@@ -312,6 +310,7 @@ const struct jit_source_kind gdb_source_kind = {
     .has_unwind_data = true,
     .poll = poll_list,
     .describe = describe_function,
+    .find = find_function,
     .report_problems = report_problems,
     .keep_only = keep_objects,
     .deinit = deinit_source,
@@ -321,8 +320,6 @@ struct jit_source *gdb_source_create(uint64_t descriptor_address, struct span mo
 {
     struct gdb_source *gdb =
         jit_source_create(&gdb_source_kind, sizeof *gdb, -1, module_path, NULL, 0);
-    if (!gdb)
-        return NULL;
     gdb->descriptor_address = descriptor_address;
     return &gdb->base;
 }

@@ -1,4 +1,4 @@
-// A file that another process appends to, and may at any time empty and write again.
+// A growing file is one that another process appends to, and may at any time empty and write again.
 #pragma once
 
 #include "base/buffer.h"

@@ -33,10 +33,10 @@ void jit_feed_deinit(struct jit_feed *feed)
     }
     vec_each (source, &feed->sources)
         jit_source_release(*source);
-    vec_each (source, &feed->borrowed)
+    vec_each (source, &feed->linker_sources)
         jit_source_release(*source);
     vec_deinit(&feed->sources);
-    vec_deinit(&feed->borrowed);
+    vec_deinit(&feed->linker_sources);
     map_deinit(&feed->descriptors);
     vec_deinit(&feed->children);
     timeline_deinit(&feed->timeline);
@@ -45,14 +45,13 @@ void jit_feed_deinit(struct jit_feed *feed)
 
 static bool shares_code(const struct jit_feed *feed)
 {
-    return feed->runtime && feed->runtime->shares_code;
+    return runtimes_with(feed->runtimes, SHARES_CODE);
 }
 
 void jit_feed_fork(struct jit_feed *child, struct jit_feed *parent, uint64_t time)
 {
     child->map_sought_at = time;
-    if (!vec_push(&parent->children, child))
-        return;
+    vec_push(&parent->children, child);
     child->parent = parent;
     child->timeline.parent = &parent->timeline;
     child->timeline.fork_time = time;
@@ -83,24 +82,18 @@ static bool is_followed(const struct jit_feed *feed, const struct stat *status)
     return false;
 }
 
-static void link_if_richer(struct jit_source *source, struct jit_source *other)
+static void link_if_preferred(struct jit_source *source, struct jit_source *other)
 {
-    if (source->kind != &gdb_source_kind && other->kind == &gdb_source_kind &&
-        vec_push(&source->richer, other))
-        jit_source_share(other);
+    if (!source->kind->find && other->kind->find)
+        vec_push(&source->preferred, jit_source_share(other));
 }
 
 struct jit_source *jit_feed_add_source(struct jit_feed *feed, struct jit_source *source)
 {
-    if (!source)
-        return NULL;
-    if (!vec_push(&feed->sources, source)) {
-        jit_source_release(source);
-        return NULL;
-    }
+    vec_push(&feed->sources, source);
     vec_each (other, &feed->sources) {
-        link_if_richer(source, *other);
-        link_if_richer(*other, source);
+        link_if_preferred(source, *other);
+        link_if_preferred(*other, source);
     }
     source->import = feed->target->import;
     feed->has_files |= source->kind != &gdb_source_kind;
@@ -124,8 +117,10 @@ void jit_feed_add_dump(struct jit_feed *feed, int fd, struct span path)
 
 void jit_feed_add_descriptor(struct jit_feed *feed, uint64_t address, struct span module_path)
 {
-    if (!map_get(&feed->descriptors, address) && map_set(&feed->descriptors, address, 1))
-        jit_feed_add_source(feed, gdb_source_create(address, module_path));
+    if (map_get(&feed->descriptors, address))
+        return;
+    map_set(&feed->descriptors, address, 1);
+    jit_feed_add_source(feed, gdb_source_create(address, module_path));
 }
 
 // A map outlives its process. If this one appends to an old map, only the new lines are its own.
@@ -176,13 +171,13 @@ static struct jit_feed *find_descendant(struct jit_feed *feed, uint32_t inner_pi
     return NULL;
 }
 
-static bool borrow(struct jit_feed *feed, struct jit_source *source)
+static void add_linker_source(struct jit_feed *feed, struct jit_source *source)
 {
-    vec_each (known, &feed->borrowed) {
+    vec_each (known, &feed->linker_sources) {
         if (*known == source)
-            return true;
+            return;
     }
-    return vec_push(&feed->borrowed, source) && jit_source_share(source);
+    vec_push(&feed->linker_sources, jit_source_share(source));
 }
 
 static struct timeline *timeline_of(struct jit_poll *base, uint32_t inner_pid, uint64_t time)
@@ -196,27 +191,30 @@ static struct timeline *timeline_of(struct jit_poll *base, uint32_t inner_pid, u
         poll->feed->polled_at = MIN(poll->feed->polled_at, time - 1);
         return NULL;
     }
-    struct jit_feed *feed = poll->feed, *subject = find_descendant(feed, inner_pid, time);
-    if (subject)
-        return &subject->timeline;
-    subject = feed->directory->find(feed->directory, feed->target, inner_pid);
+    struct jit_feed *feed = poll->feed, *owner = find_descendant(feed, inner_pid, time);
+    if (owner)
+        return &owner->timeline;
+    owner = feed->directory->find(feed->directory, feed->target, inner_pid);
     // Failing that, the writer puts something else in that field.
-    return subject && borrow(subject, poll->source) ? &subject->timeline : &feed->timeline;
+    if (!owner)
+        return &feed->timeline;
+    add_linker_source(owner, poll->source);
+    return &owner->timeline;
 }
 
 void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizon)
 {
-    const struct import_context *past = feed->target->import;
-    if (depth != POLL_KNOWN_FILES && !past)
+    const struct import_context *import = feed->target->import;
+    if (depth != POLL_KNOWN_FILES && !import)
         seek_map(feed);
-    feed->polled_at = past ? UINT64_MAX : clock_now();
+    feed->polled_at = import ? UINT64_MAX : clock_now();
     uint64_t start_time = feed->target->start_time;
     struct feed_poll poll = {
         .base =
             {
                 .live_target = feed->has_ended ? NULL : feed->target,
                 .has_files = feed->has_files,
-                .writer_is_gone = depth == POLL_AFTER_EXIT || past,
+                .writer_is_gone = depth == POLL_AFTER_EXIT || import,
                 .earliest_time = MAX(start_time, SECOND + 1) - SECOND,
                 .timeline_of = timeline_of,
             },
@@ -225,7 +223,7 @@ void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizo
     };
     vec_each (source, &feed->sources) {
         poll.source = *source;
-        poll.source->runtime = feed->runtime;
+        poll.source->runtimes = feed->runtimes;
         poll.source->kind->poll(poll.source, &poll.base);
     }
 }
@@ -268,7 +266,7 @@ bool jit_feed_may_give_unwind_data(const struct jit_feed *feed)
             if ((*source)->kind->has_unwind_data)
                 return true;
         }
-        if (feed->borrowed.count)
+        if (feed->linker_sources.count)
             return true;
     }
     return false;
@@ -279,7 +277,7 @@ static void report_source(const struct jit_feed *feed, const struct jit_source *
 {
     const char *kind = source->kind->name, *unit = source->kind->unit;
     AUTO_FREE char *skipped_topic = memory_format("skipped %s", source->path);
-    if (source->skipped_count && skipped_topic)
+    if (source->skipped_count)
         profile_warn(profile, skipped_topic,
                      "Skipped %s malformed %s%s in the %s %s, the first at byte %" PRIu64
                      ". The rest was read. The program that writes it needs a fix.",

@@ -1,7 +1,10 @@
-// Finds the places in which one process announces its code, and keeps its timeline up with them.
+// A feed finds the places in which one process announces its code, and keeps that process's
+// timeline up with them.
 #pragma once
 
-#include "jitcode/jit_source.h"
+#include "jitcode/gdb_source.h"
+#include "jitcode/jitdump_source.h"
+#include "jitcode/perf_map_source.h"
 #include "target/target.h"
 
 struct jit_feed;
@@ -15,17 +18,16 @@ struct feed_directory {
 struct jit_feed {
     const struct target *target;
     struct feed_directory *directory;
-    const struct runtime *runtime;
+    runtime_set runtimes;
     bool has_ended, has_files;
-    uint64_t sample_count;
     struct timeline timeline;
     size_t remembered_count;     // its size when it last forgot some
     const struct timeline *code; // that one, or an ancestor's where a pool shares its code
     VEC(struct jit_source *) sources;
-    VEC(struct jit_source *) borrowed; // those of processes that link code for this one
-    struct map descriptors;            // the addresses of GDB JIT descriptors that are followed
-    uint64_t polled_at;                // all that was announced up to then has been read
-    uint64_t stream_list;              // the address of glibc's list of FILEs in the process, or 0
+    VEC(struct jit_source *) linker_sources; // those of processes that link code for this one
+    struct map descriptors; // the addresses of GDB JIT descriptors that are followed
+    uint64_t polled_at;     // all that was announced up to then has been read
+    uint64_t stream_list;   // the address of glibc's list of FILEs in the process, or 0
     uint64_t buffers_copied_at;
 
     // A forked child keeps its parent's code, and may write to its parent's dump.
@@ -53,7 +55,7 @@ void jit_feed_init(struct jit_feed *feed, const struct target *target,
 void jit_feed_deinit(struct jit_feed *feed);
 void jit_feed_fork(struct jit_feed *child, struct jit_feed *parent, uint64_t time);
 void jit_feed_exec(struct jit_feed *after, struct jit_feed *before, uint64_t time);
-// Takes over `source`, which may be NULL, and returns it unless that fails.
+// Takes over `source`, and returns it.
 struct jit_source *jit_feed_add_source(struct jit_feed *feed, struct jit_source *source);
 // Takes over `fd`.
 void jit_feed_add_dump(struct jit_feed *feed, int fd, struct span path);

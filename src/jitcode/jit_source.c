@@ -1,22 +1,15 @@
 #include "jitcode/jit_source.h"
 
 #include "base/clock.h"
-#include "base/io.h"
+#include "formats/jitdump_lines.h"
 
 void *jit_source_create(const struct jit_source_kind *kind, size_t size, int fd, struct span path,
                         const struct file_position *resume, uint64_t absent_at)
 {
     struct jit_source *source = memory_zeroed(1, size);
-    char *path_copy = memory_copy(path.data, path.size);
-    if (!source || !path_copy) {
-        free(source);
-        free(path_copy);
-        io_close(&fd);
-        return NULL;
-    }
     source->kind = kind;
     source->user_count = 1;
-    source->path = path_copy;
+    source->path = memory_copy(path.data, path.size);
     growing_file_init(&source->file, fd, resume, absent_at);
     return source;
 }
@@ -38,16 +31,16 @@ void jit_source_forget_functions(struct jit_source *source)
         free(function);
     }
     map_deinit(&source->functions);
-    map_deinit(&source->borrowed_functions);
+    map_deinit(&source->preferred_functions);
 }
 
 void jit_source_release(struct jit_source *source)
 {
     if (--source->user_count)
         return;
-    vec_each (other, &source->richer)
+    vec_each (other, &source->preferred)
         jit_source_release(*other);
-    vec_deinit(&source->richer);
+    vec_deinit(&source->preferred);
     if (source->kind->deinit)
         source->kind->deinit(source);
     jit_source_forget_functions(source);
@@ -91,10 +84,10 @@ uint32_t jit_function_row(struct profile *profile, const struct code_name *name)
 }
 
 static uint32_t add_code(struct profile *profile, const struct jit_description *description,
-                         const struct runtime *runtime, uint64_t time)
+                         runtime_set runtimes, uint64_t time)
 {
     struct code_name name;
-    runtime_parse_name(runtime, description->name, &name);
+    runtimes_parse_name(runtimes, description->name, &name);
     struct profile_code code = {
         .address = description->address,
         .size = description->size,
@@ -110,7 +103,7 @@ static uint32_t add_code(struct profile *profile, const struct jit_description *
 }
 
 // Gives each inlined call, after the function itself, what a line in it shares with all the others.
-static void place_calls(const struct line_table *table, const struct runtime *runtime,
+static void place_calls(const struct line_table *table, runtime_set runtimes,
                         struct profile *profile, struct profile_location *places)
 {
     for (size_t i = 0; i < table->calls.count; i++) {
@@ -119,7 +112,7 @@ static void place_calls(const struct line_table *table, const struct runtime *ru
         site.file = profile_string(profile, call->file);
         site.line = call->line;
         struct code_name name;
-        runtime_parse_name(runtime, call->name, &name);
+        runtimes_parse_name(runtimes, call->name, &name);
         places[i + 1].function = jit_function_row(profile, &name);
         places[i + 1].caller = profile_location(profile, site);
         buffer_deinit(&name.function);
@@ -128,15 +121,15 @@ static void place_calls(const struct line_table *table, const struct runtime *ru
 
 // Of entries for one address the last holds, and one before the function holds from its start.
 static void add_lines(struct jit_function *function, const struct jit_description *description,
-                      const struct runtime *runtime, struct profile *profile)
+                      runtime_set runtimes, struct profile *profile)
 {
     const struct line_table *table = description->lines;
-    AUTO_FREE struct profile_location *places =
-        table ? memory_zeroed(table->calls.count + 1, sizeof *places) : NULL;
-    if (!places)
+    if (!table)
         return;
+    AUTO_FREE struct profile_location *places =
+        memory_zeroed(table->calls.count + 1, sizeof *places);
     places[0].function = profile->codes.items[function->code].function;
-    place_calls(table, runtime, profile, places);
+    place_calls(table, runtimes, profile, places);
     struct span own_file = profile_text(profile, profile->functions.items[places[0].function].file);
     AUTO_BUFFER file = {0};
     vec_each (entry, &table->lines) {
@@ -156,45 +149,57 @@ static void add_lines(struct jit_function *function, const struct jit_descriptio
 static void add_bytes(struct jit_function *function, struct span bytes)
 {
     // Julia announces code before it has copied it into place.
-    if (function && !function->bytes.count && !span_is_zeros(bytes))
+    if (function && !function->bytes.count && !span_is_zeros(bytes) &&
+        vec_try_reserve(&function->bytes, bytes.size))
         buffer_append(&function->bytes, bytes.data, bytes.size);
+}
+
+// The target chooses how many lines and unwind rows there are. The function keeps its name if they
+// do not fit.
+static void add_details(struct jit_function *function, const struct jit_description *description,
+                        runtime_set runtimes, struct profile *profile)
+{
+    ON_OUT_OF_MEMORY {
+        vec_deinit(&function->lines);
+        unwind_table_deinit(&function->unwind);
+        memory_note_shortage();
+        return;
+    }
+    add_lines(function, description, runtimes, profile);
+    unwind_table_init(&function->unwind, description->eh_frame, description->address,
+                      description->size);
 }
 
 static struct jit_function *add_function(struct jit_source *source, uint64_t item, uint64_t time,
                                          struct profile *profile)
 {
     struct jit_description description = {0};
-    struct jit_function *function = source->kind->describe(source, item, false, &description)
-                                        ? memory_zeroed(1, sizeof *function)
-                                        : NULL;
-    if (!function || !map_set_pointer(&source->functions, item, function)) {
-        free(function);
+    if (!source->kind->describe(source, item, false, &description))
         return NULL;
-    }
-    function->code = add_code(profile, &description, source->runtime, time);
+    struct jit_function *function = memory_zeroed(1, sizeof *function);
+    map_set_pointer(&source->functions, item, function);
+    function->code = add_code(profile, &description, source->runtimes, time);
     function->address = description.address;
-    add_lines(function, &description, source->runtime, profile);
     add_bytes(function, description.bytes);
-    unwind_table_init(&function->unwind, description.eh_frame, description.address,
-                      description.size);
+    add_details(function, &description, source->runtimes, profile);
     return function;
 }
 
-static struct jit_function *take_from_richer(const struct announcement *announcement,
-                                             struct profile *profile)
+static struct jit_function *take_from_preferred(const struct announcement *announcement,
+                                                struct profile *profile)
 {
     struct jit_source *source = announcement->source;
     struct jit_description own = {0};
-    if (!source->richer.count || !source->kind->describe(source, announcement->item, true, &own))
+    if (!source->preferred.count || !source->kind->describe(source, announcement->item, true, &own))
         return NULL;
-    vec_each (other, &source->richer) {
+    vec_each (other, &source->preferred) {
         uint64_t item;
-        if (!gdb_source_find(*other, &own, &item))
+        if (!(*other)->kind->find(*other, &own, &item))
             continue;
         struct jit_function *function = map_get_pointer(&(*other)->functions, item);
         function = function ? function : add_function(*other, item, announcement->time, profile);
         add_bytes(function, own.bytes);
-        map_set_pointer(&source->borrowed_functions, announcement->item, function);
+        map_set_pointer(&source->preferred_functions, announcement->item, function);
         return function;
     }
     return NULL;
@@ -206,9 +211,9 @@ struct jit_function *jit_source_function(const struct announcement *announcement
     struct jit_source *source = announcement->source;
     struct jit_function *function = map_get_pointer(&source->functions, announcement->item);
     if (!function)
-        function = map_get_pointer(&source->borrowed_functions, announcement->item);
+        function = map_get_pointer(&source->preferred_functions, announcement->item);
     if (!function)
-        function = take_from_richer(announcement, profile);
+        function = take_from_preferred(announcement, profile);
     return function ? function
                     : add_function(source, announcement->item, announcement->time, profile);
 }
@@ -220,7 +225,7 @@ bool jit_source_name(const struct announcement *announcement, struct buffer *nam
                                               &description))
         return false;
     struct code_name parsed;
-    runtime_parse_name(announcement->source->runtime, description.name, &parsed);
+    runtimes_parse_name(announcement->source->runtimes, description.name, &parsed);
     buffer_append(name, parsed.function.items, parsed.function.count);
     buffer_deinit(&parsed.function);
     return true;

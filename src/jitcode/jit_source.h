@@ -1,24 +1,16 @@
-// Somewhere that a process announces its code. Every kind of source yields the same things, so
-// nothing downstream knows which it was.
+// A source is somewhere that a process announces its code. Every kind of source yields the same
+// things, so nothing downstream knows which it was.
 //
 // Polling puts only ranges and times on a timeline. The rest of a function is read again from the
 // source if it is ever sampled, which keeps 200,000 functions cheap.
 #pragma once
 
-#include "formats/jitdump_lines.h"
+#include "formats/jit_description.h"
 #include "jitcode/stdio_buffer.h"
 #include "jitcode/timeline.h"
 #include "profile/profile.h"
-#include "runtimes/common/runtime.h"
+#include "runtimes/table.h"
 #include "unwind/table.h"
-
-// One function as its source describes it. The spans last until the source is next used.
-struct jit_description {
-    uint64_t address, size; // where it was first loaded
-    struct span name, bytes;
-    struct eh_frame eh_frame;
-    const struct line_table *lines; // may be NULL
-};
 
 struct jit_line {
     uint32_t offset, location;
@@ -54,7 +46,10 @@ struct jit_source_kind {
     void (*poll)(struct jit_source *source, struct jit_poll *poll);
     bool (*describe)(struct jit_source *source, uint64_t item, bool name_only,
                      struct jit_description *description);
-    // These may be NULL. The first replaces the warnings that suit a file.
+    // These may be NULL.
+    // Finds the function with this address, size and name.
+    bool (*find)(struct jit_source *source, const struct jit_description *like, uint64_t *item);
+    // Replaces the warnings that suit a file.
     void (*report_problems)(const struct jit_source *source, bool has_unnamed_code,
                             struct profile *profile);
     void (*keep_only)(struct jit_source *source, const struct map *items);
@@ -63,7 +58,7 @@ struct jit_source_kind {
 
 struct jit_source {
     const struct jit_source_kind *kind;
-    const struct runtime *runtime;       // of its process, if that is known
+    runtime_set runtimes;                // of its process
     const struct import_context *import; // if it is read after the fact
     char *path;
     struct growing_file file;
@@ -72,28 +67,15 @@ struct jit_source {
     struct map functions; // by item
     size_t user_count;
     // LLVM tells debuggers more than it puts in a dump. A function that is in both is taken from
-    // these, the same process's GDB sources.
-    VEC(struct jit_source *) richer;
-    struct map borrowed_functions;
+    // these, the same process's sources that have a find().
+    VEC(struct jit_source *) preferred;
+    struct map preferred_functions; // by this source's item
 
     // What went wrong, for warnings.
     uint64_t skipped_count, first_skipped_offset;
     uint64_t mistimed_count;
     bool ends_torn, is_unreadable;
 };
-
-extern const struct jit_source_kind perf_map_source_kind, jitdump_source_kind, gdb_source_kind;
-
-// These take over `fd`. `absent_at` is the last time that the file is known not to have existed.
-struct jit_source *perf_map_source_create(int fd, const char *path,
-                                          const struct file_position *resume, uint64_t absent_at);
-struct jit_source *jitdump_source_create(int fd, struct span path);
-// Where the lines that may have been written at `time` or later begin.
-struct file_position perf_map_source_position_at(const struct jit_source *source, uint64_t time);
-
-struct jit_source *gdb_source_create(uint64_t descriptor_address, struct span module_path);
-// The function with this address, size and name.
-bool gdb_source_find(struct jit_source *source, const struct jit_description *like, uint64_t *item);
 
 // A source starts with one user, and goes with its last.
 struct jit_source *jit_source_share(struct jit_source *source);

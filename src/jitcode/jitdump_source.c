@@ -1,8 +1,10 @@
-// Follows a jitdump. An item counts its LOAD records.
+// An item counts its LOAD records.
+#include "jitcode/jitdump_source.h"
+
 #include "base/clock.h"
+#include "formats/jitdump_lines.h"
 #include "formats/jitdump_matcher.h"
 #include "formats/jitdump_unwind.h"
-#include "jitcode/jit_source.h"
 
 enum { BLOCK_SIZE = 1 << 20 };
 
@@ -34,10 +36,12 @@ static void take_load(struct jitdump_source *dump, struct timeline *timeline,
     announcement.start = load->address;
     announcement.size = (uint32_t)load->size;
     announcement.item = dump->load_count++;
-    if (load->size > UINT32_MAX)
+    if (load->size > UINT32_MAX) {
         jit_source_note_skipped(&dump->base, offset);
-    else if (vec_push(&dump->functions, (struct loaded_function){announcement.item, records}))
-        timeline_add(timeline, announcement);
+        return;
+    }
+    vec_push(&dump->functions, (struct loaded_function){announcement.item, records});
+    timeline_add(timeline, announcement);
 }
 
 // False if the record has to wait.

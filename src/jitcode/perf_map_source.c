@@ -1,7 +1,8 @@
-// Follows a perf map. An item is a line's offset, under the generation of the file that held it.
+// An item is a line's offset, under the generation of the file that held it.
+#include "jitcode/perf_map_source.h"
+
 #include "base/cursor.h"
 #include "formats/perf_map.h"
-#include "jitcode/jit_source.h"
 
 enum { OFFSET_BITS = 44, BLOCK_SIZE = 2 * PERF_MAP_LONGEST_LINE, RECENT_BATCHES = 64 };
 

@@ -1,7 +1,5 @@
 #include "jitcode/stdio_buffer.h"
 
-#include "target/procfs.h"
-
 #include <stdio.h>
 
 enum {
@@ -37,7 +35,7 @@ static bool writes_to(const struct target *target, const struct stream *stream,
 {
     char name[24];
     snprintf(name, sizeof name, "fd/%u", stream->fd);
-    return stat(procfs_path(target->pid, name).text, status) == 0 && growing_file_is(file, status);
+    return fstatat(target_directory(target), name, status, 0) == 0 && growing_file_is(file, status);
 }
 
 static uint64_t find_stream(const struct target *target, uint64_t stream_list,

@@ -1,4 +1,5 @@
-// Reads what a process has written to a file through glibc's stdio but not yet flushed.
+// This function reads what a process has written to a file through glibc's stdio but not yet
+// flushed.
 //
 // Node keeps the last few kilobytes of its jitdump there until it exits normally, and the last
 // function that a program compiles is often its hottest.

@@ -78,23 +78,26 @@ static void link_range(struct timeline *timeline, size_t index)
     timeline->used_levels |= 1U << bucket.level;
 }
 
+// The target chooses how much it announces. What does not fit stays unnamed.
 static bool make_room(struct timeline *timeline)
 {
-    if (timeline->all.count / 2 >= timeline->chain_count) {
-        size_t count = MAX(timeline->chain_count * 4, FEWEST_CHAINS);
-        uint32_t *chains = memory_zeroed(count, sizeof *chains);
-        if (!chains)
-            return false;
-        free(timeline->chains);
-        timeline->chains = chains;
-        timeline->chain_count = count;
-        for (size_t index = 0; index < timeline->all.count; index++)
-            link_range(timeline, index);
-    }
-    return timeline->all.count < UINT32_MAX && vec_reserve(&timeline->all, timeline->all.count + 1);
+    if (!vec_try_reserve(&timeline->all, timeline->all.count + 1))
+        return false;
+    if (timeline->all.count / 2 < timeline->chain_count)
+        return true;
+    size_t count = MAX(timeline->chain_count * 4, FEWEST_CHAINS);
+    VEC(uint32_t) chains = {0};
+    if (!vec_try_reserve(&chains, count))
+        return false;
+    free(timeline->chains);
+    timeline->chains = memset(chains.items, 0, count * sizeof *chains.items);
+    timeline->chain_count = count;
+    for (size_t index = 0; index < timeline->all.count; index++)
+        link_range(timeline, index);
+    return true;
 }
 
-static bool note_origin(struct timeline *timeline, const struct announcement *added)
+static void note_origin(struct timeline *timeline, const struct announcement *added)
 {
     const struct timeline_origin *last =
         timeline->origins.count ? vec_last(&timeline->origins) : NULL;
@@ -102,18 +105,17 @@ static bool note_origin(struct timeline *timeline, const struct announcement *ad
         added->item - last->item <= LARGEST_ITEM_STEP && last->earlier_us == added->earlier_us &&
         last->later_us == added->later_us && last->is_from_map == added->is_from_map &&
         last->is_moved == added->is_moved)
-        return true;
-    return vec_push(&timeline->origins,
-                    (struct timeline_origin){added->source, added->time, added->item,
-                                             added->earlier_us, added->later_us, added->is_from_map,
-                                             added->is_moved});
+        return;
+    vec_push(&timeline->origins,
+             (struct timeline_origin){added->source, added->time, added->item, added->earlier_us,
+                                      added->later_us, added->is_from_map, added->is_moved});
 }
 
-// The nth map line for a range is the twin of its nth dump record, however far either file lags.
+// The nth map line for a range goes with its nth dump record, however far either file lags.
 // The dump's has the exact time, so the map's then no longer counts.
 static void pair_up(struct timeline *timeline, struct timeline_range *added, bool is_from_map)
 {
-    struct timeline_range *twin = NULL;
+    struct timeline_range *match = NULL;
     for (uint32_t next = timeline->single_count[!is_from_map] ? added->next : 0; next;) {
         struct timeline_range *other = &timeline->all.items[next - 1];
         const struct timeline_origin *origin = origin_of(timeline, next - 1);
@@ -123,10 +125,10 @@ static void pair_up(struct timeline *timeline, struct timeline_range *added, boo
             continue;
         if (other->is_in_both_files)
             break;
-        twin = other;
+        match = other;
     }
-    if (twin) {
-        twin->is_in_both_files = added->is_in_both_files = true;
+    if (match) {
+        match->is_in_both_files = added->is_in_both_files = true;
         timeline->single_count[!is_from_map]--;
     } else {
         timeline->single_count[is_from_map]++;
@@ -135,8 +137,9 @@ static void pair_up(struct timeline *timeline, struct timeline_range *added, boo
 
 static struct timeline_range *append(struct timeline *timeline, struct announcement announcement)
 {
-    if (!announcement.size || !make_room(timeline) || !note_origin(timeline, &announcement))
+    if (!announcement.size || timeline->all.count == UINT32_MAX || !make_room(timeline))
         return NULL;
+    note_origin(timeline, &announcement);
     struct timeline_range *range = &timeline->all.items[timeline->all.count];
     *range = (struct timeline_range){
         .start = announcement.start,
@@ -254,7 +257,7 @@ bool history_update(struct history *history, const struct timeline *timeline, ui
     bool changed = update_own(history, timeline, address);
     if (timeline->parent && !history->inherited)
         history->inherited = memory_zeroed(1, sizeof *history->inherited);
-    if (timeline->parent && history->inherited)
+    if (timeline->parent)
         changed |= history_update(history->inherited, timeline->parent, address);
     return changed;
 }
@@ -306,7 +309,7 @@ struct code_lookup history_at(const struct history *history, const struct timeli
     if (!next.is_moved)
         lookup.code = next;
     lookup.is_late = true;
-    lookup.is_ambiguous = last > count && code_of(history, timeline, last - 1).source;
+    lookup.is_tied = last > count && code_of(history, timeline, last - 1).source;
     return lookup;
 }
 

@@ -1,4 +1,4 @@
-// Which JIT code was at which address of one process, at any time.
+// A timeline says which JIT code was at which address of one process, at any time.
 //
 // Announcements arrive in any order and are never edited: later ones hide earlier ones. For an
 // address and a time, the answer is the first of these that exists:
@@ -50,7 +50,7 @@ struct timeline {
     uint32_t *chains; // the newest range in each, plus 1
     size_t chain_count;
     unsigned used_levels;
-    size_t single_count[2]; // without a twin, by is_from_map
+    size_t single_count[2]; // in one file only, by is_from_map
 
     const struct timeline *parent; // must outlive this one
     uint64_t fork_time;
@@ -72,7 +72,7 @@ struct code_lookup {
     struct announcement code; // has no source if there is none
     uint64_t until;           // the answer holds at least up to here
     bool is_late;             // by rule 3
-    bool is_ambiguous;        // and others came at the same time
+    bool is_tied;             // and others came at the same time
 };
 
 void timeline_deinit(struct timeline *timeline);

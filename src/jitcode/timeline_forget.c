@@ -1,9 +1,9 @@
-// Paints the address space with announcements, the newest first. One that paints nothing is hidden.
+// Announcements cover the address space, the newest first. One that covers nothing new is hidden.
 #include "jitcode/timeline.h"
 
 struct edge {
     uint64_t address;
-    size_t next_bare; // leads to the first stretch from this edge on that has no paint
+    size_t next_uncovered; // leads to the first stretch from this edge on that is not covered
 };
 
 typedef VEC(struct edge) edges;
@@ -24,27 +24,27 @@ static uint64_t end_of(const struct announcement *code)
     return code->start + MIN(code->size, UINT64_MAX - code->start);
 }
 
-static size_t find_bare(edges *all, size_t index)
+static size_t find_uncovered(edges *all, size_t index)
 {
     struct edge *items = all->items;
-    while (items[index].next_bare != index)
-        index = items[index].next_bare = items[items[index].next_bare].next_bare;
+    while (items[index].next_uncovered != index)
+        index = items[index].next_uncovered = items[items[index].next_uncovered].next_uncovered;
     return index;
 }
 
-static bool paint(edges *all, const struct announcement *code)
+static bool cover(edges *all, const struct announcement *code)
 {
     size_t end = vec_count_up_to(all, address, end_of(code)) - 1;
     size_t index = vec_count_up_to(all, address, code->start) - 1;
     bool shows = false;
-    for (; (index = find_bare(all, index)) < end; index++) {
+    for (; (index = find_uncovered(all, index)) < end; index++) {
         shows |= all->items[index].address < all->items[index + 1].address;
-        all->items[index].next_bare = index + 1;
+        all->items[index].next_uncovered = index + 1;
     }
     return shows;
 }
 
-static bool mark_hidden(const struct timeline *timeline, uint64_t time, bool *is_hidden)
+static void mark_hidden(const struct timeline *timeline, uint64_t time, bool *is_hidden)
 {
     edges all = {0};
     VEC(struct history_entry) order = {0};
@@ -60,23 +60,20 @@ static bool mark_hidden(const struct timeline *timeline, uint64_t time, bool *is
     vec_sort(&all, by_address);
     vec_sort(&order, newest_first);
     for (size_t i = 0; i < all.count; i++)
-        all.items[i].next_bare = i;
-    bool is_whole = !memory_exhausted();
-    for (size_t i = 0; is_whole && i < order.count; i++) {
+        all.items[i].next_uncovered = i;
+    for (size_t i = 0; i < order.count; i++) {
         struct announcement code = timeline_get(timeline, order.items[i].index);
-        is_hidden[order.items[i].index] = !paint(&all, &code);
+        is_hidden[order.items[i].index] = !cover(&all, &code);
     }
     vec_deinit(&all);
     vec_deinit(&order);
-    return is_whole;
 }
 
 void timeline_forget(struct timeline *timeline, uint64_t time,
                      bool (*is_mapped)(const void *context, uint64_t address), const void *context)
 {
     AUTO_FREE bool *is_hidden = memory_zeroed(timeline->all.count, sizeof *is_hidden);
-    if (!is_hidden || !mark_hidden(timeline, time, is_hidden))
-        return;
+    mark_hidden(timeline, time, is_hidden);
     struct timeline kept = {.parent = timeline->parent, .fork_time = timeline->fork_time};
     for (size_t index = 0; index < timeline->all.count; index++) {
         struct announcement code = timeline_get(timeline, index);

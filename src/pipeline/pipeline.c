@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "capture/sampler.h"
 #include "pipeline/reclaim.h"
-#include "runtimes/hotspot/jvm.h"
+#include "pipeline/settling.h"
+#include "pipeline/vm_host.h"
 #include "stackwalk/native_details.h"
 #include "target/procfs.h"
 
@@ -22,6 +23,7 @@ void pipeline_init(struct pipeline *pipeline, struct profile *profile,
         .profile = profile,
         .stacks = {profile, options->chain_limit, .sample_count = 0},
         .ignore_samples_after = UINT64_MAX,
+        .shortages_before = memory_shortage_count(),
     };
     tasks_init(&pipeline->tasks, profile, &pipeline->stacks, options->details.debug_directory);
     pipeline->tasks.sources.embeds = options->details.embeds_source;
@@ -37,7 +39,7 @@ void pipeline_deinit(struct pipeline *pipeline)
 
 void pipeline_use_bpf_tables(struct pipeline *pipeline, struct bpf_tables *tables)
 {
-    pipeline->stacks.rows.store.tables = tables;
+    pipeline->stacks.bpf.tables = tables;
 }
 
 static enum poll_depth routine_depth(const struct process *process)
@@ -72,28 +74,33 @@ static void catch_up(struct pipeline *pipeline, struct process *process, const s
     }
 }
 
+static uint32_t event_number(const struct pipeline *pipeline, const struct event_sample *sample)
+{
+    if (sample->bpf_outcome)
+        return sample->bpf_event;
+    const struct map *event_by_id = pipeline->options.event_by_id;
+    return event_by_id ? (uint32_t)map_get(event_by_id, sample->id) : 1;
+}
+
 static struct profile_sample row_of(const struct pipeline *pipeline, const struct event *event)
 {
-    const struct map *event_by_id = pipeline->options.event_by_id;
     return (struct profile_sample){
         .time = event->time,
         .weight = event->sample.period ? event->sample.period : pipeline->options.fixed_period,
-        .event = event_by_id && !event->sample.bpf_outcome
-                     ? (uint32_t)map_get(event_by_id, event->sample.id)
-                     : 1,
+        .event = event_number(pipeline, &event->sample),
     };
 }
 
-static struct waiter waiter_of(struct pipeline *pipeline, const struct thread *thread)
+static struct waiting_thread waiter_of(struct pipeline *pipeline, const struct thread *thread)
 {
-    return (struct waiter){&pipeline->stacks, thread->process, thread->row,
-                           pipeline->profile->threads.items[thread->row].tid,
-                           pipeline->options.wait_period};
+    return (struct waiting_thread){&pipeline->stacks, thread->process, thread->row,
+                                   pipeline->profile->threads.items[thread->row].tid,
+                                   pipeline->options.wait_period};
 }
 
 static void count_wait(struct pipeline *pipeline, struct thread *thread, uint64_t time)
 {
-    struct waiter waiter = waiter_of(pipeline, thread);
+    struct waiting_thread waiter = waiter_of(pipeline, thread);
     wait_count(&thread->wait, &waiter, MIN(time, pipeline->ignore_samples_after));
 }
 
@@ -110,12 +117,9 @@ static void handle_switch(struct pipeline *pipeline, const struct event *event)
     }
 }
 
-// The BPF walker's samples do not say which event they are of, but no clock has so short a period.
 static bool is_of_switch(const struct pipeline *pipeline, const struct event *event)
 {
-    return pipeline->options.wait_period &&
-           (event->sample.bpf_outcome ? event->sample.period == 1
-                                      : row_of(pipeline, event).event == SWITCH_EVENT);
+    return pipeline->options.wait_period && event_number(pipeline, &event->sample) == SWITCH_EVENT;
 }
 
 static void handle_sample(struct pipeline *pipeline, struct thread *thread,
@@ -141,16 +145,12 @@ static void handle_hint(struct pipeline *pipeline, struct process *process,
                         const struct event *event)
 {
     catch_up(pipeline, process, event);
-    struct site_finder finder;
-    site_finder_init(&finder, pipeline->profile, process, event->time);
-    bpf_rows_take_hint(&pipeline->stacks.rows, &finder, &event->sample);
+    stacks_take_hint(&pipeline->stacks, process, event);
 }
 
 static void handle_thread_event(struct pipeline *pipeline, const struct event *event)
 {
     struct thread *thread = tasks_thread(&pipeline->tasks, event->pid, event->tid);
-    if (!thread)
-        return;
     if (event->type == EVENT_SAMPLE)
         handle_sample(pipeline, thread, event);
     else if (event->type == EVENT_WALK_HINT)
@@ -221,19 +221,19 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
 {
     struct tasks *tasks = &pipeline->tasks;
     tasks->horizon = horizon;
+    tasks->may_ask_vms =
+        pipeline->options.may_ask_vms && pipeline->ignore_samples_after == UINT64_MAX;
     reclaim_descriptors(tasks);
-    bool is_growing = pipeline->is_loading_agent = pipeline->sees_generated_code = false;
+    bool is_growing = pipeline->is_asking_vm = pipeline->sees_generated_code = false;
     map_each (slot, &tasks->running) {
         struct process *process = slot->pointer;
         set_up_watch(&tasks->set_up, process);
         pipeline->sees_generated_code |= process->has_jit_memory || process->feed.sources.count;
-        if (process->jvm && pipeline->options.loads_agents &&
-            pipeline->ignore_samples_after == UINT64_MAX)
-            pipeline->is_loading_agent |= jvm_agent_load(process->jvm, tasks);
+        pipeline->is_asking_vm |= vm_host_poll(tasks, process);
         uint64_t previous_size = process->map_size_at_tick;
         if (process->feed.polled_at < horizon || !process->feed.has_files)
             tasks_poll(tasks, process, routine_depth(process));
-        bpf_rows_catch_up(&pipeline->stacks.rows, process);
+        stacks_update_bpf(&pipeline->stacks, process);
         if (horizon > process->feed.buffers_copied_at + BUFFER_COPY_INTERVAL)
             jit_feed_copy_buffers(&process->feed);
         process->map_size_at_tick = process->feed.map ? process->feed.map->file.size : 0;
@@ -243,7 +243,7 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
         if (!pipeline->options.wait_period)
             break;
         struct thread *thread = slot->pointer;
-        struct waiter waiter = waiter_of(pipeline, thread);
+        struct waiting_thread waiter = waiter_of(pipeline, thread);
         wait_probe(&thread->wait, &waiter, horizon);
     }
     stacks_retry(&pipeline->stacks, horizon - MIN(horizon, LONGEST_WAIT_FOR_RULES));
@@ -254,7 +254,7 @@ void pipeline_adopt_waits(struct pipeline *pipeline)
 {
     map_each (slot, &pipeline->tasks.threads) {
         struct thread *thread = slot->pointer;
-        struct waiter waiter = waiter_of(pipeline, thread);
+        struct waiting_thread waiter = waiter_of(pipeline, thread);
         if (waiter.period)
             wait_adopt(&thread->wait, &waiter);
     }
@@ -270,17 +270,26 @@ static void count_waits(struct pipeline *pipeline, bool is_last)
     }
 }
 
+static void report_shortages(struct pipeline *pipeline)
+{
+    if (memory_shortage_count() != pipeline->shortages_before)
+        profile_warn(pipeline->profile, "memory",
+                     "Some names, lines or code may be missing, because they did not fit in the "
+                     "memory that jitscope had. Raise `ulimit -v`, or the limit of its cgroup.");
+}
+
 static void prepare_for_writing(struct pipeline *pipeline)
 {
     reclaim_descriptors(&pipeline->tasks);
     // Samples that wait for an ended process must not outlive it.
     stacks_retry(&pipeline->stacks, 0);
-    tasks_settle(&pipeline->tasks);
+    settling_run(&pipeline->tasks);
     untracked_tasks_settle(&pipeline->untracked, pipeline->profile);
     kernel_frames_name(&pipeline->stacks.kernel, pipeline->profile);
     profile_set_fact(pipeline->profile, FACT_COPIED, pipeline->stacks.copy_count, "");
     profile_set_fact(pipeline->profile, FACT_LOST, pipeline->lost_count - pipeline->lost_before,
                      "");
+    report_shortages(pipeline);
     if (pipeline->throttle_count)
         profile_warn(pipeline->profile, "throttled",
                      "The kernel paused sampling %s time%s because it came too fast, so some time "
@@ -293,7 +302,7 @@ void pipeline_settle(struct pipeline *pipeline)
 {
     // An exit may have been among the lost records, or have come after leaving the cgroup.
     if (!pipeline->tasks.self.import && (pipeline->lost_count || pipeline->options.is_cpu_wide))
-        tasks_end_vanished(&pipeline->tasks);
+        settling_end_vanished(&pipeline->tasks);
     count_waits(pipeline, false);
     prepare_for_writing(pipeline);
     reclaim_idle_roots(&pipeline->tasks);
@@ -304,7 +313,7 @@ void pipeline_end_period(struct pipeline *pipeline)
     stacks_retry(&pipeline->stacks, UINT64_MAX);
     pipeline_settle(pipeline);
     vec_each (process, &pipeline->tasks.processes)
-        tasks_report_problems(&pipeline->tasks, *process);
+        settling_report_problems(&pipeline->tasks, *process);
 }
 
 void pipeline_finish(struct pipeline *pipeline)
@@ -314,16 +323,31 @@ void pipeline_finish(struct pipeline *pipeline)
     vec_each (process, &pipeline->tasks.processes) {
         if ((*process)->has_ended)
             continue;
-        bool survives = !(*process)->target.import && procfs_is_running((*process)->target.pid);
-        pipeline->tasks.set_up.is_outlived |= survives;
-        tasks_end(&pipeline->tasks, *process, !survives);
+        bool lives_on = procfs_is_running(target_directory(&(*process)->target));
+        pipeline->tasks.set_up.is_outlived |= lives_on;
+        tasks_end(&pipeline->tasks, *process, lives_on ? ENDS_WITH_RECORDING : ENDS_BY_EXIT);
     }
     prepare_for_writing(pipeline);
 }
 
 void pipeline_add_native_details(struct pipeline *pipeline)
 {
-    binaries_close_overwritten(&pipeline->tasks.binaries);
     native_details_add(pipeline->profile, &pipeline->tasks.binaries, &pipeline->tasks.sources,
                        &pipeline->stacks.samples_by_stack, &pipeline->options.details);
+    report_shortages(pipeline);
+}
+
+void pipeline_abandon(struct pipeline *pipeline)
+{
+    struct tasks *tasks = &pipeline->tasks;
+    vec_each (item, &tasks->processes) {
+        struct process *process = *item;
+        process_stop_vms(process);
+        process->has_ended = true;
+        set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_TMP);
+        set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_WORKING_DIRECTORY);
+    }
+    // Nothing says what the command has started since.
+    tasks->set_up.is_outlived = tasks->process_count;
+    set_up_deinit(&tasks->set_up);
 }

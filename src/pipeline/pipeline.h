@@ -1,4 +1,5 @@
-// From events, in order of time, to a profile. It does not care where the events come from.
+// The pipeline turns events, in order of time, into a profile. It does not care where they come
+// from.
 #pragma once
 
 #include "pipeline/tasks.h"
@@ -6,7 +7,7 @@
 #include "stackwalk/details.h"
 
 struct pipeline_options {
-    bool loads_agents;
+    bool may_ask_vms; // as for an agent
     bool is_cpu_wide; // the events follow CPUs, and not threads
     size_t chain_limit;
     uint64_t fixed_period;         // the weight of a sample that states none
@@ -21,12 +22,13 @@ struct pipeline {
     struct stacks stacks;
     struct tasks tasks;
     struct untracked_tasks untracked;
-    bool is_loading_agent, sees_generated_code; // as of the last tick
-    uint64_t last_news_at;                      // of the last fork, exec or mapping
+    bool is_asking_vm, sees_generated_code; // as of the last tick
+    uint64_t last_news_at;                  // of the last fork, exec or mapping
     uint64_t ignore_samples_after;
     uint64_t lost_count, lost_at;
     uint64_t lost_before; // in earlier profiles of a series
     uint64_t throttle_count;
+    unsigned shortages_before;   // of memory, likewise
     uint64_t first_event_weight; // of its samples, also those that were ignored
 };
 
@@ -43,11 +45,14 @@ void pipeline_handle(struct pipeline *pipeline, const struct event *event);
 bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon);
 // Makes what the profile holds ready to be written.
 void pipeline_settle(struct pipeline *pipeline);
-// The same, for the last time.
 // Finds the threads that are off the CPU already.
 void pipeline_adopt_waits(struct pipeline *pipeline);
 // Settles a profile whose processes live on, in the next of a series.
 void pipeline_end_period(struct pipeline *pipeline);
+// Ends every process and flushes pending samples.
 void pipeline_finish(struct pipeline *pipeline);
 // After that. It may be slow, so what there is should be written first.
 void pipeline_add_native_details(struct pipeline *pipeline);
+// For a pipeline that memory ran out in, in place of pipeline_deinit(). It undoes the set-up and
+// what was asked of VMs, and frees nothing.
+void pipeline_abandon(struct pipeline *pipeline);

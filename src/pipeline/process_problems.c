@@ -19,8 +19,7 @@ void process_problems_check_map(const struct process *process, const struct map 
     }
 }
 
-void process_problems_report(const struct process *process, bool is_bystander,
-                             struct profile *profile)
+void process_problems_report(const struct process *process, struct profile *profile)
 {
     pid_t pid = process->target.pid;
     if (process->is_hidden && process->has_unannounced_code)
@@ -33,10 +32,4 @@ void process_problems_report(const struct process *process, bool is_bystander,
                      "The perf map of process %d could not be looked for, because it exited before "
                      "its namespaces could be read. Have it write a jitdump, or run for longer.",
                      pid);
-    if (is_bystander && process->jvm && !jit_feed_has(&process->feed, &jitdump_source_kind))
-        profile_warn(
-            profile, "jvm without agent",
-            "Compiled Java methods have no lines or inlined calls, because --cgroup and -a "
-            "load no agent into a JVM. Record it with `-p %d` for those.",
-            pid);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/descriptors.h"
+#include "pipeline/settling.h"
 
 #include <inttypes.h>
 
@@ -14,15 +15,16 @@
 // No open fails while this many are free.
 enum { FEWEST_SPARE = 8 };
 
-// Gives each binary that has lost its root that of another process which maps it.
-static void mark_mapped_binaries(struct tasks *tasks)
+void reclaim_mark_used_binaries(struct tasks *tasks)
 {
     vec_each (binary, &tasks->binaries.all)
-        (*binary)->is_mapped = false;
+        (*binary)->is_in_use = false;
     vec_each (process, &tasks->processes) {
+        vec_each (vm, &(*process)->vms)
+            vm->binary->is_in_use = true;
         vec_each (mapping, &(*process)->mappings.sorted) {
             if (mapping->binary) {
-                mapping->binary->is_mapped = true;
+                mapping->binary->is_in_use = true;
                 binary_offer_root(mapping->binary, &(*process)->target);
             }
         }
@@ -37,7 +39,7 @@ static void keep_used_roots(struct tasks *tasks, bool keeps_sources)
         map_set(&used, (uint64_t)((struct process *)slot->pointer)->target.root_fd, 1);
     vec_each (binary, &tasks->binaries.all) {
         if (keeps_sources && binary_is_sampled(*binary))
-            map_set(&used, (uint64_t)(*binary)->first_user.root_fd, 1);
+            map_set(&used, (uint64_t)(*binary)->root_fd, 1);
     }
     uint64_t now = clock_now();
     vec_each (root, &tasks->roots.all)
@@ -49,8 +51,8 @@ static void close_roots(struct tasks *tasks, uint64_t idle_since, bool keeps_sou
     keep_used_roots(tasks, keeps_sources);
     CLEANUP(map_deinit) struct map idle = {0};
     vec_each (root, &tasks->roots.all) {
-        if (root->used_at < idle_since && !map_set(&idle, (uint64_t)root->fd, 1))
-            return;
+        if (root->used_at < idle_since)
+            map_set(&idle, (uint64_t)root->fd, 1);
     }
     if (!idle.count)
         return;
@@ -59,15 +61,15 @@ static void close_roots(struct tasks *tasks, uint64_t idle_since, bool keeps_sou
             (*process)->target.root_fd = -1;
     }
     vec_each (binary, &tasks->binaries.all) {
-        if (map_get(&idle, (uint64_t)(*binary)->first_user.root_fd))
+        if (map_get(&idle, (uint64_t)(*binary)->root_fd))
             binary_lose_root(*binary);
     }
     target_roots_close_idle(&tasks->roots, idle_since);
     // An open file would keep the container's file system busy as well.
-    mark_mapped_binaries(tasks);
+    reclaim_mark_used_binaries(tasks);
     vec_each (binary, &tasks->binaries.all) {
-        if ((*binary)->first_user.root_fd < 0 && !binary_is_sampled(*binary))
-            binary_close_if_unmapped(*binary);
+        if ((*binary)->root_fd < 0 && !binary_is_sampled(*binary))
+            binary_close_if_unused(*binary);
     }
 }
 
@@ -77,12 +79,12 @@ void reclaim_idle_roots(struct tasks *tasks)
     close_roots(tasks, now - MIN(now, ROOT_GRACE), tasks->sources.embeds);
 }
 
-void reclaim_unsampled_binaries(struct tasks *tasks)
+static void close_unsampled_binaries(struct tasks *tasks)
 {
-    mark_mapped_binaries(tasks);
+    reclaim_mark_used_binaries(tasks);
     vec_each (binary, &tasks->binaries.all) {
         if (!binary_is_sampled(*binary))
-            binary_close_if_unmapped(*binary);
+            binary_close_if_unused(*binary);
     }
 }
 
@@ -94,11 +96,11 @@ static void close_all_idle_roots(struct tasks *tasks)
 // Their names are in the profile by now. The oldest go first.
 static void close_sampled_binaries(struct tasks *tasks)
 {
-    mark_mapped_binaries(tasks);
+    reclaim_mark_used_binaries(tasks);
     size_t closed = 0;
     vec_each (binary, &tasks->binaries.all) {
         if (closed < MOST_SPARE_DESCRIPTORS)
-            closed += binary_close_if_unmapped(*binary);
+            closed += binary_close_if_unused(*binary);
     }
     size_t root_count = tasks->roots.all.count;
     close_roots(tasks, clock_now(), false);
@@ -112,12 +114,18 @@ static void close_sampled_binaries(struct tasks *tasks)
 static void settle_ended_processes(struct tasks *tasks)
 {
     stacks_retry(tasks->stacks, 0);
-    tasks_settle(tasks);
+    settling_run(tasks);
+}
+
+static void close_handles(struct tasks *tasks)
+{
+    vec_each (process, &tasks->processes)
+        process_handle_close(&(*process)->handle);
 }
 
 static void stop_waiting_for_names(struct tasks *tasks)
 {
-    if (tasks_give_up_waiting(tasks))
+    if (settling_give_up_waiting(tasks))
         profile_warn(tasks->profile, "late names",
                      "Some forked processes may lack names that their parent had yet to write, "
                      "because jitscope could keep only %" PRIu64 " files open. " DESCRIPTOR_FIX,
@@ -128,8 +136,8 @@ void reclaim_descriptors(struct tasks *tasks)
 {
     // From the harmless to the costly.
     static void (*const remedies[])(struct tasks * tasks) = {
-        settle_ended_processes, reclaim_unsampled_binaries, close_all_idle_roots,
-        stop_waiting_for_names, close_sampled_binaries,
+        settle_ended_processes, close_handles,          close_unsampled_binaries,
+        close_all_idle_roots,   stop_waiting_for_names, close_sampled_binaries,
     };
     unsigned wanted = (unsigned)MIN(descriptors_limit() / 4, MOST_SPARE_DESCRIPTORS);
     if (descriptors_are_spare(MAX(wanted, FEWEST_SPARE)))

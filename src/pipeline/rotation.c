@@ -3,30 +3,11 @@
 #include "base/clock.h"
 #include "formats/proc_maps.h"
 #include "pipeline/reclaim.h"
-#include "runtimes/hotspot/jvm.h"
-#include "target/procfs.h"
 
 #include <malloc.h>
 
 // A thread's wait may be unwound as of its start, and a dump may lag behind its map.
 #define REMEMBERED_TIME SECOND
-
-static void forget_sites(struct process *process)
-{
-    site_table_deinit(&process->sites);
-    map_each (page, &process->kept_pages)
-        free(page->pointer);
-    map_deinit(&process->kept_pages);
-    vec_each (source, &process->feed.sources)
-        jit_source_forget_functions(*source);
-    vec_each (source, &process->feed.borrowed)
-        jit_source_forget_functions(*source);
-    if (process->jvm)
-        jvm_methods_deinit(process->jvm);
-    if (process->jvm && process->jvm->blobs)
-        jit_source_forget_functions(process->jvm->blobs);
-    process->has_unnamed_code = process->has_unannounced_code = false;
-}
 
 static bool is_mapped(const void *context, uint64_t address)
 {
@@ -34,10 +15,10 @@ static bool is_mapped(const void *context, uint64_t address)
 }
 
 // No event tells of an unmapping. Code may be writable for the moment, so any memory will do.
-static bool read_memory_ranges(pid_t pid, struct mappings *ranges)
+static bool read_memory_ranges(struct process *process, struct mappings *ranges)
 {
     AUTO_BUFFER maps = {0};
-    procfs_read(pid, "maps", &maps);
+    process_handle_read_maps(&process->handle, &maps);
     for (struct cursor lines = cursor_over(buffer_span(&maps)); cursor_left(&lines);) {
         struct event_mapping mapping;
         proc_maps_parse_executable(cursor_until(&lines, '\n'), &mapping);
@@ -78,16 +59,19 @@ static void forget_old_code(struct pipeline *pipeline, struct process *process)
     // keeps the work in proportion to its growth.
     if (process->has_ended || feed->children.count || feed->code != &feed->timeline ||
         feed->timeline.all.count <= 2 * feed->remembered_count ||
-        !read_memory_ranges(process->target.pid, &now))
+        !read_memory_ranges(process, &now))
         return;
-    bpf_rows_catch_up(&pipeline->stacks.rows, process);
+    stacks_update_bpf(&pipeline->stacks, process);
     forget_unmapped(&process->mappings, &now);
     timeline_forget(&feed->timeline, pipeline->tasks.horizon - REMEMBERED_TIME, is_mapped, &now);
-    process->announcements_told = feed->remembered_count = feed->timeline.all.count;
+    feed->remembered_count = feed->timeline.all.count;
+    struct process_sites *sites = stacks_sites_of(&pipeline->stacks, process);
+    if (sites)
+        sites->announcements_sent = feed->timeline.all.count;
     vec_each (source, &feed->sources) {
         // Another process may have been given some of a linker's functions.
-        bool is_lent = (*source)->kind == &jitdump_source_kind && (*source)->user_count > 1;
-        if ((*source)->kind->keep_only && !is_lent)
+        bool is_shared = (*source)->kind == &jitdump_source_kind && (*source)->user_count > 1;
+        if ((*source)->kind->keep_only && !is_shared)
             keep_announced_items(*source, &feed->timeline);
     }
 }
@@ -100,9 +84,9 @@ void rotation_forget_code(struct pipeline *pipeline)
         thread->wait.stack = 0;
     }
     last_stack_deinit(&pipeline->untracked.stacks.last);
-    forget_sites(&pipeline->untracked.process);
+    stacks_forget_sites(&pipeline->stacks);
     vec_each (process, &pipeline->tasks.processes)
-        forget_sites(*process);
+        process_forget_functions(*process);
     vec_each (process, &pipeline->tasks.processes)
         forget_old_code(pipeline, *process);
 }
@@ -125,31 +109,26 @@ static void carry_tasks_over(struct tasks *tasks, const struct profile *old)
             waiting->row.thread = thread->row;
     }
     map_deinit(&tasks->sources.seen);
-    binaries_start_over(&tasks->binaries, old);
-    reclaim_unsampled_binaries(tasks);
+    reclaim_mark_used_binaries(tasks);
+    binaries_start_over(&tasks->binaries, old, &tasks->stacks->bpf);
 }
 
-bool rotation_start_over(struct pipeline *pipeline)
+void rotation_start_over(struct pipeline *pipeline)
 {
     struct profile next;
-    if (!profile_init(&next)) {
-        profile_deinit(&next);
-        return false;
-    }
+    profile_init(&next);
     struct profile old = *pipeline->profile;
     *pipeline->profile = next;
     carry_tasks_over(&pipeline->tasks, &old);
     profile_deinit(&old);
 
     struct stacks *stacks = &pipeline->stacks;
-    vec_deinit(&stacks->samples_by_stack);
-    kernel_frames_start_over(&stacks->kernel);
-    stacks->gap_frame = 0;
-    stacks->copy_count = pipeline->throttle_count = 0;
+    stacks_start_over(stacks);
+    pipeline->throttle_count = 0;
+    pipeline->shortages_before = memory_shortage_count();
     pipeline->lost_before = pipeline->lost_count;
     untracked_tasks_deinit(&pipeline->untracked, stacks);
     pipeline->untracked.nameless_row = 0;
     pipeline->untracked.foreign_count = 0;
     malloc_trim(0);
-    return true;
 }

@@ -1,7 +1,6 @@
 #include "pipeline/set_up.h"
 
 #include "formats/recorder_mark.h"
-#include "stackwalk/sites.h"
 #include "target/procfs.h"
 
 #include <unistd.h>
@@ -30,8 +29,7 @@ static void switch_library_on(struct command *command)
     struct stat namespace = {.st_ino = 1};
     stat("/proc/self/ns/pid", &namespace);
     AUTO_FREE char *mark = memory_format("%d@%ju", getpid(), (uintmax_t) namespace.st_ino);
-    if (mark)
-        command_set_variable(command, RECORDER_VARIABLE, mark);
+    command_set_variable(command, RECORDER_VARIABLE, mark);
 }
 
 static const char *set_up_runtime(struct set_up *set_up, const struct runtime *runtime,
@@ -48,11 +46,16 @@ static const char *set_up_runtime(struct set_up *set_up, const struct runtime *r
     return NULL;
 }
 
+static size_t index_of(const struct runtime *runtime)
+{
+    return runtime_set_first(runtime_set_of(runtime));
+}
+
 void set_up_apply(struct set_up *set_up, struct command *command)
 {
     switch_library_on(command);
-    for (size_t i = 0; i < RUNTIME_COUNT; i++)
-        set_up->obstacles[i] = set_up_runtime(set_up, runtimes[i], command);
+    each_runtime (runtime, all_runtimes)
+        set_up->obstacles[index_of(runtime)] = set_up_runtime(set_up, runtime, command);
     set_up->is_applied = true;
     make_fallback(&set_up->fallback, command);
 }
@@ -63,24 +66,19 @@ void set_up_deinit(struct set_up *set_up)
     hook_directory_remove(&set_up->hooks, set_up->is_outlived);
 }
 
-static size_t index_of(const struct runtime *runtime)
-{
-    size_t index = 0;
-    while (runtimes[index] != runtime)
-        index++;
-    return index;
-}
-
+// Whether it has a runtime that is yet to say which files it leaves.
 static bool is_watched(const struct set_up *set_up, const struct process *process)
 {
-    return set_up->is_applied && process->runtime && process->runtime->expect_leftovers &&
-           !(process->leftovers.runtimes_asked >> index_of(process->runtime) & 1);
+    return set_up->is_applied && process->runtimes != process->asked_for_leftovers;
 }
 
 static void expect_leftovers(struct process *process, const struct command *command)
 {
-    process->runtime->expect_leftovers(command, process->target.inner_pid, &process->leftovers);
-    process->leftovers.runtimes_asked |= 1U << index_of(process->runtime);
+    each_runtime (runtime, process->runtimes & ~process->asked_for_leftovers) {
+        if (runtime->expect_leftovers)
+            runtime->expect_leftovers(command, process->target.inner_pid, &process->leftovers);
+    }
+    process->asked_for_leftovers = process->runtimes;
     leftovers_note_working_directory(&process->leftovers, &process->target);
 }
 
@@ -91,9 +89,9 @@ void set_up_watch(const struct set_up *set_up, struct process *process)
     // Both are empty until the exec is done, and again from the exit on.
     AUTO_BUFFER arguments = {0};
     AUTO_BUFFER environment = {0};
-    if (!procfs_read(process->target.pid, "environ", &environment) ||
-        !procfs_read(process->target.pid, "cmdline", &arguments) || !environment.count ||
-        !arguments.count)
+    if (!procfs_read(target_directory(&process->target), "environ", &environment) ||
+        !procfs_read(target_directory(&process->target), "cmdline", &arguments) ||
+        !environment.count || !arguments.count)
         return;
     struct command command;
     command_init_from_proc(&command, buffer_span(&arguments), buffer_span(&environment));
@@ -112,7 +110,7 @@ static void learn_leftovers(const struct set_up *set_up, struct process *process
 void set_up_tidy(const struct set_up *set_up, struct process *process, enum leftover_place place)
 {
     learn_leftovers(set_up, process);
-    if (process->has_ended || !(process->runtime && process->runtime->reopens_map))
+    if (process->has_ended || !runtimes_with(process->runtimes, REOPENS_MAP))
         leftovers_remove(&process->leftovers, &process->target, place);
     if (process->has_ended && place == LEFTOVER_IN_TMP)
         leftovers_remove(&process->leftovers, &process->target, LEFTOVER_DUMP);
@@ -132,24 +130,21 @@ void set_up_tidy_dump(const struct set_up *set_up, struct process *process, stru
 }
 
 // Many programs link an interpreter that they hardly use.
-static bool has_interpreted(const struct process *process)
+static bool has_interpreted(const struct process *process, const struct runtime *runtime)
 {
-    site_table_each (site, &process->sites) {
-        if (site->binary && site->binary->runtime == process->runtime)
-            return process->feed.sample_count >= FEWEST_SAMPLES_TO_ADVISE;
-    }
-    return false;
+    return process->sampled_runtimes & runtime_set_of(runtime) &&
+           process->sample_count >= FEWEST_SAMPLES_TO_ADVISE;
 }
 
-void set_up_report_problems(const struct set_up *set_up, const struct process *process,
-                            struct profile *profile)
+static void report_runtime(const struct set_up *set_up, const struct process *process,
+                           const struct runtime *runtime, struct profile *profile)
 {
-    const struct runtime *runtime = process->runtime;
     const struct jit_feed *feed = &process->feed;
-    if (!runtime || !runtime->switches || jit_feed_has(feed, &jitdump_source_kind))
+    if (!runtime->switches || jit_feed_has(feed, &jitdump_source_kind))
         return;
     if (jit_feed_has(feed, &perf_map_source_kind)) {
-        if (leftovers_has(&process->leftovers, LEFTOVER_IN_WORKING_DIRECTORY))
+        if (runtime->traits & WRITES_TO_WORKING_DIRECTORY &&
+            leftovers_has(&process->leftovers, LEFTOVER_IN_WORKING_DIRECTORY))
             profile_warn(profile, "read-only directory",
                          "%s process %d could not write to its working directory, and may have "
                          "logged to its standard output instead. Start it in a directory that it "
@@ -158,7 +153,7 @@ void set_up_report_problems(const struct set_up *set_up, const struct process *p
         return;
     }
     bool only_interprets =
-        runtime->without_jit && !process->has_unannounced_code && has_interpreted(process);
+        runtime->without_jit && !process->has_unannounced_code && has_interpreted(process, runtime);
     const char *obstacle = set_up->obstacles[index_of(runtime)];
     if (obstacle && (only_interprets || process->has_jit_memory))
         profile_warn(profile, runtime->name, "%s.", obstacle);
@@ -173,4 +168,11 @@ void set_up_report_problems(const struct set_up *set_up, const struct process *p
                      !set_up->is_applied && (runtime->set_up || runtime->hook.name)
                          ? ", or let `jitscope record -- COMMAND` start it and set it up"
                          : "");
+}
+
+void set_up_report_problems(const struct set_up *set_up, const struct process *process,
+                            struct profile *profile)
+{
+    each_runtime (runtime, process->runtimes)
+        report_runtime(set_up, process, runtime, profile);
 }

@@ -1,4 +1,5 @@
-// Sets runtimes up for a launched command, tidies up after them, and says when one is silent.
+// The set-up gives a launched command the switches that make runtimes announce their code. These
+// functions apply it, tidy up after it, and say when a runtime is silent all the same.
 #pragma once
 
 #include "process/process.h"
@@ -6,8 +7,8 @@
 
 struct set_up {
     bool is_applied;
-    const char *obstacles[RUNTIME_COUNT]; // why a runtime could not be set up
-    // Stands in for a process that exits before its own command can be read.
+    const char *obstacles[MOST_RUNTIMES]; // why a runtime could not be set up
+    // Serves for a process that exits before its own command can be read.
     struct command fallback;
     struct hook_directory hooks;
     bool is_outlived; // a process that it started outlives the recording

@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "formats/proc_maps.h"
 #include "pipeline/process_problems.h"
-#include "runtimes/hotspot/jvm.h"
-#include "stackwalk/naming.h"
 #include "target/procfs.h"
 
 #include <unistd.h>
@@ -18,7 +16,7 @@ static struct jit_feed *find_feed(struct feed_directory *directory, const struct
         struct process *process = tasks->processes.items[i];
         const struct target *target = &process->target;
         if ((uint32_t)target->inner_pid == inner_pid && target->root_fd == linker->root_fd &&
-            (linker->user == 0 || linker->user == target->user))
+            (linker->credentials.user == 0 || linker->credentials.user == target->credentials.user))
             return &process->feed;
     }
     return NULL;
@@ -32,22 +30,22 @@ void tasks_init(struct tasks *tasks, struct profile *profile, struct stacks *sta
         .stacks = stacks,
         .feeds = {find_feed},
         .binaries = {.profile = profile, .debug_directory = debug_directory},
-        .self = {.pid = getpid(), .inner_pid = getpid(), .user = geteuid(), .root_fd = -1},
+        .sources.own = &tasks->self.credentials,
+        .self = {.pid = getpid(),
+                 .inner_pid = getpid(),
+                 .credentials.user = geteuid(),
+                 .root_fd = -1,
+                 .handle = &tasks->own_handle},
     };
+    process_handle_init(&tasks->own_handle, getpid(), clock_now());
     target_refresh(&tasks->self, &tasks->roots);
+    process_handle_end(&tasks->own_handle);
 }
 
-static void destroy_process(struct process *process)
+void tasks_destroy_process(struct tasks *tasks, struct process *process)
 {
-    site_table_deinit(&process->sites);
-    jvm_destroy(process->jvm);
-    map_each (page, &process->kept_pages)
-        free(page->pointer);
-    map_deinit(&process->kept_pages);
-    jit_feed_deinit(&process->feed);
-    mappings_deinit(&process->mappings);
-    leftovers_deinit(&process->leftovers);
-    free(process);
+    stacks_forget_process(tasks->stacks, process);
+    process_destroy(process);
 }
 
 static void remove_thread(struct tasks *tasks, uint32_t tid, enum walk_end unfinished_samples)
@@ -64,21 +62,21 @@ static void remove_thread(struct tasks *tasks, uint32_t tid, enum walk_end unfin
 
 static void remove_threads(struct tasks *tasks, const struct process *process, enum walk_end end)
 {
-    thread_ids doomed = {0};
+    thread_ids ended = {0};
     map_each (slot, &tasks->threads) {
         if (!process || ((struct thread *)slot->pointer)->process == process)
-            vec_push(&doomed, (pid_t)slot->key);
+            vec_push(&ended, (pid_t)slot->key);
     }
-    vec_each (tid, &doomed)
+    vec_each (tid, &ended)
         remove_thread(tasks, (uint32_t)*tid, end);
-    vec_deinit(&doomed);
+    vec_deinit(&ended);
 }
 
 void tasks_deinit(struct tasks *tasks)
 {
     remove_threads(tasks, NULL, WALK_CHAIN_MISSING);
     while (tasks->processes.count)
-        destroy_process(tasks->processes.items[--tasks->processes.count]);
+        tasks_destroy_process(tasks, tasks->processes.items[--tasks->processes.count]);
     vec_deinit(&tasks->processes);
     map_deinit(&tasks->running);
     map_deinit(&tasks->threads);
@@ -88,34 +86,34 @@ void tasks_deinit(struct tasks *tasks)
     set_up_deinit(&tasks->set_up);
 }
 
-// `like` gives the user and the root, in case the process is already gone.
-static struct target find_target(struct tasks *tasks, pid_t pid, const struct target *like,
-                                 uint64_t start_time)
-{
-    bool is_in_namespace = like->inner_pid != like->pid;
-    pid_t inner_pid = like->pid == pid ? like->inner_pid : is_in_namespace ? 0 : pid;
-    struct target target = {pid, inner_pid, like->user, like->root_fd, start_time, like->import};
-    // With a pid from one namespace and a root from another, its map would be a stranger's.
-    if (!target_refresh(&target, &tasks->roots) && target.inner_pid != pid &&
-        target.root_fd == tasks->self.root_fd)
-        target.inner_pid = 0;
-    return target;
-}
-
+// `like` gives the user and the root, in case the process is already gone. It is known to have had
+// the pid at `seen_at`.
 static struct process *add_process(struct tasks *tasks, uint32_t pid, const struct target *like,
-                                   uint64_t start_time)
+                                   uint64_t seen_at)
 {
-    struct process *process = memory_zeroed(1, sizeof *process);
-    if (!process || !vec_push(&tasks->processes, process)) {
-        free(process);
-        return NULL;
-    }
-    process->target = find_target(tasks, (pid_t)pid, like, start_time);
+    struct process *process = process_create((pid_t)pid, like, seen_at, &tasks->feeds);
+    vec_push(&tasks->processes, process);
+    struct target *target = &process->target;
+    // With a pid from one namespace and a root from another, its map would be a stranger's.
+    if (!target_refresh(target, &tasks->roots) && target->inner_pid != target->pid &&
+        target->root_fd == tasks->self.root_fd)
+        target->inner_pid = 0;
     process->serial = ++tasks->process_count;
     process->sources = &tasks->sources;
-    jit_feed_init(&process->feed, &process->target, &tasks->feeds);
     process->row = profile_append(&tasks->profile->processes, (struct profile_process){.pid = pid});
     map_set_pointer(&tasks->running, pid, process);
+    return process;
+}
+
+// For a process whose credentials may be others than those of `like`.
+static struct process *add_new_program(struct tasks *tasks, uint32_t pid, const struct target *like,
+                                       uint64_t seen_at)
+{
+    struct target guess = *like;
+    guess.credentials.is_guess = !like->import;
+    struct process *process = add_process(tasks, pid, &guess, seen_at);
+    if (like == &tasks->self)
+        procfs_read_start_time(target_directory(&process->target), &process->target.start_time);
     return process;
 }
 
@@ -123,12 +121,9 @@ static struct thread *add_thread(struct tasks *tasks, struct process *process, u
                                  struct span name)
 {
     remove_thread(tasks, tid, WALK_CHAIN_MISSING);
-    struct thread *thread = process ? memory_zeroed(1, sizeof *thread) : NULL;
-    if (!thread || !map_set_pointer(&tasks->threads, tid, thread)) {
-        free(thread);
-        return NULL;
-    }
+    struct thread *thread = memory_zeroed(1, sizeof *thread);
     thread->process = process;
+    map_set_pointer(&tasks->threads, tid, thread);
     thread->row = profile_append(&tasks->profile->threads,
                                  (struct profile_thread){.process = process->row, .tid = tid});
     profile_name_thread(tasks->profile, thread->row, name);
@@ -144,14 +139,14 @@ static struct thread *adopt_thread(struct tasks *tasks, struct process *process,
             &name, "%s",
             profile_text(tasks->profile, tasks->profile->processes.items[process->row].name).data);
     else
-        procfs_read_thread_name(process->target.pid, tid, &name);
+        procfs_read_thread_name(target_directory(&process->target), tid, &name);
     return add_thread(tasks, process, (uint32_t)tid, buffer_span(&name));
 }
 
 void tasks_refresh(struct tasks *tasks, struct process *process)
 {
     thread_ids threads = {0};
-    procfs_list_threads(process->target.pid, &threads);
+    procfs_list_threads(target_directory(&process->target), &threads);
     if (threads.count && process->thread_count)
         remove_threads(tasks, process, WALK_CHAIN_MISSING);
     vec_each (tid, &threads)
@@ -160,22 +155,28 @@ void tasks_refresh(struct tasks *tasks, struct process *process)
     tasks_read_mappings(tasks, process);
 }
 
-static struct process *adopt_process(struct tasks *tasks, uint32_t pid)
+static struct process *adopt_process(struct tasks *tasks, uint32_t pid, uint64_t seen_at)
 {
-    if (tasks->self.import)
-        return add_process(tasks, pid, &tasks->self, 0);
-    struct process *process = add_process(tasks, pid, &tasks->self, procfs_start_time((pid_t)pid));
-    if (!process)
-        return NULL;
-    tasks_refresh(tasks, process);
-    process->is_hidden = !process->mappings.sorted.count;
+    struct process *process = add_new_program(tasks, pid, &tasks->self, seen_at);
+    if (!tasks->self.import) {
+        tasks_refresh(tasks, process);
+        process->is_hidden = !process->mappings.sorted.count;
+    }
     return process;
 }
 
-void tasks_adopt(struct tasks *tasks, uint32_t pid)
+static bool is_running(uint32_t pid, uint64_t seen_at)
 {
-    if (!map_get(&tasks->running, pid) && procfs_is_running((pid_t)pid))
-        adopt_process(tasks, pid);
+    CLEANUP(process_handle_close) struct process_handle handle;
+    process_handle_init(&handle, (pid_t)pid, seen_at);
+    return procfs_is_running(process_handle_directory(&handle));
+}
+
+struct process *tasks_adopt(struct tasks *tasks, uint32_t pid)
+{
+    struct process *process = map_get_pointer(&tasks->running, pid);
+    uint64_t now = clock_now();
+    return process || !is_running(pid, now) ? process : adopt_process(tasks, pid, now);
 }
 
 struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
@@ -184,16 +185,15 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
     if (thread && thread->process->target.pid == (pid_t)pid)
         return thread;
     struct process *process = map_get_pointer(&tasks->running, pid);
-    if (!process && (process = adopt_process(tasks, pid)))
-        return tasks_thread(tasks, pid, tid);
-    return process ? adopt_thread(tasks, process, (pid_t)tid) : NULL;
+    if (process)
+        return adopt_thread(tasks, process, (pid_t)tid);
+    adopt_process(tasks, pid, tasks->horizon);
+    return tasks_thread(tasks, pid, tid);
 }
 
 void tasks_handle_fork(struct tasks *tasks, const struct event *event)
 {
     struct thread *creator = tasks_thread(tasks, event->parent.pid, event->parent.tid);
-    if (!creator)
-        return;
     struct span name =
         profile_text(tasks->profile, tasks->profile->threads.items[creator->row].name);
     struct process *parent = creator->process;
@@ -206,21 +206,13 @@ void tasks_handle_fork(struct tasks *tasks, const struct event *event)
 
     struct process *same_pid = map_get_pointer(&tasks->running, event->pid);
     if (same_pid)
-        tasks_end(tasks, same_pid, true);
+        tasks_end(tasks, same_pid, ENDS_BY_EXIT);
     // A parent that has just made namespaces for its child has often entered one itself.
-    if (!tasks->self.import && !procfs_is_running((pid_t)event->pid))
+    if (!tasks->self.import && !is_running(event->pid, event->time))
         target_refresh(&parent->target, &tasks->roots);
     struct process *child = add_process(tasks, event->pid, &parent->target, event->time);
-    if (!child)
-        return;
-    child->parent = parent;
-    child->has_run = true;
-    child->is_hidden = parent->is_hidden;
-    child->runtime = child->feed.runtime = parent->runtime;
-    child->feed.stream_list = parent->feed.stream_list;
-    child->has_jit_memory = parent->has_jit_memory;
-    mappings_copy(&child->mappings, &parent->mappings);
-    jit_feed_fork(&child->feed, &parent->feed, event->time);
+    child->target.start_time = event->time;
+    process_inherit(child, parent, event->time);
     add_thread(tasks, child, event->tid, name);
 }
 
@@ -228,16 +220,15 @@ void tasks_handle_exec(struct tasks *tasks, const struct event *event)
 {
     struct process *before = map_get_pointer(&tasks->running, event->pid);
     if (before)
-        tasks_end(tasks, before, false);
-    // The pid, and so the right to its perf map, dates from the fork.
-    uint64_t start_time = before               ? before->target.start_time
-                          : tasks->self.import ? 0
-                                               : procfs_start_time((pid_t)event->pid);
-    struct process *after = add_process(tasks, event->pid, before ? &before->target : &tasks->self,
-                                        start_time ? start_time : event->time);
-    if (after && before)
+        tasks_end(tasks, before, ENDS_BY_EXEC);
+    // The pid, and so the right to its perf map, dates from the fork, if that time is known.
+    struct process *after =
+        add_new_program(tasks, event->pid, before ? &before->target : &tasks->self, event->time);
+    if (!after->target.start_time)
+        after->target.start_time = event->time;
+    if (before)
         jit_feed_exec(&after->feed, &before->feed, event->time);
-    else if (after)
+    else
         after->feed.map_sought_at = event->time;
     add_thread(tasks, after, event->tid, event->name);
 }
@@ -247,22 +238,7 @@ void tasks_handle_exit(struct tasks *tasks, const struct event *event)
     remove_thread(tasks, event->tid, WALK_KERNEL_ONLY);
     struct process *process = map_get_pointer(&tasks->running, event->pid);
     if (process && !process->thread_count)
-        tasks_end(tasks, process, true);
-}
-
-static void follow_descriptor(struct tasks *tasks, struct process *process,
-                              const struct mapping *mapping)
-{
-    struct binary *binary = mapping->binary;
-    if (!binary || process->target.import)
-        return;
-    // One that is not exported is worth looking for only in a process that generates code.
-    uint64_t address =
-        process->has_jit_memory ? binary_gdb_descriptor(binary) : binary->gdb_descriptor;
-    if (address)
-        jit_feed_add_descriptor(
-            &process->feed, address + mapping_bias(mapping),
-            profile_text(tasks->profile, tasks->profile->modules.items[binary->row].path));
+        tasks_end(tasks, process, ENDS_BY_EXIT);
 }
 
 // A dump is named jit-PID.dump, after the pid that its writer sees.
@@ -273,54 +249,29 @@ static pid_t pid_in_dump_name(struct span path)
     return cursor_accept(&name, ".dump") && pid <= INT32_MAX ? (pid_t)pid : 0;
 }
 
-static void meet_runtime(struct tasks *tasks, struct process *process,
-                         const struct mapping *mapping)
+static void add_dump(struct tasks *tasks, struct process *process, int fd, struct span path)
 {
-    const struct runtime *host = process->runtime;
-    process->runtime = mapping->binary->runtime;
-    if (process->runtime == &hotspot_runtime && !process->jvm && !process->target.import)
-        process->jvm = jvm_create(process, mapping->binary, mapping_bias(mapping));
-    set_up_watch(&tasks->set_up, process);
-    // Julia may load Python, and names that only their own runtime can read must stay readable.
-    if (host && host->has_plain_names && !process->runtime->has_plain_names && !process->jvm)
-        process->runtime = host;
-    process->feed.runtime = process->runtime;
+    if (!process->target.inner_pid)
+        process->target.inner_pid = pid_in_dump_name(path);
+    jit_feed_add_dump(&process->feed, fd, path);
+    tasks->all_polled_at = 0;
+    if (!process->target.import)
+        set_up_tidy_dump(&tasks->set_up, process, path);
 }
 
 static void add_mapping(struct tasks *tasks, struct process *process,
                         const struct event_mapping *mapping, uint64_t time)
 {
-    const struct import_context *past = process->target.import;
+    const struct import_context *import = process->target.import;
     struct mapped_file file = binaries_identify(&tasks->binaries, &process->target, process->serial,
-                                                mapping, past ? past->recorded_until : time);
-    if (file.binary)
-        binary_offer_root(file.binary, &process->target);
+                                                mapping, import ? import->recorded_until : time);
     // A server may have changed its user or its root since its exec.
     if (!file.binary && (!process->has_jit_memory || file.dump_fd >= 0))
         target_refresh(&process->target, &tasks->roots);
-    if (file.dump_fd >= 0) {
-        if (!process->target.inner_pid)
-            process->target.inner_pid = pid_in_dump_name(mapping->path);
-        jit_feed_add_dump(&process->feed, file.dump_fd, mapping->path);
-        tasks->all_polled_at = 0;
-        if (!past)
-            set_up_tidy_dump(&tasks->set_up, process, mapping->path);
-    }
-    struct mapping added = {mapping->start, mapping->start + mapping->size, mapping->file_offset,
-                            file.binary};
-    if (file.binary && file.binary->stream_list)
-        process->feed.stream_list = file.binary->stream_list + mapping_bias(&added);
-    if (file.binary && file.binary->runtime)
-        meet_runtime(tasks, process, &added);
-    process->has_jit_memory |=
-        file.binary ? mapping->is_writable : !span_is(mapping->path, "[vsyscall]");
-    mappings_add(&process->mappings, added);
-    follow_descriptor(tasks, process, &added);
-    if (process->has_jit_memory && !process->knows_descriptors) {
-        process->knows_descriptors = true;
-        vec_each (earlier, &process->mappings.sorted)
-            follow_descriptor(tasks, process, earlier);
-    }
+    if (file.dump_fd >= 0)
+        add_dump(tasks, process, file.dump_fd, mapping->path);
+    process_add_mapping(process, mapping, file.binary);
+    set_up_watch(&tasks->set_up, process);
 }
 
 void tasks_handle_mapping(struct tasks *tasks, struct process *process,
@@ -334,7 +285,7 @@ void tasks_read_mappings(struct tasks *tasks, struct process *process)
     process->mappings_read_at = clock_now();
     AUTO_BUFFER maps = {0};
     if (!process->target.import)
-        procfs_read(process->target.pid, "maps", &maps);
+        process_handle_read_maps(&process->handle, &maps);
     for (struct cursor lines = cursor_over(buffer_span(&maps)); cursor_left(&lines);) {
         struct event_mapping mapping;
         if (proc_maps_parse_executable(cursor_until(&lines, '\n'), &mapping) &&
@@ -355,112 +306,23 @@ void tasks_poll(struct tasks *tasks, struct process *process, enum poll_depth de
     }
 }
 
-static bool may_have_announced(const struct process *process)
+void tasks_end(struct tasks *tasks, struct process *process, enum process_end end)
 {
-    return process->has_jit_memory || process->has_unnamed_code || process->runtime;
-}
-
-void tasks_end(struct tasks *tasks, struct process *process, bool has_exited)
-{
-    enum walk_end unfinished = has_exited ? WALK_KERNEL_ONLY : WALK_CHAIN_MISSING;
+    enum walk_end unfinished = end == ENDS_BY_EXIT ? WALK_KERNEL_ONLY : WALK_CHAIN_MISSING;
     remove_thread(tasks, (uint32_t)process->target.pid, unfinished);
     if (process->thread_count)
         remove_threads(tasks, process, unfinished);
-    if (process->jvm)
-        jvm_agent_give_up(process->jvm);
-    bpf_rows_forget(&tasks->stacks->rows, process);
+    process_stop_vms(process);
+    if (end != ENDS_WITH_RECORDING)
+        process_handle_end(&process->handle);
+    stacks_end_process(tasks->stacks, process);
     process->has_ended = process->feed.has_ended = true;
     map_remove(&tasks->running, (uint64_t)process->target.pid);
     if (may_have_announced(process)) {
         tasks_poll(tasks, process, POLL_KNOWN_FILES);
         jit_feed_use_buffers(&process->feed);
-        tasks_poll(tasks, process, has_exited ? POLL_AFTER_EXIT : POLL_FOR_NEW_MAP);
+        tasks_poll(tasks, process, end == ENDS_BY_EXIT ? POLL_AFTER_EXIT : POLL_FOR_NEW_MAP);
     }
     set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_TMP);
     set_up_tidy(&tasks->set_up, process, LEFTOVER_IN_WORKING_DIRECTORY);
-}
-
-// The events from before it was found gone must be handled first.
-void tasks_end_vanished(struct tasks *tasks)
-{
-    vec_each (item, &tasks->processes) {
-        struct process *process = *item;
-        if (process->has_ended)
-            continue;
-        if (process->found_gone_at && process->found_gone_at < tasks->horizon)
-            tasks_end(tasks, process, true);
-        else if (!process->found_gone_at && !procfs_exists(process->target.pid))
-            process->found_gone_at = clock_now();
-    }
-}
-
-// Its last names may be in a buffer of an ancestor that is still running.
-static bool may_get_more_names(const struct process *process)
-{
-    if (!process->has_ended || process->feed.children.count)
-        return true;
-    for (const struct process *ancestor = process->parent; ancestor; ancestor = ancestor->parent) {
-        if (site_table_count(&process->sites) && !ancestor->has_ended &&
-            ancestor->feed.sources.count)
-            return true;
-    }
-    return false;
-}
-
-void tasks_report_problems(struct tasks *tasks, const struct process *process)
-{
-    if (tasks->is_cpu_wide && !site_table_count(&process->sites))
-        return;
-    if (may_have_announced(process))
-        jit_feed_report_problems(&process->feed, process->has_unannounced_code, tasks->profile);
-    set_up_report_problems(&tasks->set_up, process, tasks->profile);
-    if (process->jvm)
-        jvm_report_problems(process->jvm, tasks->profile);
-    process_problems_report(process, tasks->is_cpu_wide, tasks->profile);
-}
-
-// Children first, since a parent stays for as long as it has any. Returns whether one that was let
-// go had unnamed code.
-static bool let_go(struct tasks *tasks, bool (*must_stay)(const struct process *process))
-{
-    bool had_unnamed_code = false;
-    for (size_t i = tasks->processes.count; i-- > 0;) {
-        struct process *process = tasks->processes.items[i];
-        if (must_stay(process))
-            continue;
-        had_unnamed_code |= process->has_unannounced_code;
-        tasks_report_problems(tasks, process);
-        destroy_process(process);
-        tasks->processes.items[i] = NULL;
-    }
-    size_t kept = 0;
-    vec_each (process, &tasks->processes) {
-        if (*process)
-            tasks->processes.items[kept++] = *process;
-    }
-    tasks->processes.count = kept;
-    return had_unnamed_code;
-}
-
-static bool is_needed_or_holds_no_file(const struct process *process)
-{
-    return !process->has_ended || process->feed.children.count ||
-           !(process->feed.has_files || process->leftovers.working_directories.count);
-}
-
-bool tasks_give_up_waiting(struct tasks *tasks)
-{
-    return let_go(tasks, is_needed_or_holds_no_file);
-}
-
-void tasks_settle(struct tasks *tasks)
-{
-    // Parents first here, since their files name their children's code too.
-    vec_each (item, &tasks->processes) {
-        struct process *process = *item;
-        if (may_have_announced(process))
-            tasks_poll(tasks, process, process->has_ended ? POLL_KNOWN_FILES : POLL_FOR_NEW_MAP);
-        naming_catch_up(tasks->profile, process);
-    }
-    let_go(tasks, may_get_more_names);
 }

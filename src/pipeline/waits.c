@@ -20,9 +20,10 @@ void wait_hold_sample(struct wait *wait, const struct event_sample *sample, uint
     for (size_t i = 0; i < ARRAY_LENGTH(spans); i++)
         size += spans[i]->size;
     wait->bytes.count = 0;
-    wait->has_sample = vec_reserve(&wait->bytes, size);
+    (void)vec_reserve(&wait->bytes, size);
+    wait->has_sample = true;
     wait->sampled_at = time;
-    for (size_t i = 0; wait->has_sample && i < ARRAY_LENGTH(spans); i++) {
+    for (size_t i = 0; i < ARRAY_LENGTH(spans); i++) {
         const char *copy = wait->bytes.items + wait->bytes.count;
         buffer_append(&wait->bytes, spans[i]->data, spans[i]->size);
         spans[i]->data = copy;
@@ -56,7 +57,7 @@ static uint32_t unseen_stack(struct profile *profile, bool is_preempted)
     return profile_stack(profile, 0, frame);
 }
 
-static void resolve(struct wait *wait, const struct waiter *waiter)
+static void resolve(struct wait *wait, const struct waiting_thread *waiter)
 {
     struct profile_sample row = {.time = wait->sampled_at};
     stacks_resolve(waiter->stacks, waiter->process, &wait->sample, &row);
@@ -64,7 +65,7 @@ static void resolve(struct wait *wait, const struct waiter *waiter)
     wait->end = wait->probed_until && row.end != WALK_COMPLETE ? WALK_WAIT_UNSEEN : row.end;
 }
 
-void wait_count(struct wait *wait, const struct waiter *waiter, uint64_t time)
+void wait_count(struct wait *wait, const struct waiting_thread *waiter, uint64_t time)
 {
     if (!wait->counted_until || time <= wait->counted_until)
         return;
@@ -91,7 +92,7 @@ void wait_count(struct wait *wait, const struct waiter *waiter, uint64_t time)
                                 });
 }
 
-static void probe(struct wait *wait, const struct waiter *waiter)
+static void probe(struct wait *wait, const struct waiting_thread *waiter)
 {
     AUTO_BUFFER stack = {0};
     struct event_sample sample = {.stack_limit = PROBED_STACK_SIZE};
@@ -106,19 +107,19 @@ static void probe(struct wait *wait, const struct waiter *waiter)
     wait->was_probed = true;
 }
 
-void wait_probe(struct wait *wait, const struct waiter *waiter, uint64_t horizon)
+void wait_probe(struct wait *wait, const struct waiting_thread *waiter, uint64_t horizon)
 {
     if (wait->counted_until && !wait->has_sample && !wait->was_probed && !wait->is_preempted &&
         wait->counted_until + waiter->period / 2 <= horizon + wait->carried)
         probe(wait, waiter);
 }
 
-void wait_adopt(struct wait *wait, const struct waiter *waiter)
+void wait_adopt(struct wait *wait, const struct waiting_thread *waiter)
 {
     probe(wait, waiter);
     if (wait->has_sample)
         wait->counted_until = wait->probed_until;
-    else if (procfs_is_sleeping(waiter->process->target.pid, (pid_t)waiter->tid))
+    else if (procfs_is_sleeping(target_directory(&waiter->process->target), (pid_t)waiter->tid))
         wait->counted_until = clock_now();
     else
         wait_end(wait);

@@ -1,5 +1,5 @@
-// Time off the CPU. It is counted in the same periods as time on it, and charged to the stack where
-// the thread stopped.
+// A wait is a thread's time off the CPU. It is counted in the same periods as time on it, and
+// charged to the stack where the thread stopped.
 //
 // With privileges, the kernel samples each context switch. Without, it only tells of them, and the
 // stack of a thread that is found blocked is read through /proc. Either is unwound only if a period
@@ -23,7 +23,7 @@ struct wait {
 };
 
 // Whose wait it is.
-struct waiter {
+struct waiting_thread {
     struct stacks *stacks;
     struct process *process;
     uint32_t row, tid;
@@ -35,10 +35,10 @@ void wait_deinit(struct wait *wait);
 void wait_hold_sample(struct wait *wait, const struct event_sample *sample, uint64_t time);
 void wait_begin(struct wait *wait, uint64_t time, bool is_preempted);
 // Counts the wait up to `time`, at which the thread was still off the CPU.
-void wait_count(struct wait *wait, const struct waiter *waiter, uint64_t time);
+void wait_count(struct wait *wait, const struct waiting_thread *waiter, uint64_t time);
 // Without counting more.
 void wait_end(struct wait *wait);
 // Looks for the stack of a wait that has none, if it has lasted long enough to count.
-void wait_probe(struct wait *wait, const struct waiter *waiter, uint64_t horizon);
+void wait_probe(struct wait *wait, const struct waiting_thread *waiter, uint64_t horizon);
 // For a thread that no switch has told of: begins a wait if it is blocked.
-void wait_adopt(struct wait *wait, const struct waiter *waiter);
+void wait_adopt(struct wait *wait, const struct waiting_thread *waiter);

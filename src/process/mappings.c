@@ -1,7 +1,5 @@
 #include "process/mappings.h"
 
-#include "process/binaries.h"
-
 static bool continues(const struct mapping *old, const struct mapping *added)
 {
     return old->binary == added->binary &&
@@ -21,8 +19,7 @@ void mappings_add(struct mappings *mappings, struct mapping added)
     const struct mapping *known = mappings_find(mappings, added.start);
     if (added.end <= added.start || (known && known->end >= added.end && continues(known, &added)))
         return;
-    if (!vec_reserve(&mappings->sorted, mappings->sorted.count + 2))
-        return;
+    (void)vec_reserve(&mappings->sorted, mappings->sorted.count + 2);
 
     // The mappings from `first` up to `after` overlap the new one.
     struct mapping *all = mappings->sorted.items;
@@ -76,4 +73,10 @@ uint64_t mapping_bias(const struct mapping *mapping)
     }
     return mapping->start + (offset - mapping->file_offset) -
            binary_address_of_offset(mapping->binary, offset);
+}
+
+uint64_t mapping_file_address(const struct mapping *mapping, uint64_t address)
+{
+    return binary_address_of_offset(mapping->binary,
+                                    address - mapping->start + mapping->file_offset);
 }

@@ -1,9 +1,7 @@
-// A process's executable memory, as of the event being handled.
+// The mappings are a process's executable memory, as of the event being handled.
 #pragma once
 
-#include "base/memory.h"
-
-#include <stdint.h>
+#include "process/binary.h"
 
 struct mapping {
     uint64_t start, end, file_offset;
@@ -22,3 +20,5 @@ void mappings_copy(struct mappings *copy, const struct mappings *original);
 void mappings_deinit(struct mappings *mappings);
 // How far a mapping of a binary has moved that binary's addresses.
 uint64_t mapping_bias(const struct mapping *mapping);
+// The binary's own address for one in its mapping.
+uint64_t mapping_file_address(const struct mapping *mapping, uint64_t address);

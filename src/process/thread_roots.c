@@ -38,10 +38,9 @@ static bool calls(const struct module *module, uint64_t start, uint64_t size, ui
     return false;
 }
 
-bool is_thread_root(struct thread_roots *roots, struct module *module,
-                    const struct unwind_table *table, uint64_t address)
+bool is_thread_root(struct thread_roots *roots, const struct module *module,
+                    const struct symbol *symbol, const struct unwind_table *table, uint64_t address)
 {
-    const struct symbol *symbol = symbol_index_find(module_symbols(module), address);
     if (symbol)
         return has_root_name(symbol);
 

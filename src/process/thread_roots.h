@@ -1,5 +1,5 @@
-// Recognises the functions in which native threads begin. A frame-pointer chain has no mark at its
-// end, so it is known to be whole only when it reaches one of these.
+// This function recognises those in which native threads begin. A frame-pointer chain has no mark
+// at its end, so it is known to be whole only when it reaches one of these.
 #pragma once
 
 #include "symbols/module.h"
@@ -10,5 +10,7 @@ struct thread_roots {
     uint64_t setjmp_address; // if the module is the C library
 };
 
-bool is_thread_root(struct thread_roots *roots, struct module *module,
-                    const struct unwind_table *table, uint64_t address);
+// `symbol` and `table` are those around the address. The first may be NULL.
+bool is_thread_root(struct thread_roots *roots, const struct module *module,
+                    const struct symbol *symbol, const struct unwind_table *table,
+                    uint64_t address);

@@ -1,44 +1,75 @@
-#include "runtimes/common/runtime.h"
+#include "runtimes/table.h"
 
 #include "symbols/demangle.h"
 
-const struct runtime *const runtimes[RUNTIME_COUNT] = {
+// Each is defined in the folder of its name.
+extern const struct runtime node_runtime, hotspot_runtime, bun_runtime, python_runtime,
+    dotnet_runtime, julia_runtime, erlang_runtime, php_runtime, ruby_runtime, mono_runtime,
+    postgres_runtime;
+
+const struct runtime *const runtime_table[] = {
     &node_runtime,   &hotspot_runtime, &bun_runtime,      &python_runtime,
     &dotnet_runtime, &julia_runtime,   &erlang_runtime,   &php_runtime,
     &ruby_runtime,   &mono_runtime,    &postgres_runtime,
 };
 
-const struct runtime *runtime_of_module(const struct module *module)
+_Static_assert(ARRAY_LENGTH(runtime_table) < MOST_RUNTIMES, "a set has a bit for each");
+const runtime_set all_runtimes = (1U << ARRAY_LENGTH(runtime_table)) - 1;
+
+runtime_set runtime_set_of(const struct runtime *runtime)
 {
-    for (size_t i = 0; i < RUNTIME_COUNT; i++) {
-        const struct runtime *runtime = runtimes[i];
+    for (size_t i = 0; i < ARRAY_LENGTH(runtime_table); i++) {
+        if (runtime_table[i] == runtime)
+            return 1U << i;
+    }
+    return 0;
+}
+
+runtime_set runtimes_with(runtime_set set, enum runtime_trait trait)
+{
+    runtime_set found = 0;
+    each_runtime (runtime, set)
+        found |= runtime->traits & trait ? runtime_set_of(runtime) : 0;
+    return found;
+}
+
+runtime_set runtimes_in_module(const struct module *module)
+{
+    runtime_set found = 0;
+    each_runtime (runtime, all_runtimes) {
         if (runtime->exported_symbol ? module_find_export(module, runtime->exported_symbol)
                                      : runtime->is_own_module(module))
+            found |= runtime_set_of(runtime);
+    }
+    return found;
+}
+
+const struct runtime *runtime_of_image(const struct module *module)
+{
+    each_runtime (runtime, all_runtimes) {
+        if (runtime->image_symbol && module_find_export(module, runtime->image_symbol))
             return runtime;
     }
     return NULL;
 }
 
-const struct runtime *runtime_of_image(const struct module *module)
+static bool parse_as(runtime_set set, enum name_syntax syntax, struct span announced,
+                     struct code_name *name)
 {
-    for (size_t i = 0; i < RUNTIME_COUNT; i++) {
-        if (runtimes[i]->image_symbol && module_find_export(module, runtimes[i]->image_symbol))
-            return runtimes[i];
+    each_runtime (runtime, set) {
+        if (runtime->name_syntax == syntax && runtime->parse_name &&
+            runtime->parse_name(announced, name))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
-void runtime_parse_name(const struct runtime *runtime, struct span announced,
-                        struct code_name *name)
+void runtimes_parse_name(runtime_set present, struct span announced, struct code_name *name)
 {
     *name = (struct code_name){.kind = CODE_JIT};
-    // One runtime may host another, so a syntax that is unmistakable is tried in any process.
-    for (size_t i = 0; i < RUNTIME_COUNT; i++) {
-        if (runtimes[i]->parse_name && !runtimes[i]->has_plain_names &&
-            runtimes[i]->parse_name(announced, name))
-            return;
-    }
-    if (runtime && runtime->has_plain_names && runtime->parse_name(announced, name))
+    if (parse_as(all_runtimes, NAMES_UNMISTAKABLE, announced, name) ||
+        parse_as(present, NAMES_PLAIN, announced, name) ||
+        parse_as(present, NAMES_ANY_REMAINING, announced, name))
         return;
     // JITs built on LLVM announce linker symbols. Any other name is kept exactly.
     if (symbol_is_mangled(announced))
@@ -47,4 +78,17 @@ void runtime_parse_name(const struct runtime *runtime, struct span announced,
         buffer_append(&name->function, announced.data, announced.size);
     else
         buffer_format(&name->function, "(anonymous)");
+}
+
+const char *runtimes_source_root(size_t index)
+{
+    if (!index--)
+        return "";
+    each_runtime (runtime, all_runtimes) {
+        for (const char *const *root = runtime->source_roots; root && *root; root++) {
+            if (!index--)
+                return *root;
+        }
+    }
+    return NULL;
 }

@@ -1,4 +1,5 @@
-// How a live recording ends. Sampling stops first, and a command then gets a while to exit.
+// These functions decide when a live recording ends. Sampling stops first, and a command then gets
+// a while to exit.
 #pragma once
 
 #include "session/subject.h"

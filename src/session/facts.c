@@ -1,5 +1,6 @@
 #include "session/facts.h"
 
+#include "base/io.h"
 #include "base/text.h"
 #include "capture/refusal.h"
 
@@ -15,7 +16,8 @@ void facts_describe_target(struct profile *profile, char *const *command,
     }
     vec_each (pid, attached) {
         AUTO_BUFFER name = {0};
-        procfs_read_thread_name(*pid, *pid, &name);
+        AUTO_CLOSE int process = procfs_open(*pid);
+        procfs_read_thread_name(process, *pid, &name);
         buffer_format(&text, "%s%s (process %d)", text.count ? ", " : "", buffer_text(&name), *pid);
     }
     profile_set_fact(profile, FACT_COMMAND, 0, buffer_text(&text));

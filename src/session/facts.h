@@ -1,4 +1,4 @@
-// What a profile says about how it was recorded, and about what that left out.
+// These functions make a profile say how it was recorded, and what that left out.
 #pragma once
 
 #include "capture/sampler.h"

@@ -17,10 +17,9 @@ static void forget_path(struct recording_output *output)
 bool recording_output_open(struct recording_output *output, uint64_t start, struct error *error)
 {
     const struct session_options *options = output->options;
+    output->writer = (struct profile_writer){.fd = -1};
     output->path = options->rotation ? series_path(options->output_path, wall_time_of(start))
                                      : memory_format("%s", options->output_path);
-    if (!output->path)
-        return error_set(error, "out of memory");
     if (profile_writer_open(&output->writer, output->path, error))
         return true;
     forget_path(output);

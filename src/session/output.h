@@ -1,8 +1,8 @@
-// Where a live recording goes: one file, or one of a series after another.
+// The output is where a live recording goes: one file, or one of a series after another.
 #pragma once
 
 #include "profile/writer.h"
-#include "session/session.h"
+#include "session/options.h"
 
 struct recording_output {
     const struct session_options *options;

@@ -26,7 +26,8 @@ struct session {
 
     uint64_t start_time;
     uint64_t next_write, next_progress, next_rotation;
-    bool has_failed;
+    sigset_t signal_mask; // as it was at the start
+    bool has_begun, has_failed;
 };
 
 static bool begin(struct session *session, struct error *error)
@@ -49,10 +50,11 @@ static bool begin(struct session *session, struct error *error)
             launch_release(&session->subject.launch, options->command[0], error));
 }
 
-static bool start(struct session *session, const sigset_t *signal_mask, struct error *error)
+static bool start(struct session *session, struct error *error)
 {
     const struct session_options *options = session->options;
-    if (options->command && !subject_prepare_command(&session->subject, signal_mask, error))
+    if (options->command &&
+        !subject_prepare_command(&session->subject, &session->signal_mask, error))
         return false;
     descriptors_raise_limit(); // after the fork, so that the command's limit stays its own
     priority_set(PRIORITY_PROMPT);
@@ -60,11 +62,11 @@ static bool start(struct session *session, const sigset_t *signal_mask, struct e
         !subject_open_events(&session->subject, &session->sampler, error) ||
         !recording_output_open(&session->output, clock_now(), error))
         return false;
-    subject_load_agents(&session->subject, session->ending.signal_fd);
-    if (begin(session, error))
-        return true;
-    recording_output_abandon(&session->output);
-    return false;
+    subject_await_vms(&session->subject, session->ending.signal_fd);
+    session->has_begun = begin(session, error);
+    if (!session->has_begun)
+        recording_output_abandon(&session->output);
+    return session->has_begun;
 }
 
 static void fail(struct session *session, const struct error *error)
@@ -123,11 +125,11 @@ static void rotate(struct session *session, uint64_t now)
     finish_file(session, now);
     AUTO_FREE char *target =
         memory_format("%s", profile_text(profile, profile_fact(profile, FACT_COMMAND)->text).data);
-    struct error error = {"out of memory"};
     if (session->has_failed)
         return;
-    if (!target || !rotation_start_over(&session->pipeline) ||
-        !recording_output_open(&session->output, now, &error)) {
+    rotation_start_over(&session->pipeline);
+    struct error error;
+    if (!recording_output_open(&session->output, now, &error)) {
         fail(session, &error);
         return;
     }
@@ -137,11 +139,17 @@ static void rotate(struct session *session, uint64_t now)
     write_profile(session);
 }
 
+static void check_duration(struct session *session, uint64_t now)
+{
+    uint64_t duration = session->options->duration;
+    if (duration && now >= session->start_time + duration)
+        ending_run_out_of_time(&session->ending, now);
+}
+
 static void do_timed_work(struct session *session, uint64_t now)
 {
     const struct session_options *options = session->options;
-    if (options->duration && now >= session->start_time + options->duration)
-        ending_run_out_of_time(&session->ending, now);
+    check_duration(session, now);
     // The last file is not left to be a sliver.
     bool is_nearly_over = options->duration &&
                           now + options->rotation / 10 >= session->start_time + options->duration;
@@ -217,6 +225,86 @@ static void finish(struct session *session)
     finish_file(session, session->ending.stop_time);
 }
 
+static void init_pipeline(struct session *session)
+{
+    const struct session_options *options = session->options;
+    profile_init(&session->profile);
+    pipeline_init(
+        &session->pipeline, &session->profile,
+        &(struct pipeline_options){
+            .may_ask_vms = !options->no_set_up,
+            .is_cpu_wide = is_cpu_wide(options),
+            .chain_limit = (size_t)io_read_integer("/proc/sys/kernel/perf_event_max_stack", 127),
+            .fixed_period = options->sampling.period,
+            .event_by_id = &session->sampler.event_by_id,
+            .details = options->details,
+        });
+}
+
+static struct session_result record(struct session *session)
+{
+    struct launch *launch = &session->subject.launch;
+    struct error error;
+    init_pipeline(session);
+    if (!start(session, &error)) {
+        session->options->show_error(&error);
+        bool could_not_run = launch->has_exited;
+        launch_cancel(launch);
+        return (struct session_result){.exit_status = could_not_run ? launch->exit_status
+                                                                    : EXIT_RECORDER_FAILED};
+    }
+    follow(session);
+    finish(session);
+    return (struct session_result){
+        .exit_status =
+            session->has_failed ? EXIT_RECORDER_FAILED : ending_exit_status(&session->ending),
+        .is_recorded = !session->has_failed,
+        .still_running = launch->has_exited ? 0 : launch->pid,
+        .has_lost_cgroup = session->options->cgroup && !subject_exists(&session->subject),
+        .totals = progress_of(session, 0),
+        .file_count = session->output.file_count,
+    };
+}
+
+// The command is not to suffer for it, so it is waited for as after any other failure.
+static void end_without_memory(struct session *session)
+{
+    // These hold most of the memory, and what follows needs a little.
+    sampler_deinit(&session->sampler);
+    profile_deinit(&session->profile);
+    struct error error;
+    error_set(&error, "out of memory. Raise `ulimit -v`, or the limit of jitscope's cgroup.");
+    if (session->has_begun && session->output.path)
+        error_set(&error,
+                  "out of memory, so recording has stopped. %s holds what was written until now. "
+                  "Raise `ulimit -v` or the limit of jitscope's cgroup, or use --rotate.",
+                  session->output.path);
+    fail(session, &error);
+    if (session->has_begun) {
+        recording_output_close(&session->output, false, &error);
+        for (; !ending_is_over(&session->ending, clock_now()); check_duration(session, clock_now()))
+            ending_wait(&session->ending, CALM_TICK_MS);
+    } else {
+        launch_cancel(&session->subject.launch);
+        if (session->output.path)
+            recording_output_abandon(&session->output);
+    }
+    pipeline_abandon(&session->pipeline);
+}
+
+static struct session_result record_and_clean_up(struct session *session)
+{
+    ON_OUT_OF_MEMORY {
+        end_without_memory(session);
+        return (struct session_result){.exit_status = EXIT_RECORDER_FAILED};
+    }
+    struct session_result result = record(session);
+    pipeline_deinit(&session->pipeline);
+    sampler_deinit(&session->sampler);
+    profile_deinit(&session->profile);
+    return result;
+}
+
 struct session_result session_run(const struct session_options *options)
 {
     struct session session = {
@@ -224,44 +312,9 @@ struct session_result session_run(const struct session_options *options)
         .output.options = options,
         .sampler.rings.helper_stop_fd = -1,
     };
-    struct error error = {"out of memory"};
-    bool has_profile = profile_init(&session.profile);
-    pipeline_init(
-        &session.pipeline, &session.profile,
-        &(struct pipeline_options){
-            // An agent cannot be unloaded, so it goes only into a JVM that was asked for.
-            .loads_agents = !options->no_set_up && !is_cpu_wide(options),
-            .is_cpu_wide = is_cpu_wide(options),
-            .chain_limit = (size_t)io_read_integer("/proc/sys/kernel/perf_event_max_stack", 127),
-            .fixed_period = options->sampling.period,
-            .event_by_id = &session.sampler.event_by_id,
-            .details = options->details,
-        });
     subject_init(&session.subject, options, &session.pipeline);
-    sigset_t signal_mask;
-    ending_init(&session.ending, &session.subject, &signal_mask);
-
-    struct launch *launch = &session.subject.launch;
-    struct session_result result = {0};
-    if (has_profile && start(&session, &signal_mask, &error)) {
-        follow(&session);
-        finish(&session);
-        result.exit_status =
-            session.has_failed ? EXIT_RECORDER_FAILED : ending_exit_status(&session.ending);
-        result.is_recorded = !session.has_failed;
-        result.still_running = launch->has_exited ? 0 : launch->pid;
-        result.has_lost_cgroup = options->cgroup && !subject_exists(&session.subject);
-        result.file_count = session.output.file_count;
-        result.totals = progress_of(&session, 0);
-    } else {
-        options->show_error(&error);
-        bool could_not_run = launch->has_exited;
-        launch_cancel(launch);
-        result.exit_status = could_not_run ? launch->exit_status : EXIT_RECORDER_FAILED;
-    }
-    pipeline_deinit(&session.pipeline);
-    sampler_deinit(&session.sampler);
-    profile_deinit(&session.profile);
+    ending_init(&session.ending, &session.subject, &session.signal_mask);
+    struct session_result result = record_and_clean_up(&session);
     subject_deinit(&session.subject);
     ending_deinit(&session.ending);
     return result;

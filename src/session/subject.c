@@ -11,9 +11,9 @@
 #include <poll.h>
 #include <unistd.h>
 
-enum { AGENT_POLL_MS = 2 };
+enum { VM_POLL_MS = 2 };
 
-#define LONGEST_WAIT_FOR_AGENTS (3 * SECOND)
+#define LONGEST_WAIT_FOR_VMS (3 * SECOND)
 
 void subject_init(struct subject *subject, const struct session_options *options,
                   struct pipeline *pipeline)
@@ -33,12 +33,10 @@ bool subject_prepare_command(struct subject *subject, const sigset_t *signal_mas
 {
     struct command command;
     command_init(&command, subject->options->command, environ);
-    if (!subject->options->no_set_up && !memory_exhausted())
+    if (!subject->options->no_set_up)
         set_up_apply(&subject->pipeline->tasks.set_up, &command);
-    bool is_prepared = memory_exhausted()
-                           ? error_set(error, "out of memory")
-                           : launch_prepare(&subject->launch, command.arguments.items,
-                                            command.environment.items, signal_mask, error);
+    bool is_prepared = launch_prepare(&subject->launch, command.arguments.items,
+                                      command.environment.items, signal_mask, error);
     command_deinit(&command);
     return is_prepared;
 }
@@ -47,7 +45,8 @@ static bool attach(struct subject *subject, struct sampler *sampler, pid_t given
                    struct error *error)
 {
     struct process_status status;
-    if (!procfs_read_status(given, &status) || !procfs_is_running(status.pid))
+    AUTO_CLOSE int process = procfs_open(given);
+    if (!procfs_read_status(process, &status) || !procfs_is_running(process))
         return refusal_explain(ESRCH, NULL, given, refusal_read_setting(), error);
     vec_each (pid, &subject->attached) {
         if (*pid == status.pid)
@@ -76,17 +75,17 @@ bool subject_open_events(struct subject *subject, struct sampler *sampler, struc
     return true;
 }
 
-// So that a short recording has its names, and does not consist of the agent's own start.
-void subject_load_agents(struct subject *subject, int signal_fd)
+// So that a short recording has its names, and does not consist of an agent's own start.
+void subject_await_vms(struct subject *subject, int signal_fd)
 {
     struct pipeline *pipeline = subject->pipeline;
     vec_each (pid, &subject->attached)
-        tasks_thread(&pipeline->tasks, (uint32_t)*pid, (uint32_t)*pid);
-    uint64_t deadline = clock_now() + LONGEST_WAIT_FOR_AGENTS;
+        tasks_adopt(&pipeline->tasks, (uint32_t)*pid);
+    uint64_t deadline = clock_now() + LONGEST_WAIT_FOR_VMS;
     do {
         pipeline_tick(pipeline, clock_now());
-    } while (pipeline->is_loading_agent && clock_now() < deadline &&
-             poll(&(struct pollfd){.fd = signal_fd, .events = POLLIN}, 1, AGENT_POLL_MS) == 0);
+    } while (pipeline->is_asking_vm && clock_now() < deadline &&
+             poll(&(struct pollfd){.fd = signal_fd, .events = POLLIN}, 1, VM_POLL_MS) == 0);
 }
 
 void subject_describe(const struct subject *subject, struct profile *profile)
@@ -107,7 +106,9 @@ static void adopt_running_processes(struct subject *subject)
         procfs_list_processes(&processes);
     vec_each (pid, &processes) {
         reclaim_descriptors(&subject->pipeline->tasks);
-        tasks_adopt(&subject->pipeline->tasks, (uint32_t)*pid);
+        struct process *process = tasks_adopt(&subject->pipeline->tasks, (uint32_t)*pid);
+        if (process)
+            process_handle_close(&process->handle); // most are idle
     }
     vec_deinit(&processes);
 }
@@ -128,7 +129,9 @@ bool subject_exists(const struct subject *subject)
     if (is_cpu_wide(subject->options))
         return !subject->options->cgroup || cgroup_exists(subject->cgroup_fd);
     vec_each (pid, &subject->attached) {
-        if (map_get(&subject->pipeline->tasks.running, (uint64_t)*pid) && procfs_is_running(*pid))
+        struct process *process =
+            map_get_pointer(&subject->pipeline->tasks.running, (uint64_t)*pid);
+        if (process && !process_handle_has_exited(&process->handle))
             return true;
     }
     return false;
@@ -139,10 +142,14 @@ void subject_signal(const struct subject *subject, int number)
 {
     if (!subject->options->command || subject->launch.has_exited)
         return;
-    kill(subject->launch.pid, number);
+    // A child keeps its pid until it has been waited for.
+    CLEANUP(process_handle_close) struct process_handle command;
+    process_handle_init(&command, subject->launch.pid, clock_now());
+    process_handle_signal(&command, number);
     map_each (slot, &subject->pipeline->tasks.running) {
-        pid_t pid = (pid_t)slot->key;
+        struct process *process = slot->pointer;
+        pid_t pid = process->target.pid;
         if (pid != subject->launch.pid && getpgid(pid) == getpgrp())
-            kill(pid, number);
+            process_handle_signal(&process->handle, number);
     }
 }

@@ -1,9 +1,10 @@
-// What a live recording is of: a command, running processes, a cgroup or the whole machine.
+// The subject is what a live recording is of: a command, running processes, a cgroup or the whole
+// machine.
 #pragma once
 
 #include "capture/launch.h"
 #include "pipeline/pipeline.h"
-#include "session/session.h"
+#include "session/options.h"
 #include "target/procfs.h"
 
 struct subject {
@@ -22,8 +23,8 @@ void subject_deinit(struct subject *subject);
 bool subject_prepare_command(struct subject *subject, const sigset_t *signal_mask,
                              struct error *error);
 bool subject_open_events(struct subject *subject, struct sampler *sampler, struct error *error);
-// Waits briefly for attached JVMs to take the agent, or until `signal_fd` is readable.
-void subject_load_agents(struct subject *subject, int signal_fd);
+// Waits briefly for what readers ask of attached processes, or until `signal_fd` is readable.
+void subject_await_vms(struct subject *subject, int signal_fd);
 void subject_describe(const struct subject *subject, struct profile *profile);
 // Starts sampling what runs already, which is anything but a command.
 void subject_follow_running(struct subject *subject, struct sampler *sampler);

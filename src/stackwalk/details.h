@@ -1,4 +1,4 @@
-// What the user can choose about the code and source that a profile holds.
+// These options are what the user can choose about the code and source that a profile holds.
 #pragma once
 
 #include "base/memory.h"

@@ -2,30 +2,29 @@
 
 #include "stackwalk/listing.h"
 
-#include <errno.h>
-
 enum { KEPT_PAGE_SIZE = 4096, MOST_KEPT_PAGES = 4096 };
 
-static bool read_kept(const struct process *process, uint64_t address, size_t size,
+static bool read_kept(const struct process_sites *sites, uint64_t address, size_t size,
                       struct buffer *bytes)
 {
     bytes->count = 0;
     while (bytes->count < size) {
         uint64_t next = address + bytes->count, offset = next % KEPT_PAGE_SIZE;
-        const char *page = map_get_pointer(&process->kept_pages, next - offset);
-        if (!page ||
-            !buffer_append(bytes, page + offset, MIN(size - bytes->count, KEPT_PAGE_SIZE - offset)))
+        const char *page = map_get_pointer(&sites->kept_pages, next - offset);
+        if (!page)
             return false;
+        buffer_append(bytes, page + offset, MIN(size - bytes->count, KEPT_PAGE_SIZE - offset));
     }
     return true;
 }
 
-void jit_details_keep_pages(struct process *process, const struct site *site)
+void jit_details_keep_pages(struct process_sites *sites, const struct site *site)
 {
+    const struct process *process = sites->process;
     const struct code_snapshot *snapshot = &site->snapshot;
     AUTO_BUFFER bytes = {0};
-    if (process->kept_pages.count >= MOST_KEPT_PAGES ||
-        (read_kept(process, site->pc - snapshot->before, snapshot->size, &bytes) &&
+    if (sites->kept_pages.count >= MOST_KEPT_PAGES ||
+        (read_kept(sites, site->pc - snapshot->before, snapshot->size, &bytes) &&
          !code_snapshot_differs(snapshot, buffer_span(&bytes), snapshot->before)))
         return;
     uint64_t middle = site->pc - site->pc % KEPT_PAGE_SIZE;
@@ -34,38 +33,39 @@ void jit_details_keep_pages(struct process *process, const struct site *site)
         if (!mappings_find(&process->mappings, address) ||
             !target_read_memory(&process->target, address, KEPT_PAGE_SIZE, &bytes))
             continue;
-        char *old = map_get_pointer(&process->kept_pages, address);
-        char *copy = memory_copy(bytes.items, bytes.count);
-        free(map_set_pointer(&process->kept_pages, address, copy) ? old : copy);
+        char *old = map_get_pointer(&sites->kept_pages, address);
+        map_set_pointer(&sites->kept_pages, address, memory_copy(bytes.items, bytes.count));
+        free(old);
     }
 }
 
 // Returns NULL, or why the bytes cannot be had.
-static const char *fetch_bytes(struct process *process, const struct sampled_function *sampled,
-                               uint64_t size, struct buffer *bytes)
+static const char *fetch_bytes(const struct process_sites *sites,
+                               const struct sampled_function *sampled, uint64_t size,
+                               struct buffer *bytes)
 {
     uint64_t offset = sampled->site->pc - sampled->start;
     if (size > LARGEST_LISTING)
         return "it was announced as larger than 16 MB";
-    errno = 0;
-    if (sampled->is_current && !process->has_ended &&
-        target_read_memory(&process->target, sampled->start, size, bytes) && bytes->count == size &&
+    const struct process *process = sites->process;
+    enum read_status status =
+        process->has_ended || !process->target.memory ? READ_GONE : READ_UNMAPPED;
+    if (sampled->is_current && status != READ_GONE)
+        status = remote_memory_read(process->target.memory, sampled->start, size, bytes);
+    if (status == READ_DONE && bytes->count == size &&
         !code_snapshot_differs(sampled->snapshot, buffer_span(bytes), offset))
         return NULL;
-    bool is_denied = errno == EPERM,
-         is_gone = errno == ESRCH || process->has_ended || process->target.import;
-    if (read_kept(process, sampled->start, size, bytes) && sampled->snapshot->size &&
+    if (read_kept(sites, sampled->start, size, bytes) && sampled->snapshot->size &&
         !code_snapshot_differs(sampled->snapshot, buffer_span(bytes), offset))
         return NULL;
-    if (is_denied)
+    if (status == READ_DENIED)
         return "it was announced without its bytes, and reading the process's memory was not "
                "permitted. Record as root, or let jitscope start the process";
-    if (is_gone)
+    if (status == READ_GONE)
         return "it was announced without its bytes, and the process was gone before they could be "
                "read. A jitdump would carry them";
     return "it was announced without its bytes, and had been replaced or unmapped before they "
-           "could "
-           "be read. A jitdump would carry them";
+           "could be read. A jitdump would carry them";
 }
 
 struct jit_namer {
@@ -81,12 +81,9 @@ static bool name_target(struct target_namer *base, uint64_t address, struct buff
     const struct mapping *mapping = mappings_find(&namer->process->mappings, address);
     if (!mapping)
         return false;
-    if (mapping->binary) {
-        uint64_t in_file = binary_address_of_offset(mapping->binary, address - mapping->start +
-                                                                         mapping->file_offset);
-        if (binary_name_address(mapping->binary, in_file, name, offset))
-            return true;
-    }
+    if (mapping->binary &&
+        binary_name_address(mapping->binary, mapping_file_address(mapping, address), name, offset))
+        return true;
     struct announcement found =
         timeline_at(namer->process->feed.code, address, namer->sampled->time);
     *offset = found.source ? address - found.start : 0;
@@ -97,22 +94,21 @@ static void add_line(struct profile *profile, struct process *process,
                      const struct jit_function *function, const struct jit_line *line)
 {
     for (uint32_t id = line->location; id; id = profile->locations.items[id].caller)
-        source_files_note(process->sources, profile, &process->target,
-                          profile->locations.items[id].file);
+        process_note_source(process, profile, profile->locations.items[id].file);
     vec_push(&profile->lines, (struct profile_line){function->code, line->offset, line->location});
 }
 
-static void add_listing(struct profile *profile, struct process *process,
+static void add_listing(struct profile *profile, struct process_sites *sites,
                         const struct sampled_function *sampled)
 {
     struct jit_function *function = sampled->function;
+    struct process *process = sites->process;
     AUTO_BUFFER fetched = {0};
     const char *problem = NULL;
     if (!target_arch(&process->target))
         problem = UNKNOWN_PROCESSOR;
     else if (!function->bytes.count)
-        problem =
-            fetch_bytes(process, sampled, profile->codes.items[function->code].size, &fetched);
+        problem = fetch_bytes(sites, sampled, profile->codes.items[function->code].size, &fetched);
     if (problem && !function->lacks_bytes)
         listing_add_problem(profile, function->code, problem);
     function->lacks_bytes = problem;
@@ -123,21 +119,21 @@ static void add_listing(struct profile *profile, struct process *process,
                 buffer_span(function->bytes.count ? &function->bytes : &fetched), &namer.base);
 }
 
-void jit_details_add(struct profile *profile, struct process *process,
+void jit_details_add(struct profile *profile, struct process_sites *sites,
                      const struct sampled_function *sampled)
 {
     struct jit_function *function = sampled->function;
     // An interpreted function's code is a copy of one trampoline, which says nothing about a call.
-    bool is_dull = sampled->site->is_return_address && !function->lines.count &&
-                   profile->codes.items[function->code].kind == CODE_INTERPRETED;
+    bool is_trampoline_call = sampled->site->is_return_address && !function->lines.count &&
+                              profile->codes.items[function->code].kind == CODE_INTERPRETED;
     if (function->lacks_bytes)
-        add_listing(profile, process, sampled); // another sampled may have a snapshot
-    if (function->is_listed || is_dull)
+        add_listing(profile, sites, sampled); // another sampled may have a snapshot
+    if (function->is_listed || is_trampoline_call)
         return;
     function->is_listed = true;
-    add_listing(profile, process, sampled);
+    add_listing(profile, sites, sampled);
     vec_each (line, &function->lines) {
         if (line == vec_last(&function->lines) || line[1].offset != line->offset)
-            add_line(profile, process, function, line);
+            add_line(profile, sites->process, function, line);
     }
 }

@@ -1,7 +1,8 @@
-// Adds a JIT function's lines and machine code to the profile, when a frame first needs them.
+// These functions add a JIT function's lines and machine code to the profile, when a frame first
+// needs them.
 #pragma once
 
-#include "stackwalk/sites.h"
+#include "stackwalk/process_sites.h"
 
 // A function as it is, or was, at one site.
 struct sampled_function {
@@ -13,7 +14,7 @@ struct sampled_function {
         *snapshot; // what was there when it ran, if that was before it had a name
 };
 
-void jit_details_add(struct profile *profile, struct process *process,
+void jit_details_add(struct profile *profile, struct process_sites *sites,
                      const struct sampled_function *sampled);
 // Copies the pages around code that has no name yet, since it may get one only at exit.
-void jit_details_keep_pages(struct process *process, const struct site *site);
+void jit_details_keep_pages(struct process_sites *sites, const struct site *site);

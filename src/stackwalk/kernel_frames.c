@@ -4,20 +4,25 @@
 #include "base/priority.h"
 #include "symbols/demangle.h"
 
-static void *load_symbols(void *context)
+static void read_symbols(struct kernel_frames *kernel)
 {
-    struct kernel_frames *kernel = context;
+    ON_OUT_OF_MEMORY {
+        kernel_symbols_deinit(&kernel->symbols);
+        memory_note_shortage();
+        return;
+    }
     if (io_read_file(kernel->listing_path ? kernel->listing_path : "/proc/kallsyms",
                      &kernel->symbols.text))
         kernel_symbols_parse(&kernel->symbols);
-    kernel->has_loaded = true;
-    return NULL;
 }
 
-static void *load_in_background(void *kernel)
+static void *load_in_background(void *context)
 {
+    struct kernel_frames *kernel = context;
     priority_set(PRIORITY_BACKGROUND);
-    return load_symbols(kernel);
+    read_symbols(kernel);
+    kernel->has_loaded = true;
+    return NULL;
 }
 
 static void start_loading(struct kernel_frames *kernel)
@@ -25,7 +30,7 @@ static void start_loading(struct kernel_frames *kernel)
     kernel->has_begun = true;
     kernel->is_loading = pthread_create(&kernel->loader, NULL, load_in_background, kernel) == 0;
     if (!kernel->is_loading)
-        load_symbols(kernel);
+        read_symbols(kernel);
 }
 
 static void finish_loading(struct kernel_frames *kernel)
@@ -61,8 +66,9 @@ uint32_t kernel_frames_get(struct kernel_frames *kernel, struct profile *profile
     uint32_t row = (uint32_t)map_get(&kernel->frames, key);
     if (!row) {
         row = profile_add_frame(profile, 0, pc, is_return_address);
-        if (map_set(&kernel->frames, key, row) && vec_push(&kernel->unnamed, row) &&
-            !kernel->has_begun)
+        map_set(&kernel->frames, key, row);
+        vec_push(&kernel->unnamed, row);
+        if (!kernel->has_begun)
             start_loading(kernel);
     }
     return row;

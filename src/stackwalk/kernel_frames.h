@@ -1,5 +1,6 @@
-// Frames in the kernel. Reading its symbols takes about 50 ms, in which short-lived processes would
-// come and go unseen. So a thread reads them, and frames are named just before they are written.
+// These functions name the frames in the kernel. Reading its symbols takes about 50 ms, in which
+// short-lived processes would come and go unseen. So a thread reads them, and frames are named just
+// before they are written.
 #pragma once
 
 #include "profile/profile.h"

@@ -6,21 +6,23 @@
 
 void last_stack_deinit(struct last_stack *last)
 {
+    vec_deinit(&last->rows);
     vec_deinit(&last->frames);
-    buffer_deinit(&last->words);
+    buffer_deinit(&last->bytes);
 }
 
-void last_stack_compare(struct last_stack *last, const struct process *process, struct span words,
-                        uint64_t time)
+void last_stack_compare(struct last_stack *last, const struct process *process,
+                        struct span bpf_frames, uint64_t time)
 {
     uint64_t knowledge = process->mappings.version;
     for (const struct timeline *timeline = process->feed.code; timeline;
          timeline = timeline->parent)
         knowledge += timeline->all.count;
-    size_t most = knowledge == last->knowledge ? MIN(words.size, last->words.count) : 0, shared = 0;
+    size_t most = knowledge == last->knowledge ? MIN(bpf_frames.size, last->bytes.count) : 0,
+           shared = 0;
     while (shared + sizeof(uint64_t) <= most &&
-           memcmp(words.data + words.size - shared - sizeof(uint64_t),
-                  last->words.items + last->words.count - shared - sizeof(uint64_t),
+           memcmp(bpf_frames.data + bpf_frames.size - shared - sizeof(uint64_t),
+                  last->bytes.items + last->bytes.count - shared - sizeof(uint64_t),
                   sizeof(uint64_t)) == 0)
         shared += sizeof(uint64_t);
     last->knowledge = knowledge;
@@ -41,44 +43,48 @@ size_t last_stack_find_shared(const struct last_stack *last, size_t bytes_left,
                : 0;
 }
 
-// A late announcement renames a frame only for the times at which it is known to have been used.
-static uint64_t hold(struct site *site, uint64_t time)
+size_t last_stack_rewind(struct last_stack *last, size_t shared_count)
 {
-    if (!site || site->has_symbol)
-        return UINT64_MAX;
-    uint64_t until = MIN(MIN(site->examine_again_at, site->function_holds_until),
-                         time + GENERATED_FRAME_LIFETIME);
+    last->frames.count = shared_count;
+    return shared_count ? vec_last(&last->frames)->row_count : 0;
+}
+
+uint32_t last_stack_intern(struct last_stack *last, struct profile *profile, size_t depth,
+                           uint32_t frame)
+{
+    if (depth == last->rows.count || last->rows.items[depth].frame != frame) {
+        uint32_t caller = depth ? last->rows.items[depth - 1].stack : 0;
+        last->rows.count = depth;
+        vec_push(&last->rows, (struct last_row){frame, profile_stack(profile, caller, frame)});
+    }
+    return last->rows.items[depth].stack;
+}
+
+// A late announcement renames a frame only for the times at which it is known to have been used.
+static uint64_t hold(const struct walked_frame *walked, uint64_t time)
+{
+    struct site *site = site_of(walked->site);
+    uint64_t until = time + GENERATED_FRAME_LIFETIME;
+    if (site->has_symbol)
+        return walked->vm_frame_count ? until : UINT64_MAX;
+    until = MIN(MIN(site->examine_again_at, site->function_holds_until), until);
     if (site->uses.count && until)
         vec_last(&site->uses)->last_time = MAX(vec_last(&site->uses)->last_time, until - 1);
     return until;
 }
 
-uint32_t last_stack_intern(struct last_stack *last, struct profile *profile, size_t depth,
-                           uint32_t caller, uint32_t frame, const struct walked_frame *walked,
-                           uint64_t time)
+void last_stack_add_frame(struct last_stack *last, const struct walked_frame *walked,
+                          size_t row_count)
 {
-    if (depth > last->frames.count)
-        return profile_stack(profile, caller, frame);
-    if (depth == last->frames.count || last->frames.items[depth].frame != frame) {
-        uint32_t stack = profile_stack(profile, caller, frame);
-        last->frames.count = depth;
-        if (!vec_push(&last->frames, (struct last_frame){.frame = frame, .stack = stack}))
-            return stack;
-    }
-    struct last_frame *kept = &last->frames.items[depth];
-    if (walked->bytes_left) {
-        struct site *site = CONTAINER_OF(walked->site, struct site, base);
-        uint64_t until = hold(site, time);
-        kept->site = site;
-        kept->bytes_left = walked->bytes_left;
-        kept->holds_until = depth ? MIN(until, kept[-1].holds_until) : until;
-    }
-    return kept->stack;
+    uint64_t until = hold(walked, last->time);
+    if (last->frames.count)
+        until = MIN(until, vec_last(&last->frames)->holds_until);
+    vec_push(&last->frames,
+             (struct last_frame){site_of(walked->site), walked->bytes_left, row_count, until});
 }
 
-void last_stack_keep(struct last_stack *last, struct span words, bool is_complete)
+void last_stack_keep(struct last_stack *last, struct span bpf_frames)
 {
-    last->words.count = 0;
-    if (is_complete)
-        buffer_append(&last->words, words.data, words.size);
+    last->bytes.count = 0;
+    buffer_append(&last->bytes, bpf_frames.data, bpf_frames.size);
 }

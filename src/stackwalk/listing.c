@@ -5,6 +5,11 @@
 void listing_add(struct profile *profile, const struct arch *arch, uint32_t code, struct span bytes,
                  struct target_namer *namer)
 {
+    ON_OUT_OF_MEMORY {
+        memory_note_shortage();
+        listing_add_problem(profile, code, "the recorder had too little memory to store it");
+        return;
+    }
     vec_push(&profile->listings, (struct profile_listing){code, profile_string(profile, bytes), 0});
     uint64_t start = profile->codes.items[code].address;
     address_list targets = {0};
@@ -15,8 +20,10 @@ void listing_add(struct profile *profile, const struct arch *arch, uint32_t code
     vec_each (target, &targets) {
         uint64_t address = *target, offset;
         name.count = 0;
-        if (address - start < bytes.size || map_get(&seen, address) ||
-            !map_set(&seen, address, 1) || !namer->find(namer, address, &name, &offset))
+        if (address - start < bytes.size || map_get(&seen, address))
+            continue;
+        map_set(&seen, address, 1);
+        if (!namer->find(namer, address, &name, &offset))
             continue;
         if (offset)
             buffer_format(&name, "+0x%" PRIx64, offset);

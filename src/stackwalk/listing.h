@@ -1,4 +1,4 @@
-// Puts a function's machine code into the profile, with the names of what it calls.
+// These functions put a function's machine code into the profile, with the names of what it calls.
 #pragma once
 
 #include "arch/disassembly.h"

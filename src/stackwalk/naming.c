@@ -33,7 +33,7 @@ static uint32_t use_again(struct frame_use *use, uint64_t time)
     return use->frame;
 }
 
-uint32_t naming_frame(struct profile *profile, struct process *process, struct site *site,
+uint32_t naming_frame(struct profile *profile, struct process_sites *sites, struct site *site,
                       uint64_t time)
 {
     if (site->has_symbol)
@@ -52,34 +52,37 @@ uint32_t naming_frame(struct profile *profile, struct process *process, struct s
         site->is_as_last_used = true;
         return use_again(use, time);
     }
-    // A dump replaces a stand-in within milliseconds, and its code would be stored for nothing.
-    if (function && !(is_from_vm_table && jit_feed_has(&process->feed, &jitdump_source_kind)))
-        jit_details_add(profile, process,
+    // A dump replaces what a VM's tables say within milliseconds, and its code would be stored for
+    // nothing.
+    if (function &&
+        !(is_from_vm_table && jit_feed_has(&sites->process->feed, &jitdump_source_kind)))
+        jit_details_add(profile, sites,
                         &(struct sampled_function){site, function, start, time,
                                                    site->function_is_current, &site->snapshot});
     else if (!site->binary && !is_from_vm_table)
-        jit_details_keep_pages(process, site);
+        jit_details_keep_pages(sites, site);
     uint32_t frame =
         profile_add_frame(profile, position.code, position.offset, site->is_return_address);
-    site->is_as_last_used =
-        vec_push(&site->uses, (struct frame_use){frame, is_from_vm_table, time, time, position,
-                                                 site->snapshot, 0});
+    site->is_as_last_used = true;
+    vec_push(&site->uses,
+             (struct frame_use){frame, is_from_vm_table, time, time, position, site->snapshot, 0});
     return frame;
 }
 
 // What the use's frame should have meant, from its first sample to its last.
-static void list_bindings(struct profile *profile, struct process *process, const struct site *site,
-                          const struct frame_use *use, binding_list *bindings)
+static void list_bindings(struct profile *profile, struct process_sites *sites,
+                          const struct site *site, const struct frame_use *use,
+                          binding_list *bindings)
 {
     bindings->count = 0;
     for (uint64_t time = use->first_time; time <= use->last_time && time != UINT64_MAX;) {
-        struct code_lookup lookup = history_at(&site->history, process->feed.code, time);
+        struct code_lookup lookup = history_at(&site->history, sites->process->feed.code, time);
         if (use->is_from_vm_table && lookup.code.is_from_map)
             lookup.code.source = NULL;
         struct jit_function *function = site_accept(site, profile, lookup, time, &use->snapshot);
         uint64_t start = function ? lookup.code.start : 0;
         if (function)
-            jit_details_add(profile, process,
+            jit_details_add(profile, sites,
                             &(struct sampled_function){site, function, start, time,
                                                        lookup.until == UINT64_MAX || lookup.is_late,
                                                        &use->snapshot});
@@ -112,11 +115,11 @@ static void rename_use(struct profile *profile, const struct site *site, struct 
     }
 }
 
-void naming_catch_up(struct profile *profile, struct process *process)
+void naming_catch_up(struct profile *profile, struct process_sites *sites)
 {
-    const struct timeline *timeline = process->feed.code;
+    const struct timeline *timeline = sites->process->feed.code;
     binding_list bindings = {0};
-    site_table_each (site, &process->sites) {
+    site_table_each (site, &sites->table) {
         if (!site->uses.count)
             continue;
         site->history_changed |= history_update(&site->history, timeline, site_address(site));
@@ -125,7 +128,7 @@ void naming_catch_up(struct profile *profile, struct process *process)
         site->history_changed = site->is_as_last_used = false;
         site->function_holds_from = UINT64_MAX;
         vec_each (use, &site->uses) {
-            list_bindings(profile, process, site, use, &bindings);
+            list_bindings(profile, sites, site, use, &bindings);
             rename_use(profile, site, use, &bindings);
         }
     }

@@ -32,6 +32,7 @@ struct detailer {
     const struct detail_options *options;
     struct code_heat *heats; // by row
     struct binary *binary;
+    struct module *module; // its own, unless the file has been closed or overwritten
     source_frames chain;
     struct map functions; // by the address of their name in the DWARF
     code_pieces pieces;
@@ -75,7 +76,8 @@ static void add_line(struct detailer *detailer, uint32_t code, uint32_t offset)
         };
         row.file = profile_string(profile, frame->file);
         location = profile_location(profile, row);
-        source_files_note(detailer->sources, profile, &detailer->binary->first_user, row.file);
+        source_files_note(detailer->sources, profile, detailer->binary->root_fd,
+                          &detailer->binary->credentials, row.file);
     }
     const struct profile_line *last = vec_last(&profile->lines);
     // Without a listing each row is kept, since merging two profiles puts others between them.
@@ -87,11 +89,13 @@ static void add_line(struct detailer *detailer, uint32_t code, uint32_t offset)
 static bool add_listing(struct detailer *detailer, uint32_t code)
 {
     struct profile *profile = detailer->profile;
-    const struct module *module = detailer->binary->module;
+    const struct module *module = detailer->module;
     uint64_t address = profile->codes.items[code].address, size = profile->codes.items[code].size;
     AUTO_BUFFER bytes = {0};
     const char *problem = NULL;
-    if (!module)
+    if (detailer->binary->is_overwritten)
+        problem = "its file was overwritten during the recording";
+    else if (!module)
         problem = "its file could not be opened while recording";
     else if (!module->file->arch)
         problem = UNKNOWN_PROCESSOR;
@@ -160,7 +164,8 @@ static void add_binary(struct detailer *detailer)
     sampled_offsets sampled = {0};
     list_sampled(detailer, &sampled);
     struct binary *binary = detailer->binary;
-    if (!binary->debug_info && sampled.count && binary->module &&
+    detailer->module = binary_check_file(binary);
+    if (!binary->debug_info && sampled.count && detailer->module &&
         !detailer->options->skips_debug_info)
         binary->debug_info = module_open_debug_info(binary->module);
     for (size_t first = 0, end = 0; first < sampled.count; first = end) {
@@ -182,7 +187,7 @@ static uint64_t measure_heat(const struct profile *profile, const sample_counts 
                              struct code_heat *heats)
 {
     AUTO_FREE uint64_t *totals = memory_zeroed(profile->stacks.count, sizeof *totals);
-    for (size_t id = profile->stacks.count; totals && --id > 0;) {
+    for (size_t id = profile->stacks.count; --id > 0;) {
         const struct profile_stack *stack = &profile->stacks.items[id];
         uint32_t code = profile->frames.items[stack->frame].code;
         uint64_t self = id < samples_by_stack->count ? samples_by_stack->items[id] : 0;
@@ -192,7 +197,7 @@ static uint64_t measure_heat(const struct profile *profile, const sample_counts 
         heats[code].self += self;
         heats[code].passes += totals[id];
     }
-    return totals ? totals[0] : 0;
+    return totals[0];
 }
 
 static int hottest_first(const void *left, const void *right)
@@ -231,8 +236,6 @@ void native_details_add(struct profile *profile, struct binaries *binaries,
                         const struct detail_options *options)
 {
     AUTO_FREE struct code_heat *heats = memory_zeroed(profile->codes.count, sizeof *heats);
-    if (!heats)
-        return;
     struct detailer detailer = {{name_target}, profile, sources, options, heats, .binary = NULL};
     choose_listed(&detailer, binaries, measure_heat(profile, samples_by_stack, heats));
     vec_each (binary, &binaries->all) {

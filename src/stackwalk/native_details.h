@@ -1,4 +1,4 @@
-// Adds the lines, inlined calls and machine code of native functions to the profile.
+// This function adds the lines, inlined calls and machine code of native functions to the profile.
 //
 // This usually runs once, at the profile's end: reading a large program's DWARF takes seconds and
 // would compete with the target. A further call adds what is new. The files have been held open

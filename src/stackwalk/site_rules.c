@@ -1,7 +1,7 @@
 #include "stackwalk/site_rules.h"
 
-#include "arch/table.h"
-#include "runtimes/hotspot/jvm.h"
+#include "stackwalk/vm_rules.h"
+#include "unwind/code_rules.h"
 
 static const struct frame_rule *find_table_rule(const struct site *site)
 {
@@ -23,37 +23,18 @@ static void use_rule(struct site *site, enum rule_source source, const struct fr
     site->base.has_frame = rule_has_frame(rule);
 }
 
-void site_use_checked_rule(struct site *site, const struct frame_rule *rule)
+static const struct frame_rule *traced_rule(struct site_finder *finder, const struct site *site)
 {
-    use_rule(site, RULE_CHECKED, rule);
-}
-
-const struct frame_rule *site_traced_rule(struct site_finder *finder, const struct site *site,
-                                          struct jit_function *function, uint64_t start)
-{
-    if (!function)
-        return NULL;
-    uint64_t size = finder->profile->codes.items[function->code].size;
-    AUTO_BUFFER code = {0};
-    // Each of the JVM's stubs is entered at its start, though often by a jump.
-    if (!function->is_traced && size <= LARGEST_TRACED_FUNCTION &&
-        finder->reader.read(&finder->reader, start, size, &code))
-        trace_function(arch_of_host(), &function->traced, buffer_span(&code), function->address,
-                       finder->process->jvm);
-    function->is_traced = true;
-    return unwind_table_find(&function->traced, site_address(site) - start + function->address);
+    return site_finder_trace(finder, site, site->function, site->function_start);
 }
 
 // An interpreter that jumps to generated code leaves it the frame of its own body.
 static const struct frame_rule *find_host_rule(const struct process *process)
 {
-    const char *host = process->runtime ? process->runtime->host_function : NULL;
     vec_each (mapping, &process->mappings.sorted) {
-        struct binary *binary = mapping->binary;
-        if (host && binary && binary->runtime == process->runtime) {
-            uint64_t start = module_find_export(binary->module, host);
-            return unwind_table_find_body(binary_unwind_table(binary, start), start);
-        }
+        uint64_t start = mapping->binary ? mapping->binary->host_function : 0;
+        if (start)
+            return unwind_table_find_body(binary_unwind_table(mapping->binary, start), start);
     }
     return NULL;
 }
@@ -62,11 +43,8 @@ static void read_code_for_rule(struct site_finder *finder, struct site *site)
 {
     // One pass then serves the whole function, which is far less work than reading on from each
     // site.
-    const struct runtime *runtime = finder->process->runtime;
     const struct frame_rule *whole =
-        runtime && runtime->keeps_frame_pointers
-            ? site_traced_rule(finder, site, site->function, site->function_start)
-            : NULL;
+        process_always(finder->process, KEEPS_FRAME_POINTERS) ? traced_rule(finder, site) : NULL;
     if (whole && rule_is_frame_pointer(whole)) {
         use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
         return;
@@ -79,9 +57,7 @@ static void read_code_for_rule(struct site_finder *finder, struct site *site)
         return;
     }
     const struct frame_rule *traced =
-        is_shown && site->base.source == RULE_FRAME_POINTER
-            ? NULL
-            : site_traced_rule(finder, site, site->function, site->function_start);
+        is_shown && site->base.source == RULE_FRAME_POINTER ? NULL : traced_rule(finder, site);
     // Runtimes resume frames at addresses that no call precedes. A whole frame needs no check.
     if (traced && rule_is_frame_pointer(traced))
         use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
@@ -91,14 +67,16 @@ static void read_code_for_rule(struct site_finder *finder, struct site *site)
 
 static void note_runtimes_stacks(struct site_finder *finder, struct site *site)
 {
-    const struct runtime *runtime = finder->process->runtime;
+    const struct process *process = finder->process;
     const struct profile *profile = finder->profile;
-    site->base.is_root =
-        runtime && runtime->is_root && site->function &&
-        runtime->is_root(profile_text(profile, profile->codes.items[site->function->code].symbol));
+    site->base.is_root = false;
+    each_runtime (runtime, site->function ? process->runtimes : 0)
+        site->base.is_root |=
+            runtime->is_root && runtime->is_root(profile_text(
+                                    profile, profile->codes.items[site->function->code].symbol));
     // Without its switch, such a runtime keeps no frame pointers.
     site->base.may_leave_stack =
-        runtime && runtime->has_own_stacks && finder->process->feed.has_files;
+        runtimes_with(process->runtimes, HAS_OWN_STACKS) && process->feed.has_files;
 }
 
 static bool is_readable(struct site_finder *finder, const struct site *site)
@@ -109,17 +87,17 @@ static bool is_readable(struct site_finder *finder, const struct site *site)
 
 void site_rules_choose(struct site_finder *finder, struct site *site, bool was_seen_unannounced)
 {
+    bool was_claimed = site->base.vm_tag;
     site->vm_table_function = NULL;
-    site->bpf_rule = 0;
-    site->base.has_words = site->knows_second_rule = false;
-    const struct import_context *past = finder->process->target.import;
-    if (past && past->arch != arch_of_host()) {
+    site->bpf_rule = site->base.vm_tag = 0;
+    site->base.vm_slots = (struct vm_slots){0};
+    site->is_in_interpreter = site->knows_second_rule = false;
+    if (target_arch(&finder->process->target) != arch_of_host()) {
         use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
         return;
     }
     const struct frame_rule *rule = find_table_rule(site);
-    if (finder->process->jvm && !site->binary && site->base.is_code &&
-        jvm_sites_examine(finder, site, rule))
+    if (site->base.is_code && vm_rules_choose(finder, site, rule))
         return;
     const struct module *module = site->binary ? site->binary->module : NULL;
     if (!site->binary)
@@ -130,18 +108,17 @@ void site_rules_choose(struct site_finder *finder, struct site *site, bool was_s
     else if ((module && !elf_file_is_native(module->file)) ||
              (site->base.may_leave_stack && site->is_return_address))
         use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
-    else if (!was_seen_unannounced || finder->process->jvm || is_readable(finder, site))
+    else if (!was_seen_unannounced || was_claimed || is_readable(finder, site))
         read_code_for_rule(finder, site);
 }
 
 bool site_rules_choose_second(struct site_finder *finder, struct site *site,
                               struct frame_rule *rule)
 {
-    if (finder->process->jvm)
-        return jvm_sites_second_rule(finder, site, rule);
-    // Where the code is known to have no frame, rbp would skip its caller.
-    const struct frame_rule *traced =
-        site_traced_rule(finder, site, site->function, site->function_start);
+    if (site->base.vm_tag)
+        return vm_rules_choose_second(finder, site, rule);
+    // Where the code is known to have no frame, the frame pointer would skip its caller.
+    const struct frame_rule *traced = traced_rule(finder, site);
     *rule = traced ? *traced : frame_pointer_rule;
     return true;
 }

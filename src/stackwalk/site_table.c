@@ -1,8 +1,6 @@
 #include "stackwalk/site_table.h"
 
-#include "base/cursor.h"
-#include "formats/bpf_sample.h"
-#include "stackwalk/sites.h"
+#include "bpf/frame_reader.h"
 
 enum { SMALLEST_BLOCK = 16, LARGEST_BLOCK = 1 << 15, MOST_PREFETCHED = 128, CACHE_LINE = 64 };
 
@@ -33,32 +31,31 @@ static site_block *block_with_room(struct site_table *table)
     if (table->blocks.count && vec_last(&table->blocks)->count < vec_last(&table->blocks)->capacity)
         return vec_last(&table->blocks);
     site_block block = {0};
-    if (vec_reserve(&block, MIN(MAX(site_table_count(table), SMALLEST_BLOCK), LARGEST_BLOCK)) &&
-        vec_push(&table->blocks, block))
-        return vec_last(&table->blocks);
-    vec_deinit(&block);
-    return NULL;
+    (void)vec_reserve(&block, MIN(MAX(table->by_address.count, SMALLEST_BLOCK), LARGEST_BLOCK));
+    vec_push(&table->blocks, block);
+    return vec_last(&table->blocks);
 }
 
 struct site *site_table_add(struct site_table *table, uint64_t pc, bool is_return_address)
 {
     site_block *block = block_with_room(table);
-    if (!block || !map_set_pointer(&table->by_address, key_of(pc, is_return_address),
-                                   &block->items[block->count]))
-        return NULL;
+    map_set_pointer(&table->by_address, key_of(pc, is_return_address), &block->items[block->count]);
     block->items[block->count] = (struct site){.pc = pc, .is_return_address = is_return_address};
     return &block->items[block->count++];
 }
 
-void site_table_prefetch(const struct site_table *table, struct span words)
+void site_table_prefetch(const struct site_table *table, struct span frames)
 {
     uint64_t keys[MOST_PREFETCHED];
     const struct site *sites[MOST_PREFETCHED];
     size_t count = 0, found = 0;
-    for (struct cursor cursor = cursor_over(words); cursor_left(&cursor) && count < MOST_PREFETCHED;
-         count++) {
-        keys[count] = key_of(cursor_u64(&cursor) & BPF_ADDRESS_MASK, count > 0);
+    struct cursor rest = cursor_over(frames);
+    for (struct bpf_native_frame frame;
+         count < MOST_PREFETCHED && bpf_take_native_frame(&rest, &frame); count++) {
+        keys[count] = key_of(frame.pc, count > 0);
         map_prefetch(&table->by_address, keys[count]);
+        for (struct vm_frame skipped; bpf_take_vm_frame(&rest, &skipped);)
+            continue;
     }
     for (size_t i = 0; i < count; i++) {
         const char *site = map_get_pointer(&table->by_address, keys[i]);

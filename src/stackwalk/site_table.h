@@ -1,11 +1,9 @@
-// A process's sites, by address. They never move, and lie together in the order of their making.
+// This table holds a process's sites, by address. They never move, and lie together in the order of
+// their making.
 #pragma once
 
-#include "base/map.h"
-#include "base/memory.h"
-#include "base/span.h"
+#include "stackwalk/site.h"
 
-struct site;
 typedef VEC(struct site) site_block;
 
 // All zeros is an empty one.
@@ -16,16 +14,10 @@ struct site_table {
 
 void site_table_deinit(struct site_table *table);
 struct site *site_table_find(const struct site_table *table, uint64_t pc, bool is_return_address);
-// NULL when memory runs out.
 struct site *site_table_add(struct site_table *table, uint64_t pc, bool is_return_address);
-// Starts loading the sites of the BPF walker's words. In a large program few of them are in the
+// Starts loading the sites of the BPF walker's frames. In a large program few of them are in the
 // cache, and together they take little longer to come than one does.
-void site_table_prefetch(const struct site_table *table, struct span words);
-
-static inline size_t site_table_count(const struct site_table *table)
-{
-    return table->by_address.count;
-}
+void site_table_prefetch(const struct site_table *table, struct span frames);
 
 #define site_table_each(site, table)                                                               \
     vec_each (block_, &(table)->blocks)                                                            \

@@ -1,7 +1,8 @@
 #include "stackwalk/stacks.h"
 
-#include "runtimes/hotspot/jvm.h"
+#include "stackwalk/bpf_rows.h"
 #include "stackwalk/naming.h"
+#include "stackwalk/site_resolver.h"
 
 enum {
     DEFERRED_CHAIN_LIMIT = 510, // what fits in the page that the kernel keeps for it
@@ -13,10 +14,83 @@ void stacks_deinit(struct stacks *stacks)
     vec_each (waiting, &stacks->awaiting_rules)
         free(waiting->bytes);
     vec_deinit(&stacks->awaiting_rules);
-    vec_deinit(&stacks->walk.frames);
+    map_each (slot, &stacks->sites) {
+        process_sites_clear(slot->pointer);
+        free(slot->pointer);
+    }
+    map_deinit(&stacks->sites);
+    walk_deinit(&stacks->walk);
+    vec_deinit(&stacks->frames);
     vec_deinit(&stacks->samples_by_stack);
     kernel_frames_deinit(&stacks->kernel);
-    bpf_store_deinit(&stacks->rows.store);
+    bpf_store_deinit(&stacks->bpf);
+}
+
+void stacks_forget_sites(struct stacks *stacks)
+{
+    map_each (slot, &stacks->sites)
+        process_sites_clear(slot->pointer);
+}
+
+void stacks_start_over(struct stacks *stacks)
+{
+    vec_deinit(&stacks->samples_by_stack);
+    kernel_frames_start_over(&stacks->kernel);
+    stacks->gap_frame = 0;
+    stacks->copy_count = 0;
+}
+
+struct process_sites *stacks_sites_of(const struct stacks *stacks, const struct process *process)
+{
+    return map_get_pointer(&stacks->sites, (uintptr_t)process);
+}
+
+static struct site_finder finder_for(struct stacks *stacks, struct process *process, uint64_t time)
+{
+    struct process_sites *sites = stacks_sites_of(stacks, process);
+    if (!sites) {
+        sites = memory_zeroed(1, sizeof *sites);
+        sites->process = process;
+        map_set_pointer(&stacks->sites, (uintptr_t)process, sites);
+    }
+    struct site_finder finder;
+    site_finder_init(&finder, stacks->profile, sites, time);
+    return finder;
+}
+
+void stacks_update_bpf(struct stacks *stacks, const struct process *process)
+{
+    struct process_sites *sites = stacks_sites_of(stacks, process);
+    if (sites)
+        bpf_rows_catch_up(&stacks->bpf, sites);
+}
+
+void stacks_take_hint(struct stacks *stacks, struct process *process, const struct event *hint)
+{
+    struct site_finder finder = finder_for(stacks, process, hint->time);
+    bpf_rows_take_hint(&stacks->bpf, &finder, &hint->sample);
+}
+
+void stacks_rename(struct stacks *stacks, const struct process *process)
+{
+    struct process_sites *sites = stacks_sites_of(stacks, process);
+    if (sites)
+        naming_catch_up(stacks->profile, sites);
+}
+
+void stacks_end_process(struct stacks *stacks, const struct process *process)
+{
+    struct process_sites *sites = stacks_sites_of(stacks, process);
+    if (sites)
+        bpf_store_remove_process(&stacks->bpf, &sites->in_bpf);
+}
+
+void stacks_forget_process(struct stacks *stacks, const struct process *process)
+{
+    AUTO_FREE struct process_sites *sites = stacks_sites_of(stacks, process);
+    if (sites)
+        process_sites_clear(sites);
+    map_remove(&stacks->sites, (uintptr_t)process);
 }
 
 static size_t length_of(struct span chain)
@@ -31,20 +105,27 @@ static uint64_t address_in(struct span chain, size_t index)
     return cursor_u64(&cursor);
 }
 
-static uint32_t frame_of(struct stacks *stacks, struct process *process,
-                         const struct walked_frame *frame, uint64_t time)
+static uint32_t gap_frame(struct stacks *stacks)
 {
-    uint32_t interpreted =
-        frame->words[0] ? jvm_methods_frame(process->jvm, stacks->profile, frame->words, time) : 0;
-    if (interpreted)
-        return interpreted;
-    if (frame->site)
-        return naming_frame(stacks->profile, process, CONTAINER_OF(frame->site, struct site, base),
-                            time);
     if (!stacks->gap_frame)
         stacks->gap_frame = profile_add_frame(
             stacks->profile, profile_unknown_code(stacks->profile, FUNCTION_GAP, ""), 0, true);
     return stacks->gap_frame;
+}
+
+// Puts the profile's frames for a walked one in `stacks->frames`, the outermost first.
+static void name_frame(struct stacks *stacks, struct process_sites *sites,
+                       const struct walked_frame *walked, uint64_t time)
+{
+    stacks->frames.count = 0;
+    for (size_t i = walked->vm_frame_count; i-- > 0;)
+        vm_frames_name(stacks->profile, sites,
+                       &stacks->walk.vm_frames.items[walked->first_vm_frame + i], time,
+                       &stacks->frames);
+    if (!stacks->frames.count)
+        vec_push(&stacks->frames,
+                 walked->site ? naming_frame(stacks->profile, sites, site_of(walked->site), time)
+                              : gap_frame(stacks));
 }
 
 // `last` may be NULL.
@@ -52,16 +133,18 @@ static uint32_t intern_walk(struct stacks *stacks, struct process *process, uint
                             struct last_stack *last)
 {
     const struct walk *walk = &stacks->walk;
-    size_t depth = walk->shared_count;
-    uint32_t stack = last && depth ? last->frames.items[depth - 1].stack : 0;
-    for (size_t i = walk->frames.count; i-- > 0; depth++) {
+    struct process_sites *sites = stacks_sites_of(stacks, process);
+    size_t depth = last ? last_stack_rewind(last, walk->shared_count) : 0;
+    uint32_t stack = depth ? last->rows.items[depth - 1].stack : 0;
+    for (size_t i = walk->frames.count; i-- > 0;) {
         const struct walked_frame *walked = &walk->frames.items[i];
-        uint32_t frame = frame_of(stacks, process, walked, time);
-        stack = last ? last_stack_intern(last, stacks->profile, depth, stack, frame, walked, time)
-                     : profile_stack(stacks->profile, stack, frame);
+        name_frame(stacks, sites, walked, time);
+        vec_each (frame, &stacks->frames)
+            stack = last ? last_stack_intern(last, stacks->profile, depth++, *frame)
+                         : profile_stack(stacks->profile, stack, *frame);
+        if (last && walked->bytes_left)
+            last_stack_add_frame(last, walked, depth);
     }
-    if (last)
-        last->frames.count = MIN(last->frames.count, depth);
     return stack;
 }
 
@@ -85,10 +168,11 @@ static struct profile_sample complete(struct stacks *stacks, struct process *pro
 
 void stacks_push(struct stacks *stacks, struct profile_sample row)
 {
-    stacks->sample_count += vec_push(&stacks->profile->samples, row) ? sample_count_of(&row) : 0;
+    vec_push(&stacks->profile->samples, row);
+    stacks->sample_count += sample_count_of(&row);
     // A long wait is no reason to keep machine code, so it counts once.
-    if (vec_extend(&stacks->samples_by_stack, (size_t)row.stack + 1))
-        stacks->samples_by_stack.items[row.stack]++;
+    (void)vec_extend(&stacks->samples_by_stack, (size_t)row.stack + 1);
+    stacks->samples_by_stack.items[row.stack]++;
 }
 
 static void commit(struct stacks *stacks, struct process *process, struct profile_sample row,
@@ -105,21 +189,23 @@ static bool has_user_stack(struct process *process, const struct event_sample *s
            (pc && (process->has_run || mappings_find(&process->mappings, pc)));
 }
 
-// Returns whether an announcement that is still to come might improve the result.
-static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
-                 const struct event_sample *sample)
+enum walk_result {
+    WALK_IS_FINAL,
+    WALK_MAY_IMPROVE, // with unwind data that is still to be announced
+};
+
+// For a sample that the BPF walker did not walk.
+static enum walk_result unwind_sample(struct stacks *stacks, struct process *process, uint64_t time,
+                                      const struct event_sample *sample)
 {
-    struct site_finder finder;
-    site_finder_init(&finder, stacks->profile, process, time);
+    struct site_finder finder = finder_for(stacks, process, time);
     struct walk *walk = &stacks->walk;
-    walk->shared_count = 0;
     const struct registers *registers = &sample->registers;
     uint64_t pc =
         registers->known ? registers->values[REGISTER_PC] : address_in(sample->user_chain, 0);
     bool is_copied = registers->known && !sample->user_chain.size;
     if (!has_user_stack(process, sample, pc)) {
-        walk->frames.count = 0;
-        walk->end = WALK_KERNEL_ONLY;
+        walk_clear(walk, WALK_KERNEL_ONLY);
     } else if (!pc || sample->is_32_bit) {
         pc = pc ? pc : sample->ip;
         walk_call_chain(walk, &finder.resolver, (struct span){(const char *)&pc, sizeof pc}, false);
@@ -129,7 +215,7 @@ static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
             site_finder_seek_frames(&finder);
         walk_stack_copy(walk, &finder.resolver, registers,
                         (struct stack_copy){sample->stack, sample->stack_limit});
-        bpf_rows_learn(&stacks->rows, &finder, walk);
+        bpf_rows_learn(&stacks->bpf, &finder, walk);
     } else {
         size_t length = length_of(sample->user_chain);
         bool at_limit = sample->user_chain_is_deferred
@@ -138,52 +224,47 @@ static bool walk(struct stacks *stacks, struct process *process, uint64_t time,
         walk_call_chain(walk, &finder.resolver, sample->user_chain, at_limit);
     }
     walk->end = sample->has_no_stack ? WALK_NOT_RECORDED : walk->end;
-    return is_copied && stack_status_of(walk->end) == STACK_BROKEN && finder.met_unannounced_code &&
-           jit_feed_may_give_unwind_data(&process->feed);
+    bool may_improve = is_copied && stack_status_of(walk->end) == STACK_BROKEN &&
+                       finder.met_unannounced_code && jit_feed_may_give_unwind_data(&process->feed);
+    return may_improve ? WALK_MAY_IMPROVE : WALK_IS_FINAL;
 }
 
-static bool put_aside(waiting_samples *list, struct process *process, struct profile_sample row,
+static void put_aside(waiting_samples *list, struct process *process, struct profile_sample row,
                       const struct event_sample *sample)
 {
     struct span chain = sample->kernel_chain, stack = sample->stack;
     struct buffer bytes = {0};
-    if (vec_reserve(&bytes, chain.size + stack.size + 1)) {
-        buffer_append(&bytes, chain.data, chain.size);
-        buffer_append(&bytes, stack.data, stack.size);
-        struct waiting_sample waiting = {process, row, *sample, bytes.items};
-        waiting.sample.kernel_chain.data = bytes.items;
-        waiting.sample.stack.data = bytes.items + chain.size;
-        if (vec_push(list, waiting))
-            return true;
-    }
-    buffer_deinit(&bytes);
-    return false;
+    (void)vec_reserve(&bytes, chain.size + stack.size + 1);
+    buffer_append(&bytes, chain.data, chain.size);
+    buffer_append(&bytes, stack.data, stack.size);
+    struct waiting_sample waiting = {process, row, *sample, bytes.items};
+    waiting.sample.kernel_chain.data = bytes.items;
+    waiting.sample.stack.data = bytes.items + chain.size;
+    vec_push(list, waiting);
 }
 
 static void add_walked(struct stacks *stacks, struct process *process, struct profile_sample row,
                        const struct event_sample *sample, struct thread_stacks *thread)
 {
     process->has_run = true;
-    struct site_finder finder;
-    site_finder_init(&finder, stacks->profile, process, row.time);
-    last_stack_compare(&thread->last, process, sample->bpf_frames, row.time);
-    struct span words = sample->bpf_frames;
-    site_table_prefetch(&process->sites,
-                        (struct span){words.data, words.size - thread->last.shared_bytes});
-    bpf_rows_check_walk(&stacks->rows, &finder, sample, &thread->last, &stacks->walk);
+    struct site_finder finder = finder_for(stacks, process, row.time);
+    struct span frames = sample->bpf_frames;
+    last_stack_compare(&thread->last, process, frames, row.time);
+    site_table_prefetch(&finder.sites->table,
+                        (struct span){frames.data, frames.size - thread->last.shared_bytes});
+    bpf_rows_check_walk(&stacks->bpf, &finder, sample, &thread->last, &stacks->walk);
     commit(stacks, process, row, sample, thread);
-    last_stack_keep(&thread->last, sample->bpf_frames, stacks->walk.end == WALK_COMPLETE);
+    last_stack_keep(&thread->last, stacks->walk.end == WALK_COMPLETE ? frames : span_of(""));
 }
 
 void stacks_resolve(struct stacks *stacks, struct process *process,
                     const struct event_sample *sample, struct profile_sample *row)
 {
     if (sample->bpf_outcome) {
-        struct site_finder finder;
-        site_finder_init(&finder, stacks->profile, process, row->time);
-        bpf_rows_check_walk(&stacks->rows, &finder, sample, &(struct last_stack){0}, &stacks->walk);
+        struct site_finder finder = finder_for(stacks, process, row->time);
+        bpf_rows_check_walk(&stacks->bpf, &finder, sample, &(struct last_stack){0}, &stacks->walk);
     } else {
-        walk(stacks, process, row->time, sample);
+        unwind_sample(stacks, process, row->time, sample);
     }
     *row = complete(stacks, process, *row, sample, NULL);
 }
@@ -191,18 +272,18 @@ void stacks_resolve(struct stacks *stacks, struct process *process,
 void stacks_add(struct stacks *stacks, struct process *process, struct profile_sample row,
                 const struct event_sample *sample, struct thread_stacks *thread)
 {
-    process->feed.sample_count++;
+    process->sample_count++;
     stacks->copy_count += sample->stack_limit > 0;
     if (sample->bpf_outcome) {
         add_walked(stacks, process, row, sample, thread);
         return;
     }
-    last_stack_keep(&thread->last, span_of(""), false);
+    last_stack_keep(&thread->last, span_of(""));
     if (sample->user_chain_is_deferred) {
         put_aside(&thread->awaiting_chain, process, row, sample);
-    } else if (walk(stacks, process, row.time, sample) &&
-               stacks->awaiting_rules_size < MOST_WAITING_BYTES &&
-               put_aside(&stacks->awaiting_rules, process, row, sample)) {
+    } else if (unwind_sample(stacks, process, row.time, sample) == WALK_MAY_IMPROVE &&
+               stacks->awaiting_rules_size < MOST_WAITING_BYTES) {
+        put_aside(&stacks->awaiting_rules, process, row, sample);
         stacks->awaiting_rules_size += sample->stack.size;
     } else {
         commit(stacks, process, row, sample, thread);
@@ -212,7 +293,7 @@ void stacks_add(struct stacks *stacks, struct process *process, struct profile_s
 static void commit_without_chain(struct stacks *stacks, struct waiting_sample *waiting,
                                  enum walk_end end)
 {
-    walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
+    unwind_sample(stacks, waiting->process, waiting->row.time, &waiting->sample);
     if (waiting->sample.in_kernel)
         stacks->walk.end = end;
     commit(stacks, waiting->process, waiting->row, &waiting->sample, NULL);
@@ -225,7 +306,7 @@ void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample 
     vec_each (waiting, awaiting_chain) {
         if (waiting->sample.cookie == chain->cookie) {
             waiting->sample.user_chain = chain->user_chain;
-            walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
+            unwind_sample(stacks, waiting->process, waiting->row.time, &waiting->sample);
             commit(stacks, waiting->process, waiting->row, &waiting->sample, NULL);
         } else {
             commit_without_chain(stacks, waiting, WALK_CHAIN_MISSING);
@@ -253,7 +334,7 @@ void stacks_retry(struct stacks *stacks, uint64_t time)
             stacks->awaiting_rules.items[kept++] = *waiting;
             continue;
         }
-        walk(stacks, waiting->process, waiting->row.time, &waiting->sample);
+        unwind_sample(stacks, waiting->process, waiting->row.time, &waiting->sample);
         commit(stacks, waiting->process, waiting->row, &waiting->sample, NULL);
         stacks->awaiting_rules_size -= waiting->sample.stack.size;
         free(waiting->bytes);

@@ -1,11 +1,12 @@
-// Turns sample events into the profile's samples: walks the stack, names it and interns it.
-// Some samples have to wait first, for their deferred call chain or for a JIT's unwind data.
+// These functions turn sample events into the profile's samples: they walk the stack, name it and
+// intern it. Some samples have to wait first, for their deferred call chain or for a JIT's unwind
+// data. The pipeline reaches the rest of this folder through them.
 #pragma once
 
-#include "stackwalk/bpf_rows.h"
 #include "stackwalk/details.h"
 #include "stackwalk/kernel_frames.h"
 #include "stackwalk/last_stack.h"
+#include "stackwalk/vm_frames.h"
 
 struct waiting_sample {
     struct process *process;
@@ -28,14 +29,31 @@ struct stacks {
     sample_counts samples_by_stack; // as far as the last that has any
 
     struct kernel_frames kernel;
-    struct bpf_rows rows;
+    struct bpf_store bpf;
+    struct map sites; // of each process, by its address
     struct walk walk;
+    frame_rows frames; // of one walked frame
     uint32_t gap_frame;
     waiting_samples awaiting_rules;
     size_t awaiting_rules_size;
 };
 
 void stacks_deinit(struct stacks *stacks);
+// These two let go of all that refers to a profile: before it is written, and after. No sample may
+// be waiting for rules, and no thread may have a last stack.
+void stacks_forget_sites(struct stacks *stacks);
+void stacks_start_over(struct stacks *stacks);
+// NULL until one of its stacks has been walked.
+struct process_sites *stacks_sites_of(const struct stacks *stacks, const struct process *process);
+// Tells the BPF walker what has changed in the process.
+void stacks_update_bpf(struct stacks *stacks, const struct process *process);
+void stacks_take_hint(struct stacks *stacks, struct process *process, const struct event *hint);
+// Corrects frames whose names have arrived late.
+void stacks_rename(struct stacks *stacks, const struct process *process);
+// Call when it has ended, and before it is destroyed.
+void stacks_end_process(struct stacks *stacks, const struct process *process);
+void stacks_forget_process(struct stacks *stacks, const struct process *process);
+
 // `row` is complete but for its stack and end.
 void stacks_add(struct stacks *stacks, struct process *process, struct profile_sample row,
                 const struct event_sample *sample, struct thread_stacks *thread);

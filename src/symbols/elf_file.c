@@ -3,7 +3,16 @@
 #include "arch/table.h"
 #include "base/io.h"
 
+#include <errno.h>
+
 enum { LARGEST_EH_FRAME = 512 << 20 };
+
+// libelf does not tell a lack of memory from a bad file, but malloc() leaves errno set.
+static void note_any_shortage(void)
+{
+    if (errno == ENOMEM)
+        memory_note_shortage();
+}
 
 static struct span find_build_id(Elf *elf, uint64_t offset, uint64_t size, uint64_t alignment)
 {
@@ -36,21 +45,22 @@ static void read_segments(struct elf_file *file)
 
 struct elf_file *elf_file_create(int fd)
 {
-    struct elf_file *file = fd >= 0 ? memory_zeroed(1, sizeof *file) : NULL;
-    if (!file) {
-        io_close(&fd);
+    if (fd < 0)
         return NULL;
-    }
+    struct elf_file *file = memory_zeroed(1, sizeof *file);
     file->fd = fd;
     elf_version(EV_CURRENT);
+    errno = 0;
     file->elf = elf_begin(fd, ELF_C_READ, NULL);
     if (elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &file->header)) {
+        note_any_shortage();
         elf_file_destroy(file);
         return NULL;
     }
     if (file->header.e_ident[EI_CLASS] == ELFCLASS64)
         file->arch = arch_of_machine(file->header.e_machine);
     read_segments(file);
+    note_any_shortage();
     return file;
 }
 
@@ -84,9 +94,17 @@ Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name, GE
     return NULL;
 }
 
+Elf_Data *elf_file_section_data(Elf_Scn *section)
+{
+    errno = 0;
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    note_any_shortage();
+    return data;
+}
+
 struct span elf_file_section_bytes(Elf_Scn *section)
 {
-    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    Elf_Data *data = elf_file_section_data(section);
     return data && data->d_buf ? (struct span){data->d_buf, data->d_size} : (struct span){0};
 }
 

@@ -1,4 +1,4 @@
-// An ELF file, read through libelf a section at a time. It is never mapped, because its owner
+// An ELF file is read through libelf a section at a time. It is never mapped, because its owner
 // could then crash the recorder by truncating it. Addresses are the file's own virtual addresses.
 #pragma once
 
@@ -24,6 +24,8 @@ void elf_file_destroy(struct elf_file *file);
 // Whether its code is for this machine's processor, whose stacks alone can be unwound by rules.
 bool elf_file_is_native(const struct elf_file *file);
 Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+// These two count a shortage if the section is too large for the memory that is left.
+Elf_Data *elf_file_section_data(Elf_Scn *section);
 struct span elf_file_section_bytes(Elf_Scn *section);
 bool elf_file_address_of_offset(const struct elf_file *file, uint64_t offset, uint64_t *address);
 // False where a process has made its own data executable, and the file does not hold the code.

@@ -19,7 +19,8 @@ static struct symbol_table open_table(const struct elf_file *file, const char *s
     Elf_Scn *section = file ? elf_file_find_section(file, section_name, &header) : NULL;
     if (!section)
         return (struct symbol_table){0};
-    return (struct symbol_table){file->elf, elf_getdata(section, NULL), header.sh_link};
+    elf_file_section_data(elf_getscn(file->elf, header.sh_link)); // so that a shortage is seen
+    return (struct symbol_table){file->elf, elf_file_section_data(section), header.sh_link};
 }
 
 static uint8_t rank_of(const GElf_Sym *entry)
@@ -93,11 +94,14 @@ static void name_vdso_bodies(struct module *module)
     symbol_index_deinit(&bodies);
 }
 
-const struct symbol_index *module_symbols(struct module *module)
+// The file chooses how many there are.
+static void load_symbols(struct module *module)
 {
-    if (module->is_loaded)
-        return &module->index;
-    module->is_loaded = true;
+    ON_OUT_OF_MEMORY {
+        symbol_index_deinit(&module->index);
+        memory_note_shortage();
+        return;
+    }
     module->debug_file = debug_file_find(module->file, module->path, &module->debug_search);
 
     struct symbol_table complete = open_table(module->debug_file, ".symtab");
@@ -111,6 +115,13 @@ const struct symbol_index *module_symbols(struct module *module)
     plt_add_symbols(module->file, &module->index, &module->made_names);
     if (strcmp(module->path, "[vdso]") == 0)
         name_vdso_bodies(module);
+}
+
+const struct symbol_index *module_symbols(struct module *module)
+{
+    if (!module->is_loaded)
+        load_symbols(module);
+    module->is_loaded = true;
     return &module->index;
 }
 
@@ -123,9 +134,18 @@ static bool find_dwarf(struct module *module, struct elf_file *file)
             debug_file_find_shared(file, &module->debug_search, &module->shared_debug_file));
 }
 
+static struct debug_info *open_dwarf(Elf *elf, Elf *shared)
+{
+    ON_OUT_OF_MEMORY {
+        memory_note_shortage();
+        return NULL;
+    }
+    return debug_info_create(elf, shared);
+}
+
 static void *open_early(void *elf)
 {
-    return debug_info_create(elf, NULL);
+    return open_dwarf(elf, NULL);
 }
 
 void module_open_debug_info_early(struct module *module)
@@ -157,8 +177,7 @@ struct debug_info *module_open_debug_info(struct module *module)
     struct elf_file *file = module->debug_file ? module->debug_file : module->file;
     if (!find_dwarf(module, file))
         return NULL;
-    return debug_info_create(file->elf,
-                             module->shared_debug_file ? module->shared_debug_file->elf : NULL);
+    return open_dwarf(file->elf, module->shared_debug_file ? module->shared_debug_file->elf : NULL);
 }
 
 void module_lose_root(struct module *module)
@@ -205,14 +224,8 @@ struct module *module_create(struct elf_file *file, struct span path,
                              const struct debug_search *search)
 {
     struct module *module = memory_zeroed(1, sizeof *module);
-    char *path_copy = memory_copy(path.data, path.size);
-    if (!module || !path_copy) {
-        free(module);
-        free(path_copy);
-        elf_file_destroy(file);
-        return NULL;
-    }
-    *module = (struct module){.path = path_copy, .file = file, .debug_search = *search};
+    *module = (struct module){
+        .path = memory_copy(path.data, path.size), .file = file, .debug_search = *search};
     return module;
 }
 

@@ -1,4 +1,4 @@
-// An executable or shared library, with the names from it and from its debug file.
+// A module is an executable or a shared library, with the names from it and from its debug file.
 // Names are loaded when first asked for, since most modules are never sampled.
 #pragma once
 
@@ -23,7 +23,7 @@ struct module {
     bool has_opener;
 };
 
-// Takes over `file`, also on failure.
+// Takes over `file`.
 struct module *module_create(struct elf_file *file, struct span path,
                              const struct debug_search *search);
 void module_destroy(struct module *module);

@@ -1,9 +1,7 @@
 #include "target/leftovers.h"
 
 #include "base/io.h"
-#include "target/procfs.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdarg.h>
@@ -44,22 +42,24 @@ static void keep_directory(struct leftovers *leftovers, int fd)
     bool is_new = fd >= 0 && fstat(fd, &status) == 0;
     vec_each (known, &leftovers->working_directories)
         is_new = is_new && (known->device != status.st_dev || known->inode != status.st_ino);
-    if (!is_new || !vec_push(&leftovers->working_directories,
-                             (struct leftover_directory){status.st_dev, status.st_ino, fd}))
+    if (is_new)
+        vec_push(&leftovers->working_directories,
+                 (struct leftover_directory){status.st_dev, status.st_ino, fd});
+    else
         io_close(&fd);
 }
 
 void leftovers_note_working_directory(struct leftovers *leftovers, const struct target *target)
 {
     if (leftovers_has(leftovers, LEFTOVER_IN_WORKING_DIRECTORY))
-        keep_directory(leftovers, open(procfs_path(target->pid, "cwd").text,
-                                       O_PATH | O_DIRECTORY | O_CLOEXEC));
+        keep_directory(leftovers,
+                       openat(target_directory(target), "cwd", O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
 static int open_directory_of(const struct target *target, struct span path)
 {
     AUTO_FREE char *directory = memory_copy(path.data, path.size - span_base_name(path).size);
-    return directory ? io_open_in_root(target->root_fd, directory, O_PATH | O_DIRECTORY) : -1;
+    return io_open_in_root(target->root_fd, directory, O_PATH | O_DIRECTORY);
 }
 
 void leftovers_note_neighbour(struct leftovers *leftovers, const struct target *target,
@@ -73,7 +73,7 @@ static void remove_file(int directory_fd, const char *name, const struct target 
 {
     struct stat status;
     if (fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode) &&
-        status.st_uid == target->user && !target_postdates(target, &status))
+        status.st_uid == target->credentials.user && !target_postdates(target, &status))
         unlinkat(directory_fd, name, 0);
 }
 
@@ -83,12 +83,9 @@ static void remove_matches(int directory_fd, const char *pattern, const struct t
         remove_file(directory_fd, pattern, target);
         return;
     }
-    int fd = openat(directory_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
-    if (!directory) {
-        io_close(&fd);
+    DIR *directory = io_open_directory(directory_fd, ".");
+    if (!directory)
         return;
-    }
     for (struct dirent *entry; (entry = readdir(directory));) {
         if (fnmatch(pattern, entry->d_name, 0) == 0)
             remove_file(directory_fd, entry->d_name, target);
@@ -118,7 +115,7 @@ void leftovers_remove_dump(const struct leftovers *leftovers, const struct targe
     struct span base = span_base_name(path);
     AUTO_FREE char *name = memory_copy(base.data, base.size);
     vec_each (leftover, &leftovers->expected) {
-        if (name && leftover->place == LEFTOVER_DUMP && fnmatch(leftover->pattern, name, 0) == 0) {
+        if (leftover->place == LEFTOVER_DUMP && fnmatch(leftover->pattern, name, 0) == 0) {
             AUTO_CLOSE int fd = open_directory_of(target, path);
             remove_file(fd, name, target);
         }
@@ -129,6 +126,5 @@ void leftovers_remove_from_tmp(struct span name, const struct target *target)
 {
     AUTO_FREE char *text = memory_copy(name.data, name.size);
     AUTO_CLOSE int fd = io_open_in_root(target->root_fd, "/tmp", O_PATH | O_DIRECTORY);
-    if (text)
-        remove_file(fd, text, target);
+    remove_file(fd, text, target);
 }

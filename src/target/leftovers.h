@@ -1,4 +1,5 @@
-// Removes the files that jitscope's set-up made a runtime write.
+// Leftovers are the files that a runtime writes only because jitscope's set-up asked it to. These
+// functions remove them.
 //
 // A file goes only if it has an expected name in an expected directory, is a regular file of the
 // process's user, and was written after the process began. No symlink is followed to it.
@@ -24,7 +25,6 @@ struct leftover_directory {
 };
 
 struct leftovers {
-    unsigned runtimes_asked; // a bit for each that has listed its files
     VEC(struct leftover) expected;
     VEC(struct leftover_directory) working_directories;
 };

@@ -1,23 +1,60 @@
 #include "target/procfs.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/io.h"
 #include "formats/proc_stat.h"
 
-#include <dirent.h>
+#include <fcntl.h>
+#include <linux/capability.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-struct proc_path procfs_path(pid_t pid, const char *name)
+#define FILE_CAPABILITIES (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH)
+
+struct proc_path {
+    char text[32];
+};
+
+static struct proc_path path_of(pid_t pid)
 {
     struct proc_path path;
-    snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, name);
+    snprintf(path.text, sizeof path.text, "/proc/%d", pid);
     return path;
 }
 
-bool procfs_read(pid_t pid, const char *name, struct buffer *contents)
+int procfs_open(pid_t pid)
 {
-    return io_read_file(procfs_path(pid, name).text, contents);
+    return open(path_of(pid).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool procfs_has_pid(pid_t pid)
+{
+    return access(path_of(pid).text, F_OK) == 0;
+}
+
+bool procfs_read(int process, const char *name, struct buffer *contents)
+{
+    contents->count = 0;
+    AUTO_CLOSE int fd = openat(process, name, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && io_read_all(fd, contents);
+}
+
+uint64_t procfs_clock_lead(void)
+{
+    static uint64_t lead = UINT64_MAX;
+    if (lead == UINT64_MAX) {
+        AUTO_BUFFER offsets = {0};
+        io_read_file("/proc/self/timens_offsets", &offsets);
+        struct cursor line = cursor_over(buffer_span(&offsets));
+        cursor_accept(&line, "monotonic");
+        cursor_blanks(&line);
+        lead = cursor_decimal(&line) * SECOND; // 0 if it is negative
+        cursor_blanks(&line);
+        lead += cursor_decimal(&line);
+    }
+    return lead;
 }
 
 static uint64_t last_number(struct cursor *line)
@@ -28,41 +65,69 @@ static uint64_t last_number(struct cursor *line)
     return number;
 }
 
-bool procfs_read_status(pid_t pid, struct process_status *status)
+static void read_groups(struct cursor *line, struct credentials *credentials)
+{
+    for (cursor_blanks(line); cursor_left(line); cursor_blanks(line)) {
+        gid_t group = (gid_t)cursor_decimal(line);
+        if (credentials->group_count < MOST_GROUPS)
+            credentials->groups[credentials->group_count++] = group;
+        else
+            credentials->is_guess = true;
+    }
+}
+
+// Capabilities in another user namespace do not hold over this one's files.
+static bool shares_user_namespace(int process)
+{
+    struct stat own, other;
+    return stat("/proc/self/ns/user", &own) != 0 ||
+           (fstatat(process, "ns/user", &other, 0) == 0 && own.st_ino == other.st_ino);
+}
+
+bool procfs_read_status(int process, struct process_status *status)
 {
     AUTO_BUFFER contents = {0};
-    if (!procfs_read(pid, "status", &contents))
+    if (!procfs_read(process, "status", &contents))
         return false;
-    *status = (struct process_status){.pid = pid, .inner_pid = pid};
+    *status = (struct process_status){0};
+    struct credentials *credentials = &status->credentials;
     for (struct cursor lines = cursor_over(buffer_span(&contents)); cursor_left(&lines);) {
         struct cursor line = cursor_over(cursor_until(&lines, '\n'));
         if (cursor_accept(&line, "Tgid:"))
-            status->pid = (pid_t)last_number(&line);
+            status->inner_pid = status->pid = (pid_t)last_number(&line);
         else if (cursor_accept(&line, "NStgid:"))
             status->inner_pid = (pid_t)last_number(&line);
         else if (cursor_accept(&line, "Uid:"))
-            status->user = (uid_t)last_number(&line);
+            credentials->user = (uid_t)last_number(&line);
+        else if (cursor_accept(&line, "Gid:"))
+            credentials->group = (gid_t)last_number(&line);
+        else if (cursor_accept(&line, "Groups:"))
+            read_groups(&line, credentials);
+        else if (cursor_accept(&line, "CapEff:\t"))
+            credentials->capabilities = cursor_hex(&line) & FILE_CAPABILITIES;
         else if (cursor_accept(&line, "SigCgt:\t"))
             status->caught_signals = cursor_hex(&line);
         else if (cursor_accept(&line, "State:\t"))
             status->is_stopped = cursor_accept(&line, "T") || cursor_accept(&line, "t");
     }
+    if (credentials->capabilities && !shares_user_namespace(process))
+        credentials->capabilities = 0;
     return status->inner_pid > 0;
 }
 
-bool procfs_read_thread_name(pid_t pid, pid_t tid, struct buffer *name)
+bool procfs_read_thread_name(int process, pid_t tid, struct buffer *name)
 {
     char path[32];
     snprintf(path, sizeof path, "task/%d/comm", tid);
-    if (!procfs_read(pid, path, name) || !name->count)
+    if (!procfs_read(process, path, name) || !name->count)
         return false;
     name->count--; // the newline
     return true;
 }
 
-static void list_numbers(const char *path, thread_ids *ids)
+static void list_numbers(int parent, const char *path, thread_ids *ids)
 {
-    DIR *directory = opendir(path);
+    DIR *directory = io_open_directory(parent, path);
     if (!directory)
         return;
     for (struct dirent *entry; (entry = readdir(directory));) {
@@ -74,41 +139,38 @@ static void list_numbers(const char *path, thread_ids *ids)
     closedir(directory);
 }
 
-void procfs_list_threads(pid_t pid, thread_ids *threads)
+void procfs_list_threads(int process, thread_ids *threads)
 {
     threads->count = 0;
-    list_numbers(procfs_path(pid, "task").text, threads);
+    list_numbers(process, "task", threads);
 }
 
 void procfs_list_processes(thread_ids *processes)
 {
-    list_numbers("/proc", processes);
+    list_numbers(AT_FDCWD, "/proc", processes);
 }
 
-uint64_t procfs_start_time(pid_t pid)
+bool procfs_read_start_time(int process, uint64_t *time)
 {
     AUTO_BUFFER stat = {0};
-    procfs_read(pid, "stat", &stat);
-    return proc_stat_start_time(buffer_span(&stat));
+    if (!procfs_read(process, "stat", &stat))
+        return false;
+    *time = proc_stat_start_time(buffer_span(&stat));
+    return true;
 }
 
-bool procfs_exists(pid_t pid)
-{
-    return access(procfs_path(pid, "").text, F_OK) == 0;
-}
-
-bool procfs_is_running(pid_t pid)
+bool procfs_is_running(int process)
 {
     AUTO_BUFFER stat = {0};
-    return procfs_read(pid, "stat", &stat) && proc_stat_is_running(buffer_span(&stat));
+    return procfs_read(process, "stat", &stat) && proc_stat_is_running(buffer_span(&stat));
 }
 
-bool procfs_is_sleeping(pid_t pid, pid_t tid)
+bool procfs_is_sleeping(int process, pid_t tid)
 {
     char name[32];
     snprintf(name, sizeof name, "task/%d/status", tid);
     AUTO_BUFFER status = {0};
-    procfs_read(pid, name, &status);
+    procfs_read(process, name, &status);
     return span_contains(buffer_span(&status), "\nState:\tS") ||
            span_contains(buffer_span(&status), "\nState:\tD");
 }

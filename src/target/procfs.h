@@ -1,36 +1,37 @@
-// What /proc says about a process. Any of it can fail, since the process may be gone.
+// These functions read what /proc says about a process. `process` is a descriptor of its directory
+// there, or -1. Any of them can fail, since the process may be gone.
 #pragma once
 
 #include "base/buffer.h"
+#include "target/credentials.h"
 
 #include <sys/types.h>
 
 typedef VEC(pid_t) thread_ids;
 
 struct process_status {
-    pid_t pid;               // of the whole process, if a thread's id was given
-    pid_t inner_pid;         // in its own pid namespace
-    uid_t user;              // who owns the files that it creates
+    pid_t pid;       // of the whole process, if the directory is a thread's
+    pid_t inner_pid; // in its own pid namespace
+    struct credentials credentials;
     uint64_t caught_signals; // signal N is bit N - 1
     bool is_stopped;
 };
 
-// Returned by value, for use as an argument.
-struct proc_path {
-    char text[96];
-};
-
-struct proc_path procfs_path(pid_t pid, const char *name);
-bool procfs_read(pid_t pid, const char *name, struct buffer *contents);
-bool procfs_read_status(pid_t pid, struct process_status *status);
-bool procfs_read_thread_name(pid_t pid, pid_t tid, struct buffer *name);
-// Replaces the list.
-void procfs_list_threads(pid_t pid, thread_ids *threads);
+// Whichever process has that pid now. One that an event spoke of needs a process_handle instead.
+int procfs_open(pid_t pid);
+bool procfs_has_pid(pid_t pid);
 // Appends every process and kernel thread.
 void procfs_list_processes(thread_ids *processes);
-// To within 10 ms, and never too late. 0 if unknown.
-uint64_t procfs_start_time(pid_t pid);
-bool procfs_exists(pid_t pid);
+// How far a time namespace has put the recorder's clock ahead of the one that events are timed by.
+uint64_t procfs_clock_lead(void);
+
+bool procfs_read(int process, const char *name, struct buffer *contents);
+bool procfs_read_status(int process, struct process_status *status);
+bool procfs_read_thread_name(int process, pid_t tid, struct buffer *name);
+// To within 10 ms, and never too late.
+bool procfs_read_start_time(int process, uint64_t *time);
+// Replaces the list.
+void procfs_list_threads(int process, thread_ids *threads);
 // False for a zombie too.
-bool procfs_is_running(pid_t pid);
-bool procfs_is_sleeping(pid_t pid, pid_t tid);
+bool procfs_is_running(int process);
+bool procfs_is_sleeping(int process, pid_t tid);

@@ -16,6 +16,7 @@ void module_tables_deinit(struct module_tables *tables)
     map_deinit(&tables->made);
     vec_deinit(&tables->functions);
     buffer_deinit(&tables->bytes);
+    tables->reader = (struct eh_frame_reader){0};
 }
 
 const struct unwind_table *module_tables_at(struct module_tables *tables, uint64_t address)
@@ -28,10 +29,7 @@ const struct unwind_table *module_tables_at(struct module_tables *tables, uint64
     if (table)
         return table;
     table = memory_zeroed(1, sizeof *table);
-    if (!map_set_pointer(&tables->made, count - 1, table)) {
-        free(table);
-        return &empty;
-    }
+    map_set_pointer(&tables->made, count - 1, table);
     unwind_table_init_listed(table, &tables->reader, &tables->functions.items[count - 1], 1);
     return table;
 }

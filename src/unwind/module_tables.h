@@ -1,4 +1,4 @@
-// A module's unwind rows, made a function at a time. Stacks pass through few of a large module's
+// A module's unwind rows are made a function at a time. Stacks pass through few of a large module's
 // functions, and making all of its rows would hold up the first sample.
 #pragma once
 

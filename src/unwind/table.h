@@ -1,5 +1,5 @@
-// Unwind rows: for a module or one JIT function, the rule that holds from each address on.
-// A row is 8 bytes, since even a large program has only a few hundred distinct rules.
+// An unwind table gives, for a module or one JIT function, the rule that holds from each address
+// on. A row is 8 bytes, since even a large program has only a few hundred distinct rules.
 #pragma once
 
 #include "base/interner.h"

@@ -1,5 +1,5 @@
-// Every way that a walk up the stack can end. The values are stored in profiles, and a reader
-// classes one that it does not know by its range.
+// This header lists every way that a walk up the stack can end. The values are stored in profiles,
+// and a reader classes one that it does not know by its range.
 #pragma once
 
 enum walk_end {

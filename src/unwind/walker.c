@@ -85,7 +85,7 @@ static bool recover(struct walker *walker, struct saved_register saved, unsigned
 }
 
 // Nearly every rule finds the CFA by a register and the return address just below it, and restores
-// at most rbp and rbx from the frame. This does what the general way would, for less.
+// the other two from the frame, if at all. This does what the general way would, for less.
 static bool apply_plain(struct walker *walker, const struct frame_rule *rule,
                         struct registers *caller)
 {
@@ -154,7 +154,7 @@ static struct code_site *apply(struct walker *walker, const struct frame_rule *r
     walker->missed = 0;
     struct code_site *site =
         walker->resolver->find(walker->resolver, caller->values[REGISTER_PC], !rule->is_signal);
-    return site && site->is_code ? site : NULL;
+    return site->is_code ? site : NULL;
 }
 
 static bool is_believable(struct walker *walker, enum rule_source source, struct code_site *caller)
@@ -254,14 +254,32 @@ bool site_is_outermost(const struct code_site *site)
                                       : site->is_root;
 }
 
-static struct walked_frame read_frame(struct walker *walker, struct code_site *site)
+void walk_deinit(struct walk *walk)
 {
-    struct walked_frame frame = {.site = site};
-    for (size_t i = 0; site->has_words && i < SITE_WORD_COUNT; i++) {
-        if (!recover(walker, site->words[i], REGISTER_PC, 0, &frame.words[i]))
-            frame.words[i] = 0;
+    vec_deinit(&walk->frames);
+    vec_deinit(&walk->vm_frames);
+}
+
+void walk_add_vm_frame(struct walk *walk, struct vm_frame frame)
+{
+    struct walked_frame *host = vec_last(&walk->frames);
+    if (!host->vm_frame_count++)
+        host->first_vm_frame = (uint32_t)walk->vm_frames.count;
+    vec_push(&walk->vm_frames, frame);
+}
+
+static void add_frame(struct walk *walk, struct walker *walker, struct code_site *site)
+{
+    vec_push(&walk->frames, (struct walked_frame){.site = site});
+    unsigned count = site->vm_tag ? vm_slot_count(&site->vm_slots) : 0;
+    if (!count)
+        return;
+    struct vm_frame frame = {.tag = site->vm_tag};
+    for (unsigned i = 0; i < count; i++) {
+        if (!recover(walker, site->vm_slots.places[i], REGISTER_PC, 0, &frame.values[i]))
+            frame.values[i] = 0;
     }
-    return frame;
+    walk_add_vm_frame(walk, frame);
 }
 
 void walk_stack_copy(struct walk *walk, struct site_resolver *resolver,
@@ -269,11 +287,10 @@ void walk_stack_copy(struct walk *walk, struct site_resolver *resolver,
 {
     struct walker walker = {resolver, copy, registers->values[REGISTER_SP], *registers,
                             .missed = 0};
-    walk->frames.count = 0;
-    walk->end = WALK_BAD_RULE;
+    walk_clear(walk, WALK_BAD_RULE);
     struct code_site *site = resolver->find(resolver, registers->values[REGISTER_PC], false);
-    while (site && walk->frames.count < MOST_FRAMES &&
-           vec_push(&walk->frames, read_frame(&walker, site))) {
+    while (site && walk->frames.count < MOST_FRAMES) {
+        add_frame(walk, &walker, site);
         if (site_is_outermost(site)) {
             walk->end = WALK_COMPLETE;
             return;
@@ -290,16 +307,16 @@ void walk_stack_copy(struct walk *walk, struct site_resolver *resolver,
 void walk_call_chain(struct walk *walk, struct site_resolver *resolver, struct span chain,
                      bool at_limit)
 {
-    walk->frames.count = 0;
-    walk->end = WALK_NO_FRAME_POINTER;
+    walk_clear(walk, WALK_NO_FRAME_POINTER);
     bool has_gap = false, skips_next = false;
     for (struct cursor cursor = cursor_over(chain); cursor_left(&cursor);) {
         bool is_leaf = walk->frames.count == 0;
         struct code_site *site = resolver->find(resolver, cursor_u64(&cursor), !is_leaf);
-        if (!site || (!is_leaf && !site->is_code))
+        if (!is_leaf && !site->is_code)
             return;
         if (skips_next)
-            has_gap = vec_push(&walk->frames, (struct walked_frame){0});
+            vec_push(&walk->frames, (struct walked_frame){0});
+        has_gap |= skips_next;
         vec_push(&walk->frames, (struct walked_frame){.site = site});
         if (site->is_root || site_is_outermost(site)) {
             walk->end = has_gap ? WALK_NO_FRAME_POINTER : WALK_COMPLETE;

@@ -1,23 +1,23 @@
-// Walks a sampled stack, from a copy of it or from the kernel's frame-pointer chain.
-// It knows nothing of processes or JITs: it asks what is known about each address that it meets.
+// The walker goes up a sampled stack, from a copy of it or from the kernel's frame-pointer chain.
+// It knows nothing of processes or JITs: it asks a resolver what is known about each address, or
+// site, that it meets.
 #pragma once
 
 #include "arch/registers.h"
 #include "base/memory.h"
 #include "formats/eh_frame.h"
+#include "unwind/vm_frame.h"
 #include "unwind/walk_end.h"
 
 enum rule_source {
     RULE_FRAME_POINTER, // nothing better is known
-    RULE_TABLE,         // the compiler's word
+    RULE_TABLE,         // from unwind data
     RULE_INFERRED,      // from the instructions; the frame pointer is the fallback
     RULE_GUESSED,       // the same, on weaker evidence
-    // For code whose rbp is not to be trusted. The caller must follow a call, and if it does not,
-    // the resolver is asked for another rule.
+    // For code whose frame pointer is not to be trusted. The caller must follow a call, and if it
+    // does not, the resolver is asked for another rule.
     RULE_CHECKED,
 };
-
-enum { SITE_WORD_COUNT = 3 };
 
 struct code_site {
     bool is_code;
@@ -26,9 +26,8 @@ struct code_site {
     bool may_leave_stack; // its frame may lie on another stack than its callee's
     enum rule_source source;
     struct frame_rule rule;
-    // An interpreter's frame holds what it is running, in these places.
-    bool has_words;
-    struct saved_register words[SITE_WORD_COUNT];
+    uint8_t vm_tag;           // of the VM whose code this is, or 0
+    struct vm_slots vm_slots; // where its frame says what it is running
 };
 
 enum call_check {
@@ -39,29 +38,41 @@ enum call_check {
 };
 
 struct site_resolver {
-    // NULL only when memory runs out. The site must outlive the walk.
+    // The site must outlive the walk.
     struct code_site *(*find)(struct site_resolver *resolver, uint64_t pc, bool is_return_address);
     // Whether a call instruction ends at a return address's site.
     enum call_check (*check_call)(struct site_resolver *resolver, struct code_site *site);
     // For RULE_CHECKED. NULL if there is none.
     const struct frame_rule *(*second_rule)(struct site_resolver *resolver, struct code_site *site);
-    // For a walk that starts without rbp: how far above the stack pointer the site's frame pointer
-    // most likely is. May be NULL.
+    // For a walk that starts without the frame pointer: how far above the stack pointer the site's
+    // frame pointer most likely is. May be NULL.
     bool (*frame_depth)(struct site_resolver *resolver, struct code_site *site, uint64_t *depth);
 };
 
 struct walked_frame {
-    struct code_site *site;          // NULL stands for frames that were skipped
-    uint64_t words[SITE_WORD_COUNT]; // 0 where unknown
-    const struct frame_rule *rule;   // the one that led to its caller, in a walk of a copy
-    size_t bytes_left;               // of the BPF walker's words, from this frame on
+    struct code_site *site;                  // NULL stands for frames that were skipped
+    const struct frame_rule *rule;           // the one that led to its caller, in a walk of a copy
+    size_t bytes_left;                       // of the BPF walker's frames, from this one on
+    uint32_t first_vm_frame, vm_frame_count; // those that ran in it
 };
 
+// All zeros is an empty one.
 struct walk {
-    VEC(struct walked_frame) frames; // innermost first
-    size_t shared_count;             // how many more follow, which the thread's last stack had too
+    VEC(struct walked_frame) frames; // innermost first, as are the next
+    VEC(struct vm_frame) vm_frames;
+    size_t shared_count; // how many more frames follow, which the thread's last stack had too
     enum walk_end end;
 };
+
+static inline void walk_clear(struct walk *walk, enum walk_end end)
+{
+    walk->frames.count = walk->vm_frames.count = walk->shared_count = 0;
+    walk->end = end;
+}
+
+void walk_deinit(struct walk *walk);
+// Adds it to the last of the native frames.
+void walk_add_vm_frame(struct walk *walk, struct vm_frame frame);
 
 struct stack_copy {
     struct span bytes; // from the stack pointer up
@@ -83,6 +94,6 @@ bool rule_has_frame(const struct frame_rule *rule);
 bool rule_is_frame_pointer(const struct frame_rule *rule);
 
 extern const struct frame_rule frame_pointer_rule;
-// For a frame of `size` bytes, of which the top two words are the return address and rbp. A size
-// of one word is no frame at all.
+// For a frame of `size` bytes, of which the top two words are the return address and the frame
+// pointer. A size of one word is no frame at all.
 struct frame_rule rule_for_fixed_frame(uint32_t size);

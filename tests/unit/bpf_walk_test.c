@@ -108,7 +108,7 @@ struct rig {
 
 static void rig_init(struct rig *rig)
 {
-    assert_true(profile_init(&rig->profile));
+    profile_init(&rig->profile);
     pipeline_init(&rig->pipeline, &rig->profile, &(struct pipeline_options){0});
     rig->tables = memory_zeroed(1, sizeof *rig->tables);
     rig->walk = memory_zeroed(1, sizeof *rig->walk);
@@ -161,6 +161,7 @@ static struct profile_sample send_walk(struct rig *rig)
                 (struct event_sample){.ip = rig->walk->registers[REGISTER_PC],
                                       .bpf_frames = {(const char *)sample->words,
                                                      sample->word_count * sizeof(uint64_t)},
+                                      .bpf_event = 1,
                                       .process_key = sample->process_key,
                                       .bpf_outcome = sample->outcome});
 }
@@ -187,7 +188,7 @@ TEST(the_bpf_walker_agrees_with_the_user_space_walker_on_saved_stacks)
     for (size_t turn = 0; turn < 2 * SAVED_STACKS; turn++) {
         assert_false(run_walker(&rig, &saved[turn % SAVED_STACKS], turn >= SAVED_STACKS));
         for (size_t i = 0; i < rig.walk->sample.word_count; i++)
-            signals += rig.tables->rules[rig.walk->sample.words[i] >> BPF_RULE_SHIFT].flags &
+            signals += rig.tables->rules[rig.walk->sample.words[i] >> BPF_ADDRESS_BITS].flags &
                        BPF_RULE_IS_SIGNAL;
         struct profile_sample walked = send_walk(&rig);
         assert_int_equal(walked.end, WALK_COMPLETE);
@@ -208,9 +209,9 @@ TEST(a_walk_is_cut_at_a_frame_whose_rule_was_not_the_right_one)
     assert_int_equal(send_walk(&rig).end, WALK_COMPLETE);
 
     struct frame_rule other = rule_for_fixed_frame(0x7770);
-    uint64_t id = bpf_store_rule(&rig.pipeline.stacks.rows.store, &other, NULL);
+    uint64_t id = bpf_store_rule(&rig.pipeline.stacks.bpf, &other, NULL);
     uint64_t *word = &rig.walk->sample.words[2];
-    *word = id << BPF_RULE_SHIFT | *word << 16 >> 16;
+    *word = id << BPF_ADDRESS_BITS | *word << 16 >> 16;
     struct profile_sample cut = send_walk(&rig);
     assert_int_equal(cut.end, WALK_STALE_ROWS);
     size_t depth = 0;
@@ -257,7 +258,8 @@ TEST(the_bpf_walkers_rows_agree_with_libdw_all_over_libc)
     struct bpf_process process;
     bpf_mappings mappings = {0};
     uint64_t bias = UINT64_C(0x7f0000000000);
-    assert_true(bpf_store_add_module(&store, &table, &module));
+    bpf_store_add_module(&store, &table, &module);
+    assert_true(bpf_store_has_module(&store, &module));
     bpf_store_add_process(&store, &process, 1);
     for (uint64_t start = bias; start < bias + (4 << 20); start += 16 << 10)
         bpf_module_map(&module, start, start + (16 << 10), bias, &mappings);

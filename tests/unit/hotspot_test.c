@@ -1,13 +1,15 @@
 #include "arch/registers.h"
-#include "runtimes/common/runtime.h"
-#include "runtimes/hotspot/interpreter.h"
 #include "runtimes/hotspot/methods.h"
 #include "runtimes/hotspot/names.h"
 #include "runtimes/hotspot/x86_64/compiled_frames.h"
+#include "runtimes/hotspot/x86_64/interpreter_frames.h"
+#include "runtimes/table.h"
 #include "unit.h"
 #include "unwind/table.h"
 
 enum { ADDRESS = 0x10000 };
+
+extern const struct runtime hotspot_runtime;
 
 TEST(java_names_lose_their_addresses_and_keep_their_parameters_apart)
 {
@@ -26,11 +28,11 @@ TEST(java_names_lose_their_addresses_and_keep_their_parameters_apart)
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct code_name name;
-        runtime_parse_name(&hotspot_runtime, span_of(cases[i][0]), &name);
+        runtimes_parse_name(runtime_set_of(&hotspot_runtime), span_of(cases[i][0]), &name);
         assert_span_equal(buffer_span(&name.function), cases[i][1]);
         assert_span_equal(name.parameters, cases[i][2]);
         buffer_deinit(&name.function);
-        runtime_parse_name(NULL, span_of(cases[i][0]), &name);
+        runtimes_parse_name(0, span_of(cases[i][0]), &name);
         assert_span_equal(buffer_span(&name.function), cases[i][0]);
         buffer_deinit(&name.function);
     }
@@ -104,16 +106,17 @@ TEST(an_interpreted_frame_while_it_is_built_and_taken_down)
     assert_int_equal(rule.caller.cfa_base, 13);
     rule = interpreter_leaf_frame(entry, 12, true);
     assert_int_equal(rule.caller.cfa_how, CFA_LOADED);
-    assert_int_equal(rule.words[FRAME_METHOD].how, SAVED_IN_REGISTER);
-    assert_int_equal(interpreter_leaf_frame(entry, 13, true).words[FRAME_METHOD].offset, -24);
+    assert_int_equal(rule.slots.places[FRAME_METHOD].how, SAVED_IN_REGISTER);
+    assert_int_equal(interpreter_leaf_frame(entry, 13, true).slots.places[FRAME_METHOD].offset,
+                     -24);
 
     // mov rbx, [rbp - 8]; leave; pop r13; mov rsp, rbx; jmp r13; nop
     struct span exit =
         BYTES(0x48, 0x8b, 0x5d, 0xf8, 0xc9, 0x41, 0x5d, 0x48, 0x8b, 0xe3, 0x41, 0xff, 0xe5, 0x90);
     assert_int_equal(interpreter_leaf_frame(exit, 4, false).caller.cfa_how, CFA_LOADED);
     rule = interpreter_leaf_frame(exit, 10, false);
-    assert_int_equal(rule.caller.cfa_base, REGISTER_BASE);
+    assert_int_equal(rule.caller.cfa_base, REGISTER_RBX);
     assert_int_equal(rule.caller.saved[SAVED_PC].base, 13);
-    assert_int_equal(rule.words[FRAME_METHOD].how, SAVED_NOWHERE);
+    assert_int_equal(vm_slot_count(&rule.slots), 0);
     assert_int_equal(interpreter_leaf_frame(exit, 13, false).caller.cfa_how, CFA_LOADED);
 }

@@ -1,5 +1,5 @@
 #include "capture/refusal.h"
-#include "runtimes/common/runtime.h"
+#include "runtimes/table.h"
 #include "symbols/demangle.h"
 #include "symbols/kernel_symbols.h"
 #include "unit.h"
@@ -32,7 +32,7 @@ TEST(announced_names_come_apart)
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct code_name name;
-        runtime_parse_name(NULL, span_of(cases[i].announced), &name);
+        runtimes_parse_name(0, span_of(cases[i].announced), &name);
         assert_span_equal(buffer_span(&name.function), cases[i].function);
         assert_span_equal(name.file, cases[i].file);
         assert_span_equal(name.tier, cases[i].tier);
@@ -100,6 +100,9 @@ TEST(refusals_name_the_cause_and_the_fix)
     assert_non_null(strstr(error.message, "-e cpu-clock"));
 }
 
+extern const struct runtime dotnet_runtime, julia_runtime, erlang_runtime, ruby_runtime,
+    mono_runtime;
+
 TEST(each_runtimes_names_come_apart)
 {
     static const struct {
@@ -129,7 +132,7 @@ TEST(each_runtimes_names_come_apart)
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct code_name name;
-        runtime_parse_name(cases[i].runtime, span_of(cases[i].announced), &name);
+        runtimes_parse_name(runtime_set_of(cases[i].runtime), span_of(cases[i].announced), &name);
         assert_span_equal(buffer_span(&name.function), cases[i].function);
         assert_span_equal(name.file, cases[i].file);
         assert_span_equal(name.tier, cases[i].tier);

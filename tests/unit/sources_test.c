@@ -1,5 +1,6 @@
 #include "base/io.h"
-#include "jitcode/jit_source.h"
+#include "jitcode/jitdump_source.h"
+#include "jitcode/perf_map_source.h"
 #include "unit.h"
 
 #include <sys/mman.h>

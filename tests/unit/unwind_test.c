@@ -83,8 +83,9 @@ static bool read_code(struct code_reader *reader, uint64_t address, size_t size,
 {
     struct span code = CONTAINER_OF(reader, struct world, reader)->code;
     bytes->count = 0;
-    return address - CODE < code.size && buffer_append(bytes, code.data + (address - CODE),
-                                                       MIN(size, code.size - (address - CODE)));
+    if (address - CODE < code.size)
+        buffer_append(bytes, code.data + (address - CODE), MIN(size, code.size - (address - CODE)));
+    return bytes->count;
 }
 
 static struct world make_world(struct span code)
@@ -109,7 +110,7 @@ static void assert_walk(struct world *world, struct walk *walk, const char *fram
                             : frame->site == &world->tested ? 't'
                             : frame->site == &world->caller ? 'c'
                                                             : 'r');
-    vec_deinit(&walk->frames);
+    walk_deinit(walk);
     assert_string_equal(buffer_text(&letters), frames);
     assert_int_equal(walk->end, end);
 }

@@ -76,5 +76,5 @@ const struct runtime bun_runtime = {
     .expect_leftovers = expect_leftovers,
     .switches = "BUN_" SWITCH "=1",
     .parse_name = parse_name,
-    .keeps_frame_pointers = true,
+    .traits = KEEPS_FRAME_POINTERS,
 };

@@ -5,10 +5,8 @@
 // Takes over `text`.
 static void insert(string_list *list, size_t index, char *text)
 {
-    if (!text || !vec_reserve(list, list->count + 2) || !vec_insert(list, index, text)) {
-        free(text);
-        return;
-    }
+    (void)vec_reserve(list, list->count + 2);
+    vec_insert(list, index, text);
     list->items[list->count] = NULL;
 }
 
@@ -81,7 +79,7 @@ void command_set_variable(struct command *command, const char *name, const char 
 {
     char *text = memory_format("%s=%s", name, value);
     char **entry = find_variable(command, name);
-    if (entry && text) {
+    if (entry) {
         free(*entry);
         *entry = text;
     } else {
@@ -99,8 +97,7 @@ void command_prepend(struct command *command, const char *name, const char *item
 {
     const char *list = command_get_variable(command, name);
     AUTO_FREE char *joined = memory_format("%s%.*s%s", item, *list != 0, &separator, list);
-    if (joined)
-        command_set_variable(command, name, joined);
+    command_set_variable(command, name, joined);
 }
 
 void command_insert_argument(struct command *command, size_t index, const char *argument)

@@ -1,4 +1,5 @@
-// A command's arguments and environment: as they are to be launched, or as a process has them.
+// A command is a list of arguments and an environment: as they are to be launched, or as a process
+// has them.
 #pragma once
 
 #include "base/memory.h"

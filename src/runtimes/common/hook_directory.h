@@ -1,4 +1,5 @@
-// A temporary directory for the files that a set-up has runtimes read as they start.
+// The hook directory is a temporary one. It holds the files that a set-up has runtimes read as they
+// start.
 #pragma once
 
 #include "base/span.h"

@@ -1,4 +1,5 @@
-// Cuts an announced name from either end. What is false has changed nothing.
+// These functions cut an announced name from either end. One that returns false has changed
+// nothing.
 #pragma once
 
 #include "base/buffer.h"

@@ -17,7 +17,7 @@ static char *find_on_path(const struct command *command, const char *name)
     while (cursor_left(&directories)) {
         struct span directory = cursor_until(&directories, ':');
         AUTO_FREE char *path = memory_format("%.*s/%s", SPAN_ARGS(directory), name);
-        if (path && access(path, X_OK) == 0)
+        if (access(path, X_OK) == 0)
             return realpath(path, NULL);
     }
     return NULL;

@@ -1,4 +1,4 @@
-// Looks at the programs that a command may start, without running any.
+// These functions look at the programs that a command may start, without running any.
 #pragma once
 
 #include "runtimes/common/command.h"

@@ -80,5 +80,5 @@ const struct runtime dotnet_runtime = {
     .expect_leftovers = expect_leftovers,
     .switches = "DOTNET_" SWITCH "=1 DOTNET_" GRANULARITY "=2",
     .parse_name = parse_name,
-    .has_plain_names = true,
+    .name_syntax = NAMES_PLAIN,
 };

@@ -31,7 +31,7 @@ static bool is_built_without_jit(const struct command *command)
         return false;
     AUTO_FREE char *pattern = memory_format("%.*s/../erts-*/bin/beam.smp", SPAN_ARGS(bin));
     glob_t found = {0};
-    bool lacks_jit = pattern && glob(pattern, 0, NULL, &found) == 0 &&
+    bool lacks_jit = glob(pattern, 0, NULL, &found) == 0 &&
                      program_lacks_text(found.gl_pathv[found.gl_pathc - 1], "/jit-%d.dump");
     globfree(&found);
     return lacks_jit;
@@ -98,8 +98,7 @@ const struct runtime erlang_runtime = {
     .expect_leftovers = expect_leftovers,
     .switches = SWITCH,
     .parse_name = parse_name,
-    .has_plain_names = true,
+    .name_syntax = NAMES_PLAIN,
     .is_root = is_root,
-    .has_own_stacks = true,
-    .keeps_frame_pointers = true,
+    .traits = HAS_OWN_STACKS | KEEPS_FRAME_POINTERS,
 };

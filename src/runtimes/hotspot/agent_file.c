@@ -38,12 +38,12 @@ static bool is_open_to_all(const char *path)
 {
     AUTO_FREE char *directory = memory_format("%s", path);
     struct stat status;
-    for (char *slash; directory && (slash = strrchr(directory, '/')) && slash > directory;) {
+    for (char *slash; (slash = strrchr(directory, '/')) && slash > directory;) {
         *slash = '\0';
         if (stat(directory, &status) != 0 || !(status.st_mode & S_IXOTH))
             return false;
     }
-    return directory;
+    return true;
 }
 
 // Whoever can replace the file could run code as the user.
@@ -66,11 +66,13 @@ static bool find_installed(struct buffer *path)
         int length = (int)(strlen(program) - span_base_name(span_of(program)).size);
         AUTO_FREE char *guess =
             memory_format("%.*s%s/" AGENT_FILE_NAME, length, program, places[i]);
-        AUTO_FREE char *found = guess ? realpath(guess, NULL) : NULL;
+        AUTO_FREE char *found = realpath(guess, NULL);
         // The JVM splits its options at the first of these, and its agent's at the second.
         if (found && !strpbrk(found, " \t\n\"'=") && is_open_to_all(found) &&
-            holds_agent(found, true))
-            return buffer_append(path, found, strlen(found));
+            holds_agent(found, true)) {
+            buffer_format(path, "%s", found);
+            return true;
+        }
     }
     return false;
 }
@@ -99,7 +101,7 @@ bool jvm_agent_find_lasting(struct buffer *path)
             return true;
         AUTO_CLOSE int directory = open(temporary_directories[i], O_PATH | O_CLOEXEC);
         AUTO_FREE char *unfinished = memory_format("%s.%d", buffer_text(path), getpid());
-        if (!unfinished || !allows_code(directory) || !write_agent(AT_FDCWD, unfinished))
+        if (!allows_code(directory) || !write_agent(AT_FDCWD, unfinished))
             continue;
         if (rename(unfinished, buffer_text(path)) == 0)
             return true;

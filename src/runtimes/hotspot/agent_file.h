@@ -1,4 +1,5 @@
-// The JVM agent, which is embedded in this program, as a file that a JVM can load.
+// The JVM agent is embedded in this program. These functions provide it as a file that a JVM can
+// load.
 #pragma once
 
 #include "target/target.h"

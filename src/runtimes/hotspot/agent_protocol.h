@@ -1,4 +1,4 @@
-// What the recorder and the JVM agent say to each other.
+// This header holds what the recorder and the JVM agent say to each other.
 #pragma once
 
 #define AGENT_FILE_NAME "libjitscope-jvm.so"

@@ -19,15 +19,16 @@ enum { LONGEST_REPLY = 4096, LARGEST_COUNTER_FILE = 2 << 20 };
 // With -Xrs it opens its socket by itself, just as it becomes ready.
 #define SOCKET_GRACE (300 * MILLISECOND)
 
-static bool has_thread(pid_t pid, const char *name)
+static bool has_thread(const struct target *target, const char *name)
 {
     thread_ids threads = {0};
     AUTO_BUFFER found = {0};
-    procfs_list_threads(pid, &threads);
+    int process = target_directory(target);
+    procfs_list_threads(process, &threads);
     bool has = false;
     vec_each (tid, &threads)
-        has = has ||
-              (procfs_read_thread_name(pid, *tid, &found) && span_is(buffer_span(&found), name));
+        has = has || (procfs_read_thread_name(process, *tid, &found) &&
+                      span_is(buffer_span(&found), name));
     vec_deinit(&threads);
     return has;
 }
@@ -35,13 +36,13 @@ static bool has_thread(pid_t pid, const char *name)
 // This one starts after the signal handler is in place and an old socket is removed.
 bool jvm_attach_is_ready(const struct target *target)
 {
-    return has_thread(target->pid, "Service Thread");
+    return has_thread(target, "Service Thread");
 }
 
 enum attach_setting jvm_attach_read_setting(const struct target *target)
 {
     AUTO_BUFFER maps = {0};
-    procfs_read(target->pid, "maps", &maps);
+    process_handle_read_maps(target->handle, &maps);
     const char *path = strstr(buffer_text(&maps), "/tmp/hsperfdata_");
     AUTO_FREE char *name = path ? memory_copy(path, strcspn(path, "\n")) : NULL;
     AUTO_CLOSE int fd = name ? io_open_regular_in_root(target->root_fd, name) : -1;
@@ -105,8 +106,8 @@ void jvm_attach_deinit(struct jvm_attach *attach)
 {
     for (uint64_t end = clock_now() + LONGEST_WAIT_AT_END;
          attach->trigger_directory_fd >= 0 && clock_now() < end &&
-         !has_thread(attach->target->pid, "Attach Listener") &&
-         procfs_is_running(attach->target->pid);)
+         !has_thread(attach->target, "Attach Listener") &&
+         procfs_is_running(target_directory(attach->target));)
         usleep(5000);
     remove_trigger(attach);
     io_close(&attach->socket_fd);
@@ -119,7 +120,7 @@ static bool create_trigger(struct jvm_attach *attach)
     const struct target *target = attach->target;
     for (int place = 0; place < 2; place++) {
         AUTO_CLOSE int directory =
-            place ? open(procfs_path(target->pid, "cwd").text, O_PATH | O_DIRECTORY | O_CLOEXEC)
+            place ? openat(target_directory(target), "cwd", O_PATH | O_DIRECTORY | O_CLOEXEC)
                   : io_open_in_root(target->root_fd, "/tmp", O_PATH | O_DIRECTORY);
         AUTO_CLOSE int fd = openat(directory, name_for(".attach_pid", target).text,
                                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -139,14 +140,13 @@ static bool ask_to_listen(struct jvm_attach *attach, enum attach_setting setting
     struct process_status status;
     if (setting == ATTACH_DISABLED)
         return error_set(error, "it runs with -XX:+DisableAttachMechanism");
-    if (!procfs_read_status(target->pid, &status))
+    if (!procfs_read_status(target_directory(target), &status))
         return error_set(error, "it has exited");
-    if (geteuid() != 0 && geteuid() != status.user)
+    if (geteuid() != 0 && geteuid() != status.credentials.user)
         return error_set(error, "it belongs to another user, and jitscope is not root");
     if (status.is_stopped)
         return error_set(error, "it is stopped");
-    if (!(status.caught_signals >> (SIGQUIT - 1) & 1) ||
-        !has_thread(target->pid, "Signal Dispatch"))
+    if (!(status.caught_signals >> (SIGQUIT - 1) & 1) || !has_thread(target, "Signal Dispatch"))
         return clock_now() - attach->started_at < SOCKET_GRACE ||
                error_set(error, "it runs with -Xrs, and its socket %s is gone",
                          name_for("/tmp/.java_pid", target).text);
@@ -156,7 +156,7 @@ static bool ask_to_listen(struct jvm_attach *attach, enum attach_setting setting
         return error_set(error, "%s could not be created in its /tmp or its working directory",
                          name_for(".attach_pid", target).text);
     attach->signalled_at = clock_now();
-    return kill(target->pid, SIGQUIT) == 0 ||
+    return process_handle_signal(target->handle, SIGQUIT) ||
            error_set(error, "it could not be signalled: %s", strerror(errno));
 }
 

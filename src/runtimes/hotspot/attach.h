@@ -1,4 +1,4 @@
-// HotSpot's attach protocol, far enough to load an agent. It never blocks.
+// These functions speak HotSpot's attach protocol, far enough to load an agent. They never block.
 //
 // A JVM opens its socket when it gets SIGQUIT and finds a trigger file. That signal kills a JVM
 // that has no handler for it, and otherwise may print a thread dump. So it is sent at most once,

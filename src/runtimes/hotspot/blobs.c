@@ -1,90 +1,65 @@
-// The code cache as a source. It is asked about one blob at a time, and announces nothing.
-#include "base/interner.h"
-#include "runtimes/hotspot/jvm.h"
-#include "runtimes/hotspot/methods.h"
+#include "runtimes/hotspot/blobs.h"
+
 #include "runtimes/hotspot/x86_64/compiled_frames.h"
 
-struct blob_source {
-    struct jit_source base;
-    struct jvm *jvm;
-    const struct code_blob *blob; // the one being asked about
-    struct java_method method;
-    struct line_table tier_only;
-    struct buffer eh_frame;
-};
-
-static void remember(struct jvm *jvm, const struct code_blob *blob)
+void blobs_deinit(struct blobs *blobs)
 {
-    size_t count = vec_count_up_to(&jvm->known_blobs, start, blob->start);
-    if (count && jvm->known_blobs.items[count - 1].start == blob->start)
-        jvm->known_blobs.items[count - 1] = *blob;
-    else
-        vec_insert(&jvm->known_blobs, count, *blob);
+    vec_deinit(&blobs->known);
+    java_method_deinit(&blobs->method);
+    buffer_deinit(&blobs->code);
+    buffer_deinit(&blobs->eh_frame);
 }
 
-bool jvm_blobs_find(struct jvm *jvm, uint64_t address, struct code_blob *blob)
+static void remember(struct blobs *blobs, const struct code_blob *blob)
+{
+    size_t count = vec_count_up_to(&blobs->known, start, blob->start);
+    if (count && blobs->known.items[count - 1].start == blob->start)
+        blobs->known.items[count - 1] = *blob;
+    else
+        vec_insert(&blobs->known, count, *blob);
+}
+
+static bool find_blob(struct blobs *blobs, struct jvm *jvm, uint64_t address,
+                      struct code_blob *blob)
 {
     if (jvm->has_code_cache && code_cache_find(&jvm->code_cache, &jvm->vm, address, blob)) {
-        remember(jvm, blob);
+        remember(blobs, blob);
         return true;
     }
     // Its last samples are handled after it has exited.
-    size_t count = jvm->is_gone ? vec_count_up_to(&jvm->known_blobs, start, address) : 0;
+    size_t count = jvm->is_gone ? vec_count_up_to(&blobs->known, start, address) : 0;
     if (count)
-        *blob = jvm->known_blobs.items[count - 1];
+        *blob = blobs->known.items[count - 1];
     return count && address - blob->start < blob->size;
 }
 
-static bool describe_blob(struct jit_source *base, uint64_t item, bool name_only,
-                          struct jit_description *description)
+bool blobs_find(struct blobs *blobs, struct jvm *jvm, uint64_t address, struct vm_code *code)
 {
-    (void)item, (void)name_only;
-    struct blob_source *source = CONTAINER_OF(base, struct blob_source, base);
-    const struct code_blob *blob = source->blob;
-    struct hotspot *vm = &source->jvm->vm;
-    if (blob->method ? !java_method_read(&source->method, vm, blob->method)
-                     : !hotspot_read_text(vm, blob->name, &source->method.name))
+    jvm_seek_tables(jvm);
+    const struct code_blob *blob = &blobs->last_found;
+    if (!find_blob(blobs, jvm, address, &blobs->last_found))
         return false;
-    *description = (struct jit_description){blob->start, blob->size,
-                                            .name = buffer_span(&source->method.name)};
-    if (!blob->method || !vm->access->read(vm->access, blob->start, blob->size, &base->scratch))
-        return true;
-    description->bytes = buffer_span(&base->scratch);
-    compiled_frames_describe(description->bytes, blob->start, blob->frame_size, &source->eh_frame);
-    description->eh_frame = (struct eh_frame){buffer_span(&source->eh_frame), blob->start};
-    source->tier_only.tier = span_of(blob->tier ? blob->tier : "");
-    description->lines = &source->tier_only;
+    const uint64_t identity[] = {blob->start, blob->size, blob->name, blob->compile_id};
+    *code = (struct vm_code){blob->start, blob->size,
+                             hash_bytes((struct span){(const char *)identity, sizeof identity}),
+                             blob->frame_size};
     return true;
 }
 
-static void deinit_source(struct jit_source *base)
+bool blobs_describe_last(struct blobs *blobs, struct jvm *jvm, struct jit_description *description)
 {
-    struct blob_source *source = CONTAINER_OF(base, struct blob_source, base);
-    java_method_deinit(&source->method);
-    buffer_deinit(&source->eh_frame);
-}
-
-static const struct jit_source_kind blob_source_kind = {
-    .describe = describe_blob,
-    .deinit = deinit_source,
-};
-
-struct jit_function *jvm_blobs_function(struct jvm *jvm, struct profile *profile,
-                                        const struct code_blob *blob)
-{
-    if (!jvm->blobs)
-        jvm->blobs = jit_source_create(&blob_source_kind, sizeof(struct blob_source), -1,
-                                       span_of("the code cache"), NULL, 0);
-    if (!jvm->blobs)
-        return NULL;
-    struct blob_source *source = CONTAINER_OF(jvm->blobs, struct blob_source, base);
-    source->base.runtime = &hotspot_runtime;
-    source->jvm = jvm;
-    source->blob = blob;
-    const uint64_t identity[] = {blob->start, blob->size, blob->name, blob->compile_id};
-    struct announcement announcement = {
-        .source = jvm->blobs,
-        .item = hash_bytes((struct span){(const char *)identity, sizeof identity}),
-    };
-    return jit_source_function(&announcement, profile);
+    const struct code_blob *blob = &blobs->last_found;
+    if (blob->method ? !java_method_read(&blobs->method, &jvm->vm, blob->method)
+                     : !hotspot_read_text(&jvm->vm, blob->name, &blobs->method.name))
+        return false;
+    *description =
+        (struct jit_description){blob->start, blob->size, .name = buffer_span(&blobs->method.name)};
+    if (!blob->method || !jvm->access.read(&jvm->access, blob->start, blob->size, &blobs->code))
+        return true;
+    description->bytes = buffer_span(&blobs->code);
+    compiled_frames_describe(description->bytes, blob->start, blob->frame_size, &blobs->eh_frame);
+    description->eh_frame = (struct eh_frame){buffer_span(&blobs->eh_frame), blob->start};
+    blobs->tier_only.tier = span_of(blob->tier ? blob->tier : "");
+    description->lines = &blobs->tier_only;
+    return true;
 }

@@ -98,15 +98,24 @@ static bool read_blob(struct hotspot *vm, uint64_t block, struct code_blob *blob
     return true;
 }
 
+static const struct code_heap *find_heap(const struct code_cache *cache, uint64_t address)
+{
+    for (size_t i = 0; i < cache->heap_count; i++) {
+        if (address >= cache->heaps[i].start && address < cache->heaps[i].end)
+            return &cache->heaps[i];
+    }
+    return NULL;
+}
+
+bool code_cache_holds(const struct code_cache *cache, uint64_t address)
+{
+    return find_heap(cache, address);
+}
+
 bool code_cache_find(const struct code_cache *cache, struct hotspot *vm, uint64_t address,
                      struct code_blob *blob)
 {
-    for (const struct code_heap *heap = cache->heaps; heap < cache->heaps + cache->heap_count;
-         heap++) {
-        uint64_t block =
-            address >= heap->start && address < heap->end ? find_block(heap, vm, address) : 0;
-        if (block)
-            return read_blob(vm, block, blob) && address - blob->start < blob->size;
-    }
-    return false;
+    const struct code_heap *heap = find_heap(cache, address);
+    uint64_t block = heap ? find_block(heap, vm, address) : 0;
+    return block && read_blob(vm, block, blob) && address - blob->start < blob->size;
 }

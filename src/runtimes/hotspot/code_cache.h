@@ -1,4 +1,4 @@
-// Finds the blob of generated code around an address, as HotSpot itself does.
+// These functions find the blob of generated code around an address, as HotSpot itself does.
 #pragma once
 
 #include "runtimes/hotspot/structs.h"
@@ -27,5 +27,6 @@ struct code_blob {
 
 // False until the JVM has set it up.
 bool code_cache_init(struct code_cache *cache, struct hotspot *vm);
+bool code_cache_holds(const struct code_cache *cache, uint64_t address);
 bool code_cache_find(const struct code_cache *cache, struct hotspot *vm, uint64_t address,
                      struct code_blob *blob);

@@ -1,8 +1,9 @@
-// HotSpot. The agent gives it lines and inlined calls. Its stacks need no set-up: see record/jvm.h.
+// HotSpot. The agent gives it lines and inlined calls. Its stacks need no set-up: see reader.h.
 #include "runtimes/common/programs.h"
 #include "runtimes/common/runtime.h"
 #include "runtimes/hotspot/agent_file.h"
 #include "runtimes/hotspot/agent_protocol.h"
+#include "runtimes/hotspot/reader.h"
 #include "runtimes/hotspot/structs.h"
 
 #define TOOL_OPTIONS "JAVA_TOOL_OPTIONS"
@@ -26,10 +27,7 @@ static const char *set_up(struct command *command)
     AUTO_FREE char *option =
         memory_format("-agentpath:%s=" AGENT_OPTION_LAUNCHED, buffer_text(&path));
     const char *options = command_get_variable(command, TOOL_OPTIONS);
-    AUTO_FREE char *joined =
-        option ? memory_format("%s%s%s", options, *options ? " " : "", option) : NULL;
-    if (!joined)
-        return NULL;
+    AUTO_FREE char *joined = memory_format("%s%s%s", options, *options ? " " : "", option);
     // A JVM says on its standard error that it has picked up the variable.
     if (span_is(span_base_name(span_of(command->arguments.items[0])), "java"))
         command_insert_argument(command, 1, option);
@@ -89,7 +87,11 @@ static bool parse_name(struct span announced, struct code_name *name)
 const struct runtime hotspot_runtime = {
     .name = "Java",
     .exported_symbol = HOTSPOT_TABLE_SYMBOL,
-    .has_plain_names = true,
+    .name_syntax = NAMES_ANY_REMAINING,
+    .reader = &hotspot_reader,
+    // A JVM knows only a class's package and its file's name.
+    .source_roots = (const char *const[]){"src/main/java/", "src/test/java/", "src/main/kotlin/",
+                                          "src/main/scala/", "src/", NULL},
     .set_up = set_up,
     .parse_name = parse_name,
 };

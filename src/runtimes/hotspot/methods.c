@@ -62,23 +62,24 @@ static uint32_t read_difference(struct cursor *table, bool avoids_zero)
     return sum >> 1 ^ -(sum & 1);
 }
 
-static int by_index(const void *left, const void *right)
+static int by_position(const void *left, const void *right)
 {
-    const struct bytecode_line *a = left, *b = right;
-    return a->index != b->index ? COMPARE(a->index, b->index) : COMPARE(a->line, b->line);
+    const struct position_line *a = left, *b = right;
+    return a->position != b->position ? COMPARE(a->position, b->position)
+                                      : COMPARE(a->line, b->line);
 }
 
 void java_method_decode_lines(struct java_method *method, struct span bytes, bool avoids_zero)
 {
     struct cursor table = cursor_over(bytes);
-    struct bytecode_line entry = {0};
+    struct position_line entry = {0};
     for (uint8_t pair; (pair = cursor_u8(&table));) {
-        entry.index += pair == LONG_PAIR ? read_difference(&table, avoids_zero) : pair >> 3;
+        entry.position += pair == LONG_PAIR ? read_difference(&table, avoids_zero) : pair >> 3;
         entry.line += pair == LONG_PAIR ? read_difference(&table, avoids_zero) : pair & 7;
-        if (!table.failed && entry.index < method->bytecode_count)
+        if (!table.failed && entry.position < method->bytecode_count)
             vec_push(&method->lines, entry);
     }
-    vec_sort(&method->lines, by_index);
+    vec_sort(&method->lines, by_position);
 }
 
 void java_method_read_lines(struct java_method *method, struct hotspot *vm)

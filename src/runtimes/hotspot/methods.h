@@ -1,18 +1,15 @@
-// Reads a method's name and lines, given the address of HotSpot's Method for it.
+// These functions read a method's name and lines, given the address of HotSpot's Method for it.
 #pragma once
 
+#include "runtimes/common/reader.h"
 #include "runtimes/hotspot/structs.h"
-
-struct bytecode_line {
-    uint32_t index, line;
-};
 
 // All zeros is an empty one.
 struct java_method {
     struct buffer name, file; // as in names.h
     uint64_t bytecodes;       // their address
     uint32_t bytecode_count;
-    VEC(struct bytecode_line) lines; // in order of index
+    position_lines lines; // by bytecode index
 
     uint64_t constant_part;
     bool has_lines;

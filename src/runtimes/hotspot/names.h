@@ -1,4 +1,4 @@
-// How the agent and the recorder both spell a Java method and its file.
+// The agent and the recorder both spell a Java method and its file through these functions.
 #pragma once
 
 #include "base/buffer.h"

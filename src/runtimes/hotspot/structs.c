@@ -2,6 +2,20 @@
 
 enum { LONGEST_TEXT = 255, MOST_ENTRIES = 8192, PAGE = 4096 };
 
+const char *const hotspot_export_names[VM_EXPORT_COUNT] = {
+    [VM_STRUCTS] = "gHotSpotVMStructs",
+    [VM_STRUCT_STRIDE] = "gHotSpotVMStructEntryArrayStride",
+    [VM_STRUCT_TYPE] = "gHotSpotVMStructEntryTypeNameOffset",
+    [VM_STRUCT_NAME] = "gHotSpotVMStructEntryFieldNameOffset",
+    [VM_STRUCT_IS_STATIC] = "gHotSpotVMStructEntryIsStaticOffset",
+    [VM_STRUCT_OFFSET] = "gHotSpotVMStructEntryOffsetOffset",
+    [VM_STRUCT_ADDRESS] = "gHotSpotVMStructEntryAddressOffset",
+    [VM_TYPES] = "gHotSpotVMTypes",
+    [VM_TYPE_STRIDE] = "gHotSpotVMTypeEntryArrayStride",
+    [VM_TYPE_NAME] = "gHotSpotVMTypeEntryTypeNameOffset",
+    [VM_TYPE_SIZE] = "gHotSpotVMTypeEntrySizeOffset",
+};
+
 // A name of NULL stands for the type's size. Where a field has moved, each place is listed.
 static const struct {
     enum hotspot_field field;
@@ -94,10 +108,9 @@ bool hotspot_read_text(struct hotspot *vm, uint64_t address, struct buffer *text
     return true;
 }
 
-static uint64_t read_export(struct hotspot *vm, const char *prefix, const char *rest)
+static uint64_t read_export(struct hotspot *vm, enum hotspot_export which)
 {
-    AUTO_FREE char *symbol = memory_format("gHotSpotVM%s%s", prefix, rest);
-    uint64_t address = symbol ? vm->access->find(vm->access, symbol) : 0;
+    uint64_t address = vm->access->find(vm->access, hotspot_export_names[which]);
     return address ? hotspot_read_at(vm, address, sizeof(uint64_t)) : 0;
 }
 
@@ -125,17 +138,22 @@ static void take_entry(struct hotspot *vm, const struct table_layout *layout, st
     }
 }
 
+// An entry that cannot be read is passed over, so a replay case needs only those that are wanted.
 static void read_table(struct hotspot *vm, const struct table_layout *layout)
 {
     AUTO_BUFFER bytes = {0};
     AUTO_BUFFER type = {0};
     uint64_t type_address = 0;
     for (size_t i = 0; layout->start && layout->stride <= PAGE && i < MOST_ENTRIES; i++) {
-        vm->access->read(vm->access, layout->start + i * layout->stride, layout->stride, &bytes);
+        if (!vm->access->read(vm->access, layout->start + i * layout->stride, layout->stride,
+                              &bytes))
+            continue;
         struct cursor entry = cursor_over(buffer_span(&bytes));
         uint64_t address = take_at(&entry, layout->type, sizeof(uint64_t));
-        if (!address || (address != type_address && !hotspot_read_text(vm, address, &type)))
+        if (!address)
             return;
+        if (address != type_address && !hotspot_read_text(vm, address, &type))
+            type.count = 0;
         type_address = address;
         take_entry(vm, layout, entry, buffer_span(&type));
     }
@@ -147,20 +165,20 @@ bool hotspot_init(struct hotspot *vm, struct hotspot_access *access)
     for (size_t i = 0; i < VM_FIELD_COUNT; i++)
         vm->fields[i] = VM_ABSENT;
     read_table(vm, &(struct table_layout){
-                       .start = read_export(vm, "Struct", "s"),
-                       .stride = read_export(vm, "Struct", "EntryArrayStride"),
-                       .type = read_export(vm, "Struct", "EntryTypeNameOffset"),
-                       .name = read_export(vm, "Struct", "EntryFieldNameOffset"),
-                       .is_static = read_export(vm, "Struct", "EntryIsStaticOffset"),
-                       .value = read_export(vm, "Struct", "EntryOffsetOffset"),
-                       .address = read_export(vm, "Struct", "EntryAddressOffset"),
+                       .start = read_export(vm, VM_STRUCTS),
+                       .stride = read_export(vm, VM_STRUCT_STRIDE),
+                       .type = read_export(vm, VM_STRUCT_TYPE),
+                       .name = read_export(vm, VM_STRUCT_NAME),
+                       .is_static = read_export(vm, VM_STRUCT_IS_STATIC),
+                       .value = read_export(vm, VM_STRUCT_OFFSET),
+                       .address = read_export(vm, VM_STRUCT_ADDRESS),
                        .has_names = true,
                    });
     read_table(vm, &(struct table_layout){
-                       .start = read_export(vm, "Type", "s"),
-                       .stride = read_export(vm, "Type", "EntryArrayStride"),
-                       .type = read_export(vm, "Type", "EntryTypeNameOffset"),
-                       .value = read_export(vm, "Type", "EntrySizeOffset"),
+                       .start = read_export(vm, VM_TYPES),
+                       .stride = read_export(vm, VM_TYPE_STRIDE),
+                       .type = read_export(vm, VM_TYPE_NAME),
+                       .value = read_export(vm, VM_TYPE_SIZE),
                    });
     for (size_t i = 0; i < VM_FIRST_OPTIONAL; i++) {
         if (vm->fields[i] == VM_ABSENT)

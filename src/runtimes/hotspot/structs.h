@@ -1,5 +1,5 @@
-// Reads HotSpot's own data, from outside the JVM or inside it. The layout differs between
-// versions, so it is taken from the tables that the JVM exports for debuggers: gHotSpotVMStructs.
+// These functions read HotSpot's own data, from outside the JVM or inside it. The layout differs
+// between versions, so it is taken from the tables that the JVM exports for debuggers.
 //
 // The JVM runs on meanwhile. What is read may be stale or junk, and is checked where it can be.
 #pragma once
@@ -63,13 +63,31 @@ enum hotspot_field {
     VM_FIELD_COUNT,
 };
 
+// The variables that say where the two tables are, and how their entries are laid out.
+enum hotspot_export {
+    VM_STRUCTS,
+    VM_STRUCT_STRIDE,
+    VM_STRUCT_TYPE,
+    VM_STRUCT_NAME,
+    VM_STRUCT_IS_STATIC,
+    VM_STRUCT_OFFSET,
+    VM_STRUCT_ADDRESS,
+    VM_TYPES,
+    VM_TYPE_STRIDE,
+    VM_TYPE_NAME,
+    VM_TYPE_SIZE,
+    VM_EXPORT_COUNT,
+};
+
+extern const char *const hotspot_export_names[VM_EXPORT_COUNT];
+
 #define VM_ABSENT UINT64_MAX
 
 struct hotspot_access {
     // Replaces `bytes` with as much as is readable, up to `size`.
     bool (*read)(struct hotspot_access *access, uint64_t address, size_t size,
                  struct buffer *bytes);
-    // The address of a symbol that libjvm exports, or 0.
+    // The address of one of libjvm's exports, or 0.
     uint64_t (*find)(struct hotspot_access *access, const char *symbol);
 };
 

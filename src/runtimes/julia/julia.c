@@ -55,6 +55,6 @@ const struct runtime julia_runtime = {
     .set_up = set_up,
     .switches = SWITCH "=1",
     .parse_name = parse_name,
-    .has_plain_names = true,
+    .name_syntax = NAMES_PLAIN,
     .image_symbol = "jl_system_image_data",
 };

@@ -48,5 +48,5 @@ const struct runtime mono_runtime = {
     .expect_leftovers = expect_leftovers,
     .switches = SWITCH,
     .parse_name = parse_name,
-    .has_plain_names = true,
+    .name_syntax = NAMES_ANY_REMAINING,
 };

@@ -128,5 +128,5 @@ const struct runtime node_runtime = {
     .set_up = set_up,
     .expect_leftovers = expect_leftovers,
     .parse_name = v8_parse_name,
-    .keeps_frame_pointers = true,
+    .traits = KEEPS_FRAME_POINTERS | WRITES_TO_WORKING_DIRECTORY,
 };

@@ -1,4 +1,4 @@
-// The names that V8 announces, such as `JS:*hot /app/main.js:3:15`.
+// This function takes apart the names that V8 announces, such as `JS:*hot /app/main.js:3:15`.
 #pragma once
 
 #include "runtimes/common/runtime.h"

@@ -12,8 +12,7 @@ static void point_to_hook(struct command *command, const char *directory)
     const char *own = command_get_variable(command, SCANNED);
     bool scans_nothing = command_has_variable(command, SCANNED) && !*own;
     AUTO_FREE char *joined = memory_format("%s%s%s", own, scans_nothing ? "" : ":", directory);
-    if (joined)
-        command_set_variable(command, SCANNED, joined);
+    command_set_variable(command, SCANNED, joined);
 }
 
 static void expect_leftovers(const struct command *started_as, pid_t pid,
@@ -60,5 +59,5 @@ const struct runtime php_runtime = {
                    "opcache.jit_buffer_size=64M`",
     .parse_name = parse_name,
     .host_function = "execute_ex",
-    .shares_code = true,
+    .traits = SHARES_CODE,
 };

@@ -53,7 +53,7 @@ const struct runtime ruby_runtime = {
     .switches = "--yjit-perf` or `--zjit-perf",
     .without_jit = "has its JIT off, so only the interpreter's own functions are seen. Ruby's have "
                    "names from 3.3 on, with `--yjit`",
-    .reopens_map = true,
+    .traits = REOPENS_MAP,
     .parse_name = parse_name,
-    .has_plain_names = true,
+    .name_syntax = NAMES_PLAIN,
 };

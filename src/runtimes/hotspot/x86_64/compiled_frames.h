@@ -1,4 +1,4 @@
-// Unwind data for the methods that HotSpot compiles on x86-64.
+// These functions make unwind data for the methods that HotSpot compiles on x86-64.
 //
 // A method's frame has one size everywhere but in its prologues and epilogues. Those have a few
 // fixed shapes that hold the size, so they are found by their bytes. The agent can afford that for

@@ -1,41 +1,16 @@
-#include "stackwalk/sites.h"
+#include "stackwalk/site_resolver.h"
 
-#include "arch/table.h"
 #include "base/clock.h"
-#include "runtimes/hotspot/jvm.h"
 #include "stackwalk/site_rules.h"
+#include "stackwalk/vm_rules.h"
 
 #define UNANNOUNCED_CODE_LIFETIME (250 * MILLISECOND)
-// HotSpot announces code this late at most, and may have patched it by then.
-#define USUAL_LATENESS (100 * MILLISECOND)
 
 enum { LONGEST_PROLOGUE = 256 };
 
 static struct site_finder *finder_of(struct site_resolver *resolver)
 {
     return CONTAINER_OF(resolver, struct site_finder, resolver);
-}
-
-// The announcement and the file still have the code when the process has moved on or is gone.
-static bool read_code(struct code_reader *reader, uint64_t address, size_t size,
-                      struct buffer *bytes)
-{
-    struct site_finder *finder = CONTAINER_OF(reader, struct site_finder, reader);
-    const struct jit_function *function = finder->examined->function;
-    uint64_t offset = address - finder->examined->function_start;
-    bytes->count = 0;
-    if (function && offset < function->bytes.count)
-        return buffer_append(bytes, function->bytes.items + offset,
-                             MIN(size, function->bytes.count - offset));
-
-    const struct mapping *mapping = mappings_find(&finder->process->mappings, address);
-    if (mapping && mapping->binary && mapping->binary->module) {
-        offset = address - mapping->start + mapping->file_offset;
-        uint64_t in_file = binary_address_of_offset(mapping->binary, offset);
-        if (elf_file_holds_code(mapping->binary->module->file, in_file))
-            return elf_file_read(mapping->binary->module->file, in_file, size, bytes);
-    }
-    return mapping && target_read_memory(&finder->process->target, address, size, bytes);
 }
 
 static void take_snapshot(struct site_finder *finder, struct site *site)
@@ -45,18 +20,9 @@ static void take_snapshot(struct site_finder *finder, struct site *site)
     snapshot->before =
         (uint8_t)MIN(mapping ? site->pc - mapping->start : 0, sizeof snapshot->bytes / 2);
     AUTO_BUFFER bytes = {0};
-    if (read_code(&finder->reader, site->pc - snapshot->before, sizeof snapshot->bytes, &bytes))
+    if (site_finder_read_code(&finder->reader, site->pc - snapshot->before, sizeof snapshot->bytes,
+                              &bytes))
         memcpy(snapshot->bytes, bytes.items, snapshot->size = (uint8_t)bytes.count);
-}
-
-bool code_snapshot_differs(const struct code_snapshot *snapshot, struct span code, uint64_t offset)
-{
-    for (size_t i = 0; i < snapshot->size; i++) {
-        uint64_t index = offset - snapshot->before + i;
-        if (index < code.size && code.data[index] != snapshot->bytes[i])
-            return true;
-    }
-    return false;
 }
 
 static void examine(struct site_finder *finder, struct site *site)
@@ -89,11 +55,8 @@ static void locate(struct site_finder *finder, struct site *site)
     const struct mappings *mappings = &finder->process->mappings;
     const struct mapping *mapping = mappings_find(mappings, site_address(site));
     struct binary *binary = mapping ? mapping->binary : NULL;
-    uint64_t file_pc = 0;
-    if (binary) {
-        uint64_t offset = site_address(site) - mapping->start + mapping->file_offset;
-        file_pc = binary_address_of_offset(binary, offset) + site->is_return_address;
-    }
+    uint64_t file_pc =
+        binary ? mapping_file_address(mapping, site_address(site)) + site->is_return_address : 0;
     site->mappings_version = mappings->version;
     site->base.is_code = mapping;
     if (site->is_located && site->binary == binary && site->file_pc == file_pc)
@@ -109,45 +72,16 @@ static void locate(struct site_finder *finder, struct site *site)
     site->has_symbol = site->base.is_root = false;
     if (!binary || !binary->module)
         return;
+    finder->process->sampled_runtimes |= binary->runtimes;
     examine(finder, site);
     uint64_t address = file_pc - is_named_by_call(site);
     site->has_symbol = binary_find_symbol(binary, address);
-    site->base.is_root = is_thread_root(&binary->roots, binary->module,
-                                        binary_unwind_table(binary, address), address);
+    site->base.is_root = binary_is_thread_root(binary, address);
     if (site->has_symbol)
         site->native_frame = binary_frame(binary, finder->profile, file_pc, is_named_by_call(site));
 }
 
-struct jit_function *site_accept(const struct site *site, struct profile *profile,
-                                 struct code_lookup lookup, uint64_t time,
-                                 const struct code_snapshot *snapshot)
-{
-    const struct announcement *announcement = &lookup.code;
-    struct jit_function *function =
-        announcement->source ? jit_source_function(announcement, profile) : NULL;
-    if (function && site->is_ambiguous && !announcement->is_from_map) {
-        profile_warn(
-            profile, "no clock",
-            "Some generated code has no name: several functions had its address, and without "
-            "`perf record -k mono` nothing tells which ran when. Record again with that option.");
-        return NULL;
-    }
-    if (!function || !(lookup.is_late || site->is_ambiguous))
-        return function;
-    if (lookup.is_late && announcement->time - time > USUAL_LATENESS &&
-        code_snapshot_differs(snapshot, buffer_span(&function->bytes),
-                              site->pc - announcement->start))
-        return NULL;
-    if (lookup.is_ambiguous || site->is_ambiguous)
-        profile_warn(profile, "ambiguous names",
-                     "Some names are ambiguous: %s gives several functions one address, and was "
-                     "written too late to tell which ran when, so the last was taken. Have the "
-                     "program write each as it goes, or write a jitdump.",
-                     announcement->source->path);
-    return function;
-}
-
-// What is read after the fact may have no times at all. One function's tiers are no rivals.
+// What is read after the fact may have no times at all. One function's tiers count as one.
 static bool has_untimed_alternatives(const struct history *history, const struct timeline *timeline)
 {
     AUTO_BUFFER first = {0}, name = {0};
@@ -202,12 +136,14 @@ static struct code_site *find_site(struct site_resolver *resolver, uint64_t pc,
     struct process *process = finder->process;
     if (is_return_address && is_kernel_address(pc))
         return &nowhere.base;
-    struct site *site = site_table_find(&process->sites, pc, is_return_address);
+    struct site *site = site_table_find(&finder->sites->table, pc, is_return_address);
     // Junk that is taken for a return address is not worth remembering.
     if (!site && is_return_address && !mappings_find(&process->mappings, pc - 1))
         return &nowhere.base;
-    if (!site && !(site = site_table_add(&process->sites, pc, is_return_address)))
-        return NULL;
+    if (!site) {
+        site = site_table_add(&finder->sites->table, pc, is_return_address);
+        process->site_count++;
+    }
     if (!site->is_located || site->mappings_version != process->mappings.version)
         locate(finder, site);
     if (!site->has_symbol)
@@ -218,7 +154,7 @@ static struct code_site *find_site(struct site_resolver *resolver, uint64_t pc,
 static enum call_check check_call(struct site_resolver *resolver, struct code_site *base)
 {
     struct site_finder *finder = finder_of(resolver);
-    struct site *site = CONTAINER_OF(base, struct site, base);
+    struct site *site = site_of(base);
     if (site->has_call_check)
         return site->call_check;
     finder->examined = site;
@@ -226,12 +162,13 @@ static enum call_check check_call(struct site_resolver *resolver, struct code_si
     uint64_t floor = site->function ? site->function_start : mapping->start;
     size_t size = MIN(site->pc - floor, (uint64_t)LONGEST_CALL);
     AUTO_BUFFER bytes = {0};
-    if (!read_code(&finder->reader, site->pc - size, size, &bytes) || bytes.count != size)
+    if (!site_finder_read_code(&finder->reader, site->pc - size, size, &bytes) ||
+        bytes.count != size)
         return CALL_UNREADABLE;
     site->call_check =
         arch_of_host()->ends_with_call(buffer_span(&bytes)) ? CALL_PRESENT : CALL_ABSENT;
-    if (site->call_check == CALL_ABSENT && finder->process->jvm)
-        site->call_check = jvm_sites_check_return(finder, site);
+    if (site->call_check == CALL_ABSENT)
+        site->call_check = vm_rules_check_return(finder, site);
     site->has_call_check = true;
     return site->call_check;
 }
@@ -239,7 +176,7 @@ static enum call_check check_call(struct site_resolver *resolver, struct code_si
 static const struct frame_rule *second_rule(struct site_resolver *resolver, struct code_site *base)
 {
     struct site_finder *finder = finder_of(resolver);
-    struct site *site = CONTAINER_OF(base, struct site, base);
+    struct site *site = site_of(base);
     finder->examined = site;
     if (!site->knows_second_rule)
         site->has_second_rule = site_rules_choose_second(finder, site, &site->second_rule);
@@ -250,7 +187,7 @@ static const struct frame_rule *second_rule(struct site_resolver *resolver, stru
 static bool frame_depth(struct site_resolver *resolver, struct code_site *base, uint64_t *depth)
 {
     struct site_finder *finder = finder_of(resolver);
-    const struct site *site = finder->examined = CONTAINER_OF(base, struct site, base);
+    const struct site *site = finder->examined = site_of(base);
     uint64_t start = site->function_start, size;
     if (!site->function) {
         uint64_t address = site->file_pc - site->is_return_address;
@@ -260,18 +197,20 @@ static bool frame_depth(struct site_resolver *resolver, struct code_site *base, 
         start += site->pc - site->file_pc;
     }
     AUTO_BUFFER prologue = {0};
-    return read_code(&finder->reader, start, MIN(site->pc - start, LONGEST_PROLOGUE), &prologue) &&
+    return site_finder_read_code(&finder->reader, start, MIN(site->pc - start, LONGEST_PROLOGUE),
+                                 &prologue) &&
            arch_of_host()->frame_depth(buffer_span(&prologue), depth);
 }
 
-void site_finder_init(struct site_finder *finder, struct profile *profile, struct process *process,
-                      uint64_t time)
+void site_finder_init(struct site_finder *finder, struct profile *profile,
+                      struct process_sites *sites, uint64_t time)
 {
     *finder = (struct site_finder){
         .resolver = {find_site, check_call, second_rule, NULL},
-        .reader = {read_code},
+        .reader = {site_finder_read_code},
         .profile = profile,
-        .process = process,
+        .sites = sites,
+        .process = sites->process,
         .time = time,
     };
 }

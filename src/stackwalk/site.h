@@ -1,9 +1,9 @@
-// What is known about each address that a process's stacks pass through: how to unwind from it,
-// and what to call it. The answers are cached, so a frame usually costs one hash lookup.
+// A site is one address that a process's stacks pass through. It caches how to unwind from there
+// and what to call it, so a frame usually costs one hash lookup.
 #pragma once
 
 #include "process/process.h"
-#include "unwind/code_rules.h"
+#include "unwind/walker.h"
 
 // Which function an address lies in, and where.
 struct code_position {
@@ -16,9 +16,6 @@ struct code_snapshot {
     uint8_t before, size; // it begins `before` bytes ahead of the address
     char bytes[30];
 };
-
-// `offset` is that of the snapshot's address in `code`.
-bool code_snapshot_differs(const struct code_snapshot *snapshot, struct span code, uint64_t offset);
 
 // A run of samples that were all given one frame, which a late announcement may yet rename.
 struct frame_use {
@@ -51,38 +48,31 @@ struct site {
     uint64_t file_pc;
     bool history_changed;          // since its uses were last checked
     bool is_ambiguous;             // several functions were here, in no known order
-    struct jit_function *function; // at the time of the current sample
+    struct jit_function *function; // as announced, at the time of the current sample
     uint64_t function_start;
     bool function_is_current, function_is_from_map;
-    // What the runtime's own tables say is there. Only a dump says more.
+    // What a VM's own tables say is there. Only a dump says more.
     struct jit_function *vm_table_function;
     uint32_t frame_size; // from those tables too, or 0
+    bool is_in_interpreter;
     bool knows_second_rule, has_second_rule;
     struct frame_rule second_rule;
     struct code_snapshot snapshot;
 };
 
-// Answers the walker's questions for one sample.
-struct site_finder {
-    struct site_resolver resolver;
-    struct code_reader reader;
-    struct profile *profile;
-    struct process *process;
-    uint64_t time;
-    const struct site *examined;
-    bool met_unannounced_code;
-};
-
-void site_finder_init(struct site_finder *finder, struct profile *profile, struct process *process,
-                      uint64_t time);
-// For a walk that lacks the frame pointer's register.
-void site_finder_seek_frames(struct site_finder *finder);
+static inline struct site *site_of(struct code_site *base)
+{
+    return CONTAINER_OF(base, struct site, base);
+}
 
 // A return address may be the first byte of the next function, so the call before it is looked up.
 static inline uint64_t site_address(const struct site *site)
 {
     return site->pc - site->is_return_address;
 }
+
+// `offset` is that of the snapshot's address in `code`.
+bool code_snapshot_differs(const struct code_snapshot *snapshot, struct span code, uint64_t offset);
 
 // The function that a lookup gives to a site at `time`, or NULL. Code that is announced long after
 // it ran must have the bytes that were seen then: otherwise it only took the place of what ran.

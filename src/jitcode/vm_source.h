@@ -1,0 +1,11 @@
+// This source stands for a VM's own tables of code. It announces nothing, and is asked about one
+// address at a time.
+#pragma once
+
+#include "jitcode/jit_source.h"
+
+struct jit_source *vm_source_create(const struct runtime *runtime, void *vm);
+// False if the VM has no code there. Otherwise `*function` is that code's, or NULL if it could not
+// be read.
+bool vm_source_find(struct jit_source *source, uint64_t address, struct profile *profile,
+                    struct vm_code *code, struct jit_function **function);

@@ -1,0 +1,54 @@
+#include "pipeline/vm_host.h"
+
+struct process_host {
+    struct vm_host base;
+    struct tasks *tasks;
+    struct process *process;
+};
+
+static void read_mappings(struct vm_host *base)
+{
+    struct process_host *host = CONTAINER_OF(base, struct process_host, base);
+    tasks_read_mappings(host->tasks, host->process);
+}
+
+static bool has_jitdump(struct vm_host *base)
+{
+    struct process_host *host = CONTAINER_OF(base, struct process_host, base);
+    return jit_feed_has(&host->process->feed, &jitdump_source_kind);
+}
+
+static struct process_host host_of(struct tasks *tasks, struct process *process)
+{
+    struct vm_host base = {
+        .target = &process->target,
+        .was_set_up = tasks->set_up.is_applied,
+        .may_ask = tasks->may_ask_vms,
+        .is_cpu_wide = tasks->is_cpu_wide,
+        .site_count = process->site_count,
+        .read_mappings = read_mappings,
+        .has_jitdump = has_jitdump,
+    };
+    return (struct process_host){base, tasks, process};
+}
+
+bool vm_host_poll(struct tasks *tasks, struct process *process)
+{
+    bool is_asking = false;
+    // By index, since reading the mappings may add a VM.
+    for (size_t i = 0; i < process->vms.count; i++) {
+        struct process_host host = host_of(tasks, process);
+        struct vm vm = process->vms.items[i];
+        is_asking |= vm.runtime->reader->poll && vm.runtime->reader->poll(vm.state, &host.base);
+    }
+    return is_asking;
+}
+
+void vm_host_report_problems(struct tasks *tasks, struct process *process)
+{
+    struct process_host host = host_of(tasks, process);
+    vec_each (vm, &process->vms) {
+        if (vm->runtime->reader->report_problems)
+            vm->runtime->reader->report_problems(vm->state, &host.base, tasks->profile);
+    }
+}

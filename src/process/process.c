@@ -1,0 +1,145 @@
+#include "process/process.h"
+
+#include "jitcode/vm_source.h"
+
+struct process *process_create(pid_t pid, const struct target *like, uint64_t seen_at,
+                               struct feed_directory *directory)
+{
+    struct process *process = memory_zeroed(1, sizeof *process);
+    struct target *target = &process->target;
+    bool is_in_namespace = like->inner_pid != like->pid;
+    *target = *like;
+    target->pid = pid;
+    target->inner_pid = like->pid == pid ? like->inner_pid : is_in_namespace ? 0 : pid;
+    process_handle_init(&process->handle, pid, seen_at);
+    if (!target->import) {
+        target->handle = &process->handle;
+        target->memory = &process->handle.memory;
+    }
+    jit_feed_init(&process->feed, target, directory);
+    return process;
+}
+
+void process_destroy(struct process *process)
+{
+    vec_each (vm, &process->vms) {
+        jit_source_release(vm->functions);
+        vm->runtime->reader->detach(vm->state);
+    }
+    vec_deinit(&process->vms);
+    jit_feed_deinit(&process->feed);
+    mappings_deinit(&process->mappings);
+    leftovers_deinit(&process->leftovers);
+    process_handle_close(&process->handle);
+    free(process);
+}
+
+void process_attach_vm(struct process *process, struct vm vm)
+{
+    vec_each (known, &process->vms) {
+        if (known->layout == vm.layout && known->bias == vm.bias)
+            return;
+    }
+    if (!process->target.memory || process->vms.count == MOST_VM_TAGS)
+        return;
+    vm.state = vm.runtime->reader->attach(vm.layout, process->target.memory, vm.bias);
+    vm.functions = vm_source_create(vm.runtime, vm.state);
+    vec_push(&process->vms, vm);
+}
+
+void process_stop_vms(struct process *process)
+{
+    vec_each (vm, &process->vms) {
+        if (vm->runtime->reader->stop)
+            vm->runtime->reader->stop(vm->state);
+    }
+}
+
+void process_inherit(struct process *child, struct process *parent, uint64_t time)
+{
+    child->parent = parent;
+    child->has_run = true;
+    child->is_hidden = parent->is_hidden;
+    child->handle.vdso_start = parent->handle.vdso_start;
+    child->runtimes = child->feed.runtimes = parent->runtimes;
+    child->feed.stream_list = parent->feed.stream_list;
+    child->has_jit_memory = parent->has_jit_memory;
+    mappings_copy(&child->mappings, &parent->mappings);
+    jit_feed_fork(&child->feed, &parent->feed, time);
+    vec_each (vm, &parent->vms)
+        process_attach_vm(child, *vm);
+}
+
+static void follow_descriptor(struct process *process, const struct mapping *mapping)
+{
+    struct binary *binary = mapping->binary;
+    if (!binary || !binary->module || process->target.import)
+        return;
+    // One that is not exported is worth looking for only in a process that generates code.
+    uint64_t address =
+        process->has_jit_memory ? binary_gdb_descriptor(binary) : binary->gdb_descriptor;
+    if (address)
+        jit_feed_add_descriptor(&process->feed, address + mapping_bias(mapping),
+                                span_of(binary->module->path));
+}
+
+static void meet_binary(struct process *process, const struct mapping *mapping)
+{
+    struct binary *binary = mapping->binary;
+    binary_offer_root(binary, &process->target);
+    if (binary->stream_list)
+        process->feed.stream_list = binary->stream_list + mapping_bias(mapping);
+    process->feed.runtimes = process->runtimes |= binary->runtimes;
+    vec_each (loaded, &binary->layouts)
+        process_attach_vm(process, (struct vm){.runtime = loaded->runtime,
+                                               .binary = binary,
+                                               .layout = loaded->layout,
+                                               .bias = mapping_bias(mapping)});
+}
+
+void process_add_mapping(struct process *process, const struct event_mapping *mapping,
+                         struct binary *binary)
+{
+    struct mapping added = {mapping->start, mapping->start + mapping->size, mapping->file_offset,
+                            binary};
+    if (span_is(mapping->path, "[vdso]"))
+        process->handle.vdso_start = mapping->start;
+    if (binary)
+        meet_binary(process, &added);
+    process->has_jit_memory |=
+        binary ? mapping->is_writable : !span_is(mapping->path, "[vsyscall]");
+    mappings_add(&process->mappings, added);
+    follow_descriptor(process, &added);
+    if (process->has_jit_memory && !process->knows_descriptors) {
+        process->knows_descriptors = true;
+        vec_each (earlier, &process->mappings.sorted)
+            follow_descriptor(process, earlier);
+    }
+}
+
+void process_note_source(struct process *process, struct profile *profile, string_id path)
+{
+    if (!source_files_is_new(process->sources, path))
+        return;
+    // A server may have dropped its privileges since they were last read. Only a process that has
+    // some can do that.
+    const struct credentials *credentials = &process->target.credentials;
+    if (credentials->user == 0 || credentials->capabilities)
+        target_refresh_status(&process->target);
+    source_files_note(process->sources, profile, process->target.root_fd, credentials, path);
+}
+
+void process_forget_functions(struct process *process)
+{
+    vec_each (source, &process->feed.sources)
+        jit_source_forget_functions(*source);
+    vec_each (source, &process->feed.linker_sources)
+        jit_source_forget_functions(*source);
+    vec_each (vm, &process->vms) {
+        jit_source_forget_functions(vm->functions);
+        if (vm->runtime->reader->forget_functions)
+            vm->runtime->reader->forget_functions(vm->state);
+    }
+    process->site_count = process->sampled_runtimes = 0;
+    process->has_unnamed_code = process->has_unannounced_code = false;
+}

@@ -1,0 +1,115 @@
+// A reader decodes one runtime's own structures from outside its process. This interface is all
+// that the recorder knows of it; docs/adding-a-runtime.md goes through it step by step.
+//
+// One instance of a runtime in one process is a VM. A process may hold several. The VM runs on
+// while it is read and is not trusted, so a reader checks what it can, and bounds every loop. Where
+// it is unsure it answers nothing, and the code is then treated as if there were no reader.
+#pragma once
+
+#include "formats/jit_description.h"
+#include "profile/profile.h"
+#include "symbols/module.h"
+#include "target/target.h"
+#include "unwind/walker.h"
+
+// A piece of machine code that the VM's tables list.
+struct vm_code {
+    uint64_t start, size;
+    uint64_t identity;   // differs for other code that later takes the same place
+    uint32_t frame_size; // in bytes, with the return address; 0 if it has none of a fixed size
+};
+
+// What the recorder knows about an address that a stack passes through.
+struct code_query {
+    uint64_t pc;
+    bool is_return_address;
+    bool is_in_module;   // and not in memory that a JIT fills
+    bool is_in_function; // one that was announced, or that find_code() gave
+    bool has_unwind_data;
+    struct span announced_name, listed_name; // of those two; either may be empty
+    const struct frame_rule *rule;           // from unwind data, or NULL
+    uint32_t frame_size;                     // from find_code(), or 0
+    struct code_reader *code;
+    // The rule from following the function's code from its start, or NULL. This is slow.
+    const struct frame_rule *(*trace)(struct code_query *query);
+};
+
+enum code_owner {
+    CODE_NOT_OURS,
+    CODE_OURS,
+    // The same, and the code never changes, and may push return addresses that no call precedes.
+    CODE_OUR_INTERPRETER,
+};
+
+struct position_line {
+    uint32_t position, line; // the line holds from this position up to the next entry's
+};
+
+typedef VEC(struct position_line) position_lines;
+
+// A function that the VM runs without machine code of its own.
+struct vm_function {
+    struct span name; // in the syntax that the runtime's parse_name() takes
+    struct span file, tier;
+    uint32_t size;               // the number of positions in it, such as bytes of bytecode
+    const position_lines *lines; // in order
+};
+
+// Takes the frames that one VM frame stands for.
+struct frame_sink {
+    uint64_t time; // of the sample
+    // Returns a handle, which is never 0, and holds until forget_functions().
+    uint32_t (*add_function)(struct frame_sink *sink, const struct vm_function *function);
+    // Call it for the outermost frame first.
+    void (*add_frame)(struct frame_sink *sink, uint32_t function, uint32_t position);
+};
+
+// The live process around a VM, and how it is being recorded.
+struct vm_host {
+    const struct target *target;
+    bool was_set_up;   // jitscope started it, with the runtimes' switches
+    bool may_ask;      // the VM may be asked for something now, as for an agent
+    bool is_cpu_wide;  // it is recorded with its cgroup or its machine, and not by name
+    size_t site_count; // how many addresses its stacks have passed through
+    // Takes in the process's mappings now, ahead of their events.
+    void (*read_mappings)(struct vm_host *host);
+    bool (*has_jitdump)(struct vm_host *host);
+};
+
+// Any function but the first three may be NULL.
+struct runtime_reader {
+    // Takes what it needs from the runtime's binary, once for all processes, since the module may
+    // be closed afterwards. The result is freed with free(). NULL if there is nothing to read.
+    void *(*load)(const struct module *module);
+    // `layout` and `memory` outlive the VM. The runtime may still be starting.
+    void *(*attach)(const void *layout, struct remote_memory *memory, uint64_t bias);
+    void (*detach)(void *vm);
+
+    // Generated code that nothing has announced yet. The second is called once for each identity,
+    // straight after the first.
+    bool (*find_code)(void *vm, uint64_t address, struct vm_code *code);
+    bool (*describe_code)(void *vm, struct jit_description *description);
+    bool enters_code_at_start; // so that tracing a function needs no prologue as proof
+
+    // Says whose code an address is, and how to leave it. For its own code it sets the site's
+    // `source` and `rule`, and its `vm_slots` if the frame says what it is running.
+    enum code_owner (*classify)(void *vm, struct code_query *query, struct code_site *site);
+    // What to try where a site's RULE_CHECKED has led nowhere. False if there is nothing.
+    bool (*second_rule)(void *vm, struct code_query *query, const struct code_site *site,
+                        struct frame_rule *rule);
+    // Judges a return address in its own code that no call precedes.
+    enum call_check (*check_return)(void *vm, struct code_query *query);
+
+    // Turns the values that were read from a site's slots into any number of frames. They take the
+    // native frame's place. With none, the native frame stays.
+    void (*symbolize)(void *vm, const struct vm_frame *frame, struct frame_sink *sink);
+    // The profile is finished, and its handles are void.
+    void (*forget_functions)(void *vm);
+
+    // Called every few milliseconds, and must not block. Returns whether it is asking the VM for
+    // something that a recording should wait for.
+    bool (*poll)(void *vm, struct vm_host *host);
+    // The process has ended, or the recording has. Frames may still be symbolized.
+    void (*stop)(void *vm);
+    void (*report_problems)(void *vm, struct vm_host *host, struct profile *profile);
+};

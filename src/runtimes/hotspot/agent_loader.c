@@ -1,0 +1,82 @@
+#include "runtimes/hotspot/agent_loader.h"
+
+#include "runtimes/hotspot/agent_protocol.h"
+
+void agent_loader_stop(struct agent_loader *loader)
+{
+    if (loader->stage == AGENT_IS_LOADING) {
+        jvm_attach_deinit(&loader->attach);
+        agent_copy_remove(&loader->copy);
+    }
+    loader->stage = AGENT_IS_SETTLED;
+}
+
+void agent_loader_deinit(struct agent_loader *loader)
+{
+    agent_loader_stop(loader);
+    free(loader->problem);
+}
+
+static bool fail(struct agent_loader *loader, const char *reason)
+{
+    loader->problem = memory_format("%s", reason);
+    agent_loader_stop(loader);
+    return false;
+}
+
+static enum attach_setting read_setting(struct jvm *jvm, const struct target *target)
+{
+    bool is_disabled;
+    jvm_seek_tables_now(jvm);
+    if (jvm->has_tables && hotspot_read_flag(&jvm->vm, "DisableAttachMechanism", &is_disabled))
+        return is_disabled ? ATTACH_DISABLED : ATTACH_ENABLED;
+    return jvm_attach_read_setting(target);
+}
+
+// The agent opens its dump before the JVM is ready. The dump of an earlier recording may be about
+// to be closed, so it does not count.
+static bool was_launched_with_agent(struct vm_host *host)
+{
+    host->read_mappings(host);
+    return host->was_set_up && host->has_jitdump(host);
+}
+
+static bool begin(struct agent_loader *loader, struct jvm *jvm, struct vm_host *host)
+{
+    if (was_launched_with_agent(host)) {
+        agent_loader_stop(loader);
+        return false;
+    }
+    if (!jvm_agent_bytes().size)
+        return fail(loader, "this jitscope was built without a JDK, and so has no agent");
+    loader->attach_setting = read_setting(jvm, host->target);
+    if (!agent_copy_create(&loader->copy, host->target))
+        return fail(loader,
+                    "none of its /tmp, /var/tmp and /dev/shm is both writable and executable");
+    jvm_attach_init(&loader->attach, host->target);
+    loader->stage = AGENT_IS_LOADING;
+    return true;
+}
+
+bool agent_loader_advance(struct agent_loader *loader, struct jvm *jvm, struct vm_host *host)
+{
+    if (loader->stage == AGENT_AWAITS_JVM)
+        return !jvm_attach_is_ready(host->target) || begin(loader, jvm, host);
+    if (loader->stage == AGENT_IS_SETTLED)
+        return false;
+    int status;
+    struct error error;
+    enum attach_progress progress =
+        jvm_attach_load(&loader->attach, loader->attach_setting, loader->copy.path,
+                        AGENT_OPTION_ATTACHED, &status, &error);
+    if (progress == ATTACH_FAILED)
+        return fail(loader, error.message);
+    if (progress == ATTACH_PENDING || status == AGENT_TOO_EARLY)
+        return true;
+    if (status != AGENT_RUNS)
+        return fail(loader, status == AGENT_CANNOT_WRITE ? "it could not create its dump"
+                                                         : "it does not offer the events needed");
+    host->read_mappings(host); // while the agent's file is there for its symbols
+    agent_loader_stop(loader);
+    return false;
+}

@@ -1,0 +1,11 @@
+#include "stackwalk/process_sites.h"
+
+void process_sites_clear(struct process_sites *sites)
+{
+    site_table_deinit(&sites->table);
+    map_each (page, &sites->kept_pages)
+        free(page->pointer);
+    map_deinit(&sites->kept_pages);
+    map_deinit(&sites->vm_codes);
+    map_deinit(&sites->vm_frames);
+}

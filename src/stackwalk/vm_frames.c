@@ -1,0 +1,77 @@
+#include "stackwalk/vm_frames.h"
+
+#include "stackwalk/listing.h"
+
+struct profile_sink {
+    struct frame_sink base;
+    struct profile *profile;
+    struct process_sites *sites;
+    const struct runtime *runtime;
+    frame_rows *rows;
+};
+
+// Of several lines for one position, the last holds.
+static void add_lines(struct profile_sink *sink, const struct vm_function *function, uint32_t code)
+{
+    struct profile *profile = sink->profile;
+    string_id file = profile_string(profile, function->file);
+    if (!file || !function->lines)
+        return;
+    process_note_source(sink->sites->process, profile, file);
+    vec_each (entry, function->lines) {
+        struct profile_location location = {profile->codes.items[code].function, file, entry->line,
+                                            0};
+        if (entry == vec_last(function->lines) || entry[1].position != entry->position)
+            vec_push(&profile->lines, (struct profile_line){code, entry->position,
+                                                            profile_location(profile, location)});
+    }
+}
+
+// A handle is a code's row.
+static uint32_t add_function(struct frame_sink *base, const struct vm_function *function)
+{
+    struct profile_sink *sink = CONTAINER_OF(base, struct profile_sink, base);
+    struct profile *profile = sink->profile;
+    string_id symbol = profile_string(profile, function->name);
+    uint64_t key = map_pair_key(symbol, function->size);
+    uint32_t row = (uint32_t)map_get(&sink->sites->vm_codes, key);
+    if (row)
+        return row;
+    struct code_name name;
+    runtimes_parse_name(runtime_set_of(sink->runtime), function->name, &name);
+    struct profile_code code = {
+        .size = function->size,
+        .function = jit_function_row(profile, &name),
+        .symbol = symbol,
+        .kind = CODE_INTERPRETED,
+    };
+    buffer_deinit(&name.function);
+    code.tier = profile_string(profile, function->tier);
+    row = profile_append(&profile->codes, code);
+    map_set(&sink->sites->vm_codes, key, row);
+    listing_add_problem(profile, row, "it was interpreted. The addresses are bytecode indices");
+    add_lines(sink, function, row);
+    return row;
+}
+
+static void add_frame(struct frame_sink *base, uint32_t function, uint32_t position)
+{
+    struct profile_sink *sink = CONTAINER_OF(base, struct profile_sink, base);
+    uint64_t key = map_pair_key(function, position);
+    uint32_t frame = (uint32_t)map_get(&sink->sites->vm_frames, key);
+    if (!frame) {
+        frame = profile_add_frame(sink->profile, function, position, false);
+        map_set(&sink->sites->vm_frames, key, frame);
+    }
+    vec_push(sink->rows, frame);
+}
+
+void vm_frames_name(struct profile *profile, struct process_sites *sites,
+                    const struct vm_frame *frame, uint64_t time, frame_rows *rows)
+{
+    const struct vm *vm = process_vm(sites->process, frame->tag);
+    if (!vm || !vm->runtime->reader->symbolize)
+        return;
+    struct profile_sink sink = {{time, add_function, add_frame}, profile, sites, vm->runtime, rows};
+    vm->runtime->reader->symbolize(vm->state, frame, &sink.base);
+}

@@ -1,0 +1,123 @@
+#include "target/process_handle.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "formats/proc_maps.h"
+#include "target/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+// Converting a start time to the events' clock is not exact.
+#define START_TIME_SLACK MILLISECOND
+
+int process_handle_directory(struct process_handle *handle)
+{
+    errno = ESRCH;
+    if (handle->directory_fd >= 0 || handle->has_ended)
+        return handle->directory_fd;
+    handle->directory_fd = procfs_open(handle->pid);
+    if (handle->directory_fd < 0)
+        return -1;
+    uint64_t start_time;
+    if (!procfs_read_start_time(handle->directory_fd, &start_time)) {
+        io_close(&handle->directory_fd);
+    } else if (start_time > handle->seen_at + procfs_clock_lead() + START_TIME_SLACK) {
+        io_close(&handle->directory_fd);
+        errno = ESRCH;
+    }
+    return handle->directory_fd;
+}
+
+// A descriptor of `maps` stays with the address space that it was opened on, and shows nothing once
+// that has gone. Unlike `mem`, it takes no rights over the file's owner.
+static bool open_maps(struct process_handle *handle, struct buffer *maps)
+{
+    if (process_handle_directory(handle) < 0)
+        return false;
+    handle->maps_fd = openat(handle->directory_fd, "maps", O_RDONLY | O_CLOEXEC);
+    if (handle->maps_fd < 0)
+        return false;
+    struct event_mapping vdso = {0};
+    if (io_read_all(handle->maps_fd, maps) && maps->count) {
+        proc_maps_find(buffer_span(maps), "[vdso]", &vdso);
+        if (!handle->vdso_start || vdso.start == handle->vdso_start) {
+            handle->vdso_start = vdso.start;
+            return true;
+        }
+    }
+    io_close(&handle->maps_fd);
+    errno = ESRCH;
+    return false;
+}
+
+bool process_handle_read_maps(struct process_handle *handle, struct buffer *maps)
+{
+    bool is_read = handle->maps_fd < 0 ? open_maps(handle, maps)
+                                       : lseek(handle->maps_fd, 0, SEEK_SET) == 0 &&
+                                             io_read_all(handle->maps_fd, maps);
+    maps->count = is_read ? maps->count : 0;
+    return maps->count;
+}
+
+static enum read_status status_of(int number)
+{
+    if (number == EPERM || number == EACCES)
+        return READ_DENIED;
+    return number == ESRCH || number == ENOENT ? READ_GONE : READ_UNMAPPED;
+}
+
+// The system call takes a pid. So its result counts only if the pinned address space is still there
+// afterwards, since the pid was then that program's throughout.
+static enum read_status read_memory(struct remote_memory *memory, uint64_t address, void *to,
+                                    size_t *size)
+{
+    struct process_handle *handle = CONTAINER_OF(memory, struct process_handle, memory);
+    AUTO_BUFFER maps = {0};
+    if (handle->maps_fd < 0 && !open_maps(handle, &maps))
+        return status_of(errno);
+    struct iovec local = {to, *size}, remote = {(void *)(uintptr_t)address, *size};
+    ssize_t got = process_vm_readv(handle->pid, &local, 1, &remote, 1, 0);
+    enum read_status status = got > 0 ? READ_DONE : status_of(errno);
+    *size = (size_t)MAX(got, 0);
+    return pread(handle->maps_fd, &(char){0}, 1, 0) == 1 ? status : READ_GONE;
+}
+
+void process_handle_init(struct process_handle *handle, pid_t pid, uint64_t seen_at)
+{
+    *handle =
+        (struct process_handle){{read_memory}, pid, seen_at, .directory_fd = -1, .maps_fd = -1};
+}
+
+void process_handle_close(struct process_handle *handle)
+{
+    io_close(&handle->directory_fd);
+    io_close(&handle->maps_fd);
+}
+
+void process_handle_end(struct process_handle *handle)
+{
+    process_handle_close(handle);
+    handle->has_ended = true;
+}
+
+bool process_handle_exists(const struct process_handle *handle)
+{
+    return handle->directory_fd >= 0 ? faccessat(handle->directory_fd, "stat", F_OK, 0) == 0
+                                     : procfs_has_pid(handle->pid);
+}
+
+bool process_handle_has_exited(struct process_handle *handle)
+{
+    int directory = process_handle_directory(handle);
+    return (directory < 0 || !procfs_is_running(directory)) && errno != EMFILE;
+}
+
+bool process_handle_signal(struct process_handle *handle, int number)
+{
+    int fd = process_handle_directory(handle);
+    return fd >= 0 && syscall(SYS_pidfd_send_signal, fd, number, NULL, 0) == 0;
+}
