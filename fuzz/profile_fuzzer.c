@@ -21,7 +21,7 @@ static void wrap(struct span content, struct buffer *file)
     static ZSTD_CCtx *compressor;
     compressor = compressor ? compressor : ZSTD_createCCtx();
     AUTO_BUFFER packed = {0};
-    REQUIRE(vec_reserve(&packed, ZSTD_compressBound(content.size)));
+    vec_reserve(&packed, ZSTD_compressBound(content.size));
     packed.count = ZSTD_compressCCtx(compressor, packed.items, packed.capacity, content.data,
                                      content.size, ZSTD_minCLevel());
     buffer_format(file, FILE_MAGIC);
@@ -111,7 +111,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     CLEANUP(profile_deinit) struct profile doubled;
     CLEANUP(merger_deinit) struct merger merger = {.into = &doubled};
-    bool is_merged = profile_init(&doubled) && bytes.size % 4 == 0;
+    profile_init(&doubled);
+    bool is_merged = bytes.size % 4 == 0;
     for (int i = 0; is_merged && i < 2; i++)
         merger_add(&merger, &profile);
     lines_prepare(&doubled);

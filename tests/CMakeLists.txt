@@ -28,6 +28,8 @@ add_test_program(interrupted_fp SOURCES programs/interrupted.c OPTIONS ${frame_p
 add_test_program(announcer SOURCES programs/announcer.c LIBRARIES jitscope::jitscope_static)
 add_test_program(announce_cost SOURCES programs/announce_cost.c LIBRARIES jitscope::jitscope)
 add_test_program(object_loader SOURCES programs/object_loader.c LIBRARIES jitscope::object_static)
+add_library(failing_malloc MODULE programs/failing_malloc.c)
+target_link_libraries(failing_malloc PRIVATE jitscope_warnings)
 # The tests compile these themselves. They are here for the compiler's warnings and the linter.
 add_library(test_sources OBJECT programs/llvm_workload.c programs/loaded.c)
 target_compile_options(test_sources PRIVATE -fomit-frame-pointer -Wall -Wextra
@@ -38,7 +40,15 @@ if(cmocka_LIBRARY)
   file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
   add_executable(unit_tests ${unit_sources})
   target_link_libraries(unit_tests PRIVATE jitscope_core jitscope::object_static ${cmocka_LIBRARY})
-  target_link_options(unit_tests PRIVATE LINKER:--wrap=reallocarray) # to make it fail
+  # The library's tests make these fail, and announce an object.
+  target_link_options(unit_tests PRIVATE
+    LINKER:--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=vasprintf,--wrap=realpath)
+  add_library(loaded_object MODULE programs/loaded.c)
+  target_compile_options(loaded_object PRIVATE -O2 -g -fomit-frame-pointer)
+  target_link_options(loaded_object PRIVATE -nostdlib)
+  set_source_files_properties(unit/library_test.c PROPERTIES
+    COMPILE_DEFINITIONS LOADED_OBJECT="$<TARGET_FILE:loaded_object>")
+  add_dependencies(unit_tests loaded_object)
   add_test(NAME unit COMMAND unit_tests)
 else()
   message(STATUS "Skipping the unit tests: cmocka is missing (libcmocka-dev on Debian)")

@@ -38,10 +38,13 @@ void buffer_format_list(struct buffer *buffer, const char *format, va_list argum
     va_list again;
     va_copy(again, arguments);
     int length = vsnprintf(NULL, 0, format, arguments);
-    if (length >= 0 && vec_reserve(buffer, buffer->count + (size_t)length + 1)) {
-        vsnprintf(buffer->items + buffer->count, (size_t)length + 1, format, again);
-        buffer->count += (size_t)length;
+    if (length < 0) { // printf ran out itself, or the text would pass 2 GB
+        va_end(again);
+        memory_fail();
     }
+    vec_reserve(buffer, buffer->count + (size_t)length + 1);
+    vsnprintf(buffer->items + buffer->count, (size_t)length + 1, format, again);
+    buffer->count += (size_t)length;
     va_end(again);
 }
 
@@ -55,8 +58,7 @@ void buffer_format(struct buffer *buffer, const char *format, ...)
 
 const char *buffer_text(struct buffer *buffer)
 {
-    if (!vec_reserve(buffer, buffer->count + 1))
-        return "";
+    vec_reserve(buffer, buffer->count + 1);
     buffer->items[buffer->count] = '\0';
     return buffer->items;
 }

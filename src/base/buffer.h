@@ -16,7 +16,7 @@ struct buffer {
 #define AUTO_BUFFER CLEANUP(buffer_deinit) struct buffer
 
 void buffer_deinit(struct buffer *buffer);
-// Overwrites a number that was appended earlier, unless that failed.
+// Overwrites a number that was appended earlier.
 void buffer_patch_u32(struct buffer *buffer, size_t offset, uint32_t value);
 // Appends `text` and its NUL.
 void buffer_string(struct buffer *buffer, const char *text);
@@ -31,8 +31,7 @@ const char *buffer_text(struct buffer *buffer);
 
 static inline bool buffer_append(struct buffer *buffer, const void *data, size_t size)
 {
-    if (!vec_reserve(buffer, buffer->count + size))
-        return false;
+    vec_reserve(buffer, buffer->count + size);
     if (size)
         memcpy(buffer->items + buffer->count, data, size);
     buffer->count += size;

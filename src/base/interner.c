@@ -42,11 +42,10 @@ uint32_t interner_add(struct interner *interner, struct span bytes)
     uint32_t id = probe(interner, bytes, &key);
     if (id || !bytes.size)
         return id;
-    char *copy = memory_copy(bytes.data, bytes.size);
-    if (!copy || !vec_push(&interner->runs, (struct span){copy, bytes.size})) {
-        free(copy);
-        return 0;
-    }
+    // The copy is made last, so that nothing can fail while it has no owner.
+    vec_reserve(&interner->runs, interner->runs.count + 1);
+    map_make_room(&interner->ids);
+    vec_push(&interner->runs, (struct span){memory_copy(bytes.data, bytes.size), bytes.size});
     map_set(&interner->ids, key, interner->runs.count);
     return (uint32_t)interner->runs.count;
 }

@@ -12,7 +12,6 @@ struct interner {
 };
 
 void interner_deinit(struct interner *interner);
-// 0 also when memory runs out.
 uint32_t interner_add(struct interner *interner, struct span bytes);
 // 0 if they were never added.
 uint32_t interner_find(const struct interner *interner, struct span bytes);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -40,7 +41,7 @@ bool io_read_file(const char *path, struct buffer *contents)
 {
     contents->count = 0;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    while (fd >= 0 && vec_reserve(contents, contents->count + 4096)) {
+    while (fd >= 0 && vec_try_reserve(contents, contents->count + 4096)) {
         ssize_t got =
             read(fd, contents->items + contents->count, contents->capacity - contents->count);
         if (got == 0)
@@ -49,6 +50,7 @@ bool io_read_file(const char *path, struct buffer *contents)
             break;
         contents->count += (size_t)MAX(got, 0);
     }
+    contents->count = 0;
     return false;
 }
 
@@ -63,12 +65,17 @@ bool io_write_all(int fd, struct span bytes)
     return true;
 }
 
+struct span io_read_start(const char *path, char *storage, size_t size)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? 0 : TEMP_FAILURE_RETRY(read(fd, storage, size));
+    return (struct span){storage, (size_t)MAX(got, 0)};
+}
+
 long io_read_integer(const char *path, long fallback)
 {
-    AUTO_BUFFER contents = {0};
-    if (!io_read_file(path, &contents))
-        return fallback;
-    struct cursor cursor = cursor_over(buffer_span(&contents));
+    char text[32];
+    struct cursor cursor = cursor_over(io_read_start(path, text, sizeof text));
     bool negative = cursor_accept(&cursor, "-");
     long value = (long)cursor_decimal(&cursor);
     if (cursor.failed)
@@ -98,11 +105,12 @@ static int open_step_by_step(int root_fd, const char *path, int flags)
     struct cursor steps = cursor_over(span_of(path));
     while (directory >= 0) {
         struct span step = cursor_until(&steps, '/');
-        AUTO_FREE char *name = memory_format("%.*s", SPAN_ARGS(step));
-        if (!name || span_is(step, "..")) {
-            errno = EXDEV;
+        char name[NAME_MAX + 1];
+        if (step.size >= sizeof name || span_is(step, "..")) {
+            errno = step.size >= sizeof name ? ENAMETOOLONG : EXDEV;
             break;
         }
+        snprintf(name, sizeof name, "%.*s", SPAN_ARGS(step));
         bool is_last = !cursor_left(&steps);
         int next = openat(directory, step.size ? name : ".",
                           (is_last ? flags : O_PATH | O_DIRECTORY) | O_NOFOLLOW | O_CLOEXEC);
@@ -140,7 +148,7 @@ const char *io_temporary_directory(void)
 int io_open_temporary(void)
 {
     AUTO_FREE char *path = memory_format("%s/jitscope-XXXXXX", io_temporary_directory());
-    int fd = path ? mkostemp(path, O_CLOEXEC) : -1;
+    int fd = mkostemp(path, O_CLOEXEC);
     if (fd >= 0)
         unlink(path);
     return fd;

@@ -17,10 +17,13 @@ static inline int io_take(int *fd)
 
 // Closes *fd unless it is -1, and makes it -1. Leaves errno alone.
 void io_close(int *fd);
+// A file chooses its own size, so these two fail softly, with ENOMEM and a shortage counted.
 // Replaces the buffer's contents with up to `size` bytes from `offset`: fewer at the file's end.
 bool io_read_at(int fd, uint64_t offset, size_t size, struct buffer *contents);
 // Replaces the buffer's contents with a whole file, which may be a pipe or in /proc.
 bool io_read_file(const char *path, struct buffer *contents);
+// Reads the start of a small file, without allocating. The result is empty if that fails.
+struct span io_read_start(const char *path, char *storage, size_t size);
 bool io_write_all(int fd, struct span bytes);
 // The integer that a file such as a sysctl holds, or `fallback`.
 long io_read_integer(const char *path, long fallback);

@@ -17,23 +17,21 @@ static struct map_slot *probe(const struct map *map, uint64_t key)
     return &map->slots[index];
 }
 
-static bool grow(struct map *map)
+void map_make_room(struct map *map)
 {
+    if (map->count * 4 < map->capacity * 3)
+        return;
     struct map grown = {.count = map->count, .capacity = MAX(map->capacity * 2, 8)};
     grown.slots = memory_zeroed(grown.capacity, sizeof *grown.slots);
-    if (!grown.slots)
-        return false;
     map_each (slot, map)
         *probe(&grown, slot->key) = *slot;
     free(map->slots);
     *map = grown;
-    return true;
 }
 
 static bool store(struct map *map, struct map_slot entry)
 {
-    if (map->count * 4 >= map->capacity * 3 && !grow(map))
-        return false;
+    map_make_room(map);
     struct map_slot *slot = probe(map, entry.key);
     map->count += !slot->value;
     *slot = entry;

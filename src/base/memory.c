@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
-#include <assert.h>
+#include <alloca.h>
+#include <errno.h>
 #include <malloc.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -27,9 +28,16 @@ void memory_guard_leave(struct memory_guard *guard)
 void memory_fail(void)
 {
     struct memory_guard *guard = innermost_guard;
-    assert(guard); // every thread and every call of a library's begins with one
+    if (!guard)
+        abort(); // a bug: every thread and every call of a library's begins with one
     memory_guard_leave(guard);
     longjmp(guard->handler, 1);
+}
+
+void memory_check_errno(void)
+{
+    if (errno == ENOMEM)
+        memory_fail();
 }
 
 void memory_note_shortage(void)
@@ -61,11 +69,35 @@ static void *with_huge_pages(void *block, size_t size)
     return block;
 }
 
+bool memory_is_limited(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
+static __attribute__((noinline)) void touch_stack(size_t depth)
+{
+    *(volatile char *)alloca(depth) = 0;
+}
+
+void memory_reserve_stack(void)
+{
+    enum { DEEPEST_STACK = 4 << 20, MARGIN = 64 << 10 }; // printing the deepest tree takes the most
+    struct rlimit limit;
+    if (!memory_is_limited() || getrlimit(RLIMIT_STACK, &limit) != 0)
+        return;
+    size_t depth = MIN(limit.rlim_cur / 2, DEEPEST_STACK);
+    void *room = mmap(NULL, depth + MARGIN, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        memory_fail();
+    munmap(room, depth + MARGIN);
+    touch_stack(depth);
+}
+
 void memory_prefer_speed(void)
 {
     enum { HEAP_STEP = 256 << 20, LARGEST_HEAP_BLOCK = 32 << 20 };
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY)
+    if (memory_is_limited())
         return;
     mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
     mallopt(M_TRIM_THRESHOLD, 2 * HEAP_STEP);

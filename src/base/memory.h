@@ -29,6 +29,11 @@
 // -1, 0 or 1, for sorting.
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+// Whether there is a limit on the address space, as `ulimit -v` sets.
+bool memory_is_limited(void);
+// Grows the main thread's stack ahead of need. Once the heap has used such a limit up, a stack that
+// had to grow would end the process with SIGSEGV.
+void memory_reserve_stack(void);
 // For a command that ends soon: the heap takes huge pages and keeps what is freed, which spares it
 // most of its page faults.
 void memory_prefer_speed(void);
@@ -39,6 +44,9 @@ NEVER_NULL __attribute__((format(printf, 1, 2))) char *memory_format(const char 
 
 // Leaves for the innermost ON_OUT_OF_MEMORY. It also serves where another library ran out.
 _Noreturn void memory_fail(void);
+// For a library that hides its failures, or gives them no code: clear errno, call it, and then
+// this.
+void memory_check_errno(void);
 void memory_note_shortage(void);
 unsigned memory_shortage_count(void);
 
@@ -53,18 +61,14 @@ void memory_guard_leave(struct memory_guard *guard);
 // Runs the statement after it if memory runs out in the rest of the block. That statement must
 // leave the block. Variables declared before this are cleaned up as usual, but later ones and those
 // of the functions in between are not, so whatever must not leak has to belong to the former.
+// A statement that only frees something passes the failure on with memory_fail().
 #define ON_OUT_OF_MEMORY                                                                           \
     CLEANUP(memory_guard_leave) struct memory_guard guard_;                                        \
     memory_guard_enter(&guard_);                                                                   \
     if (setjmp(guard_.handler))
 
 // To be removed.
-#define memory_note_failure memory_fail
 #define memory_exhausted() false
-static inline unsigned memory_failure_count(void)
-{
-    return 0;
-}
 
 static inline void memory_free_pointee(void *pointer_address)
 {
@@ -85,8 +89,11 @@ void vec_sort_items(void *items, size_t count, size_t item_size,
                     int (*compare)(const void *, const void *));
 
 #define vec_reserve(vec, wanted)                                                                   \
-    (((vec)->items && (wanted) <= (vec)->capacity) ||                                              \
-     vec_grow(&(vec)->items, &(vec)->capacity, (wanted), sizeof *(vec)->items))
+    ({                                                                                             \
+        if (!(vec)->items || (wanted) > (vec)->capacity)                                           \
+            vec_grow(&(vec)->items, &(vec)->capacity, (wanted), sizeof *(vec)->items);             \
+        (bool)true;                                                                                \
+    })
 
 // False, with errno set and a shortage counted, if there is not that much memory.
 #define vec_try_reserve(vec, wanted)                                                               \

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <stdio.h>
@@ -21,10 +22,14 @@ bool cgroup_find_hierarchy(struct buffer *mount_point)
 {
     mount_point->count = 0;
     FILE *mounts = setmntent("/proc/self/mounts", "re");
-    if (!mounts)
+    if (!mounts) {
+        memory_check_errno();
         return false;
+    }
     bool is_version_1 = false;
-    for (struct mntent *mount; !is_version_1 && (mount = getmntent(mounts));) {
+    struct mntent entry, *mount;
+    char line[2 * PATH_MAX];
+    while (!is_version_1 && (mount = getmntent_r(mounts, &entry, line, sizeof line))) {
         is_version_1 = strcmp(mount->mnt_type, "cgroup") == 0 && hasmntopt(mount, "perf_event");
         if (is_version_1 || (!mount_point->count && strcmp(mount->mnt_type, "cgroup2") == 0)) {
             mount_point->count = 0;
@@ -107,6 +112,7 @@ static void list_below(int parent_fd, const char *name, unsigned depth, thread_i
     DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
     if (!directory) {
         io_close(&fd);
+        memory_check_errno();
         return;
     }
     char path[64];

@@ -6,7 +6,6 @@
 #include "capture/refusal.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -63,11 +62,15 @@ static enum attempt open_ring(struct rings *rings, int cpu)
     struct perf_event_attr attribute = perf_base_attribute();
     attribute.watermark = 1;
     attribute.wakeup_watermark = (uint32_t)(rings->size / 4);
+    vec_reserve(&rings->all, rings->all.count + 1);
     struct ring ring = {.cpu = cpu, .fd = perf_open(&attribute, 0, cpu)};
     if (ring.fd < 0)
         return RINGS_REFUSED;
     ring.control = mmap(NULL, mapped_size(rings), PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);
-    return vec_push(&rings->all, ring) && ring.control != MAP_FAILED ? RINGS_OPEN : RINGS_TOO_LARGE;
+    vec_push(&rings->all, ring);
+    // Enough for any record, so that it never grows under the lock.
+    vec_reserve(&vec_last(&rings->all)->unwrapped, UINT16_MAX);
+    return ring.control != MAP_FAILED ? RINGS_OPEN : RINGS_TOO_LARGE;
 }
 
 static enum attempt open_rings(struct rings *rings)
@@ -111,8 +114,10 @@ bool rings_init(struct rings *rings, size_t wanted_size, struct error *error)
         if (attempt == RINGS_REFUSED)
             return refusal_explain(number, NULL, 0, refusal_read_setting(), error);
     }
-    return error_set(error, "no locked memory is left for the sample buffers; another profiler of "
-                            "yours may hold it. Raise `ulimit -l` or kernel.perf_event_mlock_kb.");
+    return error_set(error,
+                     "no locked memory is left for the sample buffers; another profiler of "
+                     "yours may hold it. Raise `ulimit -l` or kernel.perf_event_mlock_kb.%s",
+                     memory_is_limited() ? " They also count towards `ulimit -v`." : "");
 }
 
 void rings_deinit(struct rings *rings)
@@ -123,6 +128,7 @@ void rings_deinit(struct rings *rings)
         io_close(&rings->helper_stop_fd);
     }
     close_rings(rings);
+    vec_deinit(&rings->helper_fds);
     buffer_deinit(&rings->backlog);
     buffer_deinit(&rings->batch);
 }
@@ -149,25 +155,27 @@ static void peek(const struct rings *rings, struct ring *ring, uint64_t horizon)
 }
 
 // The kernel reserves a whole stack copy in every sample, most of which is usually unused.
-static void move_to_backlog(struct rings *rings, struct ring *ring)
+static bool move_to_backlog(struct rings *rings, struct ring *ring)
 {
     struct span record = ring->next, slack = perf_record_slack(&rings->layout, record);
     size_t before = (size_t)(slack.data - record.data);
-    if (vec_reserve(&rings->backlog, rings->backlog.count + record.size + 2 * sizeof(uint32_t))) {
-        buffer_u32(&rings->backlog, (uint32_t)slack.size);
-        buffer_u32(&rings->backlog, (uint32_t)(record.size - slack.size));
-        buffer_append(&rings->backlog, record.data, before);
-        buffer_append(&rings->backlog, slack.data + slack.size, record.size - before - slack.size);
-    }
+    if (!vec_try_reserve(&rings->backlog,
+                         rings->backlog.count + record.size + 2 * sizeof(uint32_t)))
+        return false;
+    buffer_u32(&rings->backlog, (uint32_t)slack.size);
+    buffer_u32(&rings->backlog, (uint32_t)(record.size - slack.size));
+    buffer_append(&rings->backlog, record.data, before);
+    buffer_append(&rings->backlog, slack.data + slack.size, record.size - before - slack.size);
     __atomic_store_n(&ring->control->data_tail, ring->control->data_tail + record.size,
                      __ATOMIC_RELEASE);
+    return true;
 }
 
-// The clock is read before the heads. So if a record is taken, so is every record that caused it,
-// such as the mapping of the code that was sampled, from whichever CPU it came.
-static uint64_t collect(struct rings *rings)
+// The caller reads `horizon` from the clock, before this reads the heads. So if a record is taken,
+// so is every record that caused it, such as the mapping of the code that was sampled, from
+// whichever CPU it came. False if some records were left for want of memory.
+static bool collect(struct rings *rings, uint64_t horizon)
 {
-    uint64_t horizon = clock_now();
     vec_each (ring, &rings->all) {
         ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
         rings->has_been_full |= ring->head - ring->control->data_tail >=
@@ -181,37 +189,34 @@ static uint64_t collect(struct rings *rings)
                 oldest = ring;
         }
         if (!oldest)
-            return horizon;
-        move_to_backlog(rings, oldest);
+            return true;
+        if (!move_to_backlog(rings, oldest))
+            return false;
         peek(rings, oldest, horizon);
     }
 }
 
+// It makes only soft reservations, and so has no ON_OUT_OF_MEMORY.
 static void *keep_rings_clear(void *context)
 {
     struct rings *rings = context;
     priority_set(PRIORITY_URGENT); // it has only milliseconds, and little to do
-    VEC(struct pollfd) fds = {0};
-    bool running = vec_push(&fds, (struct pollfd){.fd = rings->helper_stop_fd, .events = POLLIN});
-    vec_each (ring, &rings->all)
-        vec_push(&fds, (struct pollfd){.fd = ring->fd, .events = POLLIN});
-    while (running) {
-        poll(fds.items, fds.count, -1);
-        running = !fds.items[0].revents;
+    for (bool running = true; running;) {
+        poll(rings->helper_fds.items, rings->helper_fds.count, -1);
+        running = !rings->helper_fds.items[0].revents;
         pthread_mutex_lock(&rings->lock);
         if (running && rings->backlog.count < LARGEST_BACKLOG)
-            collect(rings);
+            collect(rings, clock_now());
         pthread_mutex_unlock(&rings->lock);
     }
-    vec_deinit(&fds);
     return NULL;
 }
 
 // Growing it later would wait for the lock on the address space, which a starved thread may hold.
-// Its pages cost nothing until they are used.
+// Its pages cost nothing until they are used, except under a limit on the address space.
 static void reserve_backlog(struct buffer *backlog)
 {
-    backlog->items = malloc(LARGEST_BACKLOG);
+    backlog->items = memory_is_limited() ? NULL : malloc(LARGEST_BACKLOG);
     backlog->capacity = backlog->items ? LARGEST_BACKLOG : 0;
 }
 
@@ -219,10 +224,14 @@ void rings_start_helper(struct rings *rings)
 {
     reserve_backlog(&rings->backlog);
     reserve_backlog(&rings->batch);
+    vec_reserve(&rings->helper_fds, 1 + rings->all.count);
     // Without it recording still works, and loses samples sooner.
     rings->helper_stop_fd = eventfd(0, EFD_CLOEXEC);
     if (rings->helper_stop_fd < 0)
         return;
+    vec_push(&rings->helper_fds, (struct pollfd){.fd = rings->helper_stop_fd, .events = POLLIN});
+    vec_each (ring, &rings->all)
+        vec_push(&rings->helper_fds, (struct pollfd){.fd = ring->fd, .events = POLLIN});
     if (pthread_create(&rings->helper, NULL, keep_rings_clear, rings) != 0) {
         io_close(&rings->helper_stop_fd);
         return;
@@ -234,7 +243,8 @@ void rings_start_helper(struct rings *rings)
 uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context)
 {
     pthread_mutex_lock(&rings->lock);
-    uint64_t horizon = collect(rings);
+    uint64_t horizon = clock_now();
+    bool is_complete = collect(rings, horizon);
     struct buffer full = rings->backlog;
     rings->backlog = rings->batch;
     rings->backlog.count = 0;
@@ -248,5 +258,7 @@ uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context)
         if (perf_record_parse_compacted(&rings->layout, record, slack_size, &event))
             handle(context, &event);
     }
+    if (!is_complete)
+        memory_fail();
     return horizon;
 }

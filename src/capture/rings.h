@@ -9,6 +9,7 @@
 #include "formats/perf_record.h"
 
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <pthread.h>
 
 struct ring {
@@ -28,6 +29,7 @@ struct rings {
 
     pthread_t helper;
     int helper_stop_fd; // -1 unless the helper runs
+    VEC(struct pollfd) helper_fds;
     pthread_mutex_t lock;
     struct buffer backlog, batch;
 };
@@ -39,7 +41,8 @@ bool rings_init(struct rings *rings, size_t wanted_size, struct error *error);
 void rings_deinit(struct rings *rings);
 // Call once `layout` is set.
 void rings_start_helper(struct rings *rings);
-// Handles every event up to now, and returns that time.
+// Handles every event up to now, and returns that time. If memory runs out, it first handles those
+// that it could take, and the rest stay in the rings.
 uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context);
 
 enum { FORMAT_LOST = 1 << 4 }; // for read_format; newer than the headers jitscope builds with

@@ -262,10 +262,7 @@ void survey_init(struct survey *survey)
                 : verdict(GRANT_NO, memory_format("Needs perf events."), NULL);
         check.name = checks[i].name;
         check.title = checks[i].title;
-        if (!check.detail || !vec_push(&survey->checks, check)) {
-            free(check.detail);
-            free(check.fix);
-        }
+        vec_push(&survey->checks, check);
     }
     survey->unwind = trial.can_use_bpf ? UNWIND_BPF : UNWIND_DWARF;
     sampler_deinit(&trial.sampler);

@@ -109,12 +109,11 @@ int annotate_command(int count, char **arguments)
     if (!presentation_open(&request.presentation, &output))
         return EXIT_FAILURE;
     request.annotate.is_full = request.presentation.is_full;
-    bool is_written = true;
     if (request.presentation.is_json)
-        is_written = annotate_write_json(output.printer.stream, &annotation, &request.annotate);
+        annotate_write_json(output.printer.stream, &annotation, &request.annotate);
     else
         annotate_print(&output.printer, &annotation, &input.sources, &request.annotate);
-    int status = output_close(&output) || !is_written;
+    int status = output_close(&output);
     say_source_warnings(&input.sources);
     const struct profile_fact *damage = profile_fact(&input.profile, FACT_WARNING_PREFIX "file");
     if (damage->text)

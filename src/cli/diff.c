@@ -147,8 +147,8 @@ int diff_command(int count, char **arguments)
     }
     char **paths = arguments + optind;
     for (int side = DIFF_OLD; side <= DIFF_NEW; side++) {
-        if (!input_add_path(&request.inputs[side], paths[side]) ||
-            !input_check_output(&request.inputs[side], request.svg_path))
+        input_add_path(&request.inputs[side], paths[side]);
+        if (!input_check_output(&request.inputs[side], request.svg_path))
             return EXIT_MISUSE;
     }
     if (!load(request.inputs, paths))

@@ -55,11 +55,10 @@ static void print_survey(struct printer *printer, const struct survey *survey)
         print_check(printer, check);
 }
 
-static bool write_json(FILE *stream, const struct survey *survey)
+static void write_json(FILE *stream, const struct survey *survey)
 {
     struct json json;
-    if (!json_init(&json, stream))
-        return false;
+    json_init(&json, stream);
     json_open_object(&json, NULL);
     json_bool(&json, "can_record", survey->can_record);
     json_optional_text(&json, "unwind",
@@ -76,7 +75,6 @@ static bool write_json(FILE *stream, const struct survey *survey)
     json_close_array(&json);
     json_close_object(&json);
     json_deinit(&json);
-    return true;
 }
 
 int doctor_command(int count, char **arguments)
@@ -99,10 +97,9 @@ int doctor_command(int count, char **arguments)
     struct output output;
     if (!output_open(&output, NULL, false))
         return EXIT_FAILURE;
-    bool is_written = true;
     if (is_json)
-        is_written = write_json(output.printer.stream, &survey);
+        write_json(output.printer.stream, &survey);
     else
         print_survey(&output.printer, &survey);
-    return output_close(&output) || !is_written || !survey.can_record;
+    return output_close(&output) || !survey.can_record;
 }

@@ -71,7 +71,7 @@ int import_command(int count, char **arguments)
         say_error("%s", error.message);
         return EXIT_FAILURE;
     }
-    if (!is_quiet)
+    if (!is_quiet && !memory_shortage_count())
         summary_say(
             import.output_path, 0,
             &(struct session_progress){result.duration, result.sample_count, result.file_size});

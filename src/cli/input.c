@@ -5,7 +5,6 @@
 #include "profile/reader.h"
 #include "views/health.h"
 
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,40 +35,30 @@ static bool add_path_mapping(struct source_library *sources, const char *text)
 {
     const char *sign = strchr(text, '=');
     if (sign)
-        return vec_push(&sources->mappings,
-                        (struct path_mapping){{text, (size_t)(sign - text)}, span_of(sign + 1)});
-    say_error("--path-map takes OLD=NEW, such as /app=src, not '%s'.", text);
-    return false;
+        vec_push(&sources->mappings,
+                 (struct path_mapping){{text, (size_t)(sign - text)}, span_of(sign + 1)});
+    else
+        say_error("--path-map takes OLD=NEW, such as /app=src, not '%s'.", text);
+    return sign;
 }
 
-static bool add_copy(path_list *paths, const char *path)
-{
-    char *copy = memory_format("%s", path);
-    if (copy && vec_push(paths, copy))
-        return true;
-    free(copy);
-    return false;
-}
-
-bool input_add_path(struct input *input, const char *path)
+void input_add_path(struct input *input, const char *path)
 {
     size_t count = input->paths.count;
     if (access(path, F_OK) != 0) {
         series_list(path, &input->paths);
-        glob_t found = {0};
-        glob(path, 0, NULL, &found);
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            add_copy(&input->paths, found.gl_pathv[i]);
-        globfree(&found);
+        path_list_add_matches(&input->paths, path);
     }
-    return input->paths.count > count || add_copy(&input->paths, path);
+    if (input->paths.count == count)
+        path_list_add(&input->paths, path);
 }
 
 bool input_take_option(struct input *input, int option, const char *value)
 {
     switch (option) {
     case 'i':
-        return input_add_path(input, value);
+        input_add_path(input, value);
+        return true;
     case OPTION_ON_CPU:
     case OPTION_OFF_CPU: {
         enum cpu_choice choice = option == OPTION_ON_CPU ? CPU_ON : CPU_OFF;
@@ -82,11 +71,14 @@ bool input_take_option(struct input *input, int option, const char *value)
         input->filter.event = value;
         return true;
     case OPTION_FUNCTION:
-        return vec_push(&input->filter.functions, value);
+        vec_push(&input->filter.functions, value);
+        return true;
     case OPTION_THREAD:
-        return vec_push(&input->filter.threads, value);
+        vec_push(&input->filter.threads, value);
+        return true;
     case OPTION_PROCESS:
-        return vec_push(&input->filter.processes, value);
+        vec_push(&input->filter.processes, value);
+        return true;
     case OPTION_NO_INLINE:
         input->filter.folds_inlines = true;
         return true;
@@ -106,7 +98,9 @@ bool input_take_operands(struct input *input, int count, char **arguments)
     }
     while (optind < count)
         input_add_path(input, arguments[optind++]);
-    return input->paths.count || input_add_path(input, DEFAULT_PROFILE_PATH);
+    if (!input->paths.count)
+        input_add_path(input, DEFAULT_PROFILE_PATH);
+    return true;
 }
 
 bool input_check_output(const struct input *input, const char *path)

@@ -65,7 +65,7 @@ void input_deinit(struct input *input);
 // False for an option that is not one of the above or has a bad value.
 bool input_take_option(struct input *input, int option, const char *value);
 // A path may also be a pattern, or stand for the series of files that --rotate made of it.
-bool input_add_path(struct input *input, const char *path);
+void input_add_path(struct input *input, const char *path);
 // Takes the operands that are left for more files, as `-i FILE*` gives them.
 bool input_take_operands(struct input *input, int count, char **arguments);
 // False if writing to `path`, which may be NULL, would destroy a profile.

@@ -49,6 +49,7 @@ int inspect_command(int count, char **arguments)
     const char *path = arguments[optind];
     AUTO_BUFFER bytes = {0};
     if (!io_read_file(strcmp(path, "-") ? path : "/dev/stdin", &bytes)) {
+        memory_check_errno();
         say_error("cannot read %s: %s.", path, strerror(errno));
         return EXIT_FAILURE;
     }
@@ -59,10 +60,9 @@ int inspect_command(int count, char **arguments)
     if (!presentation_open(&presentation, &output))
         return EXIT_FAILURE;
     style.is_full = presentation.is_full;
-    bool is_written = true;
     if (presentation.is_json)
-        is_written = inspection_write_json(output.printer.stream, &inspection);
+        inspection_write_json(output.printer.stream, &inspection);
     else
         inspection_print(&output.printer, &inspection, style);
-    return output_close(&output) || !is_written || inspection.problems.count;
+    return output_close(&output) || inspection.problems.count;
 }

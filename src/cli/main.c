@@ -1,7 +1,9 @@
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "session/session.h"
 
+#include <errno.h>
 #include <locale.h>
 
 static const struct {
@@ -35,6 +37,31 @@ static void print_usage(FILE *stream)
           stream);
 }
 
+// A recording reports its shortages in the profile. Any other result is of no use with gaps.
+static int run_to_completion(int (*run)(int count, char **arguments), int count, char **arguments)
+{
+    memory_prefer_speed();
+    int status = run(count, arguments);
+    if (memory_shortage_count())
+        memory_fail();
+    return status;
+}
+
+static int run_command(int (*run)(int count, char **arguments), int count, char **arguments)
+{
+    ON_OUT_OF_MEMORY {
+        output_abandon();
+        say_out_of_memory();
+        return run == record_command ? EXIT_RECORDER_FAILED : EXIT_FAILURE;
+    }
+    memory_reserve_stack();
+    errno = 0;
+    if (!setlocale(LC_CTYPE, ""))
+        memory_check_errno();
+    return run == record_command || run == top_command ? run(count, arguments)
+                                                       : run_to_completion(run, count, arguments);
+}
+
 static int dispatch(int count, char **arguments)
 {
     if (count == 0) {
@@ -43,11 +70,8 @@ static int dispatch(int count, char **arguments)
     }
     const char *name = arguments[0];
     for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
-        if (strcmp(name, commands[i].name) != 0)
-            continue;
-        if (commands[i].run != record_command && commands[i].run != top_command)
-            memory_prefer_speed();
-        return commands[i].run(count, arguments);
+        if (strcmp(name, commands[i].name) == 0)
+            return run_command(commands[i].run, count, arguments);
     }
     if (strcmp(name, "--version") == 0 || strcmp(name, "version") == 0) {
         puts("jitscope " JITSCOPE_VERSION);
@@ -65,10 +89,5 @@ static int dispatch(int count, char **arguments)
 
 int main(int count, char **arguments)
 {
-    setlocale(LC_CTYPE, "");
-    ON_OUT_OF_MEMORY {
-        fputs("jitscope: error: out of memory.\n", stderr);
-        return EXIT_FAILURE;
-    }
     return dispatch(count - 1, arguments + 1);
 }

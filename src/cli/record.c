@@ -112,7 +112,8 @@ static bool take_option(struct request *request, int option)
         push->target.service = optarg;
         return true;
     case OPTION_LABEL:
-        return vec_push(&push->target.labels, optarg);
+        vec_push(&push->target.labels, optarg);
+        return true;
     case OPTION_TENANT:
         push->target.tenant = optarg;
         return true;

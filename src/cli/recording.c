@@ -13,7 +13,10 @@ void recording_deinit(struct recording *recording)
 static bool add_pid(struct recording *recording, const char *text)
 {
     uint64_t pid;
-    return parse_integer("-p", text, 1, INT32_MAX, &pid) && vec_push(&recording->pids, (pid_t)pid);
+    if (!parse_integer("-p", text, 1, INT32_MAX, &pid))
+        return false;
+    vec_push(&recording->pids, (pid_t)pid);
+    return true;
 }
 
 static bool set_cgroup(struct session_options *session, const char *path)
@@ -54,7 +57,7 @@ static bool add_each(struct recording *recording, const char *list,
     do {
         struct span item = cursor_until(&items, ',');
         AUTO_FREE char *text = memory_copy(item.data, item.size);
-        if (!text || !add(recording, text))
+        if (!add(recording, text))
             return false;
     } while (cursor_left(&items));
     return true;
@@ -102,7 +105,6 @@ bool recording_take_option(struct recording *recording, int option)
         return parse_integer("-c", optarg, 1, INT64_MAX, &session->sampling.period);
     case OPTION_WALL:
         session->sampling.counts_waits = true;
-        return true;
         return true;
     case OPTION_UNWIND:
         return parse_unwind_mode(optarg, &session->sampling.unwind);

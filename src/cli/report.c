@@ -140,10 +140,9 @@ int report_command(int count, char **arguments)
     if (!input_load(&input) || !presentation_open(&request.presentation, &output))
         return EXIT_FAILURE;
     request.report.is_full = request.presentation.is_full;
-    bool is_written = true;
     if (request.presentation.is_json)
-        is_written = report_write_json(output.printer.stream, &input.selection, &request.report);
+        report_write_json(output.printer.stream, &input.selection, &request.report);
     else
         report_print(&output.printer, &input.selection, &request.report);
-    return output_close(&output) || !is_written;
+    return output_close(&output);
 }

@@ -17,8 +17,10 @@ static void describe_health(const char *path, struct buffer *summary)
     struct stat status;
     CLEANUP(input_deinit) struct input input = {0};
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_size > LARGEST_PROFILE_TO_CHECK || !input_add_path(&input, path) ||
-        !input_load(&input))
+        status.st_size > LARGEST_PROFILE_TO_CHECK)
+        return;
+    input_add_path(&input, path);
+    if (!input_load(&input))
         return;
     input_say_warnings(&input);
     struct span why_not =

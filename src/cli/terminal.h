@@ -5,10 +5,12 @@
 
 #include <sys/types.h>
 
-// One line each on standard error, after the program's name.
+// One line each on standard error, after the program's name. They work even when memory has run
+// out.
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void say_warning(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void say_error(const char *format, ...);
+void say_out_of_memory(void);
 
 // With colour and a width only if the stream is a terminal.
 struct printer terminal_printer(FILE *stream);
@@ -24,3 +26,5 @@ struct output {
 bool output_open(struct output *output, const char *path, bool may_page);
 // Says what went wrong, if anything did, and returns the exit status.
 int output_close(struct output *output);
+// For when memory has run out. Removes the file that is being written, or waits for the pager.
+void output_abandon(void);

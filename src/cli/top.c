@@ -8,6 +8,7 @@
 #include "profile/reader.h"
 #include "tui/browser.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -40,21 +41,31 @@ struct top {
     struct browser_source source;
     struct input input;
     char *directory, *base;
+    bool has_directory;
     int log_fd;
     pid_t recorder;
     int status;
     uint64_t fingerprint; // of the files as they were last read
 };
 
+// It must work when memory has run out, so it does without opendir() and glob().
 static void remove_files(const struct top *top)
 {
-    series_trim(top->base, 0);
+    AUTO_CLOSE int fd = open(top->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct dirent64 entries[8];
+    for (ssize_t size; (size = getdents64(fd, entries, sizeof entries)) > 0;) {
+        for (char *next = (char *)entries; next < (char *)entries + size;) {
+            const struct dirent64 *entry = (void *)next;
+            unlinkat(fd, entry->d_name, 0);
+            next += entry->d_reclen;
+        }
+    }
     rmdir(top->directory);
 }
 
 static void top_deinit(struct top *top)
 {
-    if (top->base)
+    if (top->has_directory)
         remove_files(top);
     input_deinit(&top->input);
     io_close(&top->log_fd);
@@ -72,6 +83,16 @@ static void show_error(const struct error *error)
     say_error("%s", error->message);
 }
 
+// The child must never leave for a handler of the viewer's.
+static int run_session(const struct session_options *session)
+{
+    ON_OUT_OF_MEMORY {
+        say_out_of_memory();
+        return EXIT_RECORDER_FAILED;
+    }
+    return session_run(session).exit_status;
+}
+
 __attribute__((noreturn)) static void record(const struct top *top, struct session_options *session)
 {
     pid_t viewer = getppid();
@@ -86,7 +107,7 @@ __attribute__((noreturn)) static void record(const struct top *top, struct sessi
     session->details.is_live = true;
     session->show_progress = show_no_progress;
     session->show_error = show_error;
-    int status = session_run(session).exit_status;
+    int status = run_session(session);
     if (getppid() != viewer)
         remove_files(top);
     _exit(status);
@@ -137,11 +158,11 @@ static bool start(struct top *top, struct session_options *session, struct error
     if (!browser_check_terminal(error))
         return false;
     top->directory = memory_format("%s/jitscope-top-XXXXXX", io_temporary_directory());
-    if (!top->directory || !mkdtemp(top->directory) ||
-        !(top->base = memory_format("%s/profile", top->directory)) ||
-        (top->log_fd = io_open_temporary()) < 0)
+    top->has_directory = mkdtemp(top->directory);
+    if (!top->has_directory || (top->log_fd = io_open_temporary()) < 0)
         return error_set(error, "cannot write to %s: %s. Set TMPDIR.", io_temporary_directory(),
                          strerror(errno));
+    top->base = memory_format("%s/profile", top->directory);
     signal(SIGCHLD, SIG_DFL);
     top->recorder = fork();
     if (top->recorder == 0)
@@ -153,12 +174,43 @@ static bool start(struct top *top, struct session_options *session, struct error
 static void show_output(int log_fd)
 {
     off_t size = lseek(log_fd, 0, SEEK_END);
-    AUTO_BUFFER text = {0};
     if (size > MOST_SHOWN_OUTPUT)
         say("only the last megabyte of the command's output follows");
-    if (size > 0 && io_read_at(log_fd, (uint64_t)(size - MIN(size, MOST_SHOWN_OUTPUT)),
-                               MOST_SHOWN_OUTPUT, &text))
-        io_write_all(STDOUT_FILENO, buffer_span(&text));
+    char block[16 << 10];
+    off_t offset = size - MIN(size, MOST_SHOWN_OUTPUT);
+    for (ssize_t got; offset < size && (got = pread(log_fd, block, sizeof block, offset)) > 0;
+         offset += got)
+        io_write_all(STDOUT_FILENO, (struct span){block, (size_t)got});
+}
+
+static void stop_recorder(struct top *top)
+{
+    if (top->recorder > 0)
+        kill(top->recorder, SIGTERM);
+    has_recorder_ended(top, 0);
+    show_output(top->log_fd);
+}
+
+static int record_and_browse(struct top *top, struct session_options *session)
+{
+    ON_OUT_OF_MEMORY {
+        stop_recorder(top);
+        say_out_of_memory();
+        return EXIT_FAILURE;
+    }
+    struct error error;
+    if (!start(top, session, &error)) {
+        say_error("%s", error.message);
+        return EXIT_FAILURE;
+    }
+    for (; !top->source.has_ended && !has_begun(top); refresh(&top->source))
+        usleep(START_POLL_US);
+    bool can_show = has_begun(top), is_shown = can_show && browser_run(&top->source, &error);
+    stop_recorder(top);
+    if (can_show && !is_shown)
+        say_error("%s", error.message);
+    bool has_failed = !WIFEXITED(top->status) || WEXITSTATUS(top->status) == EXIT_RECORDER_FAILED;
+    return is_shown && !has_failed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int top_command(int count, char **arguments)
@@ -178,20 +230,5 @@ int top_command(int count, char **arguments)
     top.input.sources.profile = &top.input.profile;
     top.source = (struct browser_source){&top.input.profile, .sources = &top.input.sources,
                                          .refresh = refresh};
-    struct error error;
-    if (!start(&top, &recording.session, &error)) {
-        say_error("%s", error.message);
-        return EXIT_FAILURE;
-    }
-    for (; !top.source.has_ended && !has_begun(&top); refresh(&top.source))
-        usleep(START_POLL_US);
-    bool can_show = has_begun(&top), is_shown = can_show && browser_run(&top.source, &error);
-    if (top.recorder)
-        kill(top.recorder, SIGTERM);
-    has_recorder_ended(&top, 0);
-    show_output(top.log_fd);
-    if (can_show && !is_shown)
-        say_error("%s", error.message);
-    bool has_failed = !WIFEXITED(top.status) || WEXITSTATUS(top.status) == EXIT_RECORDER_FAILED;
-    return is_shown && !has_failed ? EXIT_SUCCESS : EXIT_FAILURE;
+    return record_and_browse(&top, &recording.session);
 }

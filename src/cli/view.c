@@ -4,6 +4,7 @@
 #include "exports/page.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <spawn.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -48,8 +49,10 @@ static bool open_in_browser(char *path)
                                : (char *[]){(char[]){"xdg-open"}, path, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0) != 0)
+            memory_fail();
+    }
     bool is_started = posix_spawnp(&(pid_t){0}, command[0], &actions, NULL, command, environ) == 0;
     posix_spawn_file_actions_destroy(&actions);
     return is_started;
@@ -89,13 +92,13 @@ int view_command(int count, char **arguments)
 
     umask(S_IRWXG | S_IRWXO); // as private as the profile
     struct output output;
-    if (!path || !input_load(&input) || !output_open(&output, path, false))
+    if (!input_load(&input) || !output_open(&output, path, false))
         return EXIT_FAILURE;
     page_write(output.printer.stream, &input.selection, has_source ? &input.sources : NULL);
     if (output_close(&output))
         return EXIT_FAILURE;
-    AUTO_FREE char *whole_path = output.path ? realpath(path, NULL) : NULL;
-    if (!whole_path)
+    char whole_path[PATH_MAX];
+    if (!output.path || !realpath(path, whole_path))
         return EXIT_SUCCESS;
     if (opens && !open_in_browser(whole_path))
         say("found no browser here. Open this file in one:");

@@ -10,7 +10,7 @@ void gzip_append(struct buffer *output, struct span bytes, int level)
     z_stream stream = {.next_in = (const Bytef *)bytes.data};
     int status = deflateInit2(&stream, level, Z_DEFLATED, MAX_WBITS + WITH_GZIP_HEADER,
                               MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-    while (status == Z_OK && vec_reserve(output, output->count + STEP)) {
+    while (status == Z_OK && vec_try_reserve(output, output->count + STEP)) {
         size_t left = bytes.size - stream.total_in;
         stream.avail_in = (uInt)MIN(left, STEP);
         stream.next_out = (Bytef *)output->items + output->count;
@@ -20,5 +20,5 @@ void gzip_append(struct buffer *output, struct span bytes, int level)
     }
     deflateEnd(&stream);
     if (status != Z_STREAM_END)
-        memory_note_failure();
+        memory_fail();
 }

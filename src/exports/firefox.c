@@ -85,8 +85,10 @@ static void write_stacks(struct json *json, const struct call_graph *graph)
 
 static uint64_t function_row(struct thread_tables *tables, struct label label)
 {
-    if (!map_get(&tables->function_rows, label_key(label)) && vec_push(&tables->functions, label))
+    if (!map_get(&tables->function_rows, label_key(label))) {
+        vec_push(&tables->functions, label);
         map_set(&tables->function_rows, label_key(label), tables->functions.count);
+    }
     return map_get(&tables->function_rows, label_key(label));
 }
 
@@ -186,12 +188,11 @@ static void write_thread(struct writer *writer, const struct profile_sample *sam
     json_null(json, "unregisterTime");
     write_empty_tables(json);
     struct thread_tables tables = {.samples = samples, .sample_count = count};
-    if (call_graph_init(&tables.graph, writer->selection)) {
-        write_samples(writer, &tables);
-        write_stacks(json, &tables.graph);
-        write_frames(writer, &tables);
-        write_functions(writer, &tables);
-    }
+    call_graph_init(&tables.graph, writer->selection);
+    write_samples(writer, &tables);
+    write_stacks(json, &tables.graph);
+    write_frames(writer, &tables);
+    write_functions(writer, &tables);
     call_graph_deinit(&tables.graph);
     vec_deinit(&tables.functions);
     map_deinit(&tables.function_rows);
@@ -257,25 +258,22 @@ static void write_meta(struct writer *writer)
     json_close_object(json);
 }
 
-bool firefox_write(FILE *stream, const struct selection *selection)
+void firefox_write(FILE *stream, const struct selection *selection)
 {
     struct writer writer = {.selection = selection, .profile = selection->profile};
     writer.start = profile_fact(writer.profile, FACT_START)->number;
     struct json *json = &writer.json;
-    bool is_ready = json_init_compact(json, stream);
-    if (is_ready) {
-        json_open_object(json, NULL);
-        write_meta(&writer);
-        write_empty_array(json, "libs");
-        write_threads(&writer);
-        json_open_object(json, "shared");
-        COLUMN(json, "stringArray", 1, interner_limit(&writer.strings),
-               json_text(json, NULL, interner_get(&writer.strings, (uint32_t)i)));
-        json_close_object(json);
-        json_close_object(json);
-    }
+    json_init_compact(json, stream);
+    json_open_object(json, NULL);
+    write_meta(&writer);
+    write_empty_array(json, "libs");
+    write_threads(&writer);
+    json_open_object(json, "shared");
+    COLUMN(json, "stringArray", 1, interner_limit(&writer.strings),
+           json_text(json, NULL, interner_get(&writer.strings, (uint32_t)i)));
+    json_close_object(json);
+    json_close_object(json);
     json_deinit(json);
     interner_deinit(&writer.strings);
     label_text_deinit(&writer.text);
-    return is_ready;
 }

@@ -5,4 +5,4 @@
 
 #include <stdio.h>
 
-bool firefox_write(FILE *stream, const struct selection *selection);
+void firefox_write(FILE *stream, const struct selection *selection);

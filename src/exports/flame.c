@@ -22,8 +22,6 @@ static void add_graph(struct flame *flame, const struct call_graph *graph, struc
 {
     AUTO_FREE uint32_t *names = memory_zeroed(graph->frames.count, sizeof *names);
     AUTO_FREE uint32_t *places = memory_zeroed(graph->nodes.count, sizeof *places);
-    if (!names || !places)
-        return;
     CLEANUP(label_text_deinit) struct label_text text = {0};
     for (size_t id = 1; id < graph->frames.count; id++) {
         label_describe(graph->selection, graph->frames.items[id].label, &text);
@@ -44,14 +42,12 @@ static void add_graph(struct flame *flame, const struct call_graph *graph, struc
 void flame_add(struct flame *flame, const struct selection *selection, enum flame_side side)
 {
     CLEANUP(call_graph_deinit) struct call_graph graph;
-    if (!call_graph_init(&graph, selection) ||
-        (!flame->nodes.count && !vec_push(&flame->nodes, (struct flame_node){0})))
-        return;
+    call_graph_init(&graph, selection);
+    if (!flame->nodes.count)
+        vec_push(&flame->nodes, (struct flame_node){0});
     vec_each (trace, &selection->traces)
         call_graph_add(&graph, trace->stack, trace->end);
     AUTO_FREE struct amount *totals = memory_zeroed(graph.nodes.count, sizeof *totals);
-    if (!totals || memory_exhausted())
-        return;
     vec_each (trace, &selection->traces)
         amount_add(&totals[call_graph_add(&graph, trace->stack, trace->end)], trace->amount);
     add_graph(flame, &graph, totals, side);

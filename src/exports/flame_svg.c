@@ -41,7 +41,7 @@ static void list_boxes(const struct drawing *drawing, box_list *boxes)
 {
     const struct flame *flame = drawing->flame;
     AUTO_FREE uint32_t *depths = memory_zeroed(flame->nodes.count, sizeof *depths);
-    for (uint32_t id = 0; depths && id < flame->nodes.count; id++) {
+    for (uint32_t id = 0; id < flame->nodes.count; id++) {
         const struct flame_node *node = &flame->nodes.items[id];
         depths[id] = id ? depths[node->parent] + 1 : 0;
         if (!id || weight_of(drawing, id) * drawing->scale >= NARROWEST_BOX)
@@ -156,8 +156,6 @@ static void write_header(const struct drawing *drawing, unsigned height)
 void flame_write_svg(FILE *stream, const struct flame *flame, struct flame_style style)
 {
     AUTO_FREE double *next_x = memory_zeroed(flame->nodes.count, sizeof *next_x);
-    if (!next_x || !flame->nodes.count)
-        return;
     struct drawing drawing = {stream, flame, style, 0};
     drawing.scale = (WIDTH - 2 * MARGIN) / MAX(weight_of(&drawing, 0), 1);
     box_list boxes = {0};

@@ -2,6 +2,7 @@
 #include "exports/page.h"
 
 #include "base/cursor.h"
+#include "base/memory_stream.h"
 #include "exports/compression.h"
 #include "exports/markup.h"
 
@@ -42,16 +43,12 @@ static void write_parts(FILE *stream, struct page *page)
         {"summary", page_write_summary}, {"listings", page_write_listings},
         {"sources", page_write_sources},
     };
-    for (size_t i = 0; i < ARRAY_LENGTH(parts) && !memory_exhausted(); i++) {
-        AUTO_FREE char *bytes = NULL;
-        size_t size = 0;
-        FILE *memory = open_memstream(&bytes, &size);
-        if (memory)
-            parts[i].write(memory, page);
-        if (!memory || fclose(memory) != 0)
-            memory_note_failure();
-        AUTO_BUFFER packed = {0};
-        gzip_append(&packed, (struct span){bytes, size}, GZIP_LEVEL);
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
+        struct memory_stream *part = memory_stream_open();
+        parts[i].write(part->file, page);
+        AUTO_BUFFER bytes = {0}, packed = {0};
+        memory_stream_close(part, &bytes);
+        gzip_append(&packed, buffer_span(&bytes), GZIP_LEVEL);
         fprintf(stream, "<script type=\"application/gzip\" id=\"data-%s\">", parts[i].name);
         write_base64(stream, buffer_span(&packed));
         fputs("</script>\n", stream);
@@ -73,12 +70,11 @@ static void measure_time(struct page *page)
 void page_write(FILE *stream, const struct selection *selection, struct source_library *sources)
 {
     struct page page = {.selection = selection, .profile = selection->profile, .sources = sources};
-    bool is_ready = call_graph_init(&page.graph, selection);
+    call_graph_init(&page.graph, selection);
     measure_time(&page);
     struct span command =
         profile_text(page.profile, profile_fact(page.profile, FACT_COMMAND)->text);
-    for (struct cursor rest = cursor_over(span_of(page_template));
-         is_ready && cursor_left(&rest);) {
+    for (struct cursor rest = cursor_over(span_of(page_template)); cursor_left(&rest);) {
         if (cursor_accept(&rest, "{{title}}"))
             markup_write_text(stream,
                               (struct span){command.data, MIN(command.size, LONGEST_TITLE)});

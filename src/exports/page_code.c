@@ -77,8 +77,7 @@ static void write_listing(FILE *stream, const struct page *page, const struct co
 {
     const struct version *version = &entry->version;
     CLEANUP(json_deinit) struct json json;
-    if (!json_init_compact(&json, stream))
-        return;
+    json_init_compact(&json, stream);
     fprintf(stream, "\n%u ", version->code);
     if (version->bytes.size && has_room) {
         json_open_array(&json, NULL);
@@ -100,8 +99,6 @@ void page_write_listings(FILE *stream, struct page *page)
 {
     size_t count = page->profile->codes.count, used = 0;
     AUTO_FREE struct code_entry *entries = memory_zeroed(count, sizeof *entries);
-    if (!entries)
-        return;
     gather(page, entries);
     vec_sort_items(entries, count, sizeof *entries, hottest_first);
     for (struct code_entry *entry = entries; entry < entries + count; entry++) {
@@ -167,8 +164,7 @@ static void write_source(struct json *json, struct page *page, const struct line
 void page_write_sources(FILE *stream, struct page *page)
 {
     CLEANUP(json_deinit) struct json json;
-    if (!json_init_compact(&json, stream))
-        return;
+    json_init_compact(&json, stream);
     line_ranges ranges = {0};
     profile_each (location, &page->profile->locations)
         want_lines(&ranges, location->file, location->line, CONTEXT_LINES);

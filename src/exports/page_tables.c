@@ -168,8 +168,7 @@ void page_write_summary(FILE *stream, struct page *page)
 {
     const struct profile *profile = page->profile;
     CLEANUP(json_deinit) struct json json;
-    if (!json_init_compact(&json, stream))
-        return;
+    json_init_compact(&json, stream);
     const struct profile_event *event = &profile->events.items[page->selection->event];
     json_open_object(&json, NULL);
     json_text(&json, "command", profile_text(profile, profile_fact(profile, FACT_COMMAND)->text));

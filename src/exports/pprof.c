@@ -202,33 +202,46 @@ static void add_mapping(struct encoder *encoder, uint32_t id)
     protobuf_move(&encoder->output, PROFILE_MAPPING, &encoder->message);
 }
 
+static void encode(struct encoder *encoder, enum pprof_labels labels)
+{
+    call_graph_init(&encoder->graph, encoder->selection);
+    add_header(encoder);
+    // A command line may hold secrets, which a shared store is no place for.
+    if (labels == PPROF_LABEL_THREADS)
+        add_comments(encoder);
+    vec_each (trace, &encoder->selection->traces)
+        add_sample(encoder, trace, labels);
+    for (uint32_t id = 1; id < encoder->profile->modules.count; id++)
+        add_mapping(encoder, id);
+    for (uint32_t id = 1; id < encoder->graph.frames.count; id++) {
+        if (encoder->graph.frames.items[id].is_innermost)
+            add_location(encoder, id);
+    }
+    for (uint32_t id = 0; id < interner_limit(&encoder->strings); id++)
+        protobuf_bytes(&encoder->output, PROFILE_STRING, interner_get(&encoder->strings, id));
+}
+
+static void encoder_deinit(struct encoder *encoder)
+{
+    call_graph_deinit(&encoder->graph);
+    buffer_deinit(&encoder->output);
+    buffer_deinit(&encoder->message);
+    buffer_deinit(&encoder->inner);
+    buffer_deinit(&encoder->scratch);
+    interner_deinit(&encoder->strings);
+    interner_deinit(&encoder->functions);
+    label_text_deinit(&encoder->text);
+}
+
 void pprof_append(struct buffer *output, const struct selection *selection,
                   enum pprof_labels labels)
 {
+    CLEANUP(encoder_deinit)
     struct encoder encoder = {.selection = selection, .profile = selection->profile};
-    if (call_graph_init(&encoder.graph, selection)) {
-        add_header(&encoder);
-        // A command line may hold secrets, which a shared store is no place for.
-        if (labels == PPROF_LABEL_THREADS)
-            add_comments(&encoder);
-        vec_each (trace, &selection->traces)
-            add_sample(&encoder, trace, labels);
-        for (uint32_t id = 1; id < encoder.profile->modules.count; id++)
-            add_mapping(&encoder, id);
-        for (uint32_t id = 1; id < encoder.graph.frames.count; id++) {
-            if (encoder.graph.frames.items[id].is_innermost)
-                add_location(&encoder, id);
-        }
-        for (uint32_t id = 0; id < interner_limit(&encoder.strings); id++)
-            protobuf_bytes(&encoder.output, PROFILE_STRING, interner_get(&encoder.strings, id));
-        gzip_append(output, buffer_span(&encoder.output), GZIP_LEVEL);
+    ON_OUT_OF_MEMORY {
+        encoder_deinit(&encoder); // a recorder that pushes carries on
+        memory_fail();
     }
-    call_graph_deinit(&encoder.graph);
-    buffer_deinit(&encoder.output);
-    buffer_deinit(&encoder.message);
-    buffer_deinit(&encoder.inner);
-    buffer_deinit(&encoder.scratch);
-    interner_deinit(&encoder.strings);
-    interner_deinit(&encoder.functions);
-    label_text_deinit(&encoder.text);
+    encode(&encoder, labels);
+    gzip_append(output, buffer_span(&encoder.output), GZIP_LEVEL);
 }

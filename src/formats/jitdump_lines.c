@@ -110,7 +110,9 @@ static bool read_inlines(struct cursor block, struct line_table *table)
         call.line = (uint32_t)cursor_uleb(&block);
         call.name = cursor_string(&block);
         call.file = cursor_string(&block);
-        block.failed |= caller > table->calls.count || !vec_push(&table->calls, call);
+        block.failed |= caller > table->calls.count;
+        if (!block.failed)
+            vec_push(&table->calls, call);
     }
     // Nothing is applied until all is known to be sound.
     struct cursor ahead = block;

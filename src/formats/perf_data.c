@@ -57,8 +57,9 @@ static void add_attribute(struct perf_data *data, struct span bytes, struct curs
         .chain_limit = stored.sample_max_stack ? stored.sample_max_stack : USUAL_CHAIN_LIMIT,
         .has_monotonic_clock = stored.use_clockid && stored.clockid == CLOCK_MONOTONIC,
     };
-    if (data->attributes.count >= MOST_ATTRIBUTES || !vec_push(&data->attributes, attribute))
+    if (data->attributes.count >= MOST_ATTRIBUTES)
         return;
+    vec_push(&data->attributes, attribute);
     while (cursor_left(&ids) >= sizeof(uint64_t))
         map_set(&data->attribute_by_id, cursor_u64(&ids), data->attributes.count);
 }
@@ -246,5 +247,5 @@ const struct perf_attribute *perf_data_attribute_of(const struct perf_data *data
 struct span perf_data_build_id(const struct perf_data *data, struct span path)
 {
     uint32_t id = interner_find(&data->build_id_paths, path);
-    return id && id <= data->build_ids.count ? data->build_ids.items[id - 1] : span_of("");
+    return id ? data->build_ids.items[id - 1] : span_of("");
 }

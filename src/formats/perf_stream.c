@@ -2,6 +2,7 @@
 
 #include <linux/perf_event.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
     FIRST_OWN_RECORD = 64,
@@ -66,7 +67,7 @@ static void release_up_to(struct reader *reader, uint64_t time)
 static void enqueue(struct reader *reader, struct span record, bool needs_copy)
 {
     const struct perf_attribute *attribute = perf_data_attribute_of(reader->data, record);
-    if (!attribute || !vec_reserve(&reader->queue, reader->queue.count + 1)) {
+    if (!attribute) {
         reader->stream->malformed_count++;
         return;
     }
@@ -75,9 +76,9 @@ static void enqueue(struct reader *reader, struct span record, bool needs_copy)
     reader->last_time = time && time != UINT64_MAX ? time : reader->last_time;
     reader->latest = MAX(reader->latest, reader->last_time);
     record.data = needs_copy ? memory_copy(record.data, record.size) : record.data;
-    if (record.data && vec_push(&reader->queue, (struct queued){reader->last_time, reader->count++,
-                                                                record, needs_copy}))
-        reader->queued_bytes += cost_of(vec_last(&reader->queue));
+    vec_push(&reader->queue,
+             (struct queued){reader->last_time, reader->count++, record, needs_copy});
+    reader->queued_bytes += cost_of(vec_last(&reader->queue));
     if (reader->queued_bytes > MOST_QUEUED_BYTES)
         release_up_to(reader, UINT64_MAX);
 }
@@ -109,13 +110,17 @@ static void take_kernels(struct reader *reader, struct span record, bool needs_c
 static bool inflate(struct reader *reader, struct span packed)
 {
     reader->decompressor = reader->decompressor ? reader->decompressor : ZSTD_createDStream();
+    if (!reader->decompressor)
+        memory_fail();
     struct buffer *inflated = &reader->inflated;
     ZSTD_inBuffer input = {packed.data, packed.size, 0};
     for (bool may_have_more = true; may_have_more;) {
-        if (!reader->decompressor || !vec_reserve(inflated, inflated->count + INFLATE_STEP))
-            return false;
+        vec_reserve(inflated, inflated->count + INFLATE_STEP);
         ZSTD_outBuffer output = {inflated->items + inflated->count, INFLATE_STEP, 0};
-        if (ZSTD_isError(ZSTD_decompressStream(reader->decompressor, &output, &input)))
+        size_t result = ZSTD_decompressStream(reader->decompressor, &output, &input);
+        if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+            memory_fail();
+        if (ZSTD_isError(result))
             return false;
         inflated->count += output.pos;
         may_have_more = input.pos < input.size || output.pos == output.size;

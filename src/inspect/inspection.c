@@ -177,11 +177,10 @@ static void write_function(struct json *json, const struct inspection *inspectio
     json_close_object(json);
 }
 
-bool inspection_write_json(FILE *stream, const struct inspection *inspection)
+void inspection_write_json(FILE *stream, const struct inspection *inspection)
 {
     CLEANUP(json_deinit) struct json json;
-    if (!json_init(&json, stream))
-        return false;
+    json_init(&json, stream);
     json_open_object(&json, NULL);
     json_optional_text(&json, "format", span_of(inspection->format ? inspection->format : ""));
     json_open_array(&json, "functions");
@@ -191,5 +190,4 @@ bool inspection_write_json(FILE *stream, const struct inspection *inspection)
     write_problems(&json, "problems", inspection, &inspection->problems);
     write_problems(&json, "remarks", inspection, &inspection->remarks);
     json_close_object(&json);
-    return true;
 }

@@ -48,7 +48,7 @@ void inspection_init(struct inspection *inspection, struct span bytes);
 void inspection_deinit(struct inspection *inspection);
 void inspection_print(struct printer *printer, const struct inspection *inspection,
                       struct inspection_style style);
-bool inspection_write_json(FILE *stream, const struct inspection *inspection);
+void inspection_write_json(FILE *stream, const struct inspection *inspection);
 
 // For the checks themselves.
 void inspect_jitdump(struct inspection *inspection, struct span bytes);

@@ -129,13 +129,10 @@ static void check_load(struct checker *checker, const struct jitdump_record *rec
     map_remove(&checker->unused, unwinding_info);
 
     struct inspection *inspection = checker->inspection;
-    if (vec_reserve(&checker->loaded, checker->loaded.count + 1) &&
-        vec_push(
-            &inspection->functions,
-            (struct inspected_function){offset, load->address, load->size, .name = load->name})) {
-        vec_push(&checker->loaded, loaded);
-        map_set(&checker->load_by_index, load->index, checker->loaded.count);
-    }
+    vec_push(&inspection->functions,
+             (struct inspected_function){offset, load->address, load->size, .name = load->name});
+    vec_push(&checker->loaded, loaded);
+    map_set(&checker->load_by_index, load->index, checker->loaded.count);
 }
 
 static void check_move(struct checker *checker, const struct jitdump_move *move, uint64_t offset)
@@ -297,9 +294,10 @@ static void check_lines(struct checker *checker, struct inspected_function *func
             .address = entry->address,
             .file = interner_add(&inspection->texts, buffer_span(&path)),
             .line = source_line_number(entry),
-            .call = entry->call && !memory_exhausted() ? first_call + entry->call : 0,
+            .call = entry->call ? first_call + entry->call : 0,
         };
-        function->line_count += vec_push(&inspection->lines, line);
+        vec_push(&inspection->lines, line);
+        function->line_count++;
     }
     buffer_deinit(&name.function);
 }

@@ -41,17 +41,26 @@ static int start_dump(struct output_file *file, struct span header)
 // perf insists on the name jit-PID.dump, which another JIT in this process may use too.
 static int open_public_dump(struct output_file *file, const char *parent, struct span header)
 {
-    AUTO_FREE char *directory = memory_format("%s/jitscope-%d-XXXXXX", parent, getpid());
-    if (!directory || !mkdtemp(directory))
-        return directory ? -errno : -ENOMEM;
-    file->path = memory_format("%s/jit-%d.dump", directory, getpid());
-    if (file->path)
-        file->fd = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600);
-    int status = file->path ? start_dump(file, header) : -ENOMEM;
-    if (status) {
-        output_remove_dump(file);
-        rmdir(directory);
+    // One allocation before anything is created, so that running out leaves nothing behind.
+    char *path = memory_format("%s/jitscope-%d-XXXXXX/jit-%d.dump", parent, getpid(), getpid());
+    char *last_slash = strrchr(path, '/');
+    *last_slash = '\0';
+    int status = mkdtemp(path) ? 0 : -errno;
+    if (!status) {
+        *last_slash = '/';
+        file->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600);
+        status = start_dump(file, header);
+        if (!status) {
+            file->path = path;
+            return 0;
+        }
+        if (file->fd >= 0)
+            unlink(path);
+        output_close(file);
+        *last_slash = '\0';
+        rmdir(path);
     }
+    free(path);
     return status;
 }
 
@@ -59,8 +68,6 @@ static int open_public_dump(struct output_file *file, const char *parent, struct
 static int open_private_dump(struct output_file *file, struct span header)
 {
     file->path = memory_format("/tmp/" RECORDER_DUMP_PREFIX "XXXXXX");
-    if (!file->path)
-        return -ENOMEM;
     file->fd = mkostemp(file->path, O_CLOEXEC);
     if (start_dump(file, header) == 0)
         return 0;
@@ -82,10 +89,10 @@ static bool is_older_than(const struct stat *file, pid_t pid)
 {
     char path[32];
     snprintf(path, sizeof path, pid == getpid() ? "/proc/self/stat" : "/proc/%d/stat", pid);
-    AUTO_BUFFER text = {0};
+    char storage[1024];
+    struct span text = io_read_start(path, storage, sizeof storage);
     uint64_t written = clock_convert(CLOCK_REALTIME, clock_from_timespec(file->st_mtim));
-    return io_read_file(path, &text) &&
-           written + clock_file_time_lag() < proc_stat_start_time(buffer_span(&text));
+    return text.size && written + clock_file_time_lag() < proc_stat_start_time(text);
 }
 
 // What an earlier process with this pid left would give wrong names. The lock keeps two handles

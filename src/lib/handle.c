@@ -27,7 +27,9 @@ struct jitscope {
     struct output_file dump, map;
     uint64_t opened_at, recorder_checked_at;
     uint64_t next_id, first_own_id; // earlier ids are a parent's
-    struct buffer records, scratch, fetched_code;
+    // What a call allocates belongs here, so that running out of memory leaks nothing.
+    struct buffer records, map_line, fetched_code;
+    struct unwind_scratch scratch;
 };
 
 // Writes to one file take turns in the kernel anyway, and one lock is simple to hold over a fork.
@@ -56,21 +58,21 @@ static void install_fork_handlers(void)
     fork_handler_status = -pthread_atfork(take_lock, release_lock, release_lock_in_child);
 }
 
-// Spans one call. A thread that was cancelled in a write would keep the lock for ever.
-struct turn {
+// One call of the API, which holds the lock. A thread that was cancelled in a write would keep that
+// for ever. An ON_OUT_OF_MEMORY comes after it, so that the call ends in the same way then.
+struct api_call {
     struct jitscope *profiler;
     int cancel_state, caller_errno;
-    unsigned failure_count;
 };
 
-#define AUTO_TURN CLEANUP(end_turn) __attribute__((unused)) struct turn
+#define AUTO_CALL CLEANUP(end_call) __attribute__((unused)) struct api_call
 
-static struct turn begin_turn(struct jitscope *profiler)
+static struct api_call begin_call(struct jitscope *profiler)
 {
-    struct turn turn = {profiler, .caller_errno = errno, .failure_count = memory_failure_count()};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &turn.cancel_state);
+    struct api_call call = {profiler, .caller_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call.cancel_state);
     take_lock();
-    return turn;
+    return call;
 }
 
 static void trim(struct buffer *buffer)
@@ -79,15 +81,16 @@ static void trim(struct buffer *buffer)
         buffer_deinit(buffer);
 }
 
-static void end_turn(struct turn *turn)
+static void end_call(struct api_call *call)
 {
-    if (turn->profiler) {
-        trim(&turn->profiler->records);
-        trim(&turn->profiler->fetched_code);
+    if (call->profiler) {
+        call->profiler->records.count = call->profiler->map_line.count = 0;
+        trim(&call->profiler->records);
+        trim(&call->profiler->fetched_code);
     }
     release_lock();
-    pthread_setcancelstate(turn->cancel_state, NULL);
-    errno = turn->caller_errno;
+    pthread_setcancelstate(call->cancel_state, NULL);
+    errno = call->caller_errno;
 }
 
 static struct record_stamp stamp_now(const struct jitscope *profiler, uint64_t index)
@@ -95,16 +98,25 @@ static struct record_stamp stamp_now(const struct jitscope *profiler, uint64_t i
     return (struct record_stamp){clock_now(), index, (uint32_t)profiler->pid};
 }
 
-static int flush_records(struct turn *turn, struct output_file *file)
+static int flush(struct buffer *pending, struct output_file *file)
 {
-    struct span records = buffer_span(&turn->profiler->records);
-    turn->profiler->records.count = 0;
-    return memory_failure_count() != turn->failure_count ? -ENOMEM : output_append(file, records);
+    int status = pending->count ? output_append(file, buffer_span(pending)) : 0;
+    pending->count = 0;
+    return status;
 }
 
-static int open_files(struct turn *turn)
+// Both are complete before either is written, so running out of memory writes nothing.
+static int flush_both(struct jitscope *profiler)
 {
-    struct jitscope *profiler = turn->profiler;
+    int dump_status = flush(&profiler->records, &profiler->dump);
+    int map_status = flush(&profiler->map_line, &profiler->map);
+    return dump_status ? dump_status : map_status;
+}
+
+static int open_files(struct jitscope *profiler)
+{
+    ON_OUT_OF_MEMORY
+        return -ENOMEM;
     const struct settings *settings = &profiler->settings;
     profiler->pid = settings->other_pid ? settings->other_pid : getpid();
     profiler->first_own_id = profiler->next_id;
@@ -112,11 +124,11 @@ static int open_files(struct turn *turn)
     int status = 0;
     if (settings->outputs & JITSCOPE_JITDUMP ||
         (settings->outputs & JITSCOPE_RECORDER && settings_recorder_is_there(settings))) {
-        AUTO_BUFFER header = {0};
-        records_header(&header, (struct record_stamp){clock_now(), .pid = (uint32_t)getpid()});
-        status = header.count == JITDUMP_HEADER_SIZE
-                     ? output_open_dump(&profiler->dump, settings->directory, buffer_span(&header))
-                     : -ENOMEM;
+        records_header(&profiler->records,
+                       (struct record_stamp){clock_now(), .pid = (uint32_t)getpid()});
+        status =
+            output_open_dump(&profiler->dump, settings->directory, buffer_span(&profiler->records));
+        profiler->records.count = 0;
     }
     if (!status && settings->outputs & JITSCOPE_PERF_MAP)
         status = output_open_map(&profiler->map, profiler->pid);
@@ -128,13 +140,13 @@ static int open_files(struct turn *turn)
 }
 
 // Done when a child first announces something, since most children only exec.
-static int catch_up_with_forks(struct turn *turn)
+static int catch_up_with_forks(struct jitscope *profiler)
 {
-    if (turn->profiler->fork_count == fork_count)
+    if (profiler->fork_count == fork_count)
         return 0;
-    output_close(&turn->profiler->dump);
-    output_close(&turn->profiler->map);
-    return open_files(turn);
+    output_close(&profiler->dump);
+    output_close(&profiler->map);
+    return open_files(profiler);
 }
 
 static uint32_t outputs_now(const struct jitscope *profiler)
@@ -155,26 +167,27 @@ static void check_recorder(struct jitscope *profiler, uint64_t interval)
     }
 }
 
-static int prepare_to_write(struct turn *turn)
+static int prepare_to_write(struct jitscope *profiler)
 {
-    int status = catch_up_with_forks(turn);
+    int status = catch_up_with_forks(profiler);
     if (status)
         return status;
-    check_recorder(turn->profiler, RECORDER_CHECK_INTERVAL);
-    return outputs_now(turn->profiler) ? 0 : -EPIPE;
+    check_recorder(profiler, RECORDER_CHECK_INTERVAL);
+    return outputs_now(profiler) ? 0 : -EPIPE;
 }
 
-static void destroy(struct turn *turn)
+static void destroy(struct api_call *call)
 {
-    struct jitscope *profiler = turn->profiler;
+    struct jitscope *profiler = call->profiler;
     output_close(&profiler->dump);
     output_close(&profiler->map);
     settings_deinit(&profiler->settings);
     buffer_deinit(&profiler->records);
-    buffer_deinit(&profiler->scratch);
+    buffer_deinit(&profiler->map_line);
+    unwind_scratch_deinit(&profiler->scratch);
     buffer_deinit(&profiler->fetched_code);
     free(profiler);
-    turn->profiler = NULL;
+    call->profiler = NULL;
 }
 
 int jitscope_open(const struct jitscope_options *options, struct jitscope **opened)
@@ -188,18 +201,18 @@ int jitscope_open(const struct jitscope_options *options, struct jitscope **open
         return status;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_fork_handlers);
-    struct jitscope *profiler = fork_handler_status ? NULL : memory_zeroed(1, sizeof *profiler);
+    struct jitscope *profiler = fork_handler_status ? NULL : malloc(sizeof *profiler);
     if (!profiler) {
         settings_deinit(&settings);
         return -ENOMEM;
     }
     *profiler = (struct jitscope){settings, .dump = CLOSED_FILE, .map = CLOSED_FILE, .next_id = 1};
 
-    AUTO_TURN turn = begin_turn(profiler);
-    status = open_files(&turn);
+    AUTO_CALL call = begin_call(profiler);
+    status = open_files(profiler);
     if (status)
-        destroy(&turn);
-    *opened = turn.profiler;
+        destroy(&call);
+    *opened = call.profiler;
     return status;
 }
 
@@ -207,19 +220,22 @@ void jitscope_close(struct jitscope *profiler)
 {
     if (!profiler)
         return;
-    AUTO_TURN turn = begin_turn(profiler);
+    AUTO_CALL call = begin_call(profiler);
     if (profiler->dump.fd >= 0 && profiler->fork_count == fork_count) {
-        records_close(&profiler->records, stamp_now(profiler, 0));
-        flush_records(&turn, &profiler->dump);
+        // Closing has no way to report a failure, so it does not allocate.
+        char storage[JITDUMP_RECORD_HEADER_SIZE];
+        struct buffer record = {storage, .capacity = sizeof storage};
+        records_close(&record, stamp_now(profiler, 0));
+        flush(&record, &profiler->dump);
     }
-    destroy(&turn);
+    destroy(&call);
 }
 
 uint32_t jitscope_outputs(struct jitscope *profiler)
 {
     if (!profiler)
         return 0;
-    AUTO_TURN turn = begin_turn(profiler);
+    AUTO_CALL call = begin_call(profiler);
     if (profiler->fork_count != fork_count)
         return profiler->settings.outputs;
     check_recorder(profiler, 0);
@@ -230,8 +246,8 @@ const char *jitscope_dump_path(struct jitscope *profiler)
 {
     if (!profiler)
         return NULL;
-    AUTO_TURN turn = begin_turn(profiler);
-    return catch_up_with_forks(&turn) == 0 ? profiler->dump.path : NULL;
+    AUTO_CALL call = begin_call(profiler);
+    return catch_up_with_forks(profiler) == 0 ? profiler->dump.path : NULL;
 }
 
 static int take_function(struct jitscope_function *function, const struct jitscope_function *given)
@@ -261,8 +277,7 @@ static int take_placed_function(struct jitscope_function *function,
 // Through the kernel even for this process, so that a wrong address is only an error.
 static int fetch_code(struct jitscope *profiler, struct jitscope_function *function)
 {
-    if (!vec_reserve(&profiler->fetched_code, function->code_size))
-        return -ENOMEM;
+    vec_reserve(&profiler->fetched_code, function->code_size);
     struct iovec local = {profiler->fetched_code.items, function->code_size},
                  remote = {(void *)(uintptr_t)function->address, function->code_size};
     ssize_t got = process_vm_readv(profiler->pid, &local, 1, &remote, 1, 0);
@@ -270,44 +285,37 @@ static int fetch_code(struct jitscope *profiler, struct jitscope_function *funct
     return (size_t)got == function->code_size ? 0 : -EFAULT;
 }
 
-static int write_map_line(struct turn *turn, const struct jitscope_function *function)
+static void add_map_line(struct jitscope *profiler, const struct jitscope_function *function)
 {
-    if (turn->profiler->map.fd < 0)
-        return 0;
-    records_map_line(&turn->profiler->records, function);
-    return flush_records(turn, &turn->profiler->map);
+    if (profiler->map.fd >= 0)
+        records_map_line(&profiler->map_line, function);
 }
 
-static int write_function(struct turn *turn, struct jitscope_function *function, uint64_t id)
+static int write_function(struct jitscope *profiler, struct jitscope_function *function,
+                          uint64_t id)
 {
-    struct jitscope *profiler = turn->profiler;
-    int content_status = 0, dump_status = 0;
+    int content_status = 0;
     if (profiler->dump.fd >= 0) {
         int status = function->code ? 0 : fetch_code(profiler, function);
         if (status)
             return status;
         content_status = records_function(&profiler->records, stamp_now(profiler, id), function,
                                           &profiler->scratch);
-        dump_status = flush_records(turn, &profiler->dump);
     }
-    int map_status = write_map_line(turn, function);
-    if (dump_status)
-        return dump_status;
-    return map_status ? map_status : content_status;
+    add_map_line(profiler, function);
+    int status = flush_both(profiler);
+    return status ? status : content_status;
 }
 
-static int announce(struct turn *turn, struct jitscope_function *function, uint64_t *id)
+static int announce(struct jitscope *profiler, struct jitscope_function *function, uint64_t *id)
 {
-    struct jitscope *profiler = turn->profiler;
-    ON_OUT_OF_MEMORY {
-        turn->profiler->records.count = 0;
+    ON_OUT_OF_MEMORY
         return -ENOMEM;
-    }
-    int status = prepare_to_write(turn);
+    int status = prepare_to_write(profiler);
     if (status)
         return status;
     uint64_t size_before = profiler->dump.size;
-    status = write_function(turn, function, profiler->next_id);
+    status = write_function(profiler, function, profiler->next_id);
     if (profiler->dump.size != size_before) {
         if (id)
             *id = profiler->next_id;
@@ -327,9 +335,26 @@ int jitscope_announce(struct jitscope *profiler, const struct jitscope_function 
     int status = take_placed_function(&function, given);
     if (status)
         return status;
-    AUTO_TURN turn = begin_turn(profiler);
-    return announce(&turn, &function, id);
+    AUTO_CALL call = begin_call(profiler);
+    return announce(profiler, &function, id);
 }
+
+static int move(struct jitscope *profiler, uint64_t id, uint64_t from,
+                struct jitscope_function *function)
+{
+    ON_OUT_OF_MEMORY
+        return -ENOMEM;
+    int status = id < profiler->next_id ? prepare_to_write(profiler) : -EINVAL;
+    if (status)
+        return status;
+    // A MOVE can only refer to a LOAD in the same file.
+    if (id < profiler->first_own_id || profiler->dump.fd < 0)
+        return write_function(profiler, function, profiler->next_id++);
+    records_move(&profiler->records, stamp_now(profiler, id), from, function);
+    add_map_line(profiler, function);
+    return flush_both(profiler);
+}
+
 int jitscope_move(struct jitscope *profiler, uint64_t id, uint64_t from,
                   const struct jitscope_function *given)
 {
@@ -339,36 +364,31 @@ int jitscope_move(struct jitscope *profiler, uint64_t id, uint64_t from,
     int status = take_placed_function(&function, given);
     if (status)
         return status;
-    AUTO_TURN turn = begin_turn(profiler);
-    status = id < profiler->next_id ? prepare_to_write(&turn) : -EINVAL;
-    if (status)
-        return status;
-    // A MOVE can only refer to a LOAD in the same file.
-    if (id < profiler->first_own_id || profiler->dump.fd < 0)
-        return write_function(&turn, &function, profiler->next_id++);
-    records_move(&profiler->records, stamp_now(profiler, id), from, &function);
-    status = flush_records(&turn, &profiler->dump);
-    int map_status = write_map_line(&turn, &function);
-    return status ? status : map_status;
+    AUTO_CALL call = begin_call(profiler);
+    return move(profiler, id, from, &function);
 }
 
 int jitscope_retire(struct jitscope *profiler, uint64_t address)
 {
     if (!profiler)
         return 0;
-    AUTO_TURN turn = begin_turn(profiler);
-    int status = prepare_to_write(&turn);
+    AUTO_CALL call = begin_call(profiler);
+    ON_OUT_OF_MEMORY
+        return -ENOMEM;
+    int status = prepare_to_write(profiler);
     if (status || profiler->dump.fd < 0)
         return status;
     records_retire(&profiler->records, stamp_now(profiler, 0), address);
-    return flush_records(&turn, &profiler->dump);
+    return flush(&profiler->records, &profiler->dump);
 }
 
 size_t jitscope_room_after(const struct jitscope *profiler, const struct jitscope_function *given)
 {
     struct jitscope_function function;
     AUTO_BUFFER data = {0};
-    AUTO_BUFFER scratch = {0};
+    CLEANUP(unwind_scratch_deinit) struct unwind_scratch scratch = {0};
+    ON_OUT_OF_MEMORY
+        return 0; // with errno set to ENOMEM
     if (!profiler || !(profiler->settings.outputs & JITSCOPE_JITDUMP) ||
         take_function(&function, given) || !unwind_data_append(&data, &function, &scratch))
         return 0;

@@ -2,7 +2,6 @@
 
 #include "arch/host.h"
 #include "formats/jitdump.h"
-#include "lib/unwind_data.h"
 
 // Fields are in this machine's byte order, and none of these structs has padding.
 #define APPEND(output, ...) buffer_append(output, &(__VA_ARGS__), sizeof(__VA_ARGS__))
@@ -145,7 +144,8 @@ static bool append_debug_info(struct buffer *output, struct record_stamp stamp,
 }
 
 static bool append_unwinding_info(struct buffer *output, struct record_stamp stamp,
-                                  const struct jitscope_function *function, struct buffer *scratch)
+                                  const struct jitscope_function *function,
+                                  struct unwind_scratch *scratch)
 {
     if (!function->steps && !function->eh_frame)
         return !function->step_count;
@@ -170,7 +170,7 @@ static uint64_t pid_and_tid(struct record_stamp stamp)
 }
 
 int records_function(struct buffer *output, struct record_stamp stamp,
-                     const struct jitscope_function *function, struct buffer *scratch)
+                     const struct jitscope_function *function, struct unwind_scratch *scratch)
 {
     bool has_lines = has_sound_lines(function);
     has_lines &= append_debug_info(output, stamp, function, has_lines);

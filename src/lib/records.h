@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "jitscope.h"
+#include "lib/unwind_data.h"
 
 struct record_stamp {
     uint64_t time, index;
@@ -13,7 +14,7 @@ struct record_stamp {
 void records_header(struct buffer *output, struct record_stamp stamp);
 // Up to three records. The LOAD is there even if an error says that another was left out.
 int records_function(struct buffer *output, struct record_stamp stamp,
-                     const struct jitscope_function *function, struct buffer *scratch);
+                     const struct jitscope_function *function, struct unwind_scratch *scratch);
 void records_move(struct buffer *output, struct record_stamp stamp, uint64_t from,
                   const struct jitscope_function *function);
 void records_retire(struct buffer *output, struct record_stamp stamp, uint64_t address);

@@ -116,27 +116,27 @@ static bool add_from_steps(struct eh_frame_writer *writer, const struct jitscope
 }
 
 static bool add_from_section(struct eh_frame_writer *writer,
-                             const struct jitscope_function *function)
+                             const struct jitscope_function *function, eh_frame_fdes *fdes)
 {
     uint64_t address =
         function->eh_frame_address ? function->eh_frame_address : (uintptr_t)function->eh_frame;
     struct eh_frame_reader reader = {
         .section = {{function->eh_frame, function->eh_frame_size}, address}};
-    eh_frame_fdes fdes = {0};
-    eh_frame_list(&reader, function->address, function->code_size, &fdes);
-    vec_each (fde, &fdes)
+    fdes->count = 0;
+    eh_frame_list(&reader, function->address, function->code_size, fdes);
+    vec_each (fde, fdes)
         eh_frame_writer_copy(writer, &reader, fde, 0, function->address + function->code_size);
-    vec_deinit(&fdes);
     return writer->fde_count;
 }
 
 size_t unwind_data_append(struct buffer *output, const struct jitscope_function *function,
-                          struct buffer *scratch)
+                          struct unwind_scratch *scratch)
 {
     struct eh_frame_writer writer;
     eh_frame_writer_init(&writer, output,
                          function->address + unwind_data_offset(function->code_size));
-    bool is_added = function->steps ? add_from_steps(&writer, function, scratch)
-                                    : function->eh_frame && add_from_section(&writer, function);
+    bool is_added = function->steps
+                        ? add_from_steps(&writer, function, &scratch->program)
+                        : function->eh_frame && add_from_section(&writer, function, &scratch->fdes);
     return is_added ? eh_frame_writer_finish(&writer) : 0;
 }

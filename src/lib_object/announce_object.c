@@ -14,7 +14,7 @@ struct announcer {
     struct line_table table;
     VEC(struct jitscope_line) lines;
     VEC(struct jitscope_inline) inlines;
-    struct buffer eh_frame;
+    struct buffer image, eh_frame;
     int status;
 };
 
@@ -80,6 +80,8 @@ static void announce(struct announcer *announcer, const struct object_function *
         add_lines(announcer, source, &function);
     if (!(flags & JITSCOPE_NO_UNWIND_INFO))
         add_eh_frame(announcer, source, &function);
+    if (announcer->object.has_run_out)
+        memory_fail();
     int status = jitscope_announce(announcer->profiler, &function, NULL);
     // Without its relocations, the code differs only in the targets of calls and loads.
     if (status == -EFAULT && source->code.size) {
@@ -87,6 +89,20 @@ static void announce(struct announcer *announcer, const struct object_function *
         status = jitscope_announce(announcer->profiler, &function, NULL);
     }
     note(announcer, status);
+}
+
+static int announce_all(struct announcer *announcer)
+{
+    ON_OUT_OF_MEMORY
+        return -ENOMEM;
+    const struct jitscope_object *request = &announcer->request;
+    buffer_append(&announcer->image, request->data, request->size);
+    if (!jit_object_init(&announcer->object, &announcer->image, request->bias))
+        return announcer->object.has_run_out ? -ENOMEM : JITSCOPE_BAD_OBJECT;
+    // In order of address: perf then keeps every name, even where it lacks room for unwind data.
+    vec_each (function, &announcer->object.functions)
+        announce(announcer, function);
+    return announcer->status;
 }
 
 int jitscope_announce_object(struct jitscope *profiler, const struct jitscope_object *given)
@@ -103,20 +119,13 @@ int jitscope_announce_object(struct jitscope *profiler, const struct jitscope_ob
     if (jitscope_outputs(profiler) == JITSCOPE_PERF_MAP)
         request->flags |= JITSCOPE_NO_DEBUG_INFO | JITSCOPE_NO_UNWIND_INFO;
 
-    unsigned failure_count = memory_failure_count();
-    struct buffer image = {0};
-    if (!buffer_append(&image, request->data, request->size))
-        return -ENOMEM;
-    if (!jit_object_init(&announcer.object, &image, request->bias))
-        announcer.status = JITSCOPE_BAD_OBJECT;
-    // In order of address: perf then keeps every name, even where it lacks room for unwind data.
-    vec_each (function, &announcer.object.functions)
-        announce(&announcer, function);
-
+    int caller_errno = errno;
+    status = announce_all(&announcer);
     jit_object_deinit(&announcer.object);
     line_table_deinit(&announcer.table);
     vec_deinit(&announcer.lines);
     vec_deinit(&announcer.inlines);
     buffer_deinit(&announcer.eh_frame);
-    return memory_failure_count() != failure_count ? -ENOMEM : announcer.status;
+    errno = caller_errno;
+    return status;
 }

@@ -60,8 +60,9 @@ static void translate_row(struct translation *translation, unsigned id, const ch
 // Of two listings the later holds, so one that has no code must not follow one that has.
 static bool is_wanted_listing(struct merger *merger, const struct profile_listing *listing)
 {
-    return listing->bytes ? map_set(&merger->listed, listing->code, 1)
-                          : !map_get(&merger->listed, listing->code);
+    if (listing->bytes)
+        map_set(&merger->listed, listing->code, 1);
+    return listing->bytes || !map_get(&merger->listed, listing->code);
 }
 
 static void add_table(struct translation *translation, unsigned id)
@@ -72,8 +73,7 @@ static void add_table(struct translation *translation, unsigned id)
     AUTO_BUFFER key = {0};
     for (size_t row = 1; row < rows.count; row++) {
         size_t count = table_rows(merger->into, id).count;
-        if (!table_resize(merger->into, id, count + 1))
-            return;
+        table_resize(merger->into, id, count + 1);
         void *copy = table_rows(merger->into, id).items + count * row_size;
         translate_row(translation, id, rows.items + row * row_size, copy, &key);
         if (id == TABLE_SAMPLES) {
@@ -133,11 +133,11 @@ void merger_add(struct merger *merger, const struct profile *part)
     size_t string_count = interner_limit(&part->strings);
     uint32_t *strings = translation.ids[TABLE_STRINGS] =
         memory_zeroed(string_count, sizeof *strings);
-    for (string_id id = 1; strings && id < string_count; id++)
+    for (string_id id = 1; id < string_count; id++)
         strings[id] = profile_string(merger->into, profile_text(part, id));
     for (unsigned id = TABLE_FIRST; id < TABLE_LIMIT; id++) {
         translation.ids[id] = memory_zeroed(table_rows(part, id).count, sizeof(uint32_t));
-        if (id != TABLE_FACTS && !memory_exhausted())
+        if (id != TABLE_FACTS)
             add_table(&translation, id);
     }
     add_facts(&translation);

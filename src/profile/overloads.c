@@ -49,8 +49,6 @@ static void count_use(struct map *uses, string_id name)
 void overloads_tell_apart(struct profile *profile)
 {
     AUTO_FREE bool *is_sampled = memory_zeroed(profile->functions.count, sizeof *is_sampled);
-    if (!is_sampled)
-        return;
     mark_sampled(profile, is_sampled);
     CLEANUP(map_deinit) struct map uses = {0};
     profile_each (function, &profile->functions) {

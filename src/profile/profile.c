@@ -1,24 +1,29 @@
 #include "profile/profile.h"
 
 #include "base/buffer.h"
-#include "profile/schema.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
+// clang-format off
+#define EACH_TABLE(apply)                                                                          \
+    apply(events) apply(modules) apply(functions) apply(codes) apply(frames) apply(stacks)         \
+    apply(processes) apply(threads) apply(samples) apply(renames) apply(facts) apply(locations)    \
+    apply(lines) apply(listings) apply(targets) apply(sources)
+// clang-format on
+#define ADD_BLANK_ROW(table) vec_push(&profile->table, (__typeof__(*profile->table.items)){0});
+#define FREE_ROWS(table) free(profile->table.items);
+
 bool profile_init(struct profile *profile)
 {
     *profile = (struct profile){0};
-    bool ready = true;
-    for (unsigned id = TABLE_FIRST; id < TABLE_LIMIT; id++)
-        ready &= table_resize(profile, id, 1);
-    return ready;
+    EACH_TABLE(ADD_BLANK_ROW)
+    return true;
 }
 
 void profile_deinit(struct profile *profile)
 {
-    for (unsigned id = TABLE_FIRST; id < TABLE_LIMIT; id++)
-        free(table_rows(profile, id).items);
+    EACH_TABLE(FREE_ROWS)
     interner_deinit(&profile->strings);
     interner_deinit(&profile->module_keys);
     interner_deinit(&profile->function_keys);
@@ -38,6 +43,7 @@ string_id profile_string(struct profile *profile, struct span text)
 // The keys are added in step with the rows, so a key's id is its row's index.
 #define INTERN_ROW(keys, table, row)                                                               \
     ({                                                                                             \
+        vec_reserve(table, (table)->count + 1);                                                    \
         uint32_t id_ = interner_add(keys, (struct span){(const char *)&(row), sizeof(row)});       \
         id_ < (table)->count ? id_ : profile_append(table, row);                                   \
     })

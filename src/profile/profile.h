@@ -189,9 +189,12 @@ struct profile {
     uint32_t first_changed_thread, first_changed_process;
 };
 
-// Appends a row, and gives its index. Like all that follows, it gives 0 when memory runs out.
+// Appends a row, and gives its index.
 #define profile_append(table, ...)                                                                 \
-    (vec_push(table, __VA_ARGS__) ? (uint32_t)((table)->count - 1) : 0)
+    ({                                                                                             \
+        vec_push(table, __VA_ARGS__);                                                              \
+        (uint32_t)((table)->count - 1);                                                            \
+    })
 
 // Visits the rows after the blank one.
 #define profile_each(row, table)                                                                   \

@@ -12,7 +12,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum chunk_status { CHUNK_SOUND, CHUNK_CUT_SHORT, CHUNK_DAMAGED, CHUNK_INVALID };
 
@@ -59,18 +61,13 @@ static bool read_strings(struct profile *profile, struct cursor *body, uint64_t 
     return true;
 }
 
-static size_t row_count(const struct profile *profile, unsigned id)
-{
-    return id == TABLE_STRINGS ? interner_limit(&profile->strings) : table_rows(profile, id).count;
-}
-
 // Tables are stored after those that they refer to, so references can be checked at once.
 static bool read_column(struct profile *profile, unsigned id, const struct column *column,
                         struct cursor values, uint64_t first, uint64_t count)
 {
     size_t row_size = table_schema(id)->row_size;
     char *rows = table_rows(profile, id).items;
-    uint64_t limit = column->refers_to ? row_count(profile, column->refers_to) : 0;
+    uint64_t limit = column->refers_to ? table_row_count(profile, column->refers_to) : 0;
     uint64_t value = 0;
     for (uint64_t row = first; row < first + count; row++) {
         value =
@@ -88,14 +85,13 @@ static bool read_table(struct profile *profile, uint64_t id, struct cursor body)
     if (id == TABLE_NONE || id >= TABLE_LIMIT)
         return true;
     uint64_t first = cursor_uleb(&body), count = cursor_uleb(&body);
-    size_t existing = row_count(profile, (unsigned)id);
+    size_t existing = table_row_count(profile, (unsigned)id);
     if (!first || first > existing || count > cursor_left(&body) || first + count > UINT32_MAX)
         return false;
     if (id == TABLE_STRINGS)
         return read_strings(profile, &body, first, count);
 
-    if (!table_resize(profile, (unsigned)id, MAX(existing, first + count)))
-        return false;
+    table_resize(profile, (unsigned)id, MAX(existing, first + count));
     const struct table_schema *schema = table_schema((unsigned)id);
     for (size_t index = 0; index < schema->column_count && cursor_left(&body); index++) {
         struct cursor values = cursor_split(&body, cursor_uleb(&body));
@@ -122,8 +118,13 @@ static enum chunk_status read_chunk(struct profile *profile, struct cursor *file
     if (file_checksum(packed) != checksum)
         return CHUNK_DAMAGED;
 
-    if (size > LARGEST_CHUNK || !vec_reserve(content, size) ||
-        ZSTD_decompress(content->items, size, packed.data, packed.size) != size)
+    if (size > LARGEST_CHUNK)
+        return CHUNK_INVALID;
+    vec_reserve(content, size);
+    size_t result = ZSTD_decompress(content->items, size, packed.data, packed.size);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+        memory_fail();
+    if (result != size)
         return CHUNK_INVALID;
     struct cursor tables = cursor_over((struct span){content->items, size});
     while (cursor_left(&tables)) {
@@ -134,22 +135,32 @@ static enum chunk_status read_chunk(struct profile *profile, struct cursor *file
     return tables.failed ? CHUNK_INVALID : CHUNK_SOUND;
 }
 
+// Sets `*end` past the last chunk that is sound.
+static enum chunk_status read_chunks(struct profile *profile, struct cursor *file, size_t *end)
+{
+    AUTO_BUFFER content = {0};
+    ON_OUT_OF_MEMORY {
+        buffer_deinit(&content); // a recorder that pushes carries on
+        memory_fail();
+    }
+    for (*end = file->offset; cursor_left(file); *end = file->offset) {
+        enum chunk_status status = read_chunk(profile, file, &content);
+        if (status != CHUNK_SOUND)
+            return status;
+    }
+    return CHUNK_SOUND;
+}
+
 static bool read_as_stored(struct profile *profile, struct span bytes, const char *name,
                            struct error *error)
 {
     struct cursor file = cursor_over(bytes);
-    if (!profile_init(profile))
-        return error_set(error, "out of memory");
+    profile_init(profile);
     if (!read_header(&file, name, error))
         return false;
 
-    AUTO_BUFFER content = {0};
-    enum chunk_status status = CHUNK_SOUND;
-    size_t offset = file.offset;
-    while (cursor_left(&file) && (status = read_chunk(profile, &file, &content)) == CHUNK_SOUND)
-        offset = file.offset;
-    if (memory_exhausted())
-        return error_set(error, "out of memory while reading %s", name);
+    size_t offset;
+    enum chunk_status status = read_chunks(profile, &file, &offset);
     if (status == CHUNK_INVALID)
         return error_set(error,
                          "%s is damaged: the chunk at byte %zu does not follow the format. "
@@ -178,16 +189,18 @@ static bool read_as_stored(struct profile *profile, struct span bytes, const cha
     return true;
 }
 
-static bool prepare_for_views(struct profile *profile)
+static void prepare_for_views(struct profile *profile)
 {
     lines_prepare(profile);
     overloads_tell_apart(profile);
-    return true;
 }
 
 bool profile_read(struct profile *profile, struct span bytes, const char *name, struct error *error)
 {
-    return read_as_stored(profile, bytes, name, error) && prepare_for_views(profile);
+    if (!read_as_stored(profile, bytes, name, error))
+        return false;
+    prepare_for_views(profile);
+    return true;
 }
 
 static bool read_file(struct profile *profile, const char *path, struct error *error)
@@ -196,33 +209,40 @@ static bool read_file(struct profile *profile, const char *path, struct error *e
     if (io_read_file(strcmp(path, "-") ? path : "/dev/stdin", &bytes))
         return read_as_stored(profile, buffer_span(&bytes), path, error);
     *profile = (struct profile){0};
+    memory_check_errno();
     return error_set(error, "cannot read %s: %s.%s", path, strerror(errno),
                      errno == ENOENT ? " Make a profile with `jitscope record -- COMMAND`, or name "
                                        "one with -i."
                                      : "");
 }
 
-bool profile_read_files(struct profile *profile, char *const *paths, size_t count,
+static bool merge_files(struct profile *profile, char *const *paths, size_t count,
                         struct error *error)
 {
-    if (count == 1)
-        return read_file(profile, paths[0], error) && prepare_for_views(profile);
     CLEANUP(merger_deinit) struct merger merger = {.into = profile};
-    bool is_ready = profile_init(profile);
-    for (size_t i = 0; is_ready && i < count; i++) {
+    profile_init(profile);
+    for (size_t i = 0; i < count; i++) {
         CLEANUP(profile_deinit) struct profile part;
         if (!read_file(&part, paths[i], error))
             return false;
         merger_add(&merger, &part);
-        is_ready = !memory_exhausted();
     }
-    return is_ready ? prepare_for_views(profile) : error_set(error, "out of memory");
+    return true;
+}
+
+bool profile_read_files(struct profile *profile, char *const *paths, size_t count,
+                        struct error *error)
+{
+    bool is_read = count == 1 ? read_file(profile, paths[0], error)
+                              : merge_files(profile, paths, count, error);
+    if (is_read)
+        prepare_for_views(profile);
+    return is_read;
 }
 
 bool profile_file_exists(const char *path)
 {
     AUTO_CLOSE int fd = io_reopen_regular(open(path, O_PATH | O_CLOEXEC));
-    AUTO_BUFFER start = {0};
-    return fd >= 0 && io_read_at(fd, 0, strlen(FILE_MAGIC), &start) &&
-           span_is(buffer_span(&start), FILE_MAGIC);
+    char start[sizeof FILE_MAGIC] = "";
+    return fd >= 0 && read(fd, start, strlen(FILE_MAGIC)) > 0 && strcmp(start, FILE_MAGIC) == 0;
 }

@@ -58,14 +58,12 @@ void renames_apply(struct profile *profile)
         .by_frame = memory_zeroed(profile->frames.count, sizeof *renamer.by_frame),
         .varies = memory_zeroed(profile->stacks.count, sizeof *renamer.varies),
     };
-    if (renamer.by_frame && renamer.varies) {
-        collect(&renamer);
-        rename_constant_frames(&renamer);
-        profile_each (sample, &profile->samples)
-            sample->stack = stack_at(&renamer, sample->stack, sample->time);
-        for (size_t frame = 0; frame < profile->frames.count; frame++)
-            vec_deinit(&renamer.by_frame[frame]);
-    }
+    collect(&renamer);
+    rename_constant_frames(&renamer);
+    profile_each (sample, &profile->samples)
+        sample->stack = stack_at(&renamer, sample->stack, sample->time);
+    for (size_t frame = 0; frame < profile->frames.count; frame++)
+        vec_deinit(&renamer.by_frame[frame]);
     profile->renames.count = 1;
     vec_deinit(&renamer.path);
     free(renamer.varies);

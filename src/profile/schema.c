@@ -104,17 +104,21 @@ struct table_rows table_rows(const struct profile *profile, unsigned id)
     return rows;
 }
 
-bool table_resize(struct profile *profile, unsigned id, size_t count)
+size_t table_row_count(const struct profile *profile, unsigned id)
+{
+    return id == TABLE_STRINGS ? interner_limit(&profile->strings) : table_rows(profile, id).count;
+}
+
+void table_resize(struct profile *profile, unsigned id, size_t count)
 {
     struct table_rows rows = table_rows(profile, id);
     size_t row_size = schemas[id].row_size;
-    if (count > rows.capacity && !vec_grow(&rows.items, &rows.capacity, count, row_size))
-        return false;
+    if (count > rows.capacity)
+        vec_grow(&rows.items, &rows.capacity, count, row_size);
     if (count > rows.count)
         memset(rows.items + rows.count * row_size, 0, (count - rows.count) * row_size);
     rows.count = count;
     memcpy((char *)profile + schemas[id].member, &rows, sizeof rows);
-    return true;
 }
 
 uint32_t file_checksum(struct span bytes)

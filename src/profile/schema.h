@@ -58,8 +58,10 @@ struct table_rows {
 
 const struct table_schema *table_schema(unsigned id);
 struct table_rows table_rows(const struct profile *profile, unsigned id);
+// With the blank row. This one takes TABLE_STRINGS too.
+size_t table_row_count(const struct profile *profile, unsigned id);
 // New rows are blank.
-bool table_resize(struct profile *profile, unsigned id, size_t count);
+void table_resize(struct profile *profile, unsigned id, size_t count);
 uint32_t file_checksum(struct span bytes);
 
 static inline uint64_t column_get(const struct column *column, const char *row)

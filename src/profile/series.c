@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <unistd.h>
 
@@ -14,6 +15,24 @@ void path_list_deinit(path_list *paths)
     vec_each (path, paths)
         free(*path);
     vec_deinit(paths);
+}
+
+void path_list_add(path_list *paths, const char *path)
+{
+    vec_reserve(paths, paths->count + 1);
+    vec_push(paths, memory_format("%s", path));
+}
+
+void path_list_add_matches(path_list *paths, const char *pattern)
+{
+    glob_t found = {0};
+    errno = 0;
+    if (glob(pattern, 0, NULL, &found) == GLOB_NOSPACE)
+        memory_fail();
+    memory_check_errno(); // glob() passes over a directory that it had no memory to open
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        path_list_add(paths, found.gl_pathv[i]);
+    globfree(&found);
 }
 
 char *series_path(const char *base, uint64_t wall_time)
@@ -30,14 +49,7 @@ void series_list(const char *base, path_list *paths)
     for (; *base; base++)
         buffer_format(&pattern, "%s%c", strchr("*?[\\", *base) ? "\\" : "", *base);
     buffer_format(&pattern, STAMP_PATTERN);
-    glob_t found = {0};
-    glob(buffer_text(&pattern), 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        char *path = memory_format("%s", found.gl_pathv[i]);
-        if (path && !vec_push(paths, path))
-            free(path);
-    }
-    globfree(&found);
+    path_list_add_matches(paths, buffer_text(&pattern));
 }
 
 void series_trim(const char *base, size_t kept)

@@ -8,6 +8,9 @@
 typedef VEC(char *) path_list;
 
 void path_list_deinit(path_list *paths);
+void path_list_add(path_list *paths, const char *path);
+// Appends the paths that match a shell pattern, in order.
+void path_list_add_matches(path_list *paths, const char *pattern);
 // `wall_time` is in nanoseconds since 1970. The caller frees the result.
 char *series_path(const char *base, uint64_t wall_time);
 // Appends those that exist, oldest first.

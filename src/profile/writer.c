@@ -4,10 +4,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 // A large chunk comes from a busy recorder, whose time matters more than the last tenth of its
 // size.
@@ -33,6 +35,11 @@ bool profile_writer_open(struct profile_writer *writer, const char *path, struct
 {
     *writer = (struct profile_writer){.fd = -1, .path = path};
     AUTO_FREE char *previous = memory_format("%s.old", path);
+    AUTO_BUFFER header = {0};
+    buffer_append(&header, FILE_MAGIC, strlen(FILE_MAGIC));
+    buffer_u32(&header, FILE_VERSION);
+    buffer_u32(&header, file_checksum(buffer_span(&header)));
+
     struct stat status;
     // Something like /dev/null or a pipe is written to as it is.
     bool is_stream = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
@@ -41,7 +48,7 @@ bool profile_writer_open(struct profile_writer *writer, const char *path, struct
                          span_starts_with(span_of(path), "/proc/self/fd/");
     int flags = is_stream || is_descriptor ? O_TRUNC : O_CREAT | O_EXCL;
     if (flags & O_CREAT) {
-        writer->kept_previous = previous && rename(path, previous) == 0;
+        writer->kept_previous = rename(path, previous) == 0;
         if (!writer->kept_previous && errno != ENOENT && lstat(path, &status) == 0)
             return error_set(error,
                              "cannot keep the existing %s as %s.old: %s. Choose another "
@@ -51,11 +58,6 @@ bool profile_writer_open(struct profile_writer *writer, const char *path, struct
     // A profile shows code and addresses of its target, so it is private, like a core dump.
     writer->fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0600);
     writer->created = writer->fd >= 0 && (flags & O_CREAT);
-
-    AUTO_BUFFER header = {0};
-    buffer_append(&header, FILE_MAGIC, strlen(FILE_MAGIC));
-    buffer_u32(&header, FILE_VERSION);
-    buffer_u32(&header, file_checksum(buffer_span(&header)));
     if (writer->fd >= 0 ? append(writer, &header, error) : write_failed(writer, error))
         return true;
     profile_writer_abandon(writer);
@@ -90,13 +92,21 @@ static void encode_columns(const struct profile *profile, unsigned id, size_t fi
     }
 }
 
-static void encode_table(struct profile_writer *writer, struct profile *profile, unsigned id,
-                         struct buffer *chunk)
+// Such a table holds only the rows that are not yet in the file.
+static bool is_streamed(unsigned id)
 {
-    size_t count =
-        id == TABLE_STRINGS ? interner_limit(&profile->strings) : table_rows(profile, id).count;
-    bool is_streamed = id == TABLE_SAMPLES || id == TABLE_RENAMES;
-    size_t first = is_streamed ? 1 : MAX(writer->written[id], 1);
+    return id == TABLE_SAMPLES || id == TABLE_RENAMES;
+}
+
+static size_t first_new_row(const struct profile_writer *writer, unsigned id)
+{
+    return is_streamed(id) ? 1 : MAX(writer->written[id], 1);
+}
+
+static void encode_table(const struct profile_writer *writer, const struct profile *profile,
+                         unsigned id, struct buffer *chunk)
+{
+    size_t first = first_new_row(writer, id), count = table_row_count(profile, id);
     if (first == count)
         return;
 
@@ -111,10 +121,16 @@ static void encode_table(struct profile_writer *writer, struct profile *profile,
     }
     buffer_uleb(chunk, id);
     append_sized(chunk, buffer_span(&body));
+}
 
-    writer->written[id] = MAX(writer->written[id], 1) + count - first;
-    if (is_streamed)
-        table_resize(profile, id, 1);
+static void mark_written(struct profile_writer *writer, struct profile *profile)
+{
+    for (unsigned id = TABLE_STRINGS; id < TABLE_LIMIT; id++) {
+        size_t added = table_row_count(profile, id) - first_new_row(writer, id);
+        writer->written[id] = MAX(writer->written[id], 1) + added;
+        if (is_streamed(id))
+            table_resize(profile, id, 1);
+    }
 }
 
 static void rewind_to_change(size_t *written, uint32_t *first_changed)
@@ -136,18 +152,17 @@ bool profile_writer_flush(struct profile_writer *writer, struct profile *profile
         return error_set(error, "one second of the profile is larger than the format allows. "
                                 "Lower the frequency with -F.");
 
-    if (!writer->compressor)
-        writer->compressor = ZSTD_createCCtx();
-    AUTO_BUFFER packed = {0};
-    if (!vec_reserve(&packed, ZSTD_compressBound(content.count)) || memory_exhausted() ||
-        !writer->compressor)
-        return error_set(error, "out of memory. %s holds what was recorded until now.",
-                         writer->path);
     if (!content.count)
         return true;
+    if (!writer->compressor && !(writer->compressor = ZSTD_createCCtx()))
+        memory_fail();
+    AUTO_BUFFER packed = {0};
+    vec_reserve(&packed, ZSTD_compressBound(content.count));
     packed.count = ZSTD_compressCCtx(
         writer->compressor, packed.items, packed.capacity, content.items, content.count,
         content.count < LARGE_CHUNK ? COMPRESSION_LEVEL : LARGE_CHUNK_LEVEL);
+    if (ZSTD_getErrorCode(packed.count) == ZSTD_error_memory_allocation)
+        memory_fail();
     if (ZSTD_isError(packed.count))
         return error_set(error, "cannot compress the profile: %s", ZSTD_getErrorName(packed.count));
 
@@ -157,6 +172,7 @@ bool profile_writer_flush(struct profile_writer *writer, struct profile *profile
     buffer_u32(&chunk, file_checksum(buffer_span(&packed)));
     buffer_u32(&chunk, file_checksum(buffer_span(&chunk)));
     buffer_append(&chunk, packed.items, packed.count);
+    mark_written(writer, profile);
     return append(writer, &chunk, error);
 }
 
@@ -173,9 +189,10 @@ void profile_writer_abandon(struct profile_writer *writer)
 {
     struct error ignored;
     profile_writer_close(writer, &ignored);
-    AUTO_FREE char *previous = memory_format("%s.old", writer->path);
+    char previous[PATH_MAX]; // running out of memory is one reason to be here
+    snprintf(previous, sizeof previous, "%s.old", writer->path);
     if (writer->created)
         unlink(writer->path);
-    if (writer->kept_previous && previous)
+    if (writer->kept_previous)
         rename(previous, writer->path);
 }

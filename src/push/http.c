@@ -1,6 +1,7 @@
 #include "push/http.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
@@ -38,24 +39,28 @@ static int check_patience(void *gives_up, curl_off_t a, curl_off_t b, curl_off_t
     return *(const atomic_bool *)gives_up;
 }
 
-static bool add_header(struct http *http, const char *prefix, const char *value)
+static void add_header(struct http *http, const char *prefix, const char *value)
 {
     AUTO_FREE char *line = memory_format("%s%s", prefix, value);
-    struct curl_slist *longer = line ? http->slist_append(http->headers, line) : NULL;
-    http->headers = longer ? longer : http->headers;
-    return longer;
+    struct curl_slist *longer = http->slist_append(http->headers, line);
+    if (!longer)
+        memory_fail();
+    http->headers = longer;
 }
 
 // Redirects are not followed, so the credentials go nowhere else.
-static bool configure(struct http *http, const struct http_options *options)
+static void configure(struct http *http, const struct http_options *options)
 {
     CURL *handle = http->handle;
     bool is_token = options->credentials && !strchr(options->credentials, ':');
-    if (!add_header(http, "Content-Type: ", "application/octet-stream") ||
-        !add_header(http, "Expect:", "") ||
-        (options->extra_header && !add_header(http, options->extra_header, "")) ||
-        (is_token && !add_header(http, "Authorization: Bearer ", options->credentials)))
-        return false;
+    add_header(http, "Content-Type: ", "application/octet-stream");
+    add_header(http, "Expect:", "");
+    if (options->extra_header)
+        add_header(http, options->extra_header, "");
+    if (is_token)
+        add_header(http, "Authorization: Bearer ", options->credentials);
+    vec_reserve(&http->reply, LONGEST_REPLY + 1); // so that no callback leaves from inside libcurl
+    errno = 0;
     if (options->credentials && !is_token)
         http->easy_setopt(handle, CURLOPT_USERPWD, options->credentials);
     if (options->authorities) {
@@ -72,19 +77,22 @@ static bool configure(struct http *http, const struct http_options *options)
     http->easy_setopt(handle, CURLOPT_WRITEDATA, &http->reply);
     http->easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, check_patience);
     http->easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
-    return true;
+    memory_check_errno(); // it copies the strings
 }
 
 struct http *http_create(const struct http_options *options, struct error *error)
 {
     void *library = dlopen("libcurl.so.4", RTLD_NOW);
     struct http *http = library ? memory_zeroed(1, sizeof *http) : NULL;
-    if (http CURL_FUNCTIONS(LOOK_UP) && (http->handle = http->easy_init()) &&
-        configure(http, options))
+    if (http CURL_FUNCTIONS(LOOK_UP) && (http->handle = http->easy_init())) {
+        configure(http, options);
         return http;
-    http_destroy(http);
+    }
+    const char *reason = dlerror();
     error_set(error,
-              "--push needs libcurl, which could not be loaded. On Debian, install libcurl4.");
+              "--push needs libcurl, which could not be loaded (%s). On Debian, install libcurl4.",
+              reason ? reason : "it failed to start");
+    http_destroy(http);
     return NULL;
 }
 
@@ -105,11 +113,12 @@ long http_post(struct http *http, const char *url, struct span body, const atomi
 {
     http->reply.count = 0;
     http->problem[0] = '\0';
-    http->easy_setopt(http->handle, CURLOPT_URL, url);
+    CURLcode result = http->easy_setopt(http->handle, CURLOPT_URL, url);
     http->easy_setopt(http->handle, CURLOPT_POSTFIELDS, body.data);
     http->easy_setopt(http->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.size);
     http->easy_setopt(http->handle, CURLOPT_XFERINFODATA, gives_up);
-    CURLcode result = http->easy_perform(http->handle);
+    if (result == CURLE_OK)
+        result = http->easy_perform(http->handle);
     long status = 0;
     if (result != CURLE_OK) {
         error_set(error, "%s", *http->problem ? http->problem : http->easy_strerror(result));

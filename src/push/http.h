@@ -17,8 +17,8 @@ struct http;
 // Call before any thread that might read the environment is started.
 struct http *http_create(const struct http_options *options, struct error *error);
 void http_destroy(struct http *http);
-// Returns the status, or 0 for none. Setting `gives_up` ends it within a second. Anything but
-// success is described in `error`.
+// Returns the status, or 0 for none, as when libcurl runs out of memory. Setting `gives_up`
+// ends it within a second. Anything but success is described in `error`.
 long http_post(struct http *http, const char *url, struct span body, const atomic_bool *gives_up,
                struct error *error);
 // Appends text as a value in a query.

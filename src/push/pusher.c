@@ -7,10 +7,12 @@
 #include "profile/reader.h"
 #include "push/http.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #define FIRST_DELAY (500 * MILLISECOND)
@@ -35,10 +37,10 @@ __attribute__((format(printf, 2, 3))) static void warn(const struct pusher *push
 {
     va_list arguments;
     va_start(arguments, format);
-    AUTO_BUFFER text = {0};
-    buffer_format_list(&text, format, arguments);
+    char text[2 * sizeof(struct error)];
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    pusher->options->warn(buffer_text(&text));
+    pusher->options->warn(text);
 }
 
 static int take_oldest(struct pusher *pusher)
@@ -54,17 +56,18 @@ void pusher_add(struct pusher *pusher, const char *path)
     pthread_mutex_lock(&pusher->lock);
     AUTO_CLOSE int oldest =
         pusher->queue.count >= pusher->options->queue_size ? take_oldest(pusher) : -1;
-    bool is_queued = fd >= 0 && vec_push(&pusher->queue, fd);
+    bool is_queued = fd >= 0;
+    if (is_queued)
+        vec_push(&pusher->queue, fd);
     uint64_t dropped = pusher->totals.dropped += (uint64_t)(oldest >= 0) + !is_queued;
     pthread_cond_signal(&pusher->has_news);
     pthread_mutex_unlock(&pusher->lock);
-    if (!is_queued)
-        io_close(&fd);
     if (oldest >= 0 || !is_queued)
         warn(pusher, "A profile was dropped before it could be pushed, which makes %" PRIu64 ".",
              dropped);
 }
 
+// All that the thread allocates is allocated here. `url` ends with a NUL.
 static bool make_request(const struct pusher *pusher, int fd, struct buffer *url,
                          struct buffer *body, struct error *error)
 {
@@ -72,14 +75,17 @@ static bool make_request(const struct pusher *pusher, int fd, struct buffer *url
     AUTO_BUFFER bytes = {0};
     CLEANUP(profile_deinit) struct profile profile = {0};
     CLEANUP(selection_deinit) struct selection selection = {0};
+    ON_OUT_OF_MEMORY
+        return error_set(error, "out of memory");
     if (fstat(fd, &status) != 0 || !io_read_at(fd, 0, (size_t)status.st_size, &bytes))
-        return error_set(error, "its file could not be read");
+        return error_set(error, "its file could not be read: %s", strerror(errno));
     if (!profile_read(&profile, buffer_span(&bytes), "its file", error) ||
         !selection_init(&selection, &profile, &(struct filter){0}, error))
         return false;
     pyroscope_append_url(url, &pusher->options->target, &profile);
     pprof_append(body, &selection, PPROF_LABEL_PROGRAMS);
-    return !memory_exhausted() || error_set(error, "out of memory");
+    buffer_text(url);
+    return true;
 }
 
 static struct timespec timespec_of(uint64_t time)
@@ -113,8 +119,8 @@ static bool send_file(struct pusher *pusher, int fd)
     // One that the server always fails on must not hold up the rest for ever.
     for (uint64_t delay = FIRST_DELAY; is_ready && !pusher->gives_up;
          delay = MIN(2 * delay, LONGEST_DELAY)) {
-        long status = http_post(pusher->http, buffer_text(&url), buffer_span(&body),
-                                &pusher->gives_up, &error);
+        long status =
+            http_post(pusher->http, url.items, buffer_span(&body), &pusher->gives_up, &error);
         if (status / 100 == 2) {
             pusher->is_failing = false;
             return true;
@@ -172,12 +178,13 @@ struct pusher *pusher_create(const struct push_options *options, struct error *e
     if (!http)
         return NULL;
     struct pusher *pusher = memory_zeroed(1, sizeof *pusher);
-    if (pusher)
-        *pusher = (struct pusher){options, http, .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .has_news = PTHREAD_COND_INITIALIZER};
-    if (pusher && start_thread(pusher))
+    *pusher = (struct pusher){options, http, .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .has_news = PTHREAD_COND_INITIALIZER};
+    vec_reserve(&pusher->queue, options->queue_size); // it must not grow under the lock
+    if (start_thread(pusher))
         return pusher;
     http_destroy(http);
+    vec_deinit(&pusher->queue);
     free(pusher);
     error_set(error, "cannot start a thread for --push.");
     return NULL;

@@ -28,8 +28,6 @@ static uint32_t checksum_of(int fd)
 static struct elf_file *try_path(const struct wanted *wanted, int root_fd, char *path)
 {
     AUTO_FREE char *owned = path;
-    if (!owned)
-        return NULL;
     struct elf_file *file =
         elf_file_create(root_fd == AT_FDCWD ? io_reopen_regular(open(owned, O_PATH | O_CLOEXEC))
                                             : io_open_regular_in_root(root_fd, owned));
@@ -78,7 +76,7 @@ static struct elf_file *find_by_build_id(const struct wanted *wanted,
         {AT_FDCWD, SYSTEM_DIRECTORY},
     };
     struct elf_file *file = NULL;
-    for (size_t i = 0; !file && digits.count > 2 && i < ARRAY_LENGTH(places); i++) {
+    for (size_t i = 0; !file && i < ARRAY_LENGTH(places); i++) {
         if (places[i].directory)
             file = try_path(
                 wanted, places[i].root_fd,

@@ -5,10 +5,10 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <errno.h>
 #include <gelf.h>
-#include <setjmp.h>
 
-enum { DEEPEST_NESTING = 512 };
+enum { DEEPEST_NESTING = 512, LEFT_LIBDW = ENOTRECOVERABLE };
 
 struct range {
     uint64_t start, end;
@@ -25,10 +25,11 @@ struct unit {
 
 struct debug_info {
     Dwarf *dwarf, *shared_dwarf;
-    bool is_abandoned, has_units, has_bad_unit;
+    bool has_run_out, has_units, has_bad_unit;
     VEC(struct unit) units;
     range_list unit_ranges;
     struct interner paths;
+    struct buffer joined_path;
 
     Dwarf_Off function; // the one that the next two describe
     VEC(struct inlined_call) calls;
@@ -69,29 +70,34 @@ static void index_units(struct debug_info *info)
          (status = dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL)) == 0;
          offset = next) {
         struct unit unit = {0};
-        info->has_bad_unit |= !dwarf_offdie(info->dwarf, offset + header_size, &unit.die) ||
-                              dwarf_tag(&unit.die) == DW_TAG_invalid ||
-                              !vec_push(&info->units, unit) ||
-                              !add_ranges(&info->unit_ranges, &unit.die, info->units.count - 1);
+        if (!dwarf_offdie(info->dwarf, offset + header_size, &unit.die) ||
+            dwarf_tag(&unit.die) == DW_TAG_invalid) {
+            info->has_bad_unit = true;
+            continue;
+        }
+        vec_push(&info->units, unit);
+        info->has_bad_unit |= !add_ranges(&info->unit_ranges, &unit.die, info->units.count - 1);
     }
     info->has_bad_unit |= status < 0 || !info->units.count;
     vec_sort(&info->unit_ranges, by_start);
 }
 
-// Unless it is given somewhere to go, libdw exits when memory runs out.
-static __thread jmp_buf out_of_memory;
-
-static __attribute__((noreturn)) void escape(void)
+// Unless it is given somewhere to go, libdw exits when its own pool cannot grow.
+static __attribute__((noreturn)) void leave_libdw(void)
 {
-    memory_note_failure();
-    longjmp(out_of_memory, 1);
+    errno = LEFT_LIBDW;
+    memory_fail();
 }
 
-#define RETURN_IF_MEMORY_RUNS_OUT(info, ...)                                                       \
-    if ((info)->is_abandoned || setjmp(out_of_memory)) {                                           \
-        (info)->is_abandoned = true;                                                               \
-        return __VA_ARGS__;                                                                        \
-    }
+// What libdw has read so far may have gaps, so none of it is used again.
+static void note_running_out(struct debug_info *info)
+{
+    info->has_run_out = true;
+    // libdw may still hold its own locks, so it cannot even be closed.
+    if (errno == LEFT_LIBDW)
+        info->dwarf = info->shared_dwarf = NULL;
+    memory_note_shortage();
+}
 
 static const char *name_of_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {
@@ -139,22 +145,43 @@ static Dwarf *open_dwarf(Elf *elf)
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     if (!dwarf)
         return NULL;
-    dwarf_new_oom_handler(dwarf, escape);
+    dwarf_new_oom_handler(dwarf, leave_libdw);
     terminate_strings(elf);
     return dwarf;
 }
 
-struct debug_info *debug_info_create(Elf *elf, Elf *shared)
+// Most of libdw's and libelf's other failures look like missing data. Only errno tells them apart.
+static bool open_files(struct debug_info *info, Elf *elf, Elf *shared)
 {
-    struct debug_info *info = memory_zeroed(1, sizeof *info);
-    if (!info || !(info->dwarf = open_dwarf(elf)) ||
-        (shared && !(info->shared_dwarf = open_dwarf(shared)))) {
-        debug_info_destroy(info);
-        return NULL;
+    ON_OUT_OF_MEMORY {
+        note_running_out(info);
+        return false;
     }
+    errno = 0;
+    bool is_open =
+        (info->dwarf = open_dwarf(elf)) && (!shared || (info->shared_dwarf = open_dwarf(shared)));
+    memory_check_errno();
     if (info->shared_dwarf)
         dwarf_setalt(info->dwarf, info->shared_dwarf);
-    return info;
+    return is_open;
+}
+
+struct debug_info *debug_info_create(Elf *elf, Elf *shared)
+{
+    struct debug_info *info = calloc(1, sizeof *info);
+    if (!info)
+        memory_note_shortage();
+    else if (open_files(info, elf, shared))
+        return info;
+    bool has_run_out = !info || info->has_run_out;
+    debug_info_destroy(info);
+    errno = has_run_out ? ENOMEM : EINVAL;
+    return NULL;
+}
+
+bool debug_info_has_run_out(const struct debug_info *info)
+{
+    return info->has_run_out;
 }
 
 void debug_info_destroy(struct debug_info *info)
@@ -168,11 +195,9 @@ void debug_info_destroy(struct debug_info *info)
     vec_deinit(&info->calls);
     vec_deinit(&info->call_ranges);
     interner_deinit(&info->paths);
-    // After an escape, libdw may still hold its own locks.
-    if (!info->is_abandoned) {
-        dwarf_end(info->dwarf);
-        dwarf_end(info->shared_dwarf);
-    }
+    buffer_deinit(&info->joined_path);
+    dwarf_end(info->dwarf);
+    dwarf_end(info->shared_dwarf);
     free(info);
 }
 
@@ -224,9 +249,10 @@ static struct span full_path(struct debug_info *info, struct unit *unit, const c
     const char *directory = text_attribute(&unit->die, DW_AT_comp_dir);
     if (!path || path[0] == '/' || !directory || span_starts_with(span_of(path), directory))
         return span_of(path ? path : "");
-    AUTO_BUFFER joined = {0};
-    buffer_format(&joined, "%s/%s", directory, path + (strncmp(path, "./", 2) == 0 ? 2 : 0));
-    return interner_get(&info->paths, interner_add(&info->paths, buffer_span(&joined)));
+    info->joined_path.count = 0;
+    buffer_format(&info->joined_path, "%s/%s", directory,
+                  path + (strncmp(path, "./", 2) == 0 ? 2 : 0));
+    return interner_get(&info->paths, interner_add(&info->paths, buffer_span(&info->joined_path)));
 }
 
 static void index_calls(struct debug_info *info, struct unit *unit, Dwarf_Files *files,
@@ -244,8 +270,7 @@ static void index_calls(struct debug_info *info, struct unit *unit, Dwarf_Files 
                 .file = full_path(info, unit, dwarf_filesrc(files, file, NULL, NULL)),
                 .line = (uint32_t)number_attribute(&child, DW_AT_call_line, 0),
             };
-            if (!vec_push(&info->calls, call))
-                return;
+            vec_push(&info->calls, call);
             add_ranges(&info->call_ranges, &child, info->calls.count);
         }
         if ((is_call || tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
@@ -326,8 +351,16 @@ static void find_frames(struct debug_info *info, uint64_t address, source_frames
 void debug_info_find(struct debug_info *info, uint64_t address, source_frames *frames)
 {
     frames->count = 0;
-    RETURN_IF_MEMORY_RUNS_OUT(info, )
+    if (info->has_run_out)
+        return;
+    ON_OUT_OF_MEMORY {
+        note_running_out(info);
+        frames->count = 0;
+        return;
+    }
+    errno = 0;
     find_frames(info, address, frames);
+    memory_check_errno();
 }
 
 static uint64_t address_of_row(Dwarf_Lines *rows, size_t index)
@@ -400,8 +433,8 @@ static bool list_lines(struct debug_info *info, uint64_t start, uint64_t size,
     }
     table->lines.count = kept;
     vec_each (call, &info->calls) {
-        if (has_calls && !vec_push(&table->calls, *call))
-            return false;
+        if (has_calls)
+            vec_push(&table->calls, *call);
     }
     return true;
 }
@@ -409,6 +442,14 @@ static bool list_lines(struct debug_info *info, uint64_t start, uint64_t size,
 bool debug_info_list(struct debug_info *info, uint64_t start, uint64_t size,
                      struct line_table *table)
 {
-    RETURN_IF_MEMORY_RUNS_OUT(info, false)
-    return list_lines(info, start, size, table);
+    if (info->has_run_out)
+        return false;
+    ON_OUT_OF_MEMORY {
+        note_running_out(info);
+        return false;
+    }
+    errno = 0;
+    bool is_listed = list_lines(info, start, size, table);
+    memory_check_errno();
+    return is_listed;
 }

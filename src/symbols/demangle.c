@@ -1,5 +1,6 @@
 #include "symbols/demangle.h"
 
+#include <errno.h>
 #include <libiberty/demangle.h>
 
 static size_t offset_of(struct span text, const char *part)
@@ -37,7 +38,10 @@ struct span demangle_symbol(struct span symbol, struct buffer *name)
     AUTO_FREE char *demangled = NULL;
     if (symbol_is_mangled(symbol)) {
         AUTO_FREE char *terminated = memory_copy(symbol.data, symbol.size);
-        demangled = terminated ? cplus_demangle(terminated, DMGL_AUTO | DMGL_ANSI) : NULL;
+        errno = 0;
+        demangled = cplus_demangle(terminated, DMGL_AUTO | DMGL_ANSI);
+        if (!demangled)
+            memory_check_errno();
     }
     if (demangled)
         symbol = span_of(demangled);

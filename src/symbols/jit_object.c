@@ -5,6 +5,8 @@
 #include "symbols/debug_info.h"
 #include "symbols/relocation.h"
 
+#include <errno.h>
+
 #define each_section(section, header, elf)                                                         \
     for (Elf_Scn *section = NULL;                                                                  \
          (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &(header));)
@@ -100,24 +102,43 @@ static bool is_placed(const struct jit_object *object)
     return !has_code;
 }
 
+static void note_running_out(struct jit_object *object)
+{
+    object->has_run_out = true;
+    memory_note_shortage();
+}
+
+// libelf's failures look like missing data. Only errno tells them apart.
+static bool read_functions(struct jit_object *object)
+{
+    ON_OUT_OF_MEMORY {
+        note_running_out(object);
+        return false;
+    }
+    errno = 0;
+    elf_version(EV_CURRENT);
+    object->elf = elf_memory(object->image.items, object->image.count);
+    GElf_Ehdr header;
+    bool is_usable = elf_kind(object->elf) == ELF_K_ELF && gelf_getehdr(object->elf, &header) &&
+                     header.e_machine == ELF_MACHINE && header.e_ident[EI_CLASS] == ELFCLASS64 &&
+                     header.e_ident[EI_DATA] == ELFDATA2LSB;
+    object->is_relocatable = is_usable && header.e_type == ET_REL;
+    is_usable = is_usable && is_placed(object) &&
+                (add_functions(object, SHT_SYMTAB) || add_functions(object, SHT_DYNSYM));
+    memory_check_errno();
+    drop_aliases(object);
+    return is_usable;
+}
+
 bool jit_object_init(struct jit_object *object, struct buffer *image, uint64_t bias)
 {
     *object = (struct jit_object){.image = *image, .bias = bias};
     *image = (struct buffer){0};
-    elf_version(EV_CURRENT);
-    object->elf = elf_memory(object->image.items, object->image.count);
-    GElf_Ehdr header;
-    if (elf_kind(object->elf) == ELF_K_ELF && gelf_getehdr(object->elf, &header) &&
-        header.e_machine == ELF_MACHINE && header.e_ident[EI_CLASS] == ELFCLASS64 &&
-        header.e_ident[EI_DATA] == ELFDATA2LSB) {
-        object->is_relocatable = header.e_type == ET_REL;
-        if (is_placed(object) &&
-            (add_functions(object, SHT_SYMTAB) || add_functions(object, SHT_DYNSYM))) {
-            drop_aliases(object);
-            return true;
-        }
-    }
+    if (read_functions(object))
+        return true;
+    bool has_run_out = object->has_run_out;
     jit_object_deinit(object);
+    object->has_run_out = has_run_out;
     return false;
 }
 
@@ -139,6 +160,7 @@ static bool is_debug_section(struct span name)
 static void read_debug_info(struct jit_object *object)
 {
     object->has_read_debug_info = true;
+    errno = 0;
     bool has_dwarf = false, is_sound = true;
     GElf_Shdr header, target;
     each_section (section, header, object->elf) {
@@ -151,21 +173,28 @@ static void read_debug_info(struct jit_object *object)
             is_debug_section(name_of(object, &target)))
             is_sound &= relocation_apply(object->elf, section, target.sh_addr);
     }
-    if (has_dwarf && is_sound)
+    if (errno == ENOMEM) {
+        note_running_out(object);
+    } else if (has_dwarf && is_sound) {
         object->debug_info = debug_info_create(object->elf, NULL);
+        object->has_run_out = !object->debug_info && errno == ENOMEM;
+    }
     object->has_bad_debug_info = has_dwarf && !object->debug_info;
 }
 
 bool jit_object_read_lines(struct jit_object *object, const struct object_function *function,
                            struct line_table *table)
 {
-    if (!object->has_read_debug_info)
+    if (!object->has_read_debug_info && !object->has_run_out)
         read_debug_info(object);
     line_table_clear(table);
+    if (object->has_run_out)
+        return false;
     if (!object->debug_info)
         return !object->has_bad_debug_info;
     if (!debug_info_list(object->debug_info, function->address - object->bias, function->size,
                          table)) {
+        object->has_run_out = debug_info_has_run_out(object->debug_info);
         line_table_clear(table);
         return false;
     }
@@ -177,6 +206,7 @@ bool jit_object_read_lines(struct jit_object *object, const struct object_functi
 static void read_unwind_info(struct jit_object *object)
 {
     object->has_read_unwind_info = true;
+    errno = 0;
     Elf_Scn *found = NULL;
     GElf_Shdr header;
     each_section (section, header, object->elf) {
@@ -195,6 +225,7 @@ static void read_unwind_info(struct jit_object *object)
                 !relocation_apply(object->elf, section, object->eh_frame.address);
     }
     Elf_Data *data = found && !object->has_bad_unwind_info ? elf_getdata(found, NULL) : NULL;
+    memory_check_errno();
     if (!data || !data->d_buf)
         return;
     object->eh_frame.bytes = (struct span){data->d_buf, data->d_size};
@@ -209,9 +240,16 @@ static void read_unwind_info(struct jit_object *object)
 bool jit_object_read_eh_frame(struct jit_object *object, const struct object_function *function,
                               struct buffer *section)
 {
+    section->count = 0;
+    if (object->has_run_out)
+        return false;
+    ON_OUT_OF_MEMORY {
+        note_running_out(object);
+        section->count = 0;
+        return false;
+    }
     if (!object->has_read_unwind_info)
         read_unwind_info(object);
-    section->count = 0;
     struct eh_frame_reader reader = {.section = object->eh_frame};
     struct eh_frame_writer writer;
     eh_frame_writer_init(&writer, section, function->address);

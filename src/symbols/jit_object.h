@@ -18,6 +18,7 @@ struct object_function {
 struct jit_object {
     VEC(struct object_function) functions; // in order of address
     bool is_relocatable;
+    bool has_run_out; // of memory, which counts as a shortage and makes every call below fail
 
     // The rest is its own.
     struct buffer image;

@@ -5,11 +5,10 @@
 // The listing has no sizes. This keeps the last symbol of a region from claiming the void after it.
 enum { LARGEST_FUNCTION = 128 << 10 };
 
-void kernel_symbols_parse(struct kernel_symbols *symbols)
+static void index_listing(struct kernel_symbols *symbols)
 {
     // Two NULs after the last line stand for the separators that other lines have.
-    if (!buffer_append(&symbols->text, "\0", 2))
-        return;
+    buffer_append(&symbols->text, "\0", 2);
     struct cursor lines = cursor_over((struct span){symbols->text.items, symbols->text.count - 2});
     while (cursor_left(&lines)) {
         struct span text = cursor_until(&lines, '\n');
@@ -38,6 +37,16 @@ void kernel_symbols_parse(struct kernel_symbols *symbols)
                                           });
     }
     symbol_index_sort(&symbols->index);
+}
+
+void kernel_symbols_parse(struct kernel_symbols *symbols)
+{
+    ON_OUT_OF_MEMORY {
+        kernel_symbols_deinit(symbols);
+        memory_note_shortage();
+        return;
+    }
+    index_listing(symbols);
 }
 
 void kernel_symbols_deinit(struct kernel_symbols *symbols)

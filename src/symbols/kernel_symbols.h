@@ -11,7 +11,8 @@ struct kernel_symbols {
     uint64_t anchor_address;
 };
 
-// Indexes the listing in `symbols->text`. The index stays empty if the kernel hid the addresses.
+// Indexes the listing in `symbols->text`. The index stays empty if the kernel hid the addresses,
+// or if memory runs out, which counts as a shortage.
 void kernel_symbols_parse(struct kernel_symbols *symbols);
 void kernel_symbols_deinit(struct kernel_symbols *symbols);
 // "[kernel]", or the loadable module that holds the symbol, such as "[ext4]".

@@ -50,8 +50,7 @@ void symbol_index_merge(struct symbol_index *index, struct symbol_index *added)
 {
     vec_sort_by(&added->symbols, address);
     size_t old = index->symbols.count, new = added->symbols.count;
-    if (!vec_reserve(&index->symbols, old + new))
-        return;
+    vec_reserve(&index->symbols, old + new);
     struct symbol *items = index->symbols.items;
     index->symbols.count = old + new;
     while (new) {

@@ -131,13 +131,22 @@ static bool take_key(struct browser *browser, int key)
     }
 }
 
-bool browser_run(struct browser_source *source, struct error *error)
+static void browser_deinit(struct browser *browser)
 {
-    if (!screen_open(error))
-        return false;
-    struct browser browser = {.source = source};
+    selection_deinit(&browser->selection);
+    vec_deinit(&browser->rows);
+    sheet_deinit(&browser->sheet);
+    buffer_deinit(&browser->chosen);
+    buffer_deinit(&browser->search);
+}
+
+static bool browse(struct browser_source *source, struct error *error)
+{
+    CLEANUP(browser_deinit) struct browser browser = {.source = source};
     bool is_sound = select_samples(&browser, error);
     for (bool has_changed = true; is_sound;) {
+        if (memory_shortage_count())
+            memory_fail();
         if (has_changed)
             pages_draw(&browser);
         int key = screen_read_key(source->refresh ? REFRESH_MS : -1);
@@ -153,11 +162,18 @@ bool browser_run(struct browser_source *source, struct error *error)
         is_sound = !is_stale || select_samples(&browser, error);
         has_changed = is_stale || key != KEY_NONE;
     }
+    return is_sound;
+}
+
+bool browser_run(struct browser_source *source, struct error *error)
+{
+    if (!screen_open(error))
+        return false;
+    ON_OUT_OF_MEMORY {
+        screen_close();
+        memory_fail();
+    }
+    bool is_sound = browse(source, error);
     screen_close();
-    selection_deinit(&browser.selection);
-    vec_deinit(&browser.rows);
-    sheet_deinit(&browser.sheet);
-    buffer_deinit(&browser.chosen);
-    buffer_deinit(&browser.search);
     return is_sound;
 }

@@ -83,12 +83,11 @@ static void print_relatives(struct printer *printer, const struct browser *brows
 static void print_code(struct printer *printer, const struct browser *browser,
                        const struct tally_row *row)
 {
-    struct error error;
     CLEANUP(annotation_deinit) struct annotation annotation;
-    if (annotation_init_for(&annotation, &browser->selection,
-                            (struct match){row->label.id, row->self, row->total}, &error))
-        annotate_print(printer, &annotation, browser->source->sources,
-                       &(struct annotate_options){.by_line = browser->page == PAGE_LINES});
+    annotation_init_for(&annotation, &browser->selection,
+                        (struct match){row->label.id, row->self, row->total});
+    annotate_print(printer, &annotation, browser->source->sources,
+                   &(struct annotate_options){.by_line = browser->page == PAGE_LINES});
 }
 
 // Rows of code begin with a style and a share.
@@ -110,9 +109,9 @@ static size_t find_hottest_line(const struct sheet *sheet)
 
 size_t pages_write_sheet(struct browser *browser)
 {
-    struct printer *printer = browser->page == PAGE_FUNCTIONS ? NULL : sheet_begin(&browser->sheet);
-    if (!printer)
+    if (browser->page == PAGE_FUNCTIONS)
         return 0;
+    struct printer *printer = sheet_begin(&browser->sheet);
     bool is_code = browser->page == PAGE_CODE || browser->page == PAGE_LINES;
     if (browser->page == PAGE_HEALTH)
         report_print_health(printer, &browser->selection);
@@ -221,8 +220,6 @@ void pages_draw(struct browser *browser)
         MIN(browser->first_line, MAX(browser->sheet.lines.count, height) - height);
     CLEANUP(sheet_deinit) struct sheet frame = {0};
     struct printer *printer = sheet_begin(&frame);
-    if (!printer)
-        return;
     print_keys(printer, browser);
     print_status(printer, browser);
     print_title(printer, browser);

@@ -1,8 +1,8 @@
 // What the browser shows, as opposed to how it is driven.
 #pragma once
 
-#include "tui/browser.h"
 #include "tui/screen.h"
+#include "tui/source.h"
 #include "views/tally.h"
 
 enum page_kind { PAGE_FUNCTIONS, PAGE_CODE, PAGE_LINES, PAGE_CALLERS, PAGE_CALLEES, PAGE_HEALTH };

@@ -1,7 +1,9 @@
 #include "tui/screen.h"
 
 #include "base/cursor.h"
+#include "base/memory_stream.h"
 
+#include <errno.h>
 #include <langinfo.h>
 #include <poll.h>
 #include <unistd.h>
@@ -17,10 +19,13 @@ static bool uses_colour;
 
 bool screen_open(struct error *error)
 {
+    errno = 0;
     screen = newterm(NULL, stdout, stdin);
-    if (!screen)
+    if (!screen) {
+        memory_check_errno();
         return error_set(error,
                          "this terminal's type is unknown. Set TERM, for instance to xterm.");
+    }
     raw();
     noecho();
     keypad(stdscr, true);
@@ -31,6 +36,11 @@ bool screen_open(struct error *error)
                   use_default_colors() == OK;
     for (short colour = COLOR_RED; uses_colour && colour <= COLOR_WHITE; colour++)
         init_pair(colour, colour, -1);
+    // ncurses carries on without the keys or the colours that it had no memory for.
+    if (errno == ENOMEM) {
+        screen_close();
+        memory_fail();
+    }
     return true;
 }
 
@@ -54,8 +64,10 @@ int screen_read_key(int timeout_ms)
         {KEY_BACKSPACE, KEY_RUB_OUT},
     };
     timeout(timeout_ms);
+    errno = 0;
     wint_t key;
     int kind = get_wch(&key);
+    memory_check_errno(); // a new size takes a new window
     if (kind == ERR) {
         struct pollfd input = {.fd = STDIN_FILENO};
         return poll(&input, 1, 0) > 0 ? KEY_GONE : KEY_NONE;
@@ -129,12 +141,14 @@ void screen_draw(size_t row, struct span line, bool is_highlighted)
 
 void screen_show(void)
 {
+    errno = 0;
     refresh();
+    memory_check_errno();
 }
 
 void sheet_deinit(struct sheet *sheet)
 {
-    free(sheet->text);
+    buffer_deinit(&sheet->text);
     vec_deinit(&sheet->lines);
     *sheet = (struct sheet){0};
 }
@@ -142,20 +156,20 @@ void sheet_deinit(struct sheet *sheet)
 struct printer *sheet_begin(struct sheet *sheet)
 {
     sheet_deinit(sheet);
+    sheet->stream = memory_stream_open();
     sheet->printer = (struct printer){
-        .stream = open_memstream(&sheet->text, &sheet->size),
+        .stream = sheet->stream->file,
         .has_colour = true,
         .has_unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0,
         .width = (size_t)MAX(COLS, 1),
     };
-    return sheet->printer.stream ? &sheet->printer : NULL;
+    return &sheet->printer;
 }
 
 void sheet_end(struct sheet *sheet)
 {
-    fclose(sheet->printer.stream);
+    memory_stream_close(sheet->stream, &sheet->text);
     printer_deinit(&sheet->printer);
-    for (struct cursor text = cursor_over((struct span){sheet->text, sheet->size});
-         cursor_left(&text);)
+    for (struct cursor text = cursor_over(buffer_span(&sheet->text)); cursor_left(&text);)
         vec_push(&sheet->lines, cursor_until(&text, '\n'));
 }

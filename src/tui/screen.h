@@ -23,8 +23,8 @@ enum key {
 // Lines with a printer's colours.
 struct sheet {
     struct printer printer;
-    char *text;
-    size_t size;
+    struct memory_stream *stream; // between sheet_begin() and sheet_end()
+    struct buffer text;
     VEC(struct span) lines;
 };
 
@@ -37,7 +37,7 @@ void screen_clear(void);
 void screen_draw(size_t row, struct span line, bool is_highlighted);
 void screen_show(void);
 
-// Empties the sheet and gives a printer that writes to it, or NULL.
+// Empties the sheet and gives a printer that writes to it.
 struct printer *sheet_begin(struct sheet *sheet);
 void sheet_end(struct sheet *sheet);
 void sheet_deinit(struct sheet *sheet);

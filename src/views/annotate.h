@@ -13,7 +13,7 @@ struct annotate_options {
 
 void annotate_print(struct printer *printer, const struct annotation *annotation,
                     struct source_library *sources, const struct annotate_options *options);
-bool annotate_write_json(FILE *stream, const struct annotation *annotation,
+void annotate_write_json(FILE *stream, const struct annotation *annotation,
                          const struct annotate_options *options);
 
 // The two bodies that annotate_print() chooses between.

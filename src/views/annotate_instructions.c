@@ -203,7 +203,7 @@ void annotate_print_instructions(const struct version_view *view)
     struct page page = {view, view->version->pieces.items, view->version->pieces.count,
                         .text = {0}};
     AUTO_FREE bool *is_shown = page.is_shown = memory_zeroed(page.count, sizeof *page.is_shown);
-    if (!is_shown || !page.count)
+    if (!page.count)
         return;
     find_loops(&page);
     assign_lanes(&page);

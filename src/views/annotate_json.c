@@ -71,13 +71,12 @@ static void write_version(struct json *json, const struct annotation *annotation
     json_close_object(json);
 }
 
-bool annotate_write_json(FILE *stream, const struct annotation *annotation,
+void annotate_write_json(FILE *stream, const struct annotation *annotation,
                          const struct annotate_options *options)
 {
     const struct profile *profile = annotation->selection->profile;
     CLEANUP(json_deinit) struct json json;
-    if (!json_init(&json, stream))
-        return false;
+    json_init(&json, stream);
     json_open_object(&json, NULL);
     json_text(&json, "name", name_of(profile, annotation->matches.items->function));
     json_open_array(&json, "other_matches");
@@ -89,5 +88,4 @@ bool annotate_write_json(FILE *stream, const struct annotation *annotation,
         write_version(&json, annotation, version, options->syntax);
     json_close_array(&json);
     json_close_object(&json);
-    return true;
 }

@@ -34,11 +34,10 @@ static void collect(const struct version_view *view, sampled_lines *lines)
         string_id file = location->line ? location->file : 0;
         uint64_t key = map_pair_key(file, location->line);
         uint64_t position = map_get(&positions, key);
-        if (!position &&
-            vec_push(lines, (struct sampled_line){.file = file, .number = location->line}))
+        if (!position) {
+            vec_push(lines, (struct sampled_line){.file = file, .number = location->line});
             map_set(&positions, key, position = lines->count);
-        if (!position || position > lines->count)
-            return;
+        }
         struct sampled_line *line = &lines->items[position - 1];
         amount_add(&line->self, piece->self);
         amount_add(&line->callees, piece->callees);
@@ -53,7 +52,7 @@ static void print_line(const struct version_view *view, const struct source_text
                        const struct sampled_line *line)
 {
     AUTO_BUFFER text = {0};
-    bool has_text = source_text_line(file, line->number, &text);
+    bool has_text = file && source_text_line(file, line->number, &text);
     if (!has_text && !line->self.samples && !line->callees.samples)
         return;
     annotate_print_share(view, line->self);

@@ -70,9 +70,10 @@ static void add_versions(struct annotation *annotation, struct map *positions)
     const struct profile *profile = annotation->selection->profile;
     profile_each (frame, &profile->frames) {
         if (!map_get(positions, frame->code) &&
-            is_in_function(profile, frame, annotation->matches.items[0].function) &&
-            vec_push(&annotation->versions, (struct version){.code = frame->code}))
+            is_in_function(profile, frame, annotation->matches.items[0].function)) {
+            vec_push(&annotation->versions, (struct version){.code = frame->code});
             map_set(positions, frame->code, annotation->versions.count);
+        }
     }
 }
 
@@ -82,7 +83,7 @@ static void count_samples(struct annotation *annotation, const struct map *posit
     const struct selection *selection = annotation->selection;
     const struct profile *profile = selection->profile;
     AUTO_FREE size_t *last_traces = memory_zeroed(annotation->versions.count, sizeof *last_traces);
-    for (size_t number = 1; last_traces && number <= selection->traces.count; number++) {
+    for (size_t number = 1; number <= selection->traces.count; number++) {
         const struct trace *trace = &selection->traces.items[number - 1];
         for (uint32_t stack = trace->stack; stack; stack = profile->stacks.items[stack].caller) {
             uint32_t frame = profile->stacks.items[stack].frame;
@@ -162,8 +163,9 @@ static void split_code(const struct profile *profile, struct version *version,
         bool is_return_address = frame->flags & FRAME_IS_RETURN_ADDRESS;
         uint64_t offset = frame->offset - is_return_address;
         if (frame->code != version->code || !amounts[id].last_trace || offset > UINT32_MAX ||
-            map_get(&seen, offset) || !map_set(&seen, offset, 1))
+            map_get(&seen, offset))
             continue;
+        map_set(&seen, offset, 1);
         if (!version->bytes.size)
             vec_push(&version->pieces, (struct annotated_piece){.piece.offset = (uint32_t)offset});
         else if (!is_return_address)
@@ -208,12 +210,10 @@ static int hottest_first(const void *left, const void *right)
                                               : COMPARE(a->code, b->code);
 }
 
-static bool examine_first_match(struct annotation *annotation, struct error *error)
+static void examine_first_match(struct annotation *annotation)
 {
     const struct profile *profile = annotation->selection->profile;
     AUTO_FREE struct frame_amounts *amounts = memory_zeroed(profile->frames.count, sizeof *amounts);
-    if (!amounts)
-        return error_set(error, "out of memory");
     CLEANUP(map_deinit) struct map positions = {0};
     add_versions(annotation, &positions);
     count_samples(annotation, &positions, amounts);
@@ -225,22 +225,24 @@ static bool examine_first_match(struct annotation *annotation, struct error *err
         amount_add(&annotation->self, version->self);
         lay_out(profile, version, amounts);
     }
-    return true;
 }
 
 bool annotation_init(struct annotation *annotation, const struct selection *selection,
                      const char *pattern, struct error *error)
 {
     *annotation = (struct annotation){.selection = selection};
-    return choose_function(annotation, pattern, error) && examine_first_match(annotation, error);
+    if (!choose_function(annotation, pattern, error))
+        return false;
+    examine_first_match(annotation);
+    return true;
 }
 
-bool annotation_init_for(struct annotation *annotation, const struct selection *selection,
-                         struct match function, struct error *error)
+void annotation_init_for(struct annotation *annotation, const struct selection *selection,
+                         struct match function)
 {
     *annotation = (struct annotation){.selection = selection};
-    return vec_push(&annotation->matches, function) ? examine_first_match(annotation, error)
-                                                    : error_set(error, "out of memory");
+    vec_push(&annotation->matches, function);
+    examine_first_match(annotation);
 }
 
 void annotation_deinit(struct annotation *annotation)

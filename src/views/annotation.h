@@ -36,8 +36,8 @@ struct annotation {
 // function that was inlined, the versions include the code that it was inlined into.
 bool annotation_init(struct annotation *annotation, const struct selection *selection,
                      const char *pattern, struct error *error);
-bool annotation_init_for(struct annotation *annotation, const struct selection *selection,
-                         struct match function, struct error *error);
+void annotation_init_for(struct annotation *annotation, const struct selection *selection,
+                         struct match function);
 void annotation_deinit(struct annotation *annotation);
 // Sets the version's bytes, or its problem.
 void annotation_take_listing(const struct profile *profile, const struct profile_listing *listing,

@@ -1,15 +1,12 @@
 #include "views/call_graph.h"
 
-bool call_graph_init(struct call_graph *graph, const struct selection *selection)
+void call_graph_init(struct call_graph *graph, const struct selection *selection)
 {
-    *graph = (struct call_graph){
-        .selection = selection,
-        .first_frames = memory_zeroed(selection->profile->frames.count, sizeof(uint32_t)),
-        .complete_nodes = memory_zeroed(selection->profile->stacks.count, sizeof(uint32_t)),
-    };
-    return graph->first_frames && graph->complete_nodes &&
-           vec_push(&graph->frames, (struct call_frame){.is_innermost = true}) &&
-           vec_push(&graph->nodes, (struct call_node){0});
+    *graph = (struct call_graph){.selection = selection};
+    graph->first_frames = memory_zeroed(selection->profile->frames.count, sizeof(uint32_t));
+    graph->complete_nodes = memory_zeroed(selection->profile->stacks.count, sizeof(uint32_t));
+    vec_push(&graph->frames, (struct call_frame){.is_innermost = true});
+    vec_push(&graph->nodes, (struct call_node){0});
 }
 
 void call_graph_deinit(struct call_graph *graph)
@@ -48,8 +45,7 @@ static uint32_t add_frames(struct call_graph *graph, uint32_t frame)
     for (uint32_t id = location; locations[id].caller; id = locations[id].caller)
         depth++;
     size_t first = graph->frames.count;
-    if (!vec_reserve(&graph->frames, first + depth + 1))
-        return 0;
+    vec_reserve(&graph->frames, first + depth + 1);
     graph->frames.count += depth + 1;
     const struct profile_code *code = &profile->codes.items[profile->frames.items[frame].code];
     for (uint32_t level = depth + 1; level-- > 0; location = locations[location].caller)

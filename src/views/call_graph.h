@@ -29,7 +29,7 @@ struct call_graph {
     VEC(uint32_t) path;
 };
 
-bool call_graph_init(struct call_graph *graph, const struct selection *selection);
+void call_graph_init(struct call_graph *graph, const struct selection *selection);
 void call_graph_deinit(struct call_graph *graph);
 // The innermost node of a sample's stack.
 uint32_t call_graph_add(struct call_graph *graph, uint32_t stack, unsigned end);

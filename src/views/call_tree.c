@@ -94,11 +94,10 @@ static void build_top_down(struct tree_builder *builder)
 {
     const struct selection *selection = builder->selection;
     CLEANUP(stack_tree_deinit) struct stack_tree stacks;
+    stack_tree_init(&stacks, selection->profile);
     // The traces that hang from each task or mark, as linked lists of indices from 1.
     CLEANUP(map_deinit) struct map lasts = {0};
     AUTO_FREE uint32_t *earlier = memory_zeroed(selection->traces.count + 1, sizeof *earlier);
-    if (!stack_tree_init(&stacks, selection->profile) || !earlier)
-        return;
     for (uint32_t number = 1; number <= selection->traces.count; number++) {
         const struct trace *trace = &selection->traces.items[number - 1];
         uint32_t root = mark_node(builder, task_node(builder, trace), trace);
@@ -207,19 +206,17 @@ static void finish_tree(struct tree_builder *builder)
 void call_tree_build(call_tree *tree, const struct selection *selection, enum label_kind grouping,
                      enum tree_direction direction, uint64_t least_weight)
 {
-    if (!vec_push(tree, (struct tree_node){0}))
-        return;
+    vec_push(tree, (struct tree_node){0});
     struct tree_builder builder = {tree, selection, grouping, .least_weight = least_weight};
-    if (frame_labels_init(&builder.frames, selection, grouping))
-        (direction == TREE_TOP_DOWN ? build_top_down : build_bottom_up)(&builder);
+    frame_labels_init(&builder.frames, selection, grouping);
+    (direction == TREE_TOP_DOWN ? build_top_down : build_bottom_up)(&builder);
     finish_tree(&builder);
 }
 
 void call_tree_build_around(call_tree *tree, const struct selection *selection,
                             struct label function, enum tree_direction direction)
 {
-    if (!vec_push(tree, (struct tree_node){0}))
-        return;
+    vec_push(tree, (struct tree_node){0});
     struct tree_builder builder = {.tree = tree, .selection = selection};
     label_list labels = {0};
     vec_each (trace, &selection->traces) {

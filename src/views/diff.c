@@ -2,16 +2,16 @@
 
 #include <math.h>
 
-// From 1, or 0 when memory runs out.
+// Changes are numbered from 1.
 static uint32_t number_change(struct diff *diff, const struct selection *selection,
                               struct label function)
 {
     CLEANUP(label_text_deinit) struct label_text text = {0};
     label_describe(selection, function, &text);
     uint32_t name = interner_add(&diff->names, buffer_span(&text.name));
-    return name <= diff->changes.count || vec_push(&diff->changes, (struct change){.name = name})
-               ? name
-               : 0;
+    if (name > diff->changes.count)
+        vec_push(&diff->changes, (struct change){.name = name});
+    return name;
 }
 
 // Functions of one name count as one, so a stack that passes through two of them counts once.
@@ -20,11 +20,10 @@ static void add_side(struct diff *diff, int side)
     const struct selection *selection = diff->sides[side];
     const struct profile *profile = selection->profile;
     CLEANUP(frame_labels_deinit) struct frame_labels frames;
+    frame_labels_init(&frames, selection, LABEL_FUNCTION);
     AUTO_FREE uint32_t *numbers = memory_zeroed(profile->functions.count, sizeof *numbers);
     AUTO_FREE const struct trace **last_traces =
         memory_zeroed(diff->changes.count + profile->functions.count + 1, sizeof(struct trace *));
-    if (!frame_labels_init(&frames, selection, LABEL_FUNCTION) || !numbers || !last_traces)
-        return;
     vec_each (trace, &selection->traces) {
         for (uint32_t stack = trace->stack; stack;
              stack = diff->options.by_total ? profile->stacks.items[stack].caller : 0) {
@@ -34,7 +33,7 @@ static void add_side(struct diff *diff, int side)
                 uint32_t *number = &numbers[frames.labels.items[i].id];
                 *number =
                     *number ? *number : number_change(diff, selection, frames.labels.items[i]);
-                if (*number && last_traces[*number] != trace)
+                if (last_traces[*number] != trace)
                     amount_add(&diff->changes.items[*number - 1].amounts[side], trace->amount);
                 last_traces[*number] = trace;
             }

@@ -38,4 +38,4 @@ bool change_is_significant(const struct change *change);
 const struct change *diff_worst(const struct diff *diff);
 
 void diff_print(struct printer *printer, const struct diff *diff);
-bool diff_write_json(FILE *stream, const struct diff *diff);
+void diff_write_json(FILE *stream, const struct diff *diff);

@@ -100,11 +100,10 @@ static void write_points(struct json *json, const char *key, double points)
     json_number(json, key, round(points * 1000) / 1000);
 }
 
-bool diff_write_json(FILE *stream, const struct diff *diff)
+void diff_write_json(FILE *stream, const struct diff *diff)
 {
     CLEANUP(json_deinit) struct json json;
-    if (!json_init(&json, stream))
-        return false;
+    json_init(&json, stream);
     json_open_object(&json, NULL);
     for (int side = DIFF_OLD; side <= DIFF_NEW; side++) {
         json_open_object(&json, side_names[side]);
@@ -131,5 +130,4 @@ bool diff_write_json(FILE *stream, const struct diff *diff)
     }
     json_close_array(&json);
     json_close_object(&json);
-    return true;
 }

@@ -76,15 +76,14 @@ static void examine(struct examination *examination, const struct trace *trace)
 // Takes over `text`.
 static void add_finding(struct health *health, char *text, bool is_minor)
 {
-    if (!text || !vec_push(&health->findings, (struct finding){text, is_minor}))
-        free(text);
+    vec_push(&health->findings, (struct finding){text, is_minor});
 }
 
 // Takes over `explanation`, which follows the share of samples.
 static void report(struct examination *examination, struct shortfall *shortfall, char *explanation)
 {
     uint64_t count = shortfall->samples, total = examination->selection->total.samples;
-    if (count && explanation)
+    if (count)
         add_finding(examination->health,
                     memory_format("%s of samples %s", text_percent(count, total).text, explanation),
                     count * 100 < total || count < FEWEST_FOR_WARNING);

@@ -24,28 +24,45 @@ static void write_to_stream(void *context, const char *text, size_t size)
     fwrite_unlocked(text + start, 1, size - start, json->stream);
 }
 
-bool json_init_compact(struct json *json, FILE *stream)
+// yajl does not check what its allocator returns.
+static void *reallocate(void *context, void *block, size_t size)
 {
-    *json = (struct json){yajl_gen_alloc(NULL), stream, .is_compact = true};
-    if (!json->generator)
-        memory_note_failure();
-    return json->generator &&
-           yajl_gen_config(json->generator, yajl_gen_print_callback, write_to_stream, json);
+    (void)context;
+    block = realloc(block, size);
+    if (!block)
+        memory_fail();
+    return block;
 }
 
-bool json_init(struct json *json, FILE *stream)
+static void *allocate(void *context, size_t size)
 {
-    if (!json_init_compact(json, stream))
-        return false;
+    return reallocate(context, NULL, size);
+}
+
+static void release(void *context, void *block)
+{
+    (void)context;
+    free(block);
+}
+
+void json_init_compact(struct json *json, FILE *stream)
+{
+    static const yajl_alloc_funcs allocator = {allocate, reallocate, release, NULL};
+    *json = (struct json){yajl_gen_alloc(&allocator), stream, .is_compact = true};
+    yajl_gen_config(json->generator, yajl_gen_print_callback, write_to_stream, json);
+}
+
+void json_init(struct json *json, FILE *stream)
+{
+    json_init_compact(json, stream);
     json->is_compact = false;
-    return yajl_gen_config(json->generator, yajl_gen_beautify, 1) &&
-           yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
+    yajl_gen_config(json->generator, yajl_gen_beautify, 1);
+    yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
 }
 
 void json_deinit(struct json *json)
 {
-    if (json->generator)
-        yajl_gen_free(json->generator);
+    yajl_gen_free(json->generator);
     buffer_deinit(&json->scratch);
 }
 

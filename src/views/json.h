@@ -13,9 +13,9 @@ struct json {
     struct buffer scratch;
 };
 
-bool json_init(struct json *json, FILE *stream);
+void json_init(struct json *json, FILE *stream);
 // Without spaces, and safe inside a script element.
-bool json_init_compact(struct json *json, FILE *stream);
+void json_init_compact(struct json *json, FILE *stream);
 void json_deinit(struct json *json);
 void json_open_object(struct json *json, const char *key);
 void json_close_object(struct json *json);

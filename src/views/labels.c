@@ -36,17 +36,16 @@ static void add_frame(const struct selection *selection, uint32_t row, enum labe
         vec_push(labels, (struct label){kind, id, false});
 }
 
-bool frame_labels_init(struct frame_labels *frames, const struct selection *selection,
+void frame_labels_init(struct frame_labels *frames, const struct selection *selection,
                        enum label_kind kind)
 {
     size_t count = selection->profile->frames.count;
     *frames = (struct frame_labels){selection->profile,
                                     .starts = memory_zeroed(count + 1, sizeof *frames->starts)};
-    for (uint32_t row = 0; frames->starts && row < count; row++) {
+    for (uint32_t row = 0; row < count; row++) {
         add_frame(selection, row, kind, &frames->labels);
         frames->starts[row + 1] = (uint32_t)frames->labels.count;
     }
-    return frames->starts;
 }
 
 void frame_labels_deinit(struct frame_labels *frames)

@@ -42,7 +42,7 @@ struct label_range {
     uint32_t start, end;
 };
 
-bool frame_labels_init(struct frame_labels *frames, const struct selection *selection,
+void frame_labels_init(struct frame_labels *frames, const struct selection *selection,
                        enum label_kind kind);
 void frame_labels_deinit(struct frame_labels *frames);
 

@@ -93,7 +93,7 @@ static void write_tree(struct json *json, const char *key, const struct selectio
     call_tree_build(&tree, selection, options->grouping, direction, 0);
     json_open_array(json, key);
     uint64_t depth = 0;
-    for (uint32_t id = tree.count ? tree.items[0].first_child : 0; id;) {
+    for (uint32_t id = tree.items[0].first_child; id;) {
         const struct tree_node *node = &tree.items[id];
         if (is_shown(selection, options, node->total)) {
             json_open_object(json, NULL);
@@ -146,13 +146,12 @@ static void write_health(struct json *json, const struct selection *selection)
     json_close_array(json);
 }
 
-bool report_write_json(FILE *stream, const struct selection *selection,
+void report_write_json(FILE *stream, const struct selection *selection,
                        const struct report_options *options)
 {
     const struct profile *profile = selection->profile;
     CLEANUP(json_deinit) struct json json;
-    if (!json_init(&json, stream))
-        return false;
+    json_init(&json, stream);
     uint64_t start = profile_fact(profile, FACT_START)->number;
     uint64_t end = profile_fact(profile, FACT_END)->number;
     json_open_object(&json, NULL);
@@ -175,5 +174,4 @@ bool report_write_json(FILE *stream, const struct selection *selection,
     if (options->shows_bottom_up)
         write_tree(&json, "bottom_up", selection, options, TREE_BOTTOM_UP);
     json_close_object(&json);
-    return true;
 }

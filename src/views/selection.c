@@ -49,8 +49,8 @@ static bool mark_matches(const struct profile *profile, const struct subject *su
 static bool match(const struct profile *profile, struct subject subject,
                   const pattern_list *patterns, bool **marks, struct error *error)
 {
-    if (patterns->count && !(*marks = memory_zeroed(subject.count, sizeof **marks)))
-        return error_set(error, "out of memory");
+    if (patterns->count)
+        *marks = memory_zeroed(subject.count, sizeof **marks);
     vec_each (pattern, patterns) {
         if (!mark_matches(profile, &subject, *pattern, true, *marks) &&
             !mark_matches(profile, &subject, *pattern, false, *marks))
@@ -83,7 +83,7 @@ static bool choose_event(struct selection *selection, const char *wanted, struct
 static bool *mark_stacks(const struct profile *profile, const bool *functions)
 {
     bool *stacks = memory_zeroed(profile->stacks.count, sizeof *stacks);
-    for (uint32_t row = 1; stacks && row < profile->stacks.count; row++) {
+    for (uint32_t row = 1; row < profile->stacks.count; row++) {
         const struct profile_stack *stack = &profile->stacks.items[row];
         stacks[row] = stacks[stack->caller] || functions[profile_code_of(profile, row)->function];
         for (uint32_t id = profile->frames.items[stack->frame].location; id;
@@ -102,14 +102,12 @@ static uint32_t first_with(struct interner *keys, struct map *firsts, struct spa
     return (uint32_t)map_get(firsts, id);
 }
 
-static bool index_profile(struct selection *selection)
+static void index_profile(struct selection *selection)
 {
     const struct profile *profile = selection->profile;
     uint8_t *kinds = selection->function_kinds = memory_zeroed(profile->functions.count, 1);
     selection->first_with_line = memory_zeroed(profile->locations.count, sizeof(uint32_t));
     selection->first_with_tier = memory_zeroed(profile->codes.count, sizeof(uint32_t));
-    if (!kinds || !selection->first_with_line || !selection->first_with_tier)
-        return false;
     CLEANUP(interner_deinit) struct interner keys = {0};
     CLEANUP(map_deinit) struct map firsts = {0};
     for (uint32_t row = 1; row < profile->codes.count; row++) {
@@ -131,7 +129,6 @@ static bool index_profile(struct selection *selection)
             kinds[location->function] =
                 MAX(kinds[profile->locations.items[location->caller].function], CODE_NATIVE);
     }
-    return true;
 }
 
 // A stack is nearly always seen in one way only. Its further traces are in a map.
@@ -156,10 +153,8 @@ static struct trace *trace_of(struct selection *selection, struct trace_index *i
         if (is_trace_of(&selection->traces.items[number - 1], sample))
             return &selection->traces.items[number - 1];
     }
-    if (!vec_push(
-            &selection->traces,
-            (struct trace){sample->thread, sample->stack, sample->end, sample->state, {0, 0}}))
-        return NULL;
+    vec_push(&selection->traces,
+             (struct trace){sample->thread, sample->stack, sample->end, sample->state, {0, 0}});
     if (*first)
         map_set(&index->others, key, selection->traces.count);
     else
@@ -171,8 +166,6 @@ static void add_sample(struct selection *selection, struct trace_index *index,
                        const struct profile_sample *sample)
 {
     struct trace *trace = trace_of(selection, index, sample);
-    if (!trace)
-        return;
     struct amount amount = {sample_count_of(sample), sample->weight};
     if (sample->state == SAMPLE_OFF_CPU)
         amount_add(&selection->off_cpu, amount);
@@ -215,7 +208,7 @@ static void add_samples(struct selection *selection)
                                                                 sizeof *index.first_by_stack)};
     struct profile_sample part;
     profile_each (sample, &selection->profile->samples) {
-        if (index.first_by_stack && selection_take(selection, sample, &part))
+        if (selection_take(selection, sample, &part))
             add_sample(selection, &index, &part);
     }
     free(index.first_by_stack);
@@ -249,7 +242,8 @@ bool selection_init(struct selection *selection, const struct profile *profile,
     selection->is_filtered = functions || selection->threads || selection->processes ||
                              filter->from || filter->to || filter->cpu;
     add_samples(selection);
-    return (index_profile(selection) && !memory_exhausted()) || error_set(error, "out of memory");
+    index_profile(selection);
+    return true;
 }
 
 void selection_deinit(struct selection *selection)

@@ -95,10 +95,7 @@ const struct source_text *source_library_get(struct source_library *library, str
             return *file;
     }
     struct source_text *file = memory_zeroed(1, sizeof *file);
-    if (!file || !vec_push(&library->files, file)) {
-        free(file);
-        return NULL;
-    }
+    vec_push(&library->files, file);
     file->recorded_path = path;
     load(library, file);
     return file;
@@ -107,7 +104,7 @@ const struct source_text *source_library_get(struct source_library *library, str
 bool source_text_line(const struct source_text *file, uint32_t number, struct buffer *text)
 {
     text->count = 0;
-    if (!file || !number || number > file->lines.count)
+    if (!number || number > file->lines.count)
         return false;
     struct span line = file->lines.items[number - 1];
     line.size -= span_ends_with(line, span_of("\r"));

@@ -27,7 +27,6 @@ struct source_library {
 void source_library_deinit(struct source_library *library);
 // For when the profile has been replaced. The mappings stay.
 void source_library_forget(struct source_library *library);
-// NULL only when memory runs out.
 const struct source_text *source_library_get(struct source_library *library, string_id path);
 // Replaces `text` with a line, its tabs expanded. False if there is no such line.
 bool source_text_line(const struct source_text *file, uint32_t number, struct buffer *text);

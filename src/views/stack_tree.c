@@ -1,10 +1,10 @@
 #include "views/stack_tree.h"
 
-bool stack_tree_init(struct stack_tree *tree, const struct profile *profile)
+void stack_tree_init(struct stack_tree *tree, const struct profile *profile)
 {
     *tree = (struct stack_tree){
         profile, .branches = memory_zeroed(profile->stacks.count, sizeof *tree->branches)};
-    return tree->branches && vec_reserve(&tree->linked, profile->stacks.count);
+    vec_reserve(&tree->linked, profile->stacks.count);
 }
 
 void stack_tree_deinit(struct stack_tree *tree)

@@ -15,7 +15,7 @@ struct stack_tree {
     VEC(uint32_t) linked;    // each after its caller
 };
 
-bool stack_tree_init(struct stack_tree *tree, const struct profile *profile);
+void stack_tree_init(struct stack_tree *tree, const struct profile *profile);
 void stack_tree_deinit(struct stack_tree *tree);
 void stack_tree_add(struct stack_tree *tree, const struct trace *trace);
 // Completes the totals, after the last trace.

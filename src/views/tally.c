@@ -20,10 +20,11 @@ struct counter {
 static uint32_t position_of(struct counter *counter, struct label label)
 {
     uint64_t position = map_get(&counter->positions, label_key(label));
-    if (!position && vec_push(counter->rows, (struct tally_row){.label = label}))
+    if (!position) {
+        vec_push(counter->rows, (struct tally_row){.label = label});
         map_set(&counter->positions, label_key(label), position = counter->rows->count);
-    if (position)
-        counter->rows->items[position - 1].label.is_inlined |= label.is_inlined;
+    }
+    counter->rows->items[position - 1].label.is_inlined |= label.is_inlined;
     return (uint32_t)position;
 }
 
@@ -32,10 +33,8 @@ static void count_tasks(struct counter *counter, const struct selection *selecti
 {
     vec_each (trace, &selection->traces) {
         uint32_t position = position_of(counter, label_of_task(selection, trace, grouping));
-        if (position) {
-            amount_add(&counter->rows->items[position - 1].self, trace->amount);
-            amount_add(&counter->rows->items[position - 1].total, trace->amount);
-        }
+        amount_add(&counter->rows->items[position - 1].self, trace->amount);
+        amount_add(&counter->rows->items[position - 1].total, trace->amount);
     }
 }
 
@@ -56,7 +55,8 @@ static void enter(struct tree_walk *walk, uint32_t stack)
         uint32_t *position = &walk->positions[i];
         if (!*position)
             *position = position_of(walk->counter, walk->frames.labels.items[i]);
-        if (*position && vec_push(&walk->path, *position) && !walk->depths[*position]++)
+        vec_push(&walk->path, *position);
+        if (!walk->depths[*position]++)
             amount_add(&rows->items[*position - 1].total, walk->stacks.branches[stack].total);
     }
     if (walk->path.count)
@@ -67,7 +67,7 @@ static void enter(struct tree_walk *walk, uint32_t stack)
 static void leave(struct tree_walk *walk, uint32_t stack)
 {
     struct label_range range = frame_labels_of(&walk->frames, stack);
-    for (uint32_t i = range.start; i < range.end && walk->path.count; i++)
+    for (uint32_t i = range.start; i < range.end; i++)
         walk->depths[walk->path.items[--walk->path.count]]--;
 }
 
@@ -92,11 +92,11 @@ static void count_frames(struct counter *counter, const struct selection *select
                          enum label_kind grouping)
 {
     struct tree_walk walk = {.counter = counter};
-    if (frame_labels_init(&walk.frames, selection, grouping) &&
-        stack_tree_init(&walk.stacks, selection->profile) &&
-        (walk.positions = memory_zeroed(walk.frames.labels.count, sizeof *walk.positions)) &&
-        (walk.depths = memory_zeroed(walk.frames.labels.count + 1, sizeof *walk.depths)))
-        walk_stacks(&walk, selection);
+    frame_labels_init(&walk.frames, selection, grouping);
+    stack_tree_init(&walk.stacks, selection->profile);
+    walk.positions = memory_zeroed(walk.frames.labels.count, sizeof *walk.positions);
+    walk.depths = memory_zeroed(walk.frames.labels.count + 1, sizeof *walk.depths);
+    walk_stacks(&walk, selection);
     vec_deinit(&walk.path);
     free(walk.depths);
     free(walk.positions);

@@ -112,7 +112,7 @@ void tree_print(struct printer *printer, const struct selection *selection, cons
     print(printer, STYLE_FAINT, "  Total    Self");
     print_newline(printer);
     // The hottest root is shown however cold it is.
-    uint32_t root = tree->count ? tree->items[0].first_child : 0;
+    uint32_t root = tree->items[0].first_child;
     for (size_t count = 0; root && count < limits.most_roots; count++) {
         if (count)
             print_newline(printer);

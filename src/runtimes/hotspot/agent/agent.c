@@ -1,7 +1,8 @@
 // libjitscope-jvm.so: a JVMTI agent that announces HotSpot's compiled methods and stubs.
 //
 // It must never harm the JVM. So a failure only leaves it idle, and nothing is freed at exit, when
-// events may still be on their way.
+// events may still be on their way. Only describe() allocates outside libjitscope, whose calls
+// guard themselves.
 #include "base/cursor.h"
 #include "runtimes/hotspot/agent/compiled_method.h"
 #include "runtimes/hotspot/agent_protocol.h"
@@ -49,6 +50,17 @@ static int announce(const struct jitscope_function *function)
     return status;
 }
 
+// A method that there is no memory for goes unannounced, and so shows as unnamed in the profile.
+static bool describe(jvmtiEnv *jvmti, const struct compiled_method *method,
+                     struct jitscope_function *function)
+{
+    ON_OUT_OF_MEMORY {
+        method_describer_forget(&describer);
+        return false;
+    }
+    return method_describer_describe(&describer, jvmti, method, function);
+}
+
 static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size, const void *code,
                                    jint map_length, const jvmtiAddrLocationMap *map,
                                    const void *compile_info)
@@ -57,8 +69,7 @@ static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size,
     pthread_mutex_lock(&describer_lock);
     struct jitscope_function function;
     struct compiled_method compiled = {method, {code, (size_t)size}, compile_info};
-    if (profiler && method_describer_describe(&describer, jvmti, &compiled, &function) &&
-        announce(&function) == -EPIPE) {
+    if (profiler && describe(jvmti, &compiled, &function) && announce(&function) == -EPIPE) {
         switch_events(JVMTI_DISABLE);
         replace_profiler(NULL);
     }

@@ -26,10 +26,12 @@ static bool read_own_memory(struct hotspot_access *access, uint64_t address, siz
                             struct buffer *bytes)
 {
     bytes->count = 0;
-    if (CONTAINER_OF(access, struct method_describer, access)->agreement_count >= ENOUGH_AGREEMENTS)
-        return buffer_append(bytes, (const void *)(uintptr_t)address, size);
-    if (!vec_reserve(bytes, size))
-        return false;
+    if (CONTAINER_OF(access, struct method_describer, access)->agreement_count >=
+        ENOUGH_AGREEMENTS) {
+        buffer_append(bytes, (const void *)(uintptr_t)address, size);
+        return true;
+    }
+    vec_reserve(bytes, size);
     struct iovec local = {bytes->items, size}, remote = {(void *)(uintptr_t)address, size};
     ssize_t got = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
     bytes->count = (size_t)MAX(got, 0);
@@ -45,7 +47,6 @@ static bool find_blob(struct method_describer *describer, jvmtiEnv *jvmti, struc
                       struct code_blob *blob)
 {
     if (!describer->has_sought_vm) {
-        describer->has_sought_vm = true;
         describer->access = (struct hotspot_access){read_own_memory, find_export};
         Dl_info home;
         describer->library =
@@ -53,6 +54,7 @@ static bool find_blob(struct method_describer *describer, jvmtiEnv *jvmti, struc
         describer->has_vm = describer->library &&
                             hotspot_init(&describer->vm, &describer->access) &&
                             code_cache_init(&describer->code_cache, &describer->vm);
+        describer->has_sought_vm = true; // only now, since running out of memory is no answer
     }
     bool agrees =
         describer->has_vm &&
@@ -76,8 +78,8 @@ static uint32_t number_call(struct method_describer *describer, struct jitscope_
     if (known && known->name == call.name && known->line == call.line &&
         known->caller == call.caller)
         return (uint32_t)number;
-    if (vec_push(&describer->inlines, call))
-        map_set(&describer->call_numbers, key, describer->inlines.count);
+    vec_push(&describer->inlines, call);
+    map_set(&describer->call_numbers, key, describer->inlines.count);
     return (uint32_t)describer->inlines.count;
 }
 

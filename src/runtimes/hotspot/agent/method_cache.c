@@ -15,32 +15,53 @@ static void release(jvmtiEnv *jvmti, void *block)
         (*jvmti)->Deallocate(jvmti, block);
 }
 
-// Appends the name and the file, each with its NUL.
-static bool read_text(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id, struct buffer *text)
+// What the JVM has allocated for one method, and the text that is made of it.
+struct lookup {
+    jvmtiEnv *jvmti;
+    JNIEnv *jni;
+    jclass class;
+    char *signature, *name, *descriptor, *file;
+    jvmtiLineNumberEntry *lines;
+    struct buffer text; // the name and the file, each with its NUL
+};
+
+static void lookup_deinit(struct lookup *lookup)
 {
-    jclass class = NULL;
-    char *signature = NULL, *name = NULL, *descriptor = NULL, *file = NULL;
-    bool is_known =
-        (*jvmti)->GetMethodDeclaringClass(jvmti, id, &class) == JVMTI_ERROR_NONE &&
-        (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) == JVMTI_ERROR_NONE &&
-        (*jvmti)->GetMethodName(jvmti, id, &name, &descriptor, NULL) == JVMTI_ERROR_NONE;
-    if (is_known) {
-        struct span class_name = span_of(signature); // as in Ljava/lang/String;
-        class_name.size -= span_take_prefix(&class_name, "L") && class_name.size;
-        (*jvmti)->GetSourceFileName(jvmti, class, &file);
-        java_append_method(text, class_name, span_of(name), span_of(descriptor));
-        buffer_u8(text, 0);
-        java_append_source_path(text, class_name, span_of(file ? file : ""));
-        buffer_u8(text, 0);
-    }
     // One event may meet hundreds of classes, and a reference would keep its class loaded.
-    if (class && jni)
-        (*jni)->DeleteLocalRef(jni, class);
-    release(jvmti, signature);
-    release(jvmti, name);
-    release(jvmti, descriptor);
-    release(jvmti, file);
-    return is_known;
+    if (lookup->class && lookup->jni)
+        (*lookup->jni)->DeleteLocalRef(lookup->jni, lookup->class);
+    release(lookup->jvmti, lookup->signature);
+    release(lookup->jvmti, lookup->name);
+    release(lookup->jvmti, lookup->descriptor);
+    release(lookup->jvmti, lookup->file);
+    release(lookup->jvmti, lookup->lines);
+    buffer_deinit(&lookup->text);
+}
+
+// The JVM's own want of memory must not be remembered as a method without a file or lines.
+static bool succeeds(jvmtiError error)
+{
+    if (error == JVMTI_ERROR_OUT_OF_MEMORY)
+        memory_fail();
+    return error == JVMTI_ERROR_NONE;
+}
+
+static bool read_text(struct lookup *lookup, jmethodID id)
+{
+    jvmtiEnv *jvmti = lookup->jvmti;
+    if (!succeeds((*jvmti)->GetMethodDeclaringClass(jvmti, id, &lookup->class)) ||
+        !succeeds((*jvmti)->GetClassSignature(jvmti, lookup->class, &lookup->signature, NULL)) ||
+        !succeeds((*jvmti)->GetMethodName(jvmti, id, &lookup->name, &lookup->descriptor, NULL)))
+        return false;
+    struct span class_name = span_of(lookup->signature); // as in Ljava/lang/String;
+    class_name.size -= span_take_prefix(&class_name, "L") && class_name.size;
+    bool has_file = succeeds((*jvmti)->GetSourceFileName(jvmti, lookup->class, &lookup->file));
+    java_append_method(&lookup->text, class_name, span_of(lookup->name),
+                       span_of(lookup->descriptor));
+    buffer_u8(&lookup->text, 0);
+    java_append_source_path(&lookup->text, class_name, span_of(has_file ? lookup->file : ""));
+    buffer_u8(&lookup->text, 0);
+    return true;
 }
 
 static int by_index(const void *left, const void *right)
@@ -52,25 +73,24 @@ static int by_index(const void *left, const void *right)
 
 static struct known_method *read_method(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id)
 {
-    AUTO_BUFFER text = {0};
-    unsigned failure_count = memory_failure_count();
-    if (!read_text(jvmti, jni, id, &text) || memory_failure_count() != failure_count)
+    CLEANUP(lookup_deinit) struct lookup lookup = {.jvmti = jvmti, .jni = jni};
+    ON_OUT_OF_MEMORY {
+        lookup_deinit(&lookup);
+        memory_fail();
+    }
+    if (!read_text(&lookup, id))
         return NULL;
     jint count = 0;
-    jvmtiLineNumberEntry *lines = NULL;
-    if ((*jvmti)->GetLineNumberTable(jvmti, id, &count, &lines) != JVMTI_ERROR_NONE)
+    if (!succeeds((*jvmti)->GetLineNumberTable(jvmti, id, &count, &lookup.lines)))
         count = 0;
-    size_t table_size = (size_t)count * sizeof *lines;
-    struct known_method *method = memory_zeroed(1, sizeof *method + table_size + text.count);
-    if (method) {
-        method->line_count = (size_t)count;
-        if (count)
-            memcpy(method->lines, lines, table_size);
-        vec_sort_items(method->lines, method->line_count, sizeof *lines, by_index);
-        method->name = memcpy((char *)method->lines + table_size, text.items, text.count);
-        method->file = method->name + strlen(method->name) + 1;
-    }
-    release(jvmti, lines);
+    size_t table_size = (size_t)count * sizeof *lookup.lines;
+    struct known_method *method = memory_zeroed(1, sizeof *method + table_size + lookup.text.count);
+    method->line_count = (size_t)count;
+    if (count)
+        memcpy(method->lines, lookup.lines, table_size);
+    vec_sort_items(method->lines, method->line_count, sizeof *lookup.lines, by_index);
+    method->name = memcpy((char *)method->lines + table_size, lookup.text.items, lookup.text.count);
+    method->file = method->name + strlen(method->name) + 1;
     return method;
 }
 
@@ -80,11 +100,9 @@ const struct known_method *method_cache_get(struct method_cache *cache, jvmtiEnv
     struct known_method *method = map_get_pointer(&cache->methods, (uintptr_t)id);
     if (method || !id)
         return method;
+    map_make_room(&cache->methods);
     method = read_method(jvmti, jni, id);
-    if (method && !map_set_pointer(&cache->methods, (uintptr_t)id, method)) {
-        free(method);
-        return NULL;
-    }
+    map_set_pointer(&cache->methods, (uintptr_t)id, method);
     return method;
 }
 

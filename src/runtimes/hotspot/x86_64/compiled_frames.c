@@ -173,6 +173,10 @@ void compiled_frames_describe(struct span code, uint64_t address, uint32_t frame
                               struct buffer *section)
 {
     AUTO_BUFFER instructions = {0};
+    ON_OUT_OF_MEMORY {
+        buffer_deinit(&instructions); // the JVM carries on
+        memory_fail();
+    }
     struct describer describer = {code, frame_size, .program.bytes = &instructions};
     if (frame_size >= 2 * WORD_SIZE)
         describe_frames(&describer);
