@@ -8,6 +8,8 @@ struct translation {
     const struct profile *part;
     uint32_t *ids[TABLE_LIMIT]; // in the whole, by the part's row
     uint64_t time_shift;
+    // If the part is from another processor than the whole: why its machine code is left out.
+    string_id foreign_code_problem;
 };
 
 void merger_deinit(struct merger *merger)
@@ -65,6 +67,19 @@ static bool is_wanted_listing(struct merger *merger, const struct profile_listin
     return listing->bytes || !map_get(&merger->listed, listing->code);
 }
 
+static void leave_out_code(const struct translation *translation, struct profile_listing *listing,
+                           struct buffer *key)
+{
+    if (!listing->bytes)
+        return;
+    *listing =
+        (struct profile_listing){listing->code, .problem = translation->foreign_code_problem};
+    key->count = 0;
+    buffer_uleb(key, listing->code);
+    buffer_uleb(key, listing->bytes);
+    buffer_uleb(key, listing->problem);
+}
+
 static void add_table(struct translation *translation, unsigned id)
 {
     struct merger *merger = translation->merger;
@@ -76,6 +91,11 @@ static void add_table(struct translation *translation, unsigned id)
         table_resize(merger->into, id, count + 1);
         void *copy = table_rows(merger->into, id).items + count * row_size;
         translate_row(translation, id, rows.items + row * row_size, copy, &key);
+        // The same address means other instructions there.
+        if (id == TABLE_CODES)
+            buffer_uleb(&key, translation->foreign_code_problem);
+        if (id == TABLE_LISTINGS && translation->foreign_code_problem)
+            leave_out_code(translation, copy, &key);
         if (id == TABLE_SAMPLES) {
             ((struct profile_sample *)copy)->time += translation->time_shift;
             continue;
@@ -104,6 +124,25 @@ static uint64_t combine_numbers(const char *key, uint64_t whole, uint64_t part)
     return takes_least ? MIN(whole, part) : MAX(whole, part);
 }
 
+static struct span processor_of(const struct profile *profile)
+{
+    return profile_text(profile, profile_fact(profile, FACT_ARCH)->text);
+}
+
+// Views choose one decoder for a whole profile. It is that of the first part that names one.
+static string_id explain_foreign_code(struct profile *into, const struct profile *part)
+{
+    struct span kept = processor_of(into), own = processor_of(part);
+    if (!own.size)
+        return profile_string(into, span_of(UNKNOWN_PROCESSOR));
+    if (!kept.size || span_same(kept, own))
+        return 0;
+    AUTO_FREE char *problem = memory_format(
+        "it is for %s, and was merged with a profile for %s. Open its own profile alone", own.data,
+        kept.data);
+    return profile_string(into, span_of(problem));
+}
+
 static void add_facts(const struct translation *translation)
 {
     struct profile *into = translation->merger->into;
@@ -114,6 +153,8 @@ static void add_facts(const struct translation *translation)
         const char *key = profile_text(part, fact->key).data;
         bool is_time = strcmp(key, FACT_START) == 0 || strcmp(key, FACT_END) == 0;
         uint64_t number = fact->number + (is_time ? translation->time_shift : 0);
+        if (strcmp(key, FACT_ARCH) == 0 && processor_of(into).size)
+            continue;
         const struct profile_fact *known = profile_fact(into, key);
         profile_set_fact(into, key,
                          known->key ? combine_numbers(key, known->number, number) : number,
@@ -130,6 +171,7 @@ void merger_add(struct merger *merger, const struct profile *part)
         shift_times(merger->into, -translation.time_shift);
         translation.time_shift = 0;
     }
+    translation.foreign_code_problem = explain_foreign_code(merger->into, part);
     size_t string_count = interner_limit(&part->strings);
     uint32_t *strings = translation.ids[TABLE_STRINGS] =
         memory_zeroed(string_count, sizeof *strings);
