@@ -139,6 +139,13 @@ int io_open_regular_in_root(int root_fd, const char *path)
     return io_reopen_regular(io_open_in_root(root_fd, path, O_PATH));
 }
 
+void io_remove_regular(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+        unlink(path);
+}
+
 const char *io_temporary_directory(void)
 {
     const char *chosen = getenv("TMPDIR");

@@ -34,6 +34,8 @@ int io_reopen_regular(int path_fd);
 // leads out of it. `flags` are those of open().
 int io_open_in_root(int root_fd, const char *path, int flags);
 int io_open_regular_in_root(int root_fd, const char *path);
+// Leaves a link, a device or a pipe where it is.
+void io_remove_regular(const char *path);
 // Where temporary files go.
 const char *io_temporary_directory(void);
 // A new file there that has no name.

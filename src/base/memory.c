@@ -75,6 +75,14 @@ bool memory_is_limited(void)
     return getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
 }
 
+void memory_require_room(size_t size)
+{
+    void *room = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        memory_fail();
+    munmap(room, size);
+}
+
 static __attribute__((noinline)) void touch_stack(size_t depth)
 {
     *(volatile char *)alloca(depth) = 0;
@@ -87,10 +95,7 @@ void memory_reserve_stack(void)
     if (!memory_is_limited() || getrlimit(RLIMIT_STACK, &limit) != 0)
         return;
     size_t depth = MIN(limit.rlim_cur / 2, DEEPEST_STACK);
-    void *room = mmap(NULL, depth + MARGIN, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (room == MAP_FAILED)
-        memory_fail();
-    munmap(room, depth + MARGIN);
+    memory_require_room(depth + MARGIN);
     touch_stack(depth);
 }
 

@@ -31,6 +31,8 @@
 
 // Whether there is a limit on the address space, as `ulimit -v` sets.
 bool memory_is_limited(void);
+// Fails unless that limit leaves this much to map.
+void memory_require_room(size_t size);
 // Grows the main thread's stack ahead of need. Once the heap has used such a limit up, a stack that
 // had to grow would end the process with SIGSEGV.
 void memory_reserve_stack(void);

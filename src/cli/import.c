@@ -1,4 +1,5 @@
 #include "import/import.h"
+#include "base/io.h"
 #include "cli/commands.h"
 #include "cli/recording.h"
 #include "cli/summary.h"
@@ -71,7 +72,11 @@ int import_command(int count, char **arguments)
         say_error("%s", error.message);
         return EXIT_FAILURE;
     }
-    if (!is_quiet && !memory_shortage_count())
+    if (memory_shortage_count()) {
+        io_remove_regular(import.output_path); // it would pass for whole
+        memory_fail();
+    }
+    if (!is_quiet)
         summary_say(
             import.output_path, 0,
             &(struct session_progress){result.duration, result.sample_count, result.file_size});

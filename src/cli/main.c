@@ -54,10 +54,11 @@ static int run_command(int (*run)(int count, char **arguments), int count, char 
         say_out_of_memory();
         return run == record_command ? EXIT_RECORDER_FAILED : EXIT_FAILURE;
     }
-    memory_reserve_stack();
     errno = 0;
     if (!setlocale(LC_CTYPE, ""))
         memory_check_errno();
+    // This also fails if the locale could not be mapped, which setlocale() may not report.
+    memory_reserve_stack();
     return run == record_command || run == top_command ? run(count, arguments)
                                                        : run_to_completion(run, count, arguments);
 }

@@ -9,7 +9,6 @@
 #include <spawn.h>
 #include <stdio_ext.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -138,12 +137,9 @@ void output_abandon(void)
     if (!stream)
         return;
     __fpurge(stream);
-    struct stat status;
     if (unfinished.path) {
-        // A link or a device stays where it is.
-        (void)!ftruncate(fileno(stream), 0);
-        if (lstat(unfinished.path, &status) == 0 && S_ISREG(status.st_mode))
-            unlink(unfinished.path);
+        (void)!ftruncate(fileno(stream), 0); // in case the path is a link
+        io_remove_regular(unfinished.path);
     }
     if (stream != stdout)
         fclose(stream);

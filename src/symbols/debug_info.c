@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <gelf.h>
 
-enum { DEEPEST_NESTING = 512, LEFT_LIBDW = ENOTRECOVERABLE };
+enum { DEEPEST_NESTING = 512, LEFT_LIBDW = ENOTRECOVERABLE, ROOM_FOR_LIBDW = 4 << 20 };
 
 struct range {
     uint64_t start, end;
@@ -25,7 +25,7 @@ struct unit {
 
 struct debug_info {
     Dwarf *dwarf, *shared_dwarf;
-    bool has_run_out, has_units, has_bad_unit;
+    bool is_memory_limited, has_run_out, has_units, has_bad_unit;
     VEC(struct unit) units;
     range_list unit_ranges;
     struct interner paths;
@@ -60,6 +60,13 @@ static const struct range *find_range(const range_list *list, uint64_t address)
     return count && address < list->items[count - 1].end ? &list->items[count - 1] : NULL;
 }
 
+// libdw crashes if it cannot allocate a unit's table of abbreviations, as reading any DIE may need.
+static void require_room(const struct debug_info *info)
+{
+    if (info->is_memory_limited)
+        memory_require_room(ROOM_FOR_LIBDW);
+}
+
 // Not from .debug_aranges, which clang leaves out.
 static void index_units(struct debug_info *info)
 {
@@ -70,6 +77,7 @@ static void index_units(struct debug_info *info)
          (status = dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL)) == 0;
          offset = next) {
         struct unit unit = {0};
+        require_room(info);
         if (!dwarf_offdie(info->dwarf, offset + header_size, &unit.die) ||
             dwarf_tag(&unit.die) == DW_TAG_invalid) {
             info->has_bad_unit = true;
@@ -157,6 +165,7 @@ static bool open_files(struct debug_info *info, Elf *elf, Elf *shared)
         note_running_out(info);
         return false;
     }
+    info->is_memory_limited = memory_is_limited();
     errno = 0;
     bool is_open =
         (info->dwarf = open_dwarf(elf)) && (!shared || (info->shared_dwarf = open_dwarf(shared)));
@@ -285,6 +294,7 @@ static size_t find_call(struct debug_info *info, struct unit *unit, uint64_t add
 {
     if (!unit->is_indexed) {
         unit->is_indexed = true;
+        require_room(info);
         index_functions(unit, &unit->die, 0);
         vec_sort(&unit->functions, by_start);
     }
@@ -297,6 +307,7 @@ static size_t find_call(struct debug_info *info, struct unit *unit, uint64_t add
         info->calls.count = info->call_ranges.count = 0;
         Dwarf_Files *files = NULL;
         dwarf_getsrcfiles(&unit->die, &files, NULL);
+        require_room(info);
         index_calls(info, unit, files, &die, 0, 0);
     }
     for (size_t i = info->call_ranges.count; i-- > 0;) {
