@@ -30,6 +30,9 @@ add_test_program(announce_cost SOURCES programs/announce_cost.c LIBRARIES jitsco
 add_test_program(object_loader SOURCES programs/object_loader.c LIBRARIES jitscope::object_static)
 add_library(failing_malloc MODULE programs/failing_malloc.c)
 target_link_libraries(failing_malloc PRIVATE jitscope_warnings)
+add_library(loaded_object MODULE programs/loaded.c)
+target_compile_options(loaded_object PRIVATE -O2 -g -fomit-frame-pointer)
+target_link_options(loaded_object PRIVATE -nostdlib)
 # The tests compile these themselves. They are here for the compiler's warnings and the linter.
 add_library(test_sources OBJECT programs/llvm_workload.c programs/loaded.c)
 target_compile_options(test_sources PRIVATE -fomit-frame-pointer -Wall -Wextra
@@ -43,9 +46,6 @@ if(cmocka_LIBRARY)
   # The library's tests make these fail, and announce an object.
   target_link_options(unit_tests PRIVATE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=vasprintf,--wrap=realpath)
-  add_library(loaded_object MODULE programs/loaded.c)
-  target_compile_options(loaded_object PRIVATE -O2 -g -fomit-frame-pointer)
-  target_link_options(loaded_object PRIVATE -nostdlib)
   set_source_files_properties(unit/library_test.c PROPERTIES
     COMPILE_DEFINITIONS LOADED_OBJECT="$<TARGET_FILE:loaded_object>")
   add_dependencies(unit_tests loaded_object)
