@@ -1,4 +1,4 @@
-// What the fuzz targets share.
+// The fuzz targets share these helpers.
 #pragma once
 
 #include "base/cursor.h"

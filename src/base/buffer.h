@@ -1,4 +1,5 @@
-// Owned, growable bytes: the writing counterpart of the cursor. All zeros is an empty buffer.
+// A buffer owns bytes and grows as they are appended. It is the writing counterpart of the cursor.
+// All zeros is an empty buffer.
 #pragma once
 
 #include "base/memory.h"

@@ -1,4 +1,4 @@
-// The one way that outside bytes are read, binary or text.
+// A cursor is the one way that outside bytes are read, binary or text.
 //
 // A read past the end fails the cursor for good: it yields zeros from then on, and `offset` stays
 // where the first failure happened. A parser reads a whole structure and checks `failed` once.

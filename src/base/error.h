@@ -1,4 +1,5 @@
-// A failure on its way to the user: one message that names the cause and, where known, the fix.
+// An error carries a failure to the user, as one message that names the cause and, where known, the
+// fix.
 #pragma once
 
 #include <stdbool.h>

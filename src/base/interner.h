@@ -1,5 +1,5 @@
-// Gives each distinct run of bytes a small id, counting from 1. The empty run is 0.
-// It serves for strings, and for structs without padding used as keys. All zeros is empty.
+// An interner gives each distinct run of bytes a small id, counting from 1. The empty run is 0. It
+// serves for strings, and for structs without padding used as keys. All zeros is empty.
 #pragma once
 
 #include "base/map.h"

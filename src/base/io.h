@@ -1,4 +1,4 @@
-// File descriptor helpers that finish short reads and writes. They fail with errno set.
+// These helpers for files finish short reads and writes. They fail with errno set.
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,5 @@
-// A hash table from any 64-bit key to a non-zero 64-bit value or a pointer. All zeros is empty.
+// A map is a hash table from any 64-bit key to a non-zero 64-bit value or a pointer. All zeros is
+// empty.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-// Sorting by a 64-bit field, for the large tables on which qsort() is several times slower.
+// This header sorts by a 64-bit field, for the large tables on which qsort() is several times
+// slower.
 #pragma once
 
 #include "base/memory.h"

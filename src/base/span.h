@@ -1,4 +1,4 @@
-// A borrowed run of bytes, which is often text and need not end with a NUL.
+// A span is a borrowed run of bytes, which is often text and need not end with a NUL.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-// Makes the target's text harmless, and numbers readable.
+// These functions make the target's text harmless, and numbers readable.
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,4 @@
-// Finds a cgroup in the hierarchy that perf events follow, and the processes in it.
+// These functions find a cgroup in the hierarchy that perf events follow, and the processes in it.
 #pragma once
 
 #include "base/error.h"

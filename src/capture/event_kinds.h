@@ -1,4 +1,4 @@
-// The events that can be sampled, under perf's names.
+// This header lists the events that can be sampled, under perf's names.
 #pragma once
 
 #include "base/error.h"
@@ -12,7 +12,7 @@ struct event_kind {
 };
 
 const struct event_kind *event_kind_find(const char *name, struct error *error);
-// Whether it counts nanoseconds rather than occurrences.
 // NULL for one that has no generic name.
 const struct event_kind *event_kind_of(uint32_t type, uint64_t config);
+// Whether it counts nanoseconds rather than occurrences.
 bool event_kind_is_clock(const struct event_kind *kind);

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool transfer(ssize_t result, size_t size)
+static bool is_whole(ssize_t result, size_t size)
 {
     return result == (ssize_t)size;
 }
@@ -16,7 +16,7 @@ __attribute__((noreturn)) static void run_child(int channel, char *const *argume
                                                 char *const *environment, const sigset_t *mask)
 {
     char go;
-    if (transfer(TEMP_FAILURE_RETRY(read(channel, &go, 1)), 1)) {
+    if (is_whole(TEMP_FAILURE_RETRY(read(channel, &go, 1)), 1)) {
         sigprocmask(SIG_SETMASK, mask, NULL);
         execvpe(arguments[0], arguments, environment);
         int number = errno;
@@ -66,7 +66,7 @@ bool launch_release(struct launch *launch, const char *program_name, struct erro
     int number = 0;
     send(launch->channel, "", 1, MSG_NOSIGNAL);
     bool failed =
-        transfer(TEMP_FAILURE_RETRY(read(launch->channel, &number, sizeof number)), sizeof number);
+        is_whole(TEMP_FAILURE_RETRY(read(launch->channel, &number, sizeof number)), sizeof number);
     io_close(&launch->channel);
     if (!failed)
         return true;

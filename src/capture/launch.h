@@ -1,5 +1,6 @@
-// Starts a command in two steps, so that sampling can be set up between the fork and the exec.
-// The command gets the recorder's own streams, and the signal state that the recorder began with.
+// A launch starts a command in two steps, so that sampling can be set up between the fork and the
+// exec. The command gets the recorder's own streams, and the signal state that the recorder began
+// with.
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-// Explains why the kernel refused perf_event_open, and what to do about it.
+// These functions explain why the kernel refused perf_event_open, and what to do about it.
 #pragma once
 
 #include "capture/event_kinds.h"

@@ -133,8 +133,8 @@ void rings_deinit(struct rings *rings)
     buffer_deinit(&rings->batch);
 }
 
-// Finds the ring's oldest record, unless it is later than `horizon`.
-static void peek(const struct rings *rings, struct ring *ring, uint64_t horizon)
+// Finds the ring's oldest record, unless it is later than `cutoff`.
+static void peek(const struct rings *rings, struct ring *ring, uint64_t cutoff)
 {
     const char *data = (const char *)ring->control + getpagesize();
     uint64_t tail = ring->control->data_tail;
@@ -150,7 +150,7 @@ static void peek(const struct rings *rings, struct ring *ring, uint64_t horizon)
     }
     ring->next_time = perf_record_time(&rings->layout, ring->next);
     // A time far ahead means another time namespace, where waiting would be for ever.
-    if (ring->next_time > horizon && ring->next_time - horizon < SECOND)
+    if (ring->next_time > cutoff && ring->next_time - cutoff < SECOND)
         ring->next.size = 0;
 }
 
@@ -171,16 +171,16 @@ static bool move_to_backlog(struct rings *rings, struct ring *ring)
     return true;
 }
 
-// The caller reads `horizon` from the clock, before this reads the heads. So if a record is taken,
+// The caller reads `cutoff` from the clock, before this reads the heads. So if a record is taken,
 // so is every record that caused it, such as the mapping of the code that was sampled, from
 // whichever CPU it came. False if some records were left for want of memory.
-static bool collect(struct rings *rings, uint64_t horizon)
+static bool collect(struct rings *rings, uint64_t cutoff)
 {
     vec_each (ring, &rings->all) {
         ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
         rings->has_been_full |= ring->head - ring->control->data_tail >=
                                 rings->size - MIN(rings->size / 2, 2 * UINT16_MAX);
-        peek(rings, ring, horizon);
+        peek(rings, ring, cutoff);
     }
     for (;;) {
         struct ring *oldest = NULL;
@@ -192,7 +192,7 @@ static bool collect(struct rings *rings, uint64_t horizon)
             return true;
         if (!move_to_backlog(rings, oldest))
             return false;
-        peek(rings, oldest, horizon);
+        peek(rings, oldest, cutoff);
     }
 }
 
@@ -243,8 +243,8 @@ void rings_start_helper(struct rings *rings)
 uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context)
 {
     pthread_mutex_lock(&rings->lock);
-    uint64_t horizon = clock_now();
-    bool is_complete = collect(rings, horizon);
+    uint64_t cutoff = clock_now();
+    bool is_complete = collect(rings, cutoff);
     struct buffer full = rings->backlog;
     rings->backlog = rings->batch;
     rings->backlog.count = 0;
@@ -260,5 +260,5 @@ uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context)
     }
     if (!is_complete)
         memory_fail();
-    return horizon;
+    return cutoff;
 }

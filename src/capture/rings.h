@@ -1,4 +1,5 @@
-// One ring buffer for each CPU, merged into a single stream of events in order of time.
+// The kernel writes to one ring buffer for each CPU, and these functions merge them into a single
+// stream of events in order of time.
 //
 // The recorder drains the rings as it goes. While it is busy, say with loading symbols, a helper
 // thread moves records to a bounded backlog, so that the kernel need not drop any.

@@ -30,12 +30,12 @@ struct trial {
 };
 
 // Takes over `detail` and `fix`.
-static struct survey_check verdict(enum grant grant, char *detail, char *fix)
+static struct survey_check make_check(enum availability availability, char *detail, char *fix)
 {
-    return (struct survey_check){.grant = grant, .detail = detail, .fix = fix};
+    return (struct survey_check){.availability = availability, .detail = detail, .fix = fix};
 }
 
-#define YES(...) verdict(GRANT_YES, memory_format(__VA_ARGS__), NULL)
+#define YES(...) make_check(AVAILABLE, memory_format(__VA_ARGS__), NULL)
 
 static struct survey_check check_perf_events(struct trial *trial)
 {
@@ -44,8 +44,8 @@ static struct survey_check check_perf_events(struct trial *trial)
                    text_count((uint64_t)io_read_integer(SYSCTL_MAX_RATE, 100000)).text);
     // A refusal is a sentence with the cause, and then the fix.
     const char *cause = trial->refusal.message, *end = strstr(cause, ". ");
-    return verdict(
-        GRANT_NO,
+    return make_check(
+        UNAVAILABLE,
         memory_format("Sampling fails: %.*s", (int)(end ? end + 1 - cause : INT16_MAX), cause),
         end ? memory_format("%s", end + 2) : NULL);
 }
@@ -54,8 +54,8 @@ static struct survey_check check_kernel_frames(struct trial *trial)
 {
     if (trial->sampler.sees_kernel)
         return YES("Time in the kernel is sampled too.");
-    return verdict(
-        GRANT_NO,
+    return make_check(
+        UNAVAILABLE,
         memory_format("Time in the kernel is left out: kernel.perf_event_paranoid is %ld.",
                       trial->paranoid),
         memory_format(PERFMON_FIX, 1));
@@ -71,11 +71,11 @@ static struct survey_check check_kernel_names(struct trial *trial)
     long restriction = io_read_integer("/proc/sys/kernel/kptr_restrict", 0);
     char *detail = memory_format("/proc/kallsyms gives no addresses.");
     if (restriction > 1)
-        return verdict(
-            GRANT_NO, detail,
+        return make_check(
+            UNAVAILABLE, detail,
             memory_format("Run `sudo sysctl kernel.kptr_restrict=1`, and jitscope as root."));
-    return verdict(
-        GRANT_NO, detail,
+    return make_check(
+        UNAVAILABLE, detail,
         memory_format(AS_ROOT ", or give it CAP_SYSLOG, or run `sudo sysctl%s%s`.",
                       restriction ? " kernel.kptr_restrict=0" : "",
                       trial->paranoid > 1 || !restriction ? " kernel.perf_event_paranoid=1" : ""));
@@ -91,9 +91,9 @@ static struct survey_check check_hardware_counters(struct trial *trial)
     AUTO_CLOSE int fd = perf_open(&attribute, 0, -1);
     if (fd >= 0)
         return YES("-e cycles works.");
-    return verdict(GRANT_NO,
-                   memory_format("-e cycles fails. The default, cpu-clock, needs no counter."),
-                   memory_format("Use a physical machine, or a virtual one that is given a PMU."));
+    return make_check(
+        UNAVAILABLE, memory_format("-e cycles fails. The default, cpu-clock, needs no counter."),
+        memory_format("Use a physical machine, or a virtual one that is given a PMU."));
 }
 
 static struct survey_check check_bpf(struct trial *trial)
@@ -104,8 +104,8 @@ static struct survey_check check_bpf(struct trial *trial)
         return YES("Stacks are unwound in the kernel, which costs the least.");
     bool has_rights = privileges_include(CAP_SYS_ADMIN) ||
                       (privileges_include(CAP_BPF) && privileges_include(CAP_PERFMON));
-    return verdict(
-        GRANT_NO, memory_format("Stacks are copied instead, since %s.", why_not.message),
+    return make_check(
+        UNAVAILABLE, memory_format("Stacks are copied instead, since %s.", why_not.message),
         memory_format(has_rights ? "Use a build with clang and libbpf, on Linux 5.17 or later with "
                                    "BTF, where no seccomp filter or lockdown forbids bpf()."
                                  : AS_ROOT ", or give it CAP_BPF and CAP_PERFMON."));
@@ -115,10 +115,10 @@ static struct survey_check check_deferred_chains(struct trial *trial)
 {
     if (trial->defers_chains)
         return YES("--unwind fp reaches 510 frames.");
-    return verdict(GRANT_NO,
-                   memory_format("--unwind fp stops at %ld frames. The other modes go deeper.",
-                                 io_read_integer("/proc/sys/kernel/perf_event_max_stack", 127)),
-                   memory_format("Use a newer kernel, or raise kernel.perf_event_max_stack."));
+    return make_check(UNAVAILABLE,
+                      memory_format("--unwind fp stops at %ld frames. The other modes go deeper.",
+                                    io_read_integer("/proc/sys/kernel/perf_event_max_stack", 127)),
+                      memory_format("Use a newer kernel, or raise kernel.perf_event_max_stack."));
 }
 
 static struct survey_check check_process_memory(struct trial *trial)
@@ -127,22 +127,23 @@ static struct survey_check check_process_memory(struct trial *trial)
     int failure = privileges_try_reading_child();
     long scope = io_read_integer("/proc/sys/kernel/yama/ptrace_scope", 0);
     if (failure)
-        return verdict(GRANT_NO,
-                       memory_format("No process can be read (%s), so interpreted Java and code "
-                                     "listed only for debuggers have no names.",
-                                     strerror(failure)),
-                       memory_format(scope > 1
-                                         ? "Run `sudo sysctl kernel.yama.ptrace_scope=1`."
-                                         : "Allow process_vm_readv in the seccomp profile, or "
-                                           "add `--cap-add SYS_PTRACE` in a container."));
+        return make_check(UNAVAILABLE,
+                          memory_format("No process can be read (%s), so interpreted frames and "
+                                        "code listed only for debuggers have no names.",
+                                        strerror(failure)),
+                          memory_format(scope > 1
+                                            ? "Run `sudo sysctl kernel.yama.ptrace_scope=1`."
+                                            : "Allow process_vm_readv in the seccomp profile, or "
+                                              "add `--cap-add SYS_PTRACE` in a container."));
     if (privileges_include(CAP_SYS_PTRACE))
         return YES("Any process's code and runtime tables can be read.");
-    return verdict(GRANT_LIMITED,
-                   memory_format(scope ? "Only commands that jitscope starts can be read. With -p, "
-                                         "interpreted Java has no names."
-                                       : "Only your own processes can be read."),
-                   memory_format(AS_ROOT ", or give it CAP_SYS_PTRACE%s.",
-                                 scope ? ", or run `sudo sysctl kernel.yama.ptrace_scope=0`" : ""));
+    return make_check(
+        PARTLY_AVAILABLE,
+        memory_format(scope ? "Only commands that jitscope starts can be read. With -p, "
+                              "interpreted frames have no names."
+                            : "Only your own processes can be read."),
+        memory_format(AS_ROOT ", or give it CAP_SYS_PTRACE%s.",
+                      scope ? ", or run `sudo sysctl kernel.yama.ptrace_scope=0`" : ""));
 }
 
 static struct survey_check check_locked_memory(struct trial *trial)
@@ -152,8 +153,8 @@ static struct survey_check check_locked_memory(struct trial *trial)
     if (size == wanted)
         return YES("Each CPU gets its full buffer of %zu KiB.", size >> 10);
     size_t needed = (wanted + (size_t)getpagesize()) * sampler->rings.all.count;
-    return verdict(
-        GRANT_LIMITED,
+    return make_check(
+        PARTLY_AVAILABLE,
         memory_format("Each CPU's buffer is %zu KiB of %zu, and stack copies are %s bytes.",
                       size >> 10, wanted >> 10, text_count(sampler->options.stack_copy_size).text),
         memory_format("Raise `ulimit -l` to %zu, or give jitscope CAP_IPC_LOCK.", needed >> 10));
@@ -169,12 +170,12 @@ static struct survey_check check_open_files(struct trial *trial)
     char *detail = memory_format("The limit is %s, enough for -p on about %s threads.",
                                  text_count(limit).text, text_count(threads).text);
     if (threads >= MANY_THREADS)
-        return verdict(GRANT_YES, detail, NULL);
-    return verdict(GRANT_LIMITED, detail,
-                   memory_format("Raise the hard limit with `ulimit -n %" PRIu64
-                                 "` as root, or with "
-                                 "LimitNOFILE in a service.",
-                                 MANY_THREADS * cpus + reserved));
+        return make_check(AVAILABLE, detail, NULL);
+    return make_check(PARTLY_AVAILABLE, detail,
+                      memory_format("Raise the hard limit with `ulimit -n %" PRIu64
+                                    "` as root, or with "
+                                    "LimitNOFILE in a service.",
+                                    MANY_THREADS * cpus + reserved));
 }
 
 // Trying it would sample other people's processes, so this goes by the kernel's rule.
@@ -182,18 +183,18 @@ static struct survey_check check_cpu_wide(const struct trial *trial, const char 
 {
     if (trial->paranoid > 0 && !privileges_include(CAP_PERFMON) &&
         !privileges_include(CAP_SYS_ADMIN))
-        return verdict(
-            GRANT_NO,
+        return make_check(
+            UNAVAILABLE,
             memory_format("Not permitted: kernel.perf_event_paranoid is %ld.", trial->paranoid),
             memory_format(PERFMON_FIX, 0));
     if (!privileges_include(CAP_SYS_PTRACE))
-        return verdict(
-            GRANT_LIMITED,
+        return make_check(
+            PARTLY_AVAILABLE,
             memory_format("%s can be sampled, but other users' processes lack names.", what),
             memory_format(AS_ROOT ", with CAP_SYS_PTRACE."));
     if (!privileges_show_all_processes())
-        return verdict(
-            GRANT_LIMITED,
+        return make_check(
+            PARTLY_AVAILABLE,
             memory_format("%s can be sampled, but only this pid namespace is seen.", what),
             memory_format("Run jitscope on the host, or in a container with `--pid=host`."));
     return YES("%s can be sampled.", what);
@@ -203,8 +204,9 @@ static struct survey_check check_cgroup(struct trial *trial)
 {
     AUTO_BUFFER mount_point = {0};
     if (!cgroup_find_hierarchy(&mount_point))
-        return verdict(GRANT_NO, memory_format("No hierarchy that perf events follow is mounted."),
-                       memory_format("Mount cgroup2, usually on /sys/fs/cgroup."));
+        return make_check(UNAVAILABLE,
+                          memory_format("No hierarchy that perf events follow is mounted."),
+                          memory_format("Mount cgroup2, usually on /sys/fs/cgroup."));
     AUTO_BUFFER what = {0};
     buffer_format(&what, "Any cgroup in %s", buffer_text(&mount_point));
     return check_cpu_wide(trial, buffer_text(&what));
@@ -259,7 +261,7 @@ void survey_init(struct survey *survey)
         struct survey_check check =
             survey->can_record || !checks[i].needs_perf_events
                 ? checks[i].run(&trial)
-                : verdict(GRANT_NO, memory_format("Needs perf events."), NULL);
+                : make_check(UNAVAILABLE, memory_format("Needs perf events."), NULL);
         check.name = checks[i].name;
         check.title = checks[i].title;
         vec_push(&survey->checks, check);

@@ -1,17 +1,17 @@
-// What this machine permits this user. Each feature is tried on jitscope's own process where that
-// is possible, nothing is changed, and nothing else is sampled.
+// A survey finds out what this machine permits this user. Each feature is tried on jitscope's own
+// process where that is possible, nothing is changed, and nothing else is sampled.
 #pragma once
 
 #include "capture/sampler.h"
 
-enum grant { GRANT_YES, GRANT_LIMITED, GRANT_NO };
+enum availability { AVAILABLE, PARTLY_AVAILABLE, UNAVAILABLE };
 
-static const char *const grant_names[] = {"yes", "limited", "no"};
+static const char *const availability_names[] = {"yes", "limited", "no"};
 
 struct survey_check {
     const char *name;  // for scripts
     const char *title; // for people
-    enum grant grant;
+    enum availability availability;
     char *detail; // a sentence
     char *fix;    // how to get more, or NULL
 };

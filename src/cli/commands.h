@@ -1,4 +1,5 @@
-// The subcommands. Each takes its arguments from its own name on, and returns the exit status.
+// This header declares the subcommands. Each takes its arguments from its own name on, and returns
+// the exit status.
 #pragma once
 
 #define DEFAULT_PROFILE_PATH "jitscope.data"

@@ -23,15 +23,15 @@ static const struct option options[] = {
     {0},
 };
 
-enum { GRANT_COLUMN = 21, DETAIL_COLUMN = 30, WIDTH_OFF_A_TERMINAL = 100 };
+enum { AVAILABILITY_COLUMN = 21, DETAIL_COLUMN = 30, WIDTH_OFF_A_TERMINAL = 100 };
 
 static void print_check(struct printer *printer, const struct survey_check *check)
 {
     static const enum style styles[] = {
-        [GRANT_YES] = STYLE_JIT, [GRANT_LIMITED] = STYLE_WARM, [GRANT_NO] = STYLE_HOT};
+        [AVAILABLE] = STYLE_JIT, [PARTLY_AVAILABLE] = STYLE_WARM, [UNAVAILABLE] = STYLE_HOT};
     print(printer, STYLE_PLAIN, "  %s", check->title);
-    print_padding(printer, GRANT_COLUMN);
-    print(printer, styles[check->grant], "%s", grant_names[check->grant]);
+    print_padding(printer, AVAILABILITY_COLUMN);
+    print(printer, styles[check->availability], "%s", availability_names[check->availability]);
     print_padding(printer, DETAIL_COLUMN);
     print_paragraph(printer, STYLE_PLAIN, span_of(check->detail));
     if (!check->fix)
@@ -67,7 +67,7 @@ static void write_json(FILE *stream, const struct survey *survey)
     vec_each (check, &survey->checks) {
         json_open_object(&json, NULL);
         json_text(&json, "name", span_of(check->name));
-        json_text(&json, "status", span_of(grant_names[check->grant]));
+        json_text(&json, "status", span_of(availability_names[check->availability]));
         json_text(&json, "detail", span_of(check->detail));
         json_optional_text(&json, "fix", span_of(check->fix ? check->fix : ""));
         json_close_object(&json);

@@ -1,4 +1,4 @@
-// The options with which every view chooses a profile and some of its samples.
+// Every view uses these options to choose a profile and some of its samples.
 #pragma once
 
 #include "cli/options.h"

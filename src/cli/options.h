@@ -1,4 +1,4 @@
-// Option parsing that the commands share. Each function says what is wrong before it fails.
+// The commands share these parsers of options. Each function says what is wrong before it fails.
 #pragma once
 
 #include <getopt.h>

@@ -1,4 +1,4 @@
-// The options with which every command that shows something chooses how.
+// Every command that shows something uses these options to choose how.
 #pragma once
 
 #include "cli/options.h"

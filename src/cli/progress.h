@@ -1,4 +1,4 @@
-// The line that shows a recording's progress on a terminal.
+// These functions draw the line that shows a recording's progress on a terminal.
 #pragma once
 
 #include "session/session.h"

@@ -1,4 +1,4 @@
-// The options that say what to record and how, which `record` and `top` share.
+// `record` and `top` share these options, which say what to record and how.
 #pragma once
 
 #include "cli/options.h"

@@ -1,4 +1,4 @@
-// What `record` and `import` say when they have written a profile.
+// `record` and `import` print a summary when they have written a profile.
 #pragma once
 
 #include "session/session.h"

@@ -1,4 +1,4 @@
-// Standard output and error: messages, colour and the pager.
+// This header handles standard output and error: messages, colour and the pager.
 #pragma once
 
 #include "views/printer.h"

@@ -1,3 +1,4 @@
+// The exports that are gzipped use zlib through this header.
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,5 @@
-// The Firefox Profiler's processed format, version 56. It upgrades that as it loads it.
+// This export writes version 56 of the Firefox Profiler's processed format. The viewer upgrades
+// that as it loads it.
 #pragma once
 
 #include "views/selection.h"

@@ -1,4 +1,4 @@
-// A tree of calls merged by name, which may hold two profiles, and its drawing as SVG.
+// A flame graph is a tree of calls merged by name. It may hold two profiles, and is drawn as SVG.
 #pragma once
 
 #include "views/call_graph.h"

@@ -1,4 +1,5 @@
-// Folded stacks, which flame graph tools read: `THREAD;ROOT;...;LEAF COUNT`, in sorted order.
+// This export writes folded stacks, which flame graph tools read: `THREAD;ROOT;...;LEAF COUNT`, in
+// sorted order.
 #pragma once
 
 #include "views/selection.h"

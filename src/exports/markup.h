@@ -1,3 +1,4 @@
+// This header escapes a target's text for the HTML and SVG exports.
 #pragma once
 
 #include "base/span.h"

@@ -1,4 +1,4 @@
-// The interactive page: web/ with a profile inside, as one HTML file.
+// This export writes the interactive page: web/ with a profile inside, as one HTML file.
 #pragma once
 
 #include "views/call_graph.h"

@@ -1,4 +1,4 @@
-// pprof's gzipped profile.proto.
+// This export writes pprof's gzipped profile.proto.
 #pragma once
 
 #include "base/buffer.h"

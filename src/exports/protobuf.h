@@ -1,4 +1,4 @@
-// The few kinds of protobuf field that pprof has.
+// These functions encode the few kinds of protobuf field that pprof has.
 #pragma once
 
 #include "base/buffer.h"

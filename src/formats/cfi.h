@@ -1,8 +1,20 @@
-// The interpreter for DWARF call frame instructions. Only eh_frame.c needs it.
+// This interpreter runs DWARF call frame instructions. Others reach it through eh_frame.h.
 #pragma once
 
+#include "arch/common/frame_rule.h"
 #include "base/cursor.h"
-#include "formats/eh_frame.h"
+
+struct eh_frame_cie {
+    size_t offset;
+    bool is_valid, is_signal, has_augmentation_data;
+    uint8_t pointer_encoding;
+    uint64_t code_alignment, return_column;
+    int64_t data_alignment;
+    struct span program;
+    struct frame_rule initial;
+};
+
+typedef void eh_frame_row_visitor(void *context, uint64_t address, const struct frame_rule *rule);
 
 struct cfi_run {
     const struct eh_frame_cie *cie;

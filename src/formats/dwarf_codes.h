@@ -1,5 +1,5 @@
-// The numbers that the DWARF standard and the LSB give to what .eh_frame uses. They are here so
-// that libjitscope builds without libdw's headers.
+// These are the numbers that the DWARF standard and the LSB give to what .eh_frame uses. They are
+// here so that libjitscope builds without libdw's headers.
 #pragma once
 
 enum {

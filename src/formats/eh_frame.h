@@ -1,24 +1,13 @@
-// Reads .eh_frame, whole or as the loose fragments that JITs write, and runs its programs.
-// It follows only the registers that finding a caller needs.
+// This reader takes .eh_frame, whole or as the loose fragments that JITs write, and runs its
+// programs. It follows only the registers that finding a caller needs.
 #pragma once
 
-#include "arch/common/frame_rule.h"
 #include "base/memory.h"
-#include "base/span.h"
+#include "formats/cfi.h"
 
 struct eh_frame {
     struct span bytes;
     uint64_t address; // where the bytes lie, or would, for the sake of relative pointers
-};
-
-struct eh_frame_cie {
-    size_t offset;
-    bool is_valid, is_signal, has_augmentation_data;
-    uint8_t pointer_encoding;
-    uint64_t code_alignment, return_column;
-    int64_t data_alignment;
-    struct span program;
-    struct frame_rule initial;
 };
 
 struct eh_frame_fde {
@@ -34,8 +23,6 @@ struct eh_frame_reader {
     size_t offset;
     struct eh_frame_cie cie; // the last one used: neighbours nearly always share it
 };
-
-typedef void eh_frame_row_visitor(void *context, uint64_t address, const struct frame_rule *rule);
 
 // False at the end. Entries that cannot be understood are passed over.
 bool eh_frame_next(struct eh_frame_reader *reader, struct eh_frame_fde *fde);

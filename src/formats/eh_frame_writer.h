@@ -1,5 +1,5 @@
-// Writes a small .eh_frame for one function, followed by the header with which perf searches it.
-// Every pointer in the result is relative.
+// This writer makes a small .eh_frame for one function, followed by the header with which perf
+// searches it. Every pointer in the result is relative.
 #pragma once
 
 #include "base/buffer.h"

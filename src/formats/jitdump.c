@@ -190,8 +190,8 @@ static size_t end_of_entries(struct span bytes, const struct jitdump_debug_info 
 
 // V8 works out a debug record's size from the right file names, and then writes each one entry too
 // late. Where the first and last differ, the record is longer or shorter than it says.
-static enum jitdump_status mend_size(const struct jitdump_header *header, struct span bytes,
-                                     struct jitdump_record *record)
+static enum jitdump_status correct_size(const struct jitdump_header *header, struct span bytes,
+                                        struct jitdump_record *record)
 {
     size_t end = end_of_entries(bytes, &record->debug_info);
     for (size_t size = end; end && size <= bytes.size && size - end < MOST_PADDING; size++) {
@@ -230,7 +230,7 @@ enum jitdump_status jitdump_parse_record(const struct jitdump_header *header, st
 {
     enum jitdump_status status = parse_as_stated(header, bytes, record);
     if (status == JITDUMP_OK && record->type == JITDUMP_DEBUG_INFO && header->may_misplace_files)
-        return mend_size(header, bytes, record);
+        return correct_size(header, bytes, record);
     if (status == JITDUMP_OK && record->type == JITDUMP_LOAD &&
         hides_next_record(header, bytes, record))
         return JITDUMP_MALFORMED;

@@ -1,5 +1,5 @@
-// The jitdump format, as Linux's jitdump-specification.txt gives it and as runtimes write it.
-// Parsed records point into the bytes that they came from.
+// This header parses the jitdump format, as Linux's jitdump-specification.txt gives it and as
+// runtimes write it. Parsed records point into the bytes that they came from.
 #pragma once
 
 #include "base/span.h"

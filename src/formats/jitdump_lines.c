@@ -9,11 +9,12 @@ enum {
     ADDRESS_MARGIN = 0x100,
 };
 
-void jitdump_lines_vote(const struct jitdump_debug_info *info, struct shift_votes *votes)
+void jitdump_lines_count_shift(const struct jitdump_debug_info *info,
+                               struct shift_counts *shift_counts)
 {
     int64_t distance = (int64_t)(info->first_address - info->address);
-    votes->shifted += info->entry_count && distance == JITDUMP_LINE_SHIFT;
-    votes->plain += info->entry_count && distance < JITDUMP_LINE_SHIFT;
+    shift_counts->shifted += info->entry_count && distance == JITDUMP_LINE_SHIFT;
+    shift_counts->plain += info->entry_count && distance < JITDUMP_LINE_SHIFT;
 }
 
 static bool entry_follows(struct cursor cursor, const struct jitdump_load *load)
@@ -62,7 +63,7 @@ static struct span read_last_path(struct cursor *cursor)
 }
 
 static bool is_shifted(const source_lines *lines, const struct jitdump_load *load,
-                       const struct shift_votes *votes)
+                       const struct shift_counts *shift_counts)
 {
     bool overruns = false;
     vec_each (entry, lines) {
@@ -71,7 +72,7 @@ static bool is_shifted(const source_lines *lines, const struct jitdump_load *loa
         overruns |= entry->address > load->address + load->size;
     }
     return lines->count &&
-           (votes->shifted > votes->plain || (overruns && !votes->plain) ||
+           (shift_counts->shifted > shift_counts->plain || (overruns && !shift_counts->plain) ||
             (overruns && lines->items[0].address == load->address + JITDUMP_LINE_SHIFT));
 }
 
@@ -148,7 +149,7 @@ static bool read_extension(struct cursor *cursor, struct line_table *table)
 struct jitdump_line_quirks jitdump_lines_read(const struct jitdump_header *header,
                                               const struct jitdump_debug_info *info,
                                               const struct jitdump_load *load,
-                                              const struct shift_votes *votes,
+                                              const struct shift_counts *shift_counts,
                                               struct line_table *table)
 {
     source_lines *lines = &table->lines;
@@ -181,7 +182,7 @@ struct jitdump_line_quirks jitdump_lines_read(const struct jitdump_header *heade
         !quirks.has_damaged_file && !quirks.has_repeat_mark && has_late_files(header, load, lines);
     for (size_t i = 0; quirks.has_late_files && i + 1 < lines->count; i++)
         lines->items[i].file = lines->items[i + 1].file;
-    quirks.is_shifted = is_shifted(lines, load, votes);
+    quirks.is_shifted = is_shifted(lines, load, shift_counts);
     vec_each (entry, lines)
         entry->address -= quirks.is_shifted ? JITDUMP_LINE_SHIFT : 0;
     return quirks;

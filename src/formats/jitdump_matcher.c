@@ -25,7 +25,7 @@ void jitdump_matcher_note(struct jitdump_matcher *matcher, const struct jitdump_
 {
     if (record->type == JITDUMP_DEBUG_INFO && !record->debug_info.retired_pid) {
         map_set(&matcher->debug_by_address, record->debug_info.address, offset);
-        jitdump_lines_vote(&record->debug_info, &matcher->votes);
+        jitdump_lines_count_shift(&record->debug_info, &matcher->shift_counts);
     } else if (record->type == JITDUMP_UNWINDING_INFO) {
         note_unwinding_info(matcher, &record->unwinding_info, offset);
     }

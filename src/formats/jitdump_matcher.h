@@ -1,5 +1,5 @@
-// Matches a jitdump's debug and unwinding records to their LOADs. JITLink writes all of an object's
-// before its first LOAD, so they are matched by address wherever they have one.
+// A matcher ties a jitdump's debug and unwinding records to their LOADs. JITLink writes all of an
+// object's before its first LOAD, so they are matched by address wherever they have one.
 #pragma once
 
 #include "base/map.h"
@@ -14,7 +14,7 @@ struct jitdump_function {
 struct jitdump_matcher {
     struct map debug_by_address, unwinding_by_address;
     uint64_t next_unwinding;
-    struct shift_votes votes;
+    struct shift_counts shift_counts;
 };
 
 void jitdump_matcher_deinit(struct jitdump_matcher *matcher);

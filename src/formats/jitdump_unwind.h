@@ -1,5 +1,5 @@
-// Finds the .eh_frame inside a jitdump's unwinding record. Writers lay that record out in four
-// ways, which docs/jit-formats.md describes.
+// These functions find the .eh_frame inside a jitdump's unwinding record. Writers lay that record
+// out in four ways, which docs/jit-formats.md describes.
 #pragma once
 
 #include "formats/eh_frame.h"

@@ -1,4 +1,5 @@
-// The source of one generated function, wherever that was learned. The text is borrowed.
+// A line table gives the source of one generated function, wherever that was learned. The text is
+// borrowed.
 #pragma once
 
 #include "base/memory.h"

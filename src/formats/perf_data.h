@@ -1,5 +1,5 @@
-// What a perf.data file says about its recording. A file has this in its header, and a pipe has it
-// in records of their own. Spans point into the file's bytes.
+// This header reads what a perf.data file says about its recording. A file has this in its header,
+// and a pipe has it in records of their own. Spans point into the file's bytes.
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,5 @@
-// One line of a perf map: `START SIZE name`, with both numbers in hexadecimal.
+// These functions parse the lines of a perf map: `START SIZE name`, with both numbers in
+// hexadecimal.
 #pragma once
 
 #include "base/cursor.h"

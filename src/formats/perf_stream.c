@@ -97,7 +97,7 @@ static uint32_t open_record(struct span record, struct cursor *body)
     return type;
 }
 
-static void take_kernels(struct reader *reader, struct span record, bool needs_copy)
+static void take_kernel_record(struct reader *reader, struct span record, bool needs_copy)
 {
     struct cursor body;
     uint32_t type = open_record(record, &body);
@@ -126,7 +126,7 @@ static bool inflate(struct reader *reader, struct span packed)
         may_have_more = input.pos < input.size || output.pos == output.size;
         struct cursor records = cursor_over(buffer_span(inflated));
         for (struct span record; (record = take_record(&records)).size;)
-            take_kernels(reader, record, true);
+            take_kernel_record(reader, record, true);
         struct span rest = cursor_rest(&records);
         memmove(inflated->items, rest.data, inflated->count = rest.size);
         if (rest.size > UINT16_MAX)
@@ -143,7 +143,7 @@ void perf_stream_read(struct perf_stream *stream, struct perf_data *data)
         struct cursor body;
         uint32_t type = open_record(record, &body);
         if (type < FIRST_OWN_RECORD) {
-            take_kernels(&reader, record, false);
+            take_kernel_record(&reader, record, false);
         } else if (type == RECORD_FINISHED_ROUND) {
             // Every CPU's ring has been read again since the last round, so nothing older can come.
             release_up_to(&reader, reader.latest_of_last_round);

@@ -1,4 +1,4 @@
-// The records of a perf.data file, decompressed and put in order of time.
+// A stream gives the records of a perf.data file, decompressed and in order of time.
 #pragma once
 
 #include "formats/perf_data.h"

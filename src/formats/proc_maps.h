@@ -1,4 +1,5 @@
-// One line of /proc/PID/maps, as the event that the kernel would have sent for it.
+// This header turns one line of /proc/PID/maps into the event that the kernel would have sent for
+// it.
 #pragma once
 
 #include "formats/perf_record.h"

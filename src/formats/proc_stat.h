@@ -1,4 +1,4 @@
-// The contents of /proc/PID/stat.
+// These functions read fields from the contents of /proc/PID/stat.
 #pragma once
 
 #include "base/span.h"

@@ -1,5 +1,5 @@
-// How `jitscope record` and libjitscope find each other. Programs keep old copies of the library,
-// so none of this may change.
+// `jitscope record` and libjitscope find each other by these names. Programs keep old copies of the
+// library, so none of this may change.
 #pragma once
 
 // Holds PID@INODE: the recorder, and its pid namespace. With those, a program that outlives the

@@ -1,5 +1,6 @@
-// What a jitdump or a perf map holds, and what is wrong with it. The file is read as the recorder
-// would read it, so the functions and lines are those that a profile would get.
+// An inspection lists what a jitdump or a perf map holds, and what is wrong with it. The file is
+// read as the recorder would read it, so the functions and lines are those that a profile would
+// get.
 #pragma once
 
 #include "base/interner.h"

@@ -12,7 +12,7 @@
 
 struct loaded {
     struct jitdump_function records;
-    uint64_t stretch; // how far past its code perf maps it, for the sake of its unwind data
+    uint64_t unwind_size; // how much unwind data perf maps after its code
 };
 
 struct checker {
@@ -122,7 +122,7 @@ static void check_load(struct checker *checker, const struct jitdump_record *rec
                "perf gives this LOAD no unwind data of its own. Write one UNWINDING_INFO just "
                "before each LOAD.");
     if (checker->perf_unwinding_info)
-        loaded.stretch =
+        loaded.unwind_size =
             record_at(checker, checker->perf_unwinding_info).unwinding_info.mapped_size;
     checker->perf_debug_info = checker->perf_unwinding_info = 0;
     map_remove(&checker->unused, debug_info);
@@ -274,7 +274,7 @@ static void check_lines(struct checker *checker, struct inspected_function *func
     CLEANUP(line_table_deinit) struct line_table table = {0};
     check_line_quirks(checker,
                       jitdump_lines_read(&checker->header, &record.debug_info, load,
-                                         &checker->matcher.votes, &table),
+                                         &checker->matcher.shift_counts, &table),
                       offset);
     check_entries(checker, &table.lines, load, offset);
 
@@ -326,13 +326,13 @@ static void check_unwinding(struct checker *checker, struct inspected_function *
                info.mapped_size, info.data.size);
 }
 
-struct stretched {
+struct mapped_function {
     uint64_t address, mapped_end, offset;
 };
 
 static int by_address(const void *left, const void *right)
 {
-    const struct stretched *a = left, *b = right;
+    const struct mapped_function *a = left, *b = right;
     return a->address != b->address ? COMPARE(a->address, b->address)
                                     : COMPARE(a->offset, b->offset);
 }
@@ -340,20 +340,20 @@ static int by_address(const void *left, const void *right)
 // perf maps a function's unwind data as if it followed the code, over whatever is really there.
 static void check_spacing(struct checker *checker)
 {
-    VEC(struct stretched) all = {0};
+    VEC(struct mapped_function) all = {0};
     for (size_t i = 0; i < checker->loaded.count; i++) {
         const struct inspected_function *function = &checker->inspection->functions.items[i];
-        uint64_t stretch = checker->loaded.items[i].stretch;
-        vec_push(&all,
-                 (struct stretched){function->address,
-                                    stretch ? function->address +
-                                                  ((function->size + 7) & ~UINT64_C(7)) + stretch
-                                            : 0,
-                                    function->offset});
+        uint64_t unwind_size = checker->loaded.items[i].unwind_size;
+        vec_push(&all, (struct mapped_function){
+                           function->address,
+                           unwind_size ? function->address + ((function->size + 7) & ~UINT64_C(7)) +
+                                             unwind_size
+                                       : 0,
+                           function->offset});
     }
     vec_sort(&all, by_address);
     for (size_t i = 0; i + 1 < all.count; i++) {
-        const struct stretched *one = &all.items[i], *next = one + 1;
+        const struct mapped_function *one = &all.items[i], *next = one + 1;
         if (next->address > one->address && next->address < one->mapped_end)
             REPORT(checker, one->offset, "tightly-packed",
                    "perf maps this function's unwind data over the function at 0x%" PRIx64
@@ -363,7 +363,7 @@ static void check_spacing(struct checker *checker)
     vec_deinit(&all);
 }
 
-// Lines are read last, when the whole file has voted on whether they are shifted.
+// Lines are read last, when the whole file has shown whether they are shifted.
 static void check_functions(struct checker *checker)
 {
     CLEANUP(map_deinit) struct map seen = {0};

@@ -224,7 +224,7 @@ static bool describe_load(struct jit_source *source, uint64_t item, bool name_on
         return true;
     struct jitdump_load load = record.load;
     if (read_record(dump, records->debug_info, JITDUMP_DEBUG_INFO, &dump->debug_scratch, &record)) {
-        jitdump_lines_read(&dump->header, &record.debug_info, &load, &dump->matcher.votes,
+        jitdump_lines_read(&dump->header, &record.debug_info, &load, &dump->matcher.shift_counts,
                            &dump->lines);
         description->lines = &dump->lines;
     }

@@ -1,4 +1,5 @@
-// Creates the dump and the map, and appends to them so that they never hold part of a record.
+// These functions create the dump and the map, and append to them so that they never hold part of a
+// record.
 #pragma once
 
 #include "base/span.h"

@@ -1,5 +1,5 @@
-// Appends jitdump records and perf map lines to a buffer, as docs/jit-formats.md says to write
-// them. A function here has its address and its code filled in.
+// These functions append jitdump records and perf map lines to a buffer, as docs/jit-formats.md
+// says to write them. A function here has its address and its code filled in.
 #pragma once
 
 #include "base/buffer.h"

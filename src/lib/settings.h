@@ -1,4 +1,4 @@
-// What a handle writes, and where, as its options and the environment ask.
+// The settings say what a handle writes, and where, as its options and the environment ask.
 #pragma once
 
 #include "jitscope.h"

@@ -1,4 +1,5 @@
-// Takes in a caller's struct that starts with its own size, and may be older or newer than ours.
+// This header takes in a caller's struct that starts with its own size, and may be older or newer
+// than ours.
 #pragma once
 
 #include "base/memory.h"

@@ -1,5 +1,5 @@
-// A function's unwind data, in the layout that perf expects: .eh_frame, then its header, as if they
-// followed the code.
+// This header writes a function's unwind data in the layout that perf expects: .eh_frame, then its
+// header, as if they followed the code.
 #pragma once
 
 #include "base/buffer.h"

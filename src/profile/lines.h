@@ -1,4 +1,4 @@
-// Looks up source locations in a profile that was read from a file.
+// These functions look up source locations in a profile that was read from a file.
 #pragma once
 
 #include "profile/profile.h"

@@ -1,5 +1,5 @@
-// Adds profiles together. What two have in common, such as a thread or a compilation that lasted
-// through several periods of one recording, becomes one row.
+// A merger adds profiles together. What two have in common, such as a thread or a compilation that
+// lasted through several periods of one recording, becomes one row.
 #pragma once
 
 #include "profile/schema.h"

@@ -1,4 +1,4 @@
-// Adds their parameters to the names of functions that would otherwise look the same.
+// Overloaded functions would look the same, so this adds their parameters to their names.
 #pragma once
 
 #include "profile/profile.h"

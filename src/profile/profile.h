@@ -1,6 +1,6 @@
-// A profile: flat tables whose rows refer to each other by index. Row 0 of every table is blank
-// and means "none". Fields of type string_id index `strings`. docs/file-format.md has the meaning
-// of every field; the numbers in the enums here are stored in files and never change.
+// A profile is a set of flat tables whose rows refer to each other by index. Row 0 of every table
+// is blank and means "none". Fields of type string_id index `strings`. docs/file-format.md has the
+// meaning of every field; the numbers in the enums here are stored in files and never change.
 #pragma once
 
 #include "base/interner.h"

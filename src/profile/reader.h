@@ -1,5 +1,5 @@
-// Opens a profile file. After a successful read every reference in the profile is in range, and
-// late names are applied.
+// The reader opens a profile file. After a successful read every reference in the profile is in
+// range, and late names are applied.
 //
 // A file that is cut short or damaged still opens, up to the last sound chunk, and carries a
 // warning that says so.

@@ -1,4 +1,4 @@
-// Applies the names that arrived after their samples had been written.
+// Some names arrive after their samples have been written, and this applies them.
 #pragma once
 
 #include "profile/profile.h"

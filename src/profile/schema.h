@@ -1,4 +1,5 @@
-// The profile's tables as the file stores them, so that one writer and one reader serve them all.
+// The schema describes the profile's tables as the file stores them, so that one writer and one
+// reader serve them all.
 //
 // To extend the format, add a table or add a column at the end of one. Older readers pass over
 // both, and a column that an older file lacks reads as zeros.

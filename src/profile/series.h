@@ -1,4 +1,5 @@
-// The files of a recording that rotates: FILE.20260131T235959.123Z, named for when each began.
+// A recording that rotates writes a series of files, such as FILE.20260131T235959.123Z, each named
+// for when it began.
 #pragma once
 
 #include "base/memory.h"

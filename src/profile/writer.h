@@ -1,5 +1,5 @@
-// Appends a growing profile to its file, one self-checking chunk at a time, so that whatever
-// happens to the writer, the chunks before it open.
+// The writer appends a growing profile to its file, one self-checking chunk at a time, so that
+// whatever happens to the writer, the chunks before it open.
 #pragma once
 
 #include "base/error.h"

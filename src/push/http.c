@@ -33,7 +33,7 @@ static size_t keep_reply(const char *bytes, size_t size, size_t count, void *con
     return size * count;
 }
 
-static int check_patience(void *gives_up, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
+static int should_abort(void *gives_up, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
 {
     (void)a, (void)b, (void)c, (void)d;
     return *(const atomic_bool *)gives_up;
@@ -75,7 +75,7 @@ static void configure(struct http *http, const struct http_options *options)
     http->easy_setopt(handle, CURLOPT_ERRORBUFFER, http->problem);
     http->easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep_reply);
     http->easy_setopt(handle, CURLOPT_WRITEDATA, &http->reply);
-    http->easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, check_patience);
+    http->easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, should_abort);
     http->easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
     memory_check_errno(); // it copies the strings
 }

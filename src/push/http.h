@@ -1,4 +1,4 @@
-// POST requests through libcurl, which is loaded only when it is needed.
+// This client sends POST requests through libcurl, which is loaded only when it is needed.
 #pragma once
 
 #include "base/buffer.h"

@@ -17,14 +17,14 @@
 
 #define FIRST_DELAY (500 * MILLISECOND)
 #define LONGEST_DELAY (60 * SECOND)
-#define LAST_CHANCE (5 * SECOND)
+#define FINAL_WAIT (5 * SECOND)
 
 struct pusher {
     const struct push_options *options;
     struct http *http;
     pthread_t thread;
     pthread_mutex_t lock;
-    pthread_cond_t has_news;
+    pthread_cond_t has_changed;
     VEC(int) queue; // oldest first, apart from the one being sent
     bool is_ending;
     atomic_bool gives_up;
@@ -60,7 +60,7 @@ void pusher_add(struct pusher *pusher, const char *path)
     if (is_queued)
         vec_push(&pusher->queue, fd);
     uint64_t dropped = pusher->totals.dropped += (uint64_t)(oldest >= 0) + !is_queued;
-    pthread_cond_signal(&pusher->has_news);
+    pthread_cond_signal(&pusher->has_changed);
     pthread_mutex_unlock(&pusher->lock);
     if (oldest >= 0 || !is_queued)
         warn(pusher, "A profile was dropped before it could be pushed, which makes %" PRIu64 ".",
@@ -101,12 +101,13 @@ static void back_off(struct pusher *pusher, uint64_t delay)
     delay = was_ending ? FIRST_DELAY : delay - clock_now() % (delay / 4);
     struct timespec until = timespec_of(clock_now() + delay);
     while (pusher->is_ending == was_ending && !pusher->gives_up &&
-           pthread_cond_clockwait(&pusher->has_news, &pusher->lock, CLOCK_MONOTONIC, &until) == 0)
+           pthread_cond_clockwait(&pusher->has_changed, &pusher->lock, CLOCK_MONOTONIC, &until) ==
+               0)
         continue;
     pthread_mutex_unlock(&pusher->lock);
 }
 
-static bool may_pass(long status)
+static bool is_temporary_failure(long status)
 {
     return status == 0 || status == 408 || status == 429 || status >= 500;
 }
@@ -125,7 +126,7 @@ static bool send_file(struct pusher *pusher, int fd)
             pusher->is_failing = false;
             return true;
         }
-        if (!may_pass(status) || (status == 500 && delay == LONGEST_DELAY))
+        if (!is_temporary_failure(status) || (status == 500 && delay == LONGEST_DELAY))
             break;
         if (!pusher->is_failing && !pusher->gives_up)
             warn(pusher, "Pushing failed, and will be tried again: %s.", error.message);
@@ -144,7 +145,7 @@ static void *send_queued(void *context)
     pthread_mutex_lock(&pusher->lock);
     while (pusher->queue.count || !pusher->is_ending) {
         if (!pusher->queue.count) {
-            pthread_cond_wait(&pusher->has_news, &pusher->lock);
+            pthread_cond_wait(&pusher->has_changed, &pusher->lock);
             continue;
         }
         AUTO_CLOSE int fd = take_oldest(pusher);
@@ -179,7 +180,7 @@ struct pusher *pusher_create(const struct push_options *options, struct error *e
         return NULL;
     struct pusher *pusher = memory_zeroed(1, sizeof *pusher);
     *pusher = (struct pusher){options, http, .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .has_news = PTHREAD_COND_INITIALIZER};
+                              .has_changed = PTHREAD_COND_INITIALIZER};
     vec_reserve(&pusher->queue, options->queue_size); // it must not grow under the lock
     if (start_thread(pusher))
         return pusher;
@@ -195,14 +196,14 @@ static void tell_thread(struct pusher *pusher, bool gives_up)
     pthread_mutex_lock(&pusher->lock);
     pusher->is_ending = true;
     pusher->gives_up = gives_up;
-    pthread_cond_signal(&pusher->has_news);
+    pthread_cond_signal(&pusher->has_changed);
     pthread_mutex_unlock(&pusher->lock);
 }
 
 struct push_totals pusher_destroy(struct pusher *pusher)
 {
     tell_thread(pusher, false);
-    struct timespec deadline = timespec_of(clock_now() + LAST_CHANCE);
+    struct timespec deadline = timespec_of(clock_now() + FINAL_WAIT);
     if (pthread_clockjoin_np(pusher->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
         tell_thread(pusher, true);
         pthread_join(pusher->thread, NULL);

@@ -1,5 +1,5 @@
-// Sends finished profiles to a store, on a thread of its own, so that no server can stall sampling.
-// They wait in a bounded queue, as open files, and the oldest gives way when it is full.
+// A pusher sends finished profiles to a store, on a thread of its own, so that no server can stall
+// sampling. They wait in a bounded queue, as open files, and the oldest gives way when it is full.
 #pragma once
 
 #include "push/pyroscope.h"

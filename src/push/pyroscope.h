@@ -1,4 +1,4 @@
-// Requests to Grafana Pyroscope's /ingest, with the names that it accepts.
+// These functions make requests for Grafana Pyroscope's /ingest, with the names that it accepts.
 #pragma once
 
 #include "base/buffer.h"

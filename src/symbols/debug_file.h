@@ -1,4 +1,5 @@
-// Finds a binary's separate debug file where GDB would: by build id, then by .gnu_debuglink.
+// These functions find a binary's separate debug file where GDB would: by build id, then by
+// .gnu_debuglink.
 #pragma once
 
 #include "symbols/elf_file.h"

@@ -1,4 +1,4 @@
-// Source lines and inlined calls, from an ELF file's DWARF.
+// This header reads source lines and inlined calls from an ELF file's DWARF.
 //
 // libdw's own search for scopes starts at the top of the unit each time. Here a unit's functions
 // are indexed once, and the inlined calls of the last function asked about are kept.

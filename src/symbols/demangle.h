@@ -1,4 +1,4 @@
-// Turns a linker symbol into the name that a person would use.
+// Demangling turns a linker symbol into the name that a person would use.
 #pragma once
 
 #include "base/buffer.h"

@@ -1,5 +1,5 @@
-// An ELF object that a JIT has loaded: its functions, with their lines and unwind data.
-// Both the GDB JIT interface and libjitscope-object are read through this.
+// This header reads an ELF object that a JIT has loaded: its functions, with their lines and unwind
+// data. Both the GDB JIT interface and libjitscope-object are read through this.
 //
 // Addresses are those at run time. Nothing but the given bytes is ever opened.
 #pragma once

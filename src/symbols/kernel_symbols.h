@@ -1,4 +1,4 @@
-// The running kernel's function names, from /proc/kallsyms.
+// This header indexes the kernel's function names, from /proc/kallsyms or a copy of it.
 #pragma once
 
 #include "base/buffer.h"

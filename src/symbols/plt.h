@@ -1,4 +1,4 @@
-// Names the linker's stubs, which have no symbols, after the functions that they lead to.
+// The linker's stubs have no symbols, so this names them after the functions that they lead to.
 #pragma once
 
 #include "base/interner.h"

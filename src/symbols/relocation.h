@@ -1,5 +1,5 @@
-// Applies a relocatable object's relocations to its debug and unwind sections, which JIT linkers
-// leave as they were. libdwfl could too, but it moves the sections.
+// These functions apply a relocatable object's relocations to its debug and unwind sections, which
+// JIT linkers leave as they were. libdwfl could too, but it moves the sections.
 #pragma once
 
 #include "base/cursor.h"

@@ -1,5 +1,5 @@
-// Functions sorted by address. An address outside every symbol has no name: it never takes the
-// name of the symbol before it.
+// A symbol index holds functions sorted by address. An address outside every symbol has no name: it
+// never takes the name of the symbol before it.
 #pragma once
 
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-// Browses a profile in the terminal: its functions, and each one's code, callers and callees.
+// The browser shows a profile in the terminal: its functions, and each one's code, callers and
+// callees.
 #pragma once
 
 #include "tui/source.h"

@@ -1,4 +1,4 @@
-// What the browser shows, as opposed to how it is driven.
+// The pages are what the browser shows. browser.c handles the keys that move between them.
 #pragma once
 
 #include "tui/screen.h"

@@ -1,4 +1,5 @@
-// A whole terminal, through ncurses. Its text comes from a printer, as any view writes it.
+// The screen takes over the whole terminal, through ncurses. Its text comes from a printer, as any
+// view writes it.
 #pragma once
 
 #include "base/error.h"

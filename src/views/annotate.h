@@ -1,4 +1,4 @@
-// An annotation, as text and as JSON.
+// These functions write an annotation as text and as JSON.
 #pragma once
 
 #include "views/annotation.h"

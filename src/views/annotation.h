@@ -1,4 +1,4 @@
-// One function's samples, laid over each compilation's instructions.
+// An annotation lays one function's samples over each compilation's instructions.
 #pragma once
 
 #include "arch/disassembly.h"

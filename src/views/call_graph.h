@@ -1,5 +1,6 @@
-// Stacks as other tools want them: an inlined call is a frame of its own, and a stack that is not
-// complete starts with a mark. Only what is asked for is built. Row 0 of both tables is "none".
+// A call graph holds stacks as other tools want them: an inlined call is a frame of its own, and a
+// stack that is not complete starts with a mark. Only what is asked for is built. Row 0 of both
+// tables is "none".
 #pragma once
 
 #include "views/category.h"

@@ -44,46 +44,48 @@ static uint32_t mark_node(struct tree_builder *builder, uint32_t node, const str
 }
 
 // A stack on its way down from `node`, with the labels of its frame that are still to come.
-struct diver {
+struct descent {
     uint32_t stack, node;
     struct label_range range;
 };
 
-typedef VEC(struct diver) diver_list;
+typedef VEC(struct descent) descent_list;
 
-// Takes the divers of one level to the next.
-static void dive(struct tree_builder *builder, const struct stack_tree *stacks, diver_list *level,
-                 diver_list *next)
+// Takes the descents of one level to the next.
+static void descend(struct tree_builder *builder, const struct stack_tree *stacks,
+                    descent_list *level, descent_list *next)
 {
     call_tree *tree = builder->tree;
     for (size_t i = 0; i < level->count; i++) {
-        struct diver diver = level->items[i];
-        const struct branch *branch = &stacks->branches[diver.stack];
-        uint32_t from = diver.node;
+        struct descent descent = level->items[i];
+        const struct branch *branch = &stacks->branches[descent.stack];
+        uint32_t from = descent.node;
         if (from && tree->items[from].parent &&
             tree->items[from].total.weight < builder->least_weight)
             continue;
-        while (diver.node == from && diver.range.end > diver.range.start)
-            diver.node = child_of(builder, from, builder->frames.labels.items[--diver.range.end]);
-        if (diver.node != from) {
-            amount_add(&tree->items[diver.node].total, branch->total);
-            vec_push(next, diver);
+        while (descent.node == from && descent.range.end > descent.range.start)
+            descent.node =
+                child_of(builder, from, builder->frames.labels.items[--descent.range.end]);
+        if (descent.node != from) {
+            amount_add(&tree->items[descent.node].total, branch->total);
+            vec_push(next, descent);
             continue;
         }
-        amount_add(&tree->items[from].self, stack_tree_self(stacks, diver.stack));
+        amount_add(&tree->items[from].self, stack_tree_self(stacks, descent.stack));
         for (uint32_t child = branch->first_child; child;
              child = stacks->branches[child].next_sibling)
-            vec_push(level, (struct diver){child, from, frame_labels_of(&builder->frames, child)});
+            vec_push(level,
+                     (struct descent){child, from, frame_labels_of(&builder->frames, child)});
     }
 }
 
-static void hang_stacks(struct tree_builder *builder, const struct stack_tree *stacks,
-                        uint32_t root)
+static void add_stacks_below(struct tree_builder *builder, const struct stack_tree *stacks,
+                             uint32_t root)
 {
-    diver_list levels[2] = {0};
-    vec_push(&levels[0], (struct diver){.node = root});
+    descent_list levels[2] = {0};
+    vec_push(&levels[0], (struct descent){.node = root});
     for (int now = 0; levels[now].count; now = !now) {
-        dive(builder, stacks, &levels[now], &levels[!now]);
+        descend(builder, stacks, &levels[now], &levels[!now]);
         levels[now].count = 0;
     }
     vec_deinit(&levels[0]);
@@ -111,12 +113,12 @@ static void build_top_down(struct tree_builder *builder)
         for (uint64_t number = map_get(&lasts, root); number; number = earlier[number])
             stack_tree_add(&stacks, &selection->traces.items[number - 1]);
         stack_tree_sum(&stacks);
-        hang_stacks(builder, &stacks, (uint32_t)root);
+        add_stacks_below(builder, &stacks, (uint32_t)root);
     }
 }
 
 // A trace on its way from its innermost frame to its root.
-struct climber {
+struct ascent {
     const struct trace *trace;
     uint32_t node, next_stack;
     struct label_range range;
@@ -124,50 +126,50 @@ struct climber {
 };
 
 // Goes one level further down the tree. Returns false if there is none after that.
-static bool climb(struct tree_builder *builder, struct climber *climber)
+static bool ascend(struct tree_builder *builder, struct ascent *ascent)
 {
-    uint32_t from = climber->node;
-    while (climber->node == from &&
-           (climber->range.start < climber->range.end || climber->next_stack)) {
-        if (climber->range.start < climber->range.end) {
-            climber->node =
-                child_of(builder, from, builder->frames.labels.items[climber->range.start++]);
+    uint32_t from = ascent->node;
+    while (ascent->node == from &&
+           (ascent->range.start < ascent->range.end || ascent->next_stack)) {
+        if (ascent->range.start < ascent->range.end) {
+            ascent->node =
+                child_of(builder, from, builder->frames.labels.items[ascent->range.start++]);
         } else {
-            climber->range = frame_labels_of(&builder->frames, climber->next_stack);
-            climber->next_stack =
-                builder->selection->profile->stacks.items[climber->next_stack].caller;
+            ascent->range = frame_labels_of(&builder->frames, ascent->next_stack);
+            ascent->next_stack =
+                builder->selection->profile->stacks.items[ascent->next_stack].caller;
         }
     }
-    bool has_moved = climber->node != from;
-    if (!climber->has_started)
-        amount_add(&builder->tree->items[climber->node].self, climber->trace->amount);
-    climber->has_started = true;
+    bool has_moved = ascent->node != from;
+    if (!ascent->has_started)
+        amount_add(&builder->tree->items[ascent->node].self, ascent->trace->amount);
+    ascent->has_started = true;
     if (!has_moved)
-        climber->node = mark_node(builder, from, climber->trace);
-    if (climber->node != from)
-        amount_add(&builder->tree->items[climber->node].total, climber->trace->amount);
+        ascent->node = mark_node(builder, from, ascent->trace);
+    if (ascent->node != from)
+        amount_add(&builder->tree->items[ascent->node].total, ascent->trace->amount);
     return has_moved;
 }
 
 static void build_bottom_up(struct tree_builder *builder)
 {
-    VEC(struct climber) climbers = {0};
+    VEC(struct ascent) ascents = {0};
     vec_each (trace, &builder->selection->traces) {
         uint32_t node = task_node(builder, trace);
         amount_add(&builder->tree->items[node].total, trace->amount);
-        vec_push(&climbers, (struct climber){trace, node, .next_stack = trace->stack});
+        vec_push(&ascents, (struct ascent){trace, node, .next_stack = trace->stack});
     }
-    while (climbers.count) {
+    while (ascents.count) {
         size_t kept = 0;
-        vec_each (climber, &climbers) {
-            const struct tree_node *node = &builder->tree->items[climber->node];
-            if ((!climber->has_started || node->total.weight >= builder->least_weight) &&
-                climb(builder, climber))
-                climbers.items[kept++] = *climber;
+        vec_each (ascent, &ascents) {
+            const struct tree_node *node = &builder->tree->items[ascent->node];
+            if ((!ascent->has_started || node->total.weight >= builder->least_weight) &&
+                ascend(builder, ascent))
+                ascents.items[kept++] = *ascent;
         }
-        climbers.count = kept;
+        ascents.count = kept;
     }
-    vec_deinit(&climbers);
+    vec_deinit(&ascents);
 }
 
 struct ranked_node {

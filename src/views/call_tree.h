@@ -1,4 +1,4 @@
-// Time added up as a tree of calls.
+// A call tree adds time up along the paths of calls, from callers down or from callees up.
 #pragma once
 
 #include "views/labels.h"

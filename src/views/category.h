@@ -1,4 +1,5 @@
-// The kinds of code that graphical views tell apart by colour, whichever runtime made them.
+// Categories are the kinds of code that graphical views tell apart by colour, whichever runtime
+// made them.
 #pragma once
 
 #include "profile/profile.h"

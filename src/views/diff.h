@@ -1,4 +1,4 @@
-// Two profiles compared function by function, with the noise of sampling taken into account.
+// A diff compares two profiles function by function, and takes the noise of sampling into account.
 #pragma once
 
 #include "views/printer.h"

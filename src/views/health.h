@@ -1,4 +1,4 @@
-// How far a profile can be trusted, and for each shortfall its cause and its fix.
+// A profile's health says how far it can be trusted, and gives each shortfall's cause and fix.
 #pragma once
 
 #include "views/selection.h"

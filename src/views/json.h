@@ -1,4 +1,4 @@
-// Writes JSON through yajl, with text made valid UTF-8 and addresses as strings.
+// These functions write JSON through yajl, with text made valid UTF-8 and addresses as strings.
 // Each function takes the member's key, which is NULL inside an array or at the top.
 #pragma once
 

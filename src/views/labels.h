@@ -1,4 +1,5 @@
-// The things that views count time against, and the list of them that a trace passes through.
+// A label is something that views count time against, such as a function or a thread. Each trace
+// passes through a list of them.
 #pragma once
 
 #include "base/buffer.h"

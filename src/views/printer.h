@@ -1,5 +1,5 @@
-// Writes text for people. Whatever came from a target goes through here, and so cannot act on a
-// terminal.
+// A printer writes text for people. Whatever came from a target goes through here, and so cannot
+// act on a terminal.
 #pragma once
 
 #include "base/buffer.h"

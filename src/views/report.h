@@ -1,4 +1,4 @@
-// The report, as text and as JSON.
+// These functions write the report as text and as JSON.
 #pragma once
 
 #include "views/call_tree.h"

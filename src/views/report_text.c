@@ -172,7 +172,7 @@ static void print_tree(struct printer *printer, const struct selection *selectio
     };
     call_tree tree = {0};
     call_tree_build(&tree, selection, options->grouping, direction, limits.least_weight);
-    limits.folds_plumbing =
+    limits.folds_runtime_frames =
         !options->is_full && has_users_jit_code(selection, &tree, limits.least_weight);
     if (direction == TREE_TOP_DOWN)
         print_heading(printer, "Top-down", "each function, then what it calls");

@@ -4,7 +4,7 @@
 #include "base/cursor.h"
 
 // One of the things that can be filtered by name or number.
-struct subject {
+struct filter_field {
     const char *noun, *listing;
     size_t count;
     struct span (*name_of)(const struct profile *profile, size_t row, uint64_t *number);
@@ -28,16 +28,16 @@ static struct span process_name(const struct profile *profile, size_t row, uint6
     return profile_text(profile, profile->processes.items[row].name);
 }
 
-static bool mark_matches(const struct profile *profile, const struct subject *subject,
+static bool mark_matches(const struct profile *profile, const struct filter_field *field,
                          const char *pattern, bool exactly, bool *marks)
 {
     struct cursor digits = cursor_over(span_of(pattern));
     uint64_t wanted = cursor_decimal(&digits);
     wanted = cursor_left(&digits) ? 0 : wanted;
     bool found = false;
-    for (size_t row = 1; row < subject->count; row++) {
+    for (size_t row = 1; row < field->count; row++) {
         uint64_t number;
-        struct span name = subject->name_of(profile, row, &number);
+        struct span name = field->name_of(profile, row, &number);
         if (exactly ? span_is(name, pattern) || (wanted && number == wanted)
                     : span_contains(name, pattern))
             found = marks[row] = true;
@@ -46,18 +46,18 @@ static bool mark_matches(const struct profile *profile, const struct subject *su
 }
 
 // Sets `*marks` to a flag for each row, or leaves it NULL if all rows pass.
-static bool match(const struct profile *profile, struct subject subject,
+static bool match(const struct profile *profile, struct filter_field field,
                   const pattern_list *patterns, bool **marks, struct error *error)
 {
     if (patterns->count)
-        *marks = memory_zeroed(subject.count, sizeof **marks);
+        *marks = memory_zeroed(field.count, sizeof **marks);
     vec_each (pattern, patterns) {
-        if (!mark_matches(profile, &subject, *pattern, true, *marks) &&
-            !mark_matches(profile, &subject, *pattern, false, *marks))
+        if (!mark_matches(profile, &field, *pattern, true, *marks) &&
+            !mark_matches(profile, &field, *pattern, false, *marks))
             return error_set(error,
                              "no %s in the profile matches '%s'. `jitscope report %s` lists "
                              "them.",
-                             subject.noun, *pattern, subject.listing);
+                             field.noun, *pattern, field.listing);
     }
     return true;
 }
@@ -229,10 +229,12 @@ bool selection_init(struct selection *selection, const struct profile *profile,
     if (filter->cpu == CPU_OFF && !profile_fact(profile, FACT_WALL)->number)
         return error_set(error, "the profile has no time off the CPU. Record with --wall.");
     AUTO_FREE bool *functions = NULL;
-    struct subject function = {"function", "--functions", profile->functions.count, function_name};
-    struct subject thread = {"thread", "--group-by thread", profile->threads.count, thread_name};
-    struct subject process = {"process", "--group-by process", profile->processes.count,
-                              process_name};
+    struct filter_field function = {"function", "--functions", profile->functions.count,
+                                    function_name};
+    struct filter_field thread = {"thread", "--group-by thread", profile->threads.count,
+                                  thread_name};
+    struct filter_field process = {"process", "--group-by process", profile->processes.count,
+                                   process_name};
     if (!choose_event(selection, filter->event, error) ||
         !match(profile, function, &filter->functions, &functions, error) ||
         !match(profile, thread, &filter->threads, &selection->threads, error) ||

@@ -1,5 +1,5 @@
-// The samples that a view is about: those of one event that pass the user's filters, with
-// identical ones counted together.
+// A selection holds the samples that a view is about: those of one event that pass the user's
+// filters, with identical ones counted together.
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
-// Source files' text, from the profile if it was embedded and from this machine otherwise.
+// A source library gives the text of source files, from the profile if it was embedded and from
+// this machine otherwise.
 #pragma once
 
 #include "base/buffer.h"

@@ -1,5 +1,6 @@
-// The part of the profile's stacks that some traces pass through, linked from the root down.
-// Stacks share their callers, so one walk over this is far less work than one for each trace.
+// A stack tree is the part of the profile's stacks that some traces pass through, linked from the
+// root down. Stacks share their callers, so one walk over this is far less work than one for each
+// trace.
 #pragma once
 
 #include "views/selection.h"

@@ -1,4 +1,4 @@
-// Time added up by label.
+// A tally adds time up by label.
 #pragma once
 
 #include "views/labels.h"

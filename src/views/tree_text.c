@@ -35,7 +35,7 @@ static uint32_t only_child(const struct drawing *drawing, uint32_t node)
     return child && !if_shown(drawing, drawing->nodes[child].next_sibling) ? child : 0;
 }
 
-static bool is_plumbing(struct drawing *drawing, uint32_t node)
+static bool is_foldable(struct drawing *drawing, uint32_t node)
 {
     label_describe(drawing->selection, drawing->nodes[node].label, &drawing->text);
     return drawing->nodes[node].label.kind == LABEL_FUNCTION && !drawing->text.is_users_jit_code &&
@@ -68,7 +68,7 @@ static uint32_t fold(struct drawing *drawing, uint32_t node)
 {
     size_t count = 0;
     uint32_t after = node;
-    for (; drawing->limits.folds_plumbing && is_plumbing(drawing, after); count++)
+    for (; drawing->limits.folds_runtime_frames && is_foldable(drawing, after); count++)
         after = only_child(drawing, after);
     if (count < SHORTEST_FOLD)
         return node;

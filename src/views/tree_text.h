@@ -1,5 +1,5 @@
-// Draws a call tree. A chain of only children stays at one indentation, or the start-up of any
-// runtime would push its user's code off the screen.
+// This header draws a call tree. A chain of only children stays at one indentation, or the start-up
+// of any runtime would push its user's code off the screen.
 #pragma once
 
 #include "views/call_tree.h"
@@ -8,7 +8,7 @@
 struct tree_limits {
     uint64_t least_weight;
     size_t most_roots, most_depth;
-    bool folds_plumbing; // long chains in a runtime, around the user's JIT code
+    bool folds_runtime_frames; // long chains in a runtime, around the user's JIT code
 };
 
 void tree_print(struct printer *printer, const struct selection *selection, const call_tree *tree,

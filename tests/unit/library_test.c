@@ -233,7 +233,7 @@ TEST(inlined_calls_follow_the_entries_that_perf_reads)
     CLEANUP(line_table_deinit) struct line_table table = {0};
     struct jitdump_load *load = &fixture.records.items[2].load;
     assert_false(
-        jitdump_lines_read(&fixture.header, info, load, &(struct shift_votes){9, 0}, &table)
+        jitdump_lines_read(&fixture.header, info, load, &(struct shift_counts){9, 0}, &table)
             .has_bad_extension);
     assert_span_equal(table.tier, "T2");
     assert_span_equal(table.calls.items[table.lines.items[1].call - 1].name, "g");
@@ -241,7 +241,7 @@ TEST(inlined_calls_follow_the_entries_that_perf_reads)
 
     // Cut anywhere, the extension gives no call that is not there.
     for (struct jitdump_debug_info cut = *info; cut.entries.size--;) {
-        jitdump_lines_read(&fixture.header, &cut, load, &(struct shift_votes){0}, &table);
+        jitdump_lines_read(&fixture.header, &cut, load, &(struct shift_counts){0}, &table);
         vec_each (entry, &table.lines)
             assert_int_equal(entry->call, 0);
     }

@@ -1,4 +1,4 @@
-// Turns the event for a compiled method into what libjitscope announces.
+// A describer turns the event for a compiled method into what libjitscope announces.
 #pragma once
 
 #include "jitscope.h"

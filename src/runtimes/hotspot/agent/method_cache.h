@@ -1,5 +1,5 @@
-// Names and line tables by jmethodID. They are looked up while an event guarantees that the id is
-// valid, and kept, since most methods are inlined into many others.
+// This cache holds names and line tables by jmethodID. They are looked up while an event guarantees
+// that the id is valid, and kept, since most methods are inlined into many others.
 #pragma once
 
 #include "base/buffer.h"
