@@ -3,6 +3,7 @@
 #include <alloca.h>
 #include <errno.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -11,23 +12,34 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static _Thread_local struct memory_guard *innermost_guard;
+// Not _Thread_local: in a library that was opened with dlopen(), a thread's first use of such a
+// variable allocates, and the loader ends the process if that fails.
+static pthread_key_t innermost_guard;
+static bool has_key;
 static atomic_uint shortage_count;
 
-void memory_guard_enter(struct memory_guard *guard)
+static void create_key(void)
 {
-    guard->outer = innermost_guard;
-    innermost_guard = guard;
+    has_key = pthread_key_create(&innermost_guard, NULL) == 0;
+}
+
+bool memory_guard_enter(struct memory_guard *guard)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_key);
+    guard->outer = has_key ? pthread_getspecific(innermost_guard) : NULL;
+    return has_key && pthread_setspecific(innermost_guard, guard) == 0;
 }
 
 void memory_guard_leave(struct memory_guard *guard)
 {
-    innermost_guard = guard->outer;
+    if (has_key)
+        pthread_setspecific(innermost_guard, guard->outer);
 }
 
 void memory_fail(void)
 {
-    struct memory_guard *guard = innermost_guard;
+    struct memory_guard *guard = has_key ? pthread_getspecific(innermost_guard) : NULL;
     if (!guard)
         abort(); // a bug: every thread and every call of a library's begins with one
     memory_guard_leave(guard);

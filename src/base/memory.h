@@ -57,7 +57,7 @@ struct memory_guard {
     struct memory_guard *outer;
 };
 
-void memory_guard_enter(struct memory_guard *guard);
+bool memory_guard_enter(struct memory_guard *guard);
 void memory_guard_leave(struct memory_guard *guard);
 
 // Runs the statement after it if memory runs out in the rest of the block. That statement must
@@ -66,8 +66,7 @@ void memory_guard_leave(struct memory_guard *guard);
 // A statement that only frees something passes the failure on with memory_fail().
 #define ON_OUT_OF_MEMORY                                                                           \
     CLEANUP(memory_guard_leave) struct memory_guard guard_;                                        \
-    memory_guard_enter(&guard_);                                                                   \
-    if (setjmp(guard_.handler))
+    if (!memory_guard_enter(&guard_) || setjmp(guard_.handler))
 
 // To be removed.
 #define memory_exhausted() false
