@@ -67,7 +67,8 @@ void folded_write(FILE *stream, const struct selection *selection, bool marks_in
         uint32_t id = interner_add(&stacks, buffer_span(&folder.line));
         if (id > lines.count)
             vec_push(&lines, (struct folded_line){interner_get(&stacks, id).data, 0});
-        lines.items[id - 1].count += trace->amount.samples;
+        if (id) // the empty line, which no trace gives, has no entry
+            lines.items[id - 1].count += trace->amount.samples;
     }
     vec_sort(&lines, by_stack);
     vec_each (line, &lines)

@@ -34,10 +34,10 @@ static void collect(const struct version_view *view, sampled_lines *lines)
         string_id file = location->line ? location->file : 0;
         uint64_t key = map_pair_key(file, location->line);
         uint64_t position = map_get(&positions, key);
-        if (!position) {
+        if (!position)
+            map_set(&positions, key, position = lines->count + 1);
+        if (position > lines->count)
             vec_push(lines, (struct sampled_line){.file = file, .number = location->line});
-            map_set(&positions, key, position = lines->count);
-        }
         struct sampled_line *line = &lines->items[position - 1];
         amount_add(&line->self, piece->self);
         amount_add(&line->callees, piece->callees);

@@ -97,17 +97,17 @@ def least_limit(command, low, results):
 def assert_whole_or_refused(command, results, content=lambda result: result.file):
     whole = command.run(command.words)
     assert whole.returncode == 0, whole.stderr
-    expected, refusals = (whole.stdout, content(whole)), 0
+    expected = whole.stdout, content(whole)
+    results = list(results)
     for result in results:
-        if result.returncode == 0:
-            assert (result.stdout, content(result)) == expected, result.args
-            continue
-        refusals += 1
+        assert result.returncode or (result.stdout, content(result)) == expected, result.args
+    refusals = [result for result in results if result.returncode]
+    assert refusals
+    for result in refusals:
         assert result.returncode == 1, result
         errors = [line for line in result.stderr.splitlines(True) if "error" in line]
         assert len(errors) == 1 and MESSAGE.fullmatch(errors[0]), result
         assert result.file is None or content(result) in (None, expected[1])
-    assert refusals
 
 
 @pytest.mark.parametrize("line", VIEWS)
@@ -121,7 +121,9 @@ def test_views_and_exports(js, line):
 def test_a_large_page_is_never_cut_short(js):
     js.run("record", "-F", 10000, "--", js.program("testjit"), "scenario=many", "count=5000")
     command = Command(js, "export", "--format", "html", "-o", "out")
-    assert_whole_or_refused(command, command.with_limits())
+    # These are the allocations with which a part of the page grows.
+    js.environment["FAIL_LEAST_SIZE"] = "200000"
+    assert_whole_or_refused(command, [*command.with_failures(), *command.with_limits()])
 
 
 @pytest.mark.parametrize("options", ["--lines", "--json"])
