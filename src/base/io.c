@@ -39,17 +39,9 @@ bool io_read_at(int fd, uint64_t offset, size_t size, struct buffer *contents)
 
 bool io_read_file(const char *path, struct buffer *contents)
 {
-    contents->count = 0;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    while (fd >= 0 && vec_try_reserve(contents, contents->count + 4096)) {
-        ssize_t got =
-            read(fd, contents->items + contents->count, contents->capacity - contents->count);
-        if (got == 0)
-            return true;
-        if (got < 0 && errno != EINTR)
-            break;
-        contents->count += (size_t)MAX(got, 0);
-    }
+    if (fd >= 0 && io_read_all(fd, contents))
+        return true;
     contents->count = 0;
     return false;
 }

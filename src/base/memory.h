@@ -68,9 +68,6 @@ void memory_guard_leave(struct memory_guard *guard);
     CLEANUP(memory_guard_leave) struct memory_guard guard_;                                        \
     if (!memory_guard_enter(&guard_) || setjmp(guard_.handler))
 
-// To be removed.
-#define memory_exhausted() false
-
 static inline void memory_free_pointee(void *pointer_address)
 {
     free(*(void **)pointer_address);

@@ -1,5 +1,7 @@
 #include "symbols/plt.h"
 
+#include <errno.h>
+
 // Maps each slot of the global offset table to the name of what the loader puts there.
 static void read_slot_names(const struct elf_file *file, const char *section_name,
                             const struct symbol_index *index, struct map *slots)
@@ -60,8 +62,10 @@ void plt_add_symbols(const struct elf_file *file, struct symbol_index *index,
     if (!file->arch)
         return;
     CLEANUP(map_deinit) struct map slots = {0};
+    errno = 0;
     read_slot_names(file, ".rela.plt", index, &slots);
     read_slot_names(file, ".rela.dyn", index, &slots);
+    memory_check_errno(); // libelf's failures look like missing sections
 
     struct symbol_index stubs = {0};
     static const char *const sections[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
