@@ -66,7 +66,8 @@ JITSCOPE_API void jitscope_close(struct jitscope *profiler);
 /* The enum jitscope_output values that are on. JITSCOPE_RECORDER goes off when the recording ends.
  * If nothing else is on, announcing then returns -EPIPE, and the handle may as well be closed. */
 JITSCOPE_API uint32_t jitscope_outputs(struct jitscope *profiler);
-/* NULL if there is none. It lasts until the handle is closed or the process forks. */
+/* NULL if there is none, or if a forked child's own could not be made. It lasts until the handle is
+ * closed or the process forks. */
 JITSCOPE_API const char *jitscope_dump_path(struct jitscope *profiler);
 
 /* ---- Functions ---- */
@@ -162,7 +163,7 @@ JITSCOPE_API int jitscope_retire(struct jitscope *profiler, uint64_t address);
 
 /* perf maps a function's unwind data as if it followed the code. This is how many bytes after the
  * code's end no other function may use. It is 0 unless JITSCOPE_JITDUMP is on. With steps, the
- * function needs no address yet. */
+ * function needs no address yet. If memory runs out, it is 0 and errno is ENOMEM. */
 JITSCOPE_API size_t jitscope_room_after(const struct jitscope *profiler,
                                         const struct jitscope_function *function);
 

@@ -30,13 +30,12 @@ buffer_format_list(struct buffer *buffer, const char *format, va_list arguments)
 // The contents as a C string, valid until the next change.
 const char *buffer_text(struct buffer *buffer);
 
-static inline bool buffer_append(struct buffer *buffer, const void *data, size_t size)
+static inline void buffer_append(struct buffer *buffer, const void *data, size_t size)
 {
     vec_reserve(buffer, buffer->count + size);
     if (size)
         memcpy(buffer->items + buffer->count, data, size);
     buffer->count += size;
-    return true;
 }
 
 static inline void buffer_u8(struct buffer *buffer, uint8_t value)

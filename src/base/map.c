@@ -29,13 +29,12 @@ void map_make_room(struct map *map)
     *map = grown;
 }
 
-static bool store(struct map *map, struct map_slot entry)
+static void store(struct map *map, struct map_slot entry)
 {
     map_make_room(map);
     struct map_slot *slot = probe(map, entry.key);
     map->count += !slot->value;
     *slot = entry;
-    return true;
 }
 
 void map_deinit(struct map *map)
@@ -60,14 +59,16 @@ void map_prefetch(const struct map *map, uint64_t key)
         __builtin_prefetch(&map->slots[home_of(map, key)]);
 }
 
-bool map_set(struct map *map, uint64_t key, uint64_t value)
+void map_set(struct map *map, uint64_t key, uint64_t value)
 {
-    return value && store(map, (struct map_slot){.key = key, .value = value});
+    if (value)
+        store(map, (struct map_slot){.key = key, .value = value});
 }
 
-bool map_set_pointer(struct map *map, uint64_t key, void *pointer)
+void map_set_pointer(struct map *map, uint64_t key, void *pointer)
 {
-    return pointer && store(map, (struct map_slot){.key = key, .pointer = pointer});
+    if (pointer)
+        store(map, (struct map_slot){.key = key, .pointer = pointer});
 }
 
 void map_remove(struct map *map, uint64_t key)

@@ -24,8 +24,8 @@ void map_deinit(struct map *map);
 uint64_t map_get(const struct map *map, uint64_t key);
 void *map_get_pointer(const struct map *map, uint64_t key);
 // Setting a key to 0 or NULL does nothing.
-bool map_set(struct map *map, uint64_t key, uint64_t value);
-bool map_set_pointer(struct map *map, uint64_t key, void *pointer);
+void map_set(struct map *map, uint64_t key, uint64_t value);
+void map_set_pointer(struct map *map, uint64_t key, void *pointer);
 // After this, setting one key cannot run out of memory.
 void map_make_room(struct map *map);
 void map_remove(struct map *map, uint64_t key);

@@ -163,11 +163,10 @@ static bool grow(void *items_address, size_t *capacity, size_t wanted, size_t it
     return true;
 }
 
-bool vec_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)
+void vec_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)
 {
     if (!grow(items_address, capacity, wanted, item_size))
         memory_fail();
-    return true;
 }
 
 bool vec_try_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)

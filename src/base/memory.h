@@ -80,18 +80,16 @@ static inline void memory_free_pointee(void *pointer_address)
         size_t count, capacity;                                                                    \
     }
 
-bool vec_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size);
+void vec_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size);
 MUST_CHECK bool vec_try_grow(void *items_address, size_t *capacity, size_t wanted,
                              size_t item_size);
 void vec_sort_items(void *items, size_t count, size_t item_size,
                     int (*compare)(const void *, const void *));
 
 #define vec_reserve(vec, wanted)                                                                   \
-    ({                                                                                             \
-        if (!(vec)->items || (wanted) > (vec)->capacity)                                           \
-            vec_grow(&(vec)->items, &(vec)->capacity, (wanted), sizeof *(vec)->items);             \
-        (bool)true;                                                                                \
-    })
+    ((vec)->items && (wanted) <= (vec)->capacity                                                   \
+         ? (void)0                                                                                 \
+         : vec_grow(&(vec)->items, &(vec)->capacity, (wanted), sizeof *(vec)->items))
 
 // False, with errno set and a shortage counted, if there is not that much memory.
 #define vec_try_reserve(vec, wanted)                                                               \
@@ -99,26 +97,28 @@ void vec_sort_items(void *items, size_t count, size_t item_size,
      vec_try_grow(&(vec)->items, &(vec)->capacity, (wanted), sizeof *(vec)->items))
 
 #define vec_insert(vec, index, ...)                                                                \
-    ({                                                                                             \
+    do {                                                                                           \
         __typeof__(*(vec)->items) new_item_ = (__VA_ARGS__);                                       \
         size_t at_ = (index);                                                                      \
-        bool fits_ = vec_reserve(vec, (vec)->count + 1);                                           \
-        if (fits_) {                                                                               \
-            if (at_ < (vec)->count)                                                                \
-                memmove(&(vec)->items[at_ + 1], &(vec)->items[at_],                                \
-                        ((vec)->count - at_) * sizeof new_item_);                                  \
-            (vec)->items[at_] = new_item_;                                                         \
-            (vec)->count++;                                                                        \
-        }                                                                                          \
-        fits_;                                                                                     \
-    })
+        vec_reserve(vec, (vec)->count + 1);                                                        \
+        if (at_ < (vec)->count)                                                                    \
+            memmove(&(vec)->items[at_ + 1], &(vec)->items[at_],                                    \
+                    ((vec)->count - at_) * sizeof new_item_);                                      \
+        (vec)->items[at_] = new_item_;                                                             \
+        (vec)->count++;                                                                            \
+    } while (0)
 
 // Appends zeros, as needed to have `wanted` items.
 #define vec_extend(vec, wanted)                                                                    \
-    ((wanted) <= (vec)->count ||                                                                   \
-     (vec_reserve(vec, wanted) &&                                                                  \
-      (memset(&(vec)->items[(vec)->count], 0, ((wanted) - (vec)->count) * sizeof *(vec)->items),   \
-       (vec)->count = (wanted), true)))
+    do {                                                                                           \
+        size_t wanted_ = (wanted);                                                                 \
+        if (wanted_ > (vec)->count) {                                                              \
+            vec_reserve(vec, wanted_);                                                             \
+            memset(&(vec)->items[(vec)->count], 0,                                                 \
+                   (wanted_ - (vec)->count) * sizeof *(vec)->items);                               \
+            (vec)->count = wanted_;                                                                \
+        }                                                                                          \
+    } while (0)
 
 #define vec_reverse_from(vec, first)                                                               \
     for (size_t low_ = (first), high_ = (vec)->count; low_ + 1 < high_; low_++, high_--) {         \

@@ -72,10 +72,6 @@ int import_command(int count, char **arguments)
         say_error("%s", error.message);
         return EXIT_FAILURE;
     }
-    if (memory_shortage_count()) {
-        io_remove_regular(import.output_path); // it would pass for whole
-        memory_fail();
-    }
     if (!is_quiet)
         summary_say(
             import.output_path, 0,

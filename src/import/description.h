@@ -1,4 +1,5 @@
-// What an imported profile says about perf's recording, and what of this machine applies to it.
+// These functions make an imported profile say how perf recorded it, and find out what of this
+// machine applies to it.
 #pragma once
 
 #include "arch/table.h"

@@ -171,6 +171,10 @@ static void describe(struct importer *importer, const struct input_file *file)
 
 static bool convert(struct importer *importer, const struct input_file *file)
 {
+    ON_OUT_OF_MEMORY {
+        profile_writer_abandon(&importer->writer);
+        memory_fail();
+    }
     perf_stream_read(&importer->stream, &importer->data);
     if (!importer->data.attributes.count)
         return error_set(importer->error,
@@ -180,6 +184,8 @@ static bool convert(struct importer *importer, const struct input_file *file)
     describe(importer, file);
     pipeline_finish(&importer->pipeline);
     pipeline_add_native_details(&importer->pipeline);
+    if (memory_shortage_count())
+        memory_fail(); // unlike a live recording, this can be made again with more
     profile_set_fact(&importer->profile, FACT_FINISHED, 1, "");
     write_chunk(importer);
     return !importer->has_failed && profile_writer_close(&importer->writer, importer->error);

@@ -1,6 +1,5 @@
-// The files that `perf inject --jit` makes, one for each function, as a source of JIT code.
-// They give names, code and unwind data. Their lines are left out, since perf shifts some
-// runtimes'.
+// This source reads the files that `perf inject --jit` makes, one for each function. They give
+// names, code and unwind data. Their lines are left out, since perf shifts some runtimes'.
 #pragma once
 
 #include "formats/perf_record.h"

@@ -1,4 +1,4 @@
-// A perf.data file in memory. It may be far larger than that, so it is mapped.
+// An input file is a perf.data file as bytes. It may be far larger than memory, so it is mapped.
 #pragma once
 
 #include "base/error.h"

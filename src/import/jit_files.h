@@ -1,8 +1,9 @@
-// Finds the dumps and maps of a past recording: those that the user names, then where they were
-// written, and then beside the recording.
+// These functions find the dumps and maps of a past recording: those that the user names, then
+// where they were written, and then beside the recording.
 #pragma once
 
-#include "import/import.h"
+#include "base/error.h"
+#include "import/options.h"
 #include "pipeline/tasks.h"
 
 struct named_file {

@@ -86,7 +86,8 @@ static void copy_object(struct gdb_source *gdb, const struct target *target,
     AUTO_BUFFER image = {0};
     if (entry->size > LARGEST_OBJECT || gdb->copied_size + entry->size > MOST_COPIED_BYTES)
         gdb->oversized_count++;
-    else if (gdb_read_object(target, entry, &image) && !jit_object_init(&copy.object, &image, 0))
+    else if (gdb_read_object(target, entry, &image) && !jit_object_init(&copy.object, &image, 0) &&
+             !copy.object.has_run_out)
         jit_source_note_skipped(&gdb->base, 0);
     if (copy.object.is_relocatable)
         copy_code(&copy, target);
@@ -230,7 +231,8 @@ static bool describe_function(struct jit_source *source, uint64_t item, bool nam
     if (name_only)
         return true;
     description->bytes = object->is_relocatable ? linked_code(gdb, item) : function->code;
-    gdb->has_bad_debug_info |= !jit_object_read_lines(object, function, &gdb->lines);
+    gdb->has_bad_debug_info |=
+        !jit_object_read_lines(object, function, &gdb->lines) && !object->has_run_out;
     description->lines = &gdb->lines;
     jit_object_read_eh_frame(object, function, &source->scratch);
     description->eh_frame = (struct eh_frame){buffer_span(&source->scratch), function->address};

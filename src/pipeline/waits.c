@@ -20,7 +20,7 @@ void wait_hold_sample(struct wait *wait, const struct event_sample *sample, uint
     for (size_t i = 0; i < ARRAY_LENGTH(spans); i++)
         size += spans[i]->size;
     wait->bytes.count = 0;
-    (void)vec_reserve(&wait->bytes, size);
+    vec_reserve(&wait->bytes, size);
     wait->has_sample = true;
     wait->sampled_at = time;
     for (size_t i = 0; i < ARRAY_LENGTH(spans); i++) {

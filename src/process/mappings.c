@@ -19,7 +19,7 @@ void mappings_add(struct mappings *mappings, struct mapping added)
     const struct mapping *known = mappings_find(mappings, added.start);
     if (added.end <= added.start || (known && known->end >= added.end && continues(known, &added)))
         return;
-    (void)vec_reserve(&mappings->sorted, mappings->sorted.count + 2);
+    vec_reserve(&mappings->sorted, mappings->sorted.count + 2);
 
     // The mappings from `first` up to `after` overlap the new one.
     struct mapping *all = mappings->sorted.items;

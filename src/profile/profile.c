@@ -14,11 +14,10 @@
 #define ADD_BLANK_ROW(table) vec_push(&profile->table, (__typeof__(*profile->table.items)){0});
 #define FREE_ROWS(table) free(profile->table.items);
 
-bool profile_init(struct profile *profile)
+void profile_init(struct profile *profile)
 {
     *profile = (struct profile){0};
     EACH_TABLE(ADD_BLANK_ROW)
-    return true;
 }
 
 void profile_deinit(struct profile *profile)

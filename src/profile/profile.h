@@ -201,7 +201,7 @@ struct profile {
     for (__typeof__(*(table)->items) *row = (table)->items + 1;                                    \
          row < (table)->items + (table)->count; row++)
 
-bool profile_init(struct profile *profile);
+void profile_init(struct profile *profile);
 void profile_deinit(struct profile *profile);
 
 string_id profile_string(struct profile *profile, struct span text);

@@ -92,3 +92,21 @@ const char *runtimes_source_root(size_t index)
     }
     return NULL;
 }
+
+static bool starts_with_any(struct span text, const char *const *prefixes)
+{
+    while (prefixes && *prefixes && !span_starts_with(text, *prefixes))
+        prefixes++;
+    return prefixes && *prefixes;
+}
+
+enum tier_rank runtimes_rank_tier(struct span tier)
+{
+    each_runtime (runtime, all_runtimes) {
+        if (starts_with_any(tier, runtime->baseline_tiers))
+            return TIER_BASELINE;
+        if (starts_with_any(tier, runtime->middle_tiers))
+            return TIER_MIDDLE;
+    }
+    return span_starts_with(tier, "baseline") ? TIER_BASELINE : TIER_OPTIMISED;
+}

@@ -36,3 +36,8 @@ const struct runtime *runtime_of_image(const struct module *module);
 void runtimes_parse_name(runtime_set present, struct span announced, struct code_name *name);
 // The folders in which a relative source path is looked for, from 0 on. NULL after the last.
 const char *runtimes_source_root(size_t index);
+
+enum tier_rank { TIER_BASELINE, TIER_MIDDLE, TIER_OPTIMISED };
+
+// A tier that no runtime lists counts as optimised, unless its name begins with "baseline".
+enum tier_rank runtimes_rank_tier(struct span tier);

@@ -31,7 +31,7 @@ static site_block *block_with_room(struct site_table *table)
     if (table->blocks.count && vec_last(&table->blocks)->count < vec_last(&table->blocks)->capacity)
         return vec_last(&table->blocks);
     site_block block = {0};
-    (void)vec_reserve(&block, MIN(MAX(table->by_address.count, SMALLEST_BLOCK), LARGEST_BLOCK));
+    vec_reserve(&block, MIN(MAX(table->by_address.count, SMALLEST_BLOCK), LARGEST_BLOCK));
     vec_push(&table->blocks, block);
     return vec_last(&table->blocks);
 }

@@ -171,7 +171,7 @@ void stacks_push(struct stacks *stacks, struct profile_sample row)
     vec_push(&stacks->profile->samples, row);
     stacks->sample_count += sample_count_of(&row);
     // A long wait is no reason to keep machine code, so it counts once.
-    (void)vec_extend(&stacks->samples_by_stack, (size_t)row.stack + 1);
+    vec_extend(&stacks->samples_by_stack, (size_t)row.stack + 1);
     stacks->samples_by_stack.items[row.stack]++;
 }
 
@@ -234,7 +234,7 @@ static void put_aside(waiting_samples *list, struct process *process, struct pro
 {
     struct span chain = sample->kernel_chain, stack = sample->stack;
     struct buffer bytes = {0};
-    (void)vec_reserve(&bytes, chain.size + stack.size + 1);
+    vec_reserve(&bytes, chain.size + stack.size + 1);
     buffer_append(&bytes, chain.data, chain.size);
     buffer_append(&bytes, stack.data, stack.size);
     struct waiting_sample waiting = {process, row, *sample, bytes.items};

@@ -1,5 +1,7 @@
 #include "views/category.h"
 
+#include "runtimes/table.h"
+
 const struct category_style category_styles[CATEGORY_COUNT] = {
     [CATEGORY_UNKNOWN] = {"Unknown", "#c9ccd1", "grey"},
     [CATEGORY_KERNEL] = {"Kernel", "#c9a7e8", "purple"},
@@ -13,18 +15,10 @@ const struct category_style category_styles[CATEGORY_COUNT] = {
 
 static enum category category_of_tier(struct span tier)
 {
-    static const char *const baseline[] = {"sparkplug", "liftoff",     "baseline", "bbq",
-                                           "C1",        "QuickJitted", "MinOpt",   "Instrumented"};
-    static const char *const middle[] = {"maglev", "dfg", "PreJIT"};
-    for (size_t i = 0; i < ARRAY_LENGTH(baseline); i++) {
-        if (span_starts_with(tier, baseline[i]))
-            return CATEGORY_BASELINE;
-    }
-    for (size_t i = 0; i < ARRAY_LENGTH(middle); i++) {
-        if (span_starts_with(tier, middle[i]))
-            return CATEGORY_MIDDLE_TIER;
-    }
-    return CATEGORY_OPTIMISED;
+    enum tier_rank rank = runtimes_rank_tier(tier);
+    if (rank == TIER_BASELINE)
+        return CATEGORY_BASELINE;
+    return rank == TIER_MIDDLE ? CATEGORY_MIDDLE_TIER : CATEGORY_OPTIMISED;
 }
 
 enum category category_of(const struct profile *profile, const struct profile_code *code)

@@ -76,5 +76,7 @@ const struct runtime bun_runtime = {
     .expect_leftovers = expect_leftovers,
     .switches = "BUN_" SWITCH "=1",
     .parse_name = parse_name,
+    .baseline_tiers = STRINGS("bbq"),
+    .middle_tiers = STRINGS("dfg"),
     .traits = KEEPS_FRAME_POINTERS,
 };

@@ -5,7 +5,7 @@
 // Takes over `text`.
 static void insert(string_list *list, size_t index, char *text)
 {
-    (void)vec_reserve(list, list->count + 2);
+    vec_reserve(list, list->count + 2);
     vec_insert(list, index, text);
     list->items[list->count] = NULL;
 }

@@ -18,6 +18,8 @@ struct code_name {
     bool is_runtime; // part of the runtime, not of the user's program
 };
 
+#define STRINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 // In the order in which they are tried.
 enum name_syntax {
     NAMES_UNMISTAKABLE,  // so they are looked for in any process
@@ -33,7 +35,7 @@ enum runtime_trait {
     WRITES_TO_WORKING_DIRECTORY = 16, // its dump, and logs to standard output where it cannot
 };
 
-// Any pointer but the first may be NULL.
+// Any pointer but the first may be NULL. Lists of strings are made with STRINGS().
 struct runtime {
     const char *name;
     // One of these marks the runtime's executable or library.
@@ -59,9 +61,11 @@ struct runtime {
     // False, having changed nothing, if the name is not in this runtime's syntax.
     bool (*parse_name)(struct span announced, struct code_name *name);
     enum name_syntax name_syntax;
+    // How the names of its tiers begin, other than the most optimised.
+    const char *const *baseline_tiers, *const *middle_tiers;
     // A symbol that marks a library of code which the runtime compiled ahead of time.
     const char *image_symbol;
-    // The folders of a project below which its relative source paths lie. The list ends with NULL.
+    // The folders of a project below which its relative source paths lie.
     const char *const *source_roots;
 
     // Whether the runtime's own stacks begin in this function.

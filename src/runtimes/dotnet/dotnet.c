@@ -80,5 +80,7 @@ const struct runtime dotnet_runtime = {
     .expect_leftovers = expect_leftovers,
     .switches = "DOTNET_" SWITCH "=1 DOTNET_" GRANULARITY "=2",
     .parse_name = parse_name,
+    .baseline_tiers = STRINGS("QuickJitted", "MinOpt", "Instrumented"),
+    .middle_tiers = STRINGS("PreJIT"),
     .name_syntax = NAMES_PLAIN,
 };

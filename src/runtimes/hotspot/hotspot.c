@@ -87,11 +87,12 @@ static bool parse_name(struct span announced, struct code_name *name)
 const struct runtime hotspot_runtime = {
     .name = "Java",
     .exported_symbol = HOTSPOT_TABLE_SYMBOL,
+    .baseline_tiers = STRINGS("C1"),
     .name_syntax = NAMES_ANY_REMAINING,
     .reader = &hotspot_reader,
     // A JVM knows only a class's package and its file's name.
-    .source_roots = (const char *const[]){"src/main/java/", "src/test/java/", "src/main/kotlin/",
-                                          "src/main/scala/", "src/", NULL},
+    .source_roots =
+        STRINGS("src/main/java/", "src/test/java/", "src/main/kotlin/", "src/main/scala/", "src/"),
     .set_up = set_up,
     .parse_name = parse_name,
 };

@@ -128,5 +128,7 @@ const struct runtime node_runtime = {
     .set_up = set_up,
     .expect_leftovers = expect_leftovers,
     .parse_name = v8_parse_name,
+    .baseline_tiers = STRINGS("sparkplug", "liftoff"),
+    .middle_tiers = STRINGS("maglev"),
     .traits = KEEPS_FRAME_POINTERS | WRITES_TO_WORKING_DIRECTORY,
 };
