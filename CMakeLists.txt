@@ -67,7 +67,10 @@ set_source_files_properties(src/runtimes/ruby/ruby.c PROPERTIES
 file(GLOB web_files CONFIGURE_DEPENDS web/*)
 set_source_files_properties(src/exports/page.c PROPERTIES OBJECT_DEPENDS "${web_files}")
 
-add_subdirectory(fuzz)
+if(JITSCOPE_TESTS OR JITSCOPE_FUZZ)
+  add_subdirectory(tools/replay)
+  add_subdirectory(fuzz)
+endif()
 if(JITSCOPE_FUZZ)
   return()
 endif()

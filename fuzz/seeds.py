@@ -224,12 +224,18 @@ def perf_data_seeds() -> Iterator[bytes]:
     yield file + b"".join(features.values())
 
 
+def replay_seeds() -> Iterator[bytes]:
+    for case in sorted(ROOT.glob("tests/replay/*.case")):
+        yield case.read_bytes()
+
+
 SEEDS = {
     "perf_data": perf_data_seeds,
     "elf": elf_seeds,
     "jitdump": jitdump_seeds,
     "memory": memory_seeds,
     "profile": profile_seeds,
+    "replay": replay_seeds,
     "stack": stack_seeds,
     "text": text_seeds,
 }

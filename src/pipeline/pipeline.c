@@ -275,7 +275,7 @@ static void report_shortages(struct pipeline *pipeline)
     if (memory_shortage_count() != pipeline->shortages_before)
         profile_warn(pipeline->profile, "memory",
                      "Some names, lines or code may be missing, because they did not fit in the "
-                     "memory that jitscope had. Raise `ulimit -v`, or the limit of its cgroup.");
+                     "memory that jitscope had. Raise the limit that `ulimit -v` shows.");
 }
 
 static void prepare_for_writing(struct pipeline *pipeline)

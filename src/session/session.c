@@ -273,11 +273,12 @@ static void end_without_memory(struct session *session)
     sampler_deinit(&session->sampler);
     profile_deinit(&session->profile);
     struct error error;
-    error_set(&error, "out of memory. Raise `ulimit -v`, or the limit of jitscope's cgroup.");
+    error_set(&error, "out of memory. Raise the limit that `ulimit -v` shows, or use a machine "
+                      "with more memory.");
     if (session->has_begun && session->output.path)
         error_set(&error,
                   "out of memory, so recording has stopped. %s holds what was written until now. "
-                  "Raise `ulimit -v` or the limit of jitscope's cgroup, or use --rotate.",
+                  "Raise the limit that `ulimit -v` shows, or use --rotate.",
                   session->output.path);
     fail(session, &error);
     if (session->has_begun) {

@@ -126,6 +126,15 @@ KEPT void signalled(void)
     NO_TAIL_CALL();
 }
 
+// The signal comes in the middle of a function, and not at the end of a system call.
+KEPT void alarmed(void)
+{
+    signal(SIGALRM, on_signal);
+    ualarm(20000, 0);
+    calls_cold(100000000);
+    NO_TAIL_CALL();
+}
+
 KEPT void reads_clock(void)
 {
     FOR_CPU_SECONDS (seconds) {
@@ -250,20 +259,11 @@ int main(int argument_count, char **arguments)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        SCENARIO(split),
-        SCENARIO(mangled),
-        SCENARIO(deep),
-        SCENARIO(huge_frame),
-        SCENARIO(realigned),
-        SCENARIO(signalled),
-        SCENARIO(reads_clock),
-        SCENARIO(calls_library),
-        SCENARIO(faults_pages),
-        SCENARIO(threads),
-        SCENARIO(threads_on_request),
-        SCENARIO(phases),
-        SCENARIO(swaps_libraries),
-        SCENARIO(naps),
+        SCENARIO(split),        SCENARIO(mangled),         SCENARIO(deep),
+        SCENARIO(huge_frame),   SCENARIO(realigned),       SCENARIO(signalled),
+        SCENARIO(alarmed),      SCENARIO(reads_clock),     SCENARIO(calls_library),
+        SCENARIO(faults_pages), SCENARIO(threads),         SCENARIO(threads_on_request),
+        SCENARIO(phases),       SCENARIO(swaps_libraries), SCENARIO(naps),
     };
     for (size_t i = 0; argument_count > 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(arguments[1], scenarios[i].name) == 0) {

@@ -1,0 +1,85 @@
+"""Saved samples go through the real readers and both walkers, without the process they came from."""
+
+import fnmatch
+import re
+import shutil
+import sys
+
+import pytest
+from harness import TESTS, line_of, need
+
+sys.path.insert(0, str(TESTS / "replay"))
+from recipes import RECIPES, WORK  # noqa: E402
+
+CASES = sorted((TESTS / "replay").glob("*.case"))
+LARGEST_CASE = 16 << 10
+
+
+def replay(js, *cases, status=0):
+    """Without privileges, and with nothing at hand but the tool and the cases."""
+    js.drop_privileges()
+    tool = shutil.copy(js.build / "tools/replay/replay", js.directory)
+    return js.finish(js.spawn(tool, "run", *cases), status)
+
+
+def field(text, keyword):
+    return re.findall(rf"^{keyword} (.*)$", text, re.MULTILINE)
+
+
+def assert_known_stack(text, recipe):
+    names = [frame.split(" at ")[0] for frame in reversed(field(text, "frame"))]
+    assert fnmatch.fnmatchcase(";".join(names), recipe.stack), names
+    assert field(text, "end") == [recipe.end]
+
+
+def test_every_case_under_both_walkers(js):
+    names = [shutil.copy(case, js.directory) for case in CASES]
+    lines = replay(js, *names).stdout.splitlines()
+    assert lines == [f"{name}, {walker}: ok" for name in names for walker in ("dwarf", "bpf")]
+
+
+def test_cases_expect_what_their_programs_are_known_to_do():
+    assert [case.stem for case in CASES] == sorted(RECIPES, key=lambda name: f"{name}.case")
+    for case in CASES:
+        assert_known_stack(case.read_text(), RECIPES[case.stem])
+        assert case.stat().st_size <= LARGEST_CASE
+
+
+@pytest.mark.parametrize(
+    "name, keyword",
+    [
+        ("native-leaf", "  eh-frame"),
+        ("native-leaf", "stack"),
+        ("jit-inferred", "  code 7"),
+        ("jit-unwind-data", "  eh-frame"),
+        ("hotspot-25-interpreted", "memory"),
+        ("hotspot-17-compiled", "  export"),
+    ],
+)
+def test_a_case_fails_without_what_it_needs(js, name, keyword):
+    lines = (TESTS / f"replay/{name}.case").read_text().splitlines(keepends=True)
+    (js.directory / "cut.case").write_text("".join(x for x in lines if not x.startswith(keyword)))
+    assert ": ok" not in replay(js, "cut.case", status=1).stdout
+
+
+def test_a_malformed_case_is_named_with_its_line(js):
+    (js.directory / "bad.case").write_text("arch x86_64\nstack 10 xyz\n")
+    assert "line 2" in replay(js, "bad.case", status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["signal-raised", "jit-unwind-data"])
+def test_saving_a_case(js, name):
+    RECIPES[name].save(js.build, js.directory / "new.case")
+    assert_known_stack((js.directory / "new.case").read_text(), RECIPES[name])
+    replay(js, "new.case")
+
+
+def test_saving_a_case_of_a_jvm(js, one_build):
+    need("javac")
+    recipe = RECIPES["hotspot-17-interpreted"]
+    recipe.save(js.build, js.directory / "new.case")
+    text = (js.directory / "new.case").read_text()
+    assert_known_stack(text, recipe)
+    lines = dict(re.findall(r"Work\.(\w+) \(interpreter\) at example/Work.java:(\d+)", text))
+    marks = {"hot": "HOT", "split": "CALL HOT", "repeat": "STEP", "main": "MAIN"}
+    assert lines == {name: str(line_of(WORK, f"// {mark}")) for name, mark in marks.items()}

@@ -1,0 +1,194 @@
+"""Says how each case here is saved, and what its stack is known to be from its program's source.
+
+Usage: recipes.py BUILD [NAME...]    saves those cases again, or all that are missing
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+WORK = HERE.parent / "programs/Work.java"
+
+
+@dataclass
+class Recipe:
+    about: str
+    command: list
+    # Frames from the outermost on, as a shell's pattern. A tier follows its name in parentheses.
+    stack: str
+    instruction: str = "*"
+    end: str = "complete"
+    jdk: int = None
+
+    def save(self, build, path):
+        with tempfile.TemporaryDirectory() as directory:
+            program, *arguments = self.command
+            if self.jdk:
+                subprocess.run(["javac", "--release", "17", "-d", directory, WORK], check=True)
+                program = jdk_home(self.jdk) / "bin/java"
+            else:
+                program = build / "tests" / program
+            options = ["--about", self.about, "--stack", self.stack]
+            options += ["--instruction", self.instruction, "--after", "1" if self.jdk else "0.1"]
+            command = [program, *(word.replace("BUILD", str(build)) for word in arguments)]
+            tool = build / "tools/replay/replay"
+            subprocess.run(
+                [tool, "save", *options, path, "--", *command], cwd=directory, check=True
+            )
+
+
+def jdk_home(version):
+    if version == 17:
+        return Path("/usr/lib/jvm/java-17-openjdk-amd64")
+    return Path(os.environ["JITSCOPE_TEST_JDK"])
+
+
+MAIN = "_start;__libc_start_main*;__libc_start_call_main;main"
+
+
+def native(about, scenario, stack, instruction="*", program="native", count=0):
+    return Recipe(about, [program, scenario, "600", str(count)], stack, instruction)
+
+
+def jit(about, stack, instruction="*", end="complete", **settings):
+    words = [f"{key.replace('_', '-')}={value}" for key, value in settings.items()]
+    callers = f"{MAIN};split;call;" if end == "complete" else ""
+    return Recipe(about, ["testjit", "seconds=600", *words], callers + stack, instruction, end)
+
+
+W = "example.Work."
+NOT_INLINED = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,example.Work::*"]
+AGENT = "-agentpath:BUILD/libjitscope-jvm.so=jitdump,directory=."
+C1, C2 = "-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"
+FROM_JVM = "JavaCalls::call_helper;StubRoutines*"
+JAVA_MAIN = f"*clone*;start_thread;ThreadJavaMain;JavaMain;*{FROM_JVM};{W}main (interpreter)"
+# The compilers may have taken `repeat` over, and the method reference into it.
+REPEAT = f"{JAVA_MAIN};{W}repeat (*"
+
+
+def java(about, jdk, scenario, flags, stack, instruction="*"):
+    command = ["java", *NOT_INLINED, *flags, "-cp", ".", "example.Work", scenario, "600"]
+    return Recipe(f"JDK {jdk}: {about}", command, stack, instruction, jdk=jdk)
+
+
+def hotspot(jdk):
+    split = f"{W}split (interpreter);{W}hot (interpreter)"
+    tiny = f"{W}calls (*);{W}tiny (C2);{W}tiny (C2)"
+    recipes = {
+        "interpreted": java(
+            "interpreted frames", jdk, "split", ["-Xint"], f"{REPEAT};{split}", "imul *"
+        ),
+        "interpreter-entry": java(
+            "the interpreter builds a frame, with the return address in a register",
+            *(jdk, "calls", ["-Xint"], f"{REPEAT};{W}calls (interpreter);{W}tiny (interpreter)"),
+            "push rax",
+        ),
+        "compiled": java(
+            "a compiled method, from the JVM's own tables",
+            *(jdk, "split", [C2], f"{REPEAT};{W}split (*);{W}hot (C2)"),
+            "imul *",
+        ),
+        "prologue": java(
+            "a compiled method that has not yet made room for its frame",
+            *(jdk, "calls", [C2], f"{REPEAT};{tiny}"),
+            "sub rsp, *",
+        ),
+        "epilogue": java(
+            "a compiled method that has given its frame's room back",
+            *(jdk, "calls", [C2], f"{REPEAT};{tiny}"),
+            "pop rbp",
+        ),
+        "stub": java(
+            "the stub through which compiled code calls the interpreter",
+            *(jdk, "calls", [C2, "-XX:CompileCommand=exclude,example.Work::tiny"]),
+            f"{REPEAT};{W}calls (C2*);I2C/C2I adapters",
+        ),
+        "native-call": java(
+            "native code under a native method",
+            *(jdk, "native", ["-Xint"]),
+            f"{REPEAT};{W}inNative (interpreter);*;Java_java_util_zip_Deflater_deflateBytesBytes;*",
+        ),
+    }
+    return {f"hotspot-{jdk}-{name}": recipe for name, recipe in recipes.items()}
+
+
+RECIPES = {
+    "native-leaf": native("no frame pointers", "split", f"{MAIN};split;calls_hot;hot", "imul *"),
+    "native-prologue": native(
+        "rbp is pushed, but is still the caller's",
+        *("split", f"{MAIN};split;calls_hot;hot", "mov rbp, rsp", "native_fp"),
+    ),
+    "native-epilogue": native(
+        "the frame is gone, and rbp is the caller's again",
+        *("split", f"{MAIN};split;calls_cold", "ret", "native_fp"),
+    ),
+    "native-recursion": native(
+        "more frames than the BPF walker passes in one go",
+        *("deep", f"{MAIN};deep;{'recurse;' * 40}split;calls_hot;hot"),
+        count=40,
+    ),
+    "native-realigned": native(
+        "a frame that DWARF expressions describe",
+        *("realigned", f"{MAIN};realigned;split;calls_hot;hot"),
+    ),
+    "native-thread": native("a second thread", "threads", "*clone*;start_thread;worker;hot"),
+    "native-plt": native("a linker's stub", "calls_library", f"{MAIN};calls_library;labs@plt"),
+    "native-vdso": native(
+        "the kernel's vdso",
+        *("reads_clock", f"{MAIN};reads_clock;*clock_gettime*;*clock_gettime*"),
+    ),
+    "signal-raised": native(
+        "a handler above a system call",
+        *("signalled", f"{MAIN};signalled;*raise*;__restore_rt;on_signal;split;calls_hot;hot"),
+    ),
+    "signal-mid-function": native(
+        "a handler above an instruction that is no return address",
+        *("alarmed", f"{MAIN};alarmed;calls_cold;cold;__restore_rt;on_signal;split;calls_hot;hot"),
+    ),
+    "jit-frame-pointer": jit("frame pointers, and a perf map", "calls_hot;hot", announce="map"),
+    "jit-prologue": jit("the first instruction", "calls_hot;hot", "push rbp"),
+    "jit-epilogue": jit("the last instruction", "calls_cold;cold", "ret"),
+    "jit-inferred": jit("rules from reading ahead", "calls_hot;hot", "imul *", frames="plain"),
+    "jit-traced": jit("rules from the entry on", "calls_hot;hot", "imul *", frames="traceable"),
+    "jit-unwind-data": jit(
+        "frames that only their unwind data explains",
+        *("calls_hot;hot", "imul *"),
+        frames="opaque",
+        unwind_data="perf",
+    ),
+    "jit-without-rules": jit(
+        "the same frames without it, where no caller may be made up",
+        *("hot", "imul *", "broken"),
+        frames="opaque",
+    ),
+    **hotspot(17),
+    **hotspot(25),
+    "hotspot-17-agent": java(
+        "a method that the agent has announced",
+        *(17, "split", [C1, AGENT]),
+        f"*;JavaCalls::call_helper;call_stub;{W}main (interpreter);*;{W}split (C1);{W}hot (C1)",
+        "imul *",
+    ),
+    "hotspot-25-initialiser": java(
+        "Java under the JVM's own code, under Java",
+        *(25, "initialiser", ["-Xint"]),
+        f"{JAVA_MAIN};*{FROM_JVM};example.Work$Initialised.<clinit> (interpreter);"
+        f"{W}repeat (*;{W}hot (interpreter)",
+    ),
+}
+
+
+def main():
+    build, *names = sys.argv[1:]
+    if unknown := set(names) - set(RECIPES):
+        sys.exit(f"There is no recipe named {unknown.pop()}. Add it to tests/replay/recipes.py.")
+    for name in names or [name for name in RECIPES if not (HERE / f"{name}.case").exists()]:
+        RECIPES[name].save(Path(build).resolve(), HERE / f"{name}.case")
+
+
+if __name__ == "__main__":
+    main()

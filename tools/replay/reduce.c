@@ -1,0 +1,109 @@
+#include "reduce.h"
+
+#include "play.h"
+
+enum { WORD = sizeof(uint64_t) };
+
+struct reducer {
+    struct replay_case *saved;
+    struct outcome wanted;
+};
+
+static bool replays_the_same(const struct reducer *reducer, const struct replay_case *trial)
+{
+    const struct outcome *wanted = &reducer->wanted;
+    CLEANUP(outcome_deinit) struct outcome got = {0};
+    play_case(trial, WALKER_COPY, &got);
+    return got.end == wanted->end &&
+           span_same(buffer_span(&got.frames), buffer_span(&wanted->frames)) &&
+           span_same(buffer_span(&got.sites), buffer_span(&wanted->sites));
+}
+
+static bool may_drop(const struct piece *piece)
+{
+    return piece->kind > PIECE_STACK;
+}
+
+static bool try_dropping(struct reducer *reducer, size_t first, size_t end)
+{
+    struct replay_case *saved = reducer->saved, trial = {0};
+    for (size_t i = 0; i < saved->pieces.count; i++) {
+        if (i < first || i >= end || !may_drop(&saved->pieces.items[i]))
+            vec_push(&trial.pieces, saved->pieces.items[i]);
+    }
+    if (trial.pieces.count == saved->pieces.count || !replays_the_same(reducer, &trial)) {
+        vec_deinit(&trial.pieces);
+        return false;
+    }
+    for (size_t i = first; i < end; i++) {
+        if (may_drop(&saved->pieces.items[i]))
+            buffer_deinit(&saved->pieces.items[i].bytes);
+    }
+    vec_deinit(&saved->pieces);
+    *saved = trial;
+    return true;
+}
+
+// The later half goes first, so that the earlier one's indices still hold.
+static void drop_pieces(struct reducer *reducer, size_t first, size_t end)
+{
+    if (try_dropping(reducer, first, end) || end - first < 2)
+        return;
+    drop_pieces(reducer, first + (end - first) / 2, end);
+    drop_pieces(reducer, first, first + (end - first) / 2);
+}
+
+static void cut_short(struct reducer *reducer, struct buffer *bytes)
+{
+    size_t too_short = 0, enough = bytes->count;
+    while (enough - too_short > 1) {
+        bytes->count = too_short + (enough - too_short) / 2;
+        if (replays_the_same(reducer, reducer->saved))
+            enough = bytes->count;
+        else
+            too_short = bytes->count;
+    }
+    bytes->count = enough;
+}
+
+static void blank_words(struct reducer *reducer, char *bytes, size_t size)
+{
+    if (span_is_zeros((struct span){bytes, size}))
+        return;
+    AUTO_FREE char *original = memory_copy(bytes, size);
+    memset(bytes, 0, size);
+    if (replays_the_same(reducer, reducer->saved))
+        return;
+    memcpy(bytes, original, size);
+    size_t half = (size / WORD + 1) / 2 * WORD;
+    if (size > WORD) {
+        blank_words(reducer, bytes, half);
+        blank_words(reducer, bytes + half, size - half);
+    }
+}
+
+static bool is_executable(const struct replay_case *saved, uint64_t address)
+{
+    vec_each (piece, &saved->pieces) {
+        if (piece->kind == PIECE_MAPPING && address - piece->address < piece->size)
+            return true;
+    }
+    return false;
+}
+
+void reduce_case(struct replay_case *saved)
+{
+    struct reducer reducer = {.saved = saved};
+    play_case(saved, WALKER_COPY, &reducer.wanted);
+    drop_pieces(&reducer, 0, saved->pieces.count);
+    vec_each (piece, &saved->pieces) {
+        bool is_data = piece->kind == PIECE_STACK || piece->kind == PIECE_MEMORY;
+        // A number that is read in part looks the same if its other bytes are zeros.
+        if ((is_data || piece->kind == PIECE_CODE) && piece->bytes.count > WORD)
+            cut_short(&reducer, &piece->bytes);
+        if (is_data && piece->bytes.count > WORD && !is_executable(saved, piece->address))
+            blank_words(&reducer, piece->bytes.items, piece->bytes.count);
+    }
+    drop_pieces(&reducer, 0, saved->pieces.count);
+    outcome_deinit(&reducer.wanted);
+}
