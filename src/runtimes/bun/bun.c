@@ -79,4 +79,10 @@ const struct runtime bun_runtime = {
     .baseline_tiers = STRINGS("bbq"),
     .middle_tiers = STRINGS("dfg"),
     .traits = KEEPS_FRAME_POINTERS,
+    .vocabulary =
+        {
+            .modules = STRINGS("bun", "bun-profile"),
+            .collector_threads = STRINGS("HeapHelper", "*ollector Thread"),
+            .compiler_threads = STRINGS("JITWorker"),
+        },
 };

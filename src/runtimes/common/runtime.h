@@ -7,6 +7,7 @@
 
 #include "runtimes/common/command.h"
 #include "runtimes/common/reader.h"
+#include "runtimes/common/vocabulary.h"
 #include "target/leftovers.h"
 
 // An announced name, taken apart. The spans point into it, or are constants.
@@ -67,6 +68,7 @@ struct runtime {
     const char *image_symbol;
     // The folders of a project below which its relative source paths lie.
     const char *const *source_roots;
+    struct vocabulary vocabulary;
 
     // Whether the runtime's own stacks begin in this function.
     bool (*is_root)(struct span announced);

@@ -83,4 +83,14 @@ const struct runtime dotnet_runtime = {
     .baseline_tiers = STRINGS("QuickJitted", "MinOpt", "Instrumented"),
     .middle_tiers = STRINGS("PreJIT"),
     .name_syntax = NAMES_PLAIN,
+    .vocabulary =
+        {
+            .modules = STRINGS("dotnet", "libcoreclr.so", "libclrjit.so", "libclrgc*.so",
+                               "libhostfxr.so", "libhostpolicy.so"),
+            .collector = STRINGS("libclrgc*.so", "*::GCHeap::GarbageCollectGeneration"),
+            .compiler = STRINGS("libclrjit.so"),
+            .collector_threads = STRINGS(".NET Server GC", ".NET BGC"),
+            .compiler_threads = STRINGS(".NET Tiered*"),
+            .library_functions = STRINGS("System.*", "Microsoft.*"),
+        },
 };

@@ -101,4 +101,15 @@ const struct runtime erlang_runtime = {
     .name_syntax = NAMES_PLAIN,
     .is_root = is_root,
     .traits = HAS_OWN_STACKS | KEEPS_FRAME_POINTERS,
+    .vocabulary =
+        {
+            .modules = STRINGS("beam.smp"),
+            .collector = STRINGS("garbage_collect", "erts_garbage_collect*"),
+            .compiler = STRINGS("erts_prepare_loading"),
+            .library_functions = STRINGS("erlang:*", "erts_*", "erl_*", "prim_*", "init:*",
+                                         "code:*", "code_server:*", "lists:*", "maps:*", "string:*",
+                                         "ets:*", "io:*", "io_lib*", "gen:*", "gen_server:*",
+                                         "gen_statem:*", "proc_lib:*", "supervisor:*"),
+            .package_folders = STRINGS("/deps/"),
+        },
 };

@@ -95,4 +95,24 @@ const struct runtime hotspot_runtime = {
         STRINGS("src/main/java/", "src/test/java/", "src/main/kotlin/", "src/main/scala/", "src/"),
     .set_up = set_up,
     .parse_name = parse_name,
+    .vocabulary =
+        {
+            .modules = STRINGS("libjvm.so", "libjli.so"),
+            .interpreter = STRINGS("JavaCalls::call_helper"),
+            .collector = STRINGS("VM_G1*::doit", "VM_*GC*::doit", "VM_*Collect*::doit",
+                                 "G1*Task::work", "G1ConcurrentRefine*", "G1YoungCollector::*"),
+            .compiler = STRINGS("CompileBroker::invoke_compiler_on_method"),
+            .services =
+                STRINGS("InterpreterRuntime::*", "SharedRuntime::resolve*",
+                        "SharedRuntime::handle_*", "OptoRuntime::*", "Runtime1::*",
+                        "Deoptimization::*", "SystemDictionary::*", "SafepointSynchronize::*"),
+            .collector_threads =
+                STRINGS("GC Thread#*", "G1 *", "ZWorker*", "ZDriver*", "XWorker*", "Shenandoah*"),
+            .compiler_threads = STRINGS("C1 CompilerThre*", "C2 CompilerThre*", "JVMCI*"),
+            .library_functions =
+                STRINGS("java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*", "jakarta.*", "kotlin.*",
+                        "kotlinx.*", "scala.*", "clojure.*", "groovy.*", "org.apache.*",
+                        "org.springframework.*", "org.hibernate.*", "org.eclipse.*", "org.slf4j.*",
+                        "io.netty.*", "com.fasterxml.*", "com.google.common.*"),
+        },
 };

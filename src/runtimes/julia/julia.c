@@ -57,4 +57,15 @@ const struct runtime julia_runtime = {
     .parse_name = parse_name,
     .name_syntax = NAMES_PLAIN,
     .image_symbol = "jl_system_image_data",
+    .vocabulary =
+        {
+            .modules = STRINGS("julia", "libjulia*"),
+            .collector = STRINGS("ijl_gc_collect", "_jl_gc_collect", "jl_parallel_gc_threadfun",
+                                 "jl_concurrent_gc_threadfun"),
+            .compiler =
+                STRINGS("jl_compile_method_internal", "jl_type_infer", "jl_compile_codeinst_*"),
+            .precompiled = STRINGS("julia_*", "japi1_*", "japi3_*"),
+            .library_files = STRINGS("*/share/julia/*"),
+            .package_folders = STRINGS("/.julia/packages/"),
+        },
 };

@@ -49,4 +49,13 @@ const struct runtime mono_runtime = {
     .switches = SWITCH,
     .parse_name = parse_name,
     .name_syntax = NAMES_ANY_REMAINING,
+    .vocabulary =
+        {
+            .modules = STRINGS("mono", "mono-sgen", "libmono*"),
+            .collector = STRINGS("sgen_perform_collection", "mono_gc_collect"),
+            .compiler = STRINGS("mini_method_compile"),
+            .collector_threads = STRINGS("SGen worker"),
+            .precompiled = STRINGS("*.dll.so", "*.exe.so"),
+            .library_functions = STRINGS("System.*", "Mono.*"),
+        },
 };

@@ -131,4 +131,25 @@ const struct runtime node_runtime = {
     .baseline_tiers = STRINGS("sparkplug", "liftoff"),
     .middle_tiers = STRINGS("maglev"),
     .traits = KEEPS_FRAME_POINTERS | WRITES_TO_WORKING_DIRECTORY,
+    .vocabulary =
+        {
+            .modules = STRINGS("node", "nodejs", "libnode.so*"),
+            .interpreter = STRINGS("Builtins_JSEntry", "Builtins_JSRunMicrotasksEntry"),
+            .collector = STRINGS(
+                "v8::internal::Heap::Collect*", "v8::internal::Heap::PerformGarbageCollection",
+                "v8::internal::Scavenger*", "v8::internal::MarkCompactCollector::*",
+                "v8::internal::MinorMarkSweepCollector::*", "v8::internal::ConcurrentMarking::*",
+                "v8::internal::IncrementalMarking::Advance*",
+                "v8::internal::IncrementalMarking::Step",
+                "v8::internal::IncrementalMarkingJob::Task::*", "v8::internal::Sweeper::*",
+                "v8::internal::ArrayBufferSweeper::Sweep*", "v8::internal::PageEvacuationJob::*",
+                "v8::internal::PointersUpdatingJob::*"),
+            .compiler = STRINGS(
+                "v8::ScriptCompiler::*", "v8::internal::Compiler::*", "v8::internal::compiler::*",
+                "v8::internal::maglev::*", "v8::internal::baseline::*",
+                "v8::internal::Optimiz*Compil*", "v8::internal::Runtime_Compile*",
+                "v8::internal::RegExpImpl::Compile", "v8::internal::wasm::*Compil*"),
+            .services = STRINGS("v8::internal::Runtime_*", "v8::internal::Deoptimizer::*"),
+            .package_folders = STRINGS("/node_modules/"),
+        },
 };

@@ -60,4 +60,14 @@ const struct runtime php_runtime = {
     .parse_name = parse_name,
     .host_function = "execute_ex",
     .traits = SHARES_CODE,
+    .vocabulary =
+        {
+            .modules =
+                STRINGS("php", "php7*", "php8*", "php-fpm*", "php-cgi*", "libphp*", "opcache.so"),
+            .interpreter = STRINGS("execute_ex", "zend_execute"),
+            .collector = STRINGS("zend_gc_collect_cycles"),
+            .compiler = STRINGS("zend_compile", "zend_optimize_script", "zend_jit_script",
+                                "zend_jit_op_array", "zend_jit_compile_*_trace"),
+            .package_folders = STRINGS("/vendor/"),
+        },
 };

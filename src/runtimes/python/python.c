@@ -63,4 +63,13 @@ const struct runtime python_runtime = {
     .without_jit = "does not announce its functions, so only the interpreter's own are seen. That "
                    "takes Python 3.12 or later, and `" SWITCH "=1` or `-X perf`",
     .parse_name = parse_name,
+    .vocabulary =
+        {
+            .modules = STRINGS("python", "python2*", "python3*", "libpython*"),
+            .interpreter = STRINGS("_PyEval_EvalFrameDefault"),
+            .collector = STRINGS("gc_collect_main", "_PyGC_Collect", "PyGC_Collect"),
+            .compiler = STRINGS("_PyAST_Compile", "_PyOptimizer_Optimize"),
+            .library_files = STRINGS("*/lib/python3*", "*/lib64/python3*"),
+            .package_folders = STRINGS("/site-packages/", "/dist-packages/"),
+        },
 };

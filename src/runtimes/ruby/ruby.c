@@ -56,4 +56,16 @@ const struct runtime ruby_runtime = {
     .traits = REOPENS_MAP,
     .parse_name = parse_name,
     .name_syntax = NAMES_PLAIN,
+    .vocabulary =
+        {
+            .modules = STRINGS("ruby", "ruby2*", "ruby3*", "ruby4*", "libruby*"),
+            .interpreter = STRINGS("vm_exec_core", "rb_vm_exec"),
+            .collector =
+                STRINGS("garbage_collect", "gc_start", "gc_continue", "gc_rest", "gc_sweep_step"),
+            .compiler =
+                STRINGS("rb_yjit_compile_iseq", "rb_zjit_compile_iseq",
+                        "yjit::core::branch_stub_hit", "yjit::codegen::*", "zjit::codegen::gen_*"),
+            .library_files = STRINGS("*/lib/ruby/*"),
+            .package_folders = STRINGS("/gems/"),
+        },
 };
