@@ -7,12 +7,19 @@
 
 #include <stdint.h>
 
+// Where a function is written. Only DWARF says that, and either part may be missing.
+struct definition {
+    struct span file;
+    uint32_t line;
+};
+
 // Calls are numbered from 1, and 0 is the function itself.
 struct inlined_call {
     struct span name;
     struct span file; // where the call is,
     uint32_t line;
     uint32_t caller; // and in which earlier call
+    struct definition definition;
 };
 
 // Holds from its address up to the next entry's.
@@ -33,6 +40,7 @@ struct line_table {
     source_lines lines;
     VEC(struct inlined_call) calls;
     struct span tier;
+    struct definition definition;
 };
 
 static inline uint32_t source_line_number(const struct source_line *entry)
@@ -43,6 +51,7 @@ static inline uint32_t source_line_number(const struct source_line *entry)
 static inline void line_table_clear(struct line_table *table)
 {
     table->lines.count = table->calls.count = table->tier.size = 0;
+    table->definition = (struct definition){0};
 }
 
 static inline void line_table_deinit(struct line_table *table)

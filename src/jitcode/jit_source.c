@@ -75,6 +75,7 @@ struct announcement jit_source_untimed(struct jit_source *source)
 uint32_t jit_function_row(struct profile *profile, const struct code_name *name)
 {
     struct profile_function function = {.line = name->line,
+                                        .column = name->column,
                                         .flags = name->is_runtime ? FUNCTION_IS_RUNTIME : 0};
     function.name = profile_string(profile, buffer_span(&name->function));
     function.module = profile_module(profile, span_of(MODULE_JIT), span_of(""));
@@ -83,11 +84,43 @@ uint32_t jit_function_row(struct profile *profile, const struct code_name *name)
     return profile_function(profile, function);
 }
 
+// Returns where each call's function is written, after the same for the function itself. Without
+// DWARF, that is taken to be the file of its first line.
+static struct definition *find_definitions(const struct line_table *table)
+{
+    struct definition *found = memory_zeroed(table->calls.count + 1, sizeof *found);
+    found[0] = table->definition;
+    for (size_t i = 0; i < table->calls.count; i++)
+        found[i + 1] = table->calls.items[i].definition;
+    vec_each (entry, &table->lines) {
+        if (!found[entry->call].file.size && source_line_number(entry) && !entry->file_is_damaged)
+            found[entry->call].file = entry->file;
+    }
+    vec_each (call, &table->calls) {
+        if (!found[call->caller].file.size)
+            found[call->caller].file = call->file;
+    }
+    return found;
+}
+
+// A place in the name itself says more.
+static void place_name(struct code_name *name, struct definition definition)
+{
+    if (name->file.size || name->line || name->is_runtime)
+        return;
+    name->file = definition.file;
+    name->line = definition.line;
+}
+
 static uint32_t add_code(struct profile *profile, const struct jit_description *description,
                          runtime_set runtimes, uint64_t time)
 {
     struct code_name name;
     runtimes_parse_name(runtimes, description->name, &name);
+    if (description->lines) {
+        AUTO_FREE struct definition *definitions = find_definitions(description->lines);
+        place_name(&name, definitions[0]);
+    }
     struct profile_code code = {
         .address = description->address,
         .size = description->size,
@@ -106,6 +139,7 @@ static uint32_t add_code(struct profile *profile, const struct jit_description *
 static void place_calls(const struct line_table *table, runtime_set runtimes,
                         struct profile *profile, struct profile_location *places)
 {
+    AUTO_FREE struct definition *definitions = find_definitions(table);
     for (size_t i = 0; i < table->calls.count; i++) {
         const struct inlined_call *call = &table->calls.items[i];
         struct profile_location site = places[call->caller];
@@ -113,6 +147,7 @@ static void place_calls(const struct line_table *table, runtime_set runtimes,
         site.line = call->line;
         struct code_name name;
         runtimes_parse_name(runtimes, call->name, &name);
+        place_name(&name, definitions[i + 1]);
         places[i + 1].function = jit_function_row(profile, &name);
         places[i + 1].caller = profile_location(profile, site);
         buffer_deinit(&name.function);

@@ -313,7 +313,7 @@ void pipeline_end_period(struct pipeline *pipeline)
     stacks_retry(&pipeline->stacks, UINT64_MAX);
     pipeline_settle(pipeline);
     vec_each (process, &pipeline->tasks.processes)
-        settling_report_problems(&pipeline->tasks, *process);
+        settling_conclude(&pipeline->tasks, *process);
 }
 
 void pipeline_finish(struct pipeline *pipeline)

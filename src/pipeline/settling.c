@@ -30,10 +30,11 @@ static bool may_get_more_names(const struct process *process)
     return false;
 }
 
-void settling_report_problems(struct tasks *tasks, struct process *process)
+void settling_conclude(struct tasks *tasks, struct process *process)
 {
     if (tasks->is_cpu_wide && !process->site_count)
         return;
+    stacks_split_unannounced(tasks->stacks, process);
     if (may_have_announced(process))
         jit_feed_report_problems(&process->feed, process->has_unannounced_code, tasks->profile);
     set_up_report_problems(&tasks->set_up, process, tasks->profile);
@@ -51,7 +52,7 @@ static bool let_go(struct tasks *tasks, bool (*must_stay)(const struct process *
         if (must_stay(process))
             continue;
         had_unnamed_code |= process->has_unannounced_code;
-        settling_report_problems(tasks, process);
+        settling_conclude(tasks, process);
         tasks_destroy_process(tasks, process);
         tasks->processes.items[i] = NULL;
     }

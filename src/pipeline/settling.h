@@ -11,4 +11,6 @@ void settling_run(struct tasks *tasks);
 // After that, lets go of the ended ones that keep files open while they wait for a parent's names.
 // Returns whether any of those had unnamed code.
 bool settling_give_up_waiting(struct tasks *tasks);
-void settling_report_problems(struct tasks *tasks, struct process *process);
+// For when the profile will get no more names for a process. Deals with the code that has none, and
+// reports what went wrong.
+void settling_conclude(struct tasks *tasks, struct process *process);

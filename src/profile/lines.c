@@ -6,21 +6,8 @@ static int by_code_and_offset(const void *left, const void *right)
     return COMPARE(map_pair_key(a->code, a->offset), map_pair_key(b->code, b->offset));
 }
 
-// Only some JITs put a function's file in its name.
-static void find_files_of_jit_functions(struct profile *profile)
-{
-    profile_each (location, &profile->locations) {
-        struct profile_function *function = &profile->functions.items[location->function];
-        if (!function->file && !(function->flags & FUNCTION_IS_RUNTIME) &&
-            span_is(profile_text(profile, profile->modules.items[function->module].path),
-                    MODULE_JIT))
-            function->file = location->file;
-    }
-}
-
 void lines_prepare(struct profile *profile)
 {
-    find_files_of_jit_functions(profile);
     vec_sort(&profile->lines, by_code_and_offset);
     // A caller's line is that of its call. The return address may be on the next.
     profile_each (frame, &profile->frames)

@@ -30,26 +30,13 @@ static string_id longer_name(struct profile *profile, const struct profile_funct
     return profile_string(profile, buffer_span(&name));
 }
 
-// The functions of frames that samples have. A profile holds others too, such as all that was
-// inlined anywhere in sampled code, and those are no reason to make a name longer.
-static void mark_sampled(const struct profile *profile, bool *is_sampled)
-{
-    profile_each (frame, &profile->frames) {
-        is_sampled[profile->codes.items[frame->code].function] = true;
-        for (uint32_t id = frame->location; id; id = profile->locations.items[id].caller)
-            is_sampled[profile->locations.items[id].function] = true;
-    }
-}
-
 static void count_use(struct map *uses, string_id name)
 {
     map_set(uses, name, map_get(uses, name) + 1);
 }
 
-void overloads_tell_apart(struct profile *profile)
+void overloads_tell_apart(struct profile *profile, const bool *is_sampled)
 {
-    AUTO_FREE bool *is_sampled = memory_zeroed(profile->functions.count, sizeof *is_sampled);
-    mark_sampled(profile, is_sampled);
     CLEANUP(map_deinit) struct map uses = {0};
     profile_each (function, &profile->functions) {
         if (function->parameters && is_sampled[function - profile->functions.items])

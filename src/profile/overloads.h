@@ -3,4 +3,5 @@
 
 #include "profile/profile.h"
 
-void overloads_tell_apart(struct profile *profile);
+// `is_sampled` is by function.
+void overloads_tell_apart(struct profile *profile, const bool *is_sampled);

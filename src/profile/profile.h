@@ -16,14 +16,19 @@ struct profile_module {
     string_id path, build_id;
 };
 
-enum { FUNCTION_IS_RUNTIME = 1 }; // JIT code from the runtime's own library, not the user's
+enum {
+    FUNCTION_IS_RUNTIME = 1, // JIT code from the runtime's own library, not the user's
+    // These two are not stored. Reading a file sets them where a name needs more to tell it apart.
+    FUNCTION_SHARES_NAME = 1 << 16, // with another in its module
+    FUNCTION_SHARES_LINE = 1 << 17, // its name, its file and its line
+};
 
 // What a programmer calls one function, however often it was compiled.
 struct profile_function {
     string_id name;
     uint32_t module;
     string_id file;
-    uint32_t line;
+    uint32_t line, column;
     uint32_t flags;
     string_id parameters; // such as "(int)"; reading a file adds them to names that need them
 };

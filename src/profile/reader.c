@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "formats/jitdump.h"
+#include "profile/identity.h"
 #include "profile/lines.h"
 #include "profile/merge.h"
 #include "profile/overloads.h"
@@ -189,10 +190,25 @@ static bool read_as_stored(struct profile *profile, struct span bytes, const cha
     return true;
 }
 
+// The functions of frames that samples have. A profile holds others too, such as all that was
+// inlined anywhere in sampled code, and those are no reason to make a name longer.
+static void mark_sampled(const struct profile *profile, bool *is_sampled)
+{
+    profile_each (frame, &profile->frames) {
+        is_sampled[profile->codes.items[frame->code].function] = true;
+        for (uint32_t id = frame->location; id; id = profile->locations.items[id].caller)
+            is_sampled[profile->locations.items[id].function] = true;
+    }
+}
+
 static void prepare_for_views(struct profile *profile)
 {
+    identity_unify(profile);
     lines_prepare(profile);
-    overloads_tell_apart(profile);
+    AUTO_FREE bool *is_sampled = memory_zeroed(profile->functions.count, sizeof *is_sampled);
+    mark_sampled(profile, is_sampled);
+    identity_mark_shared(profile, is_sampled);
+    overloads_tell_apart(profile, is_sampled);
 }
 
 bool profile_read(struct profile *profile, struct span bytes, const char *name, struct error *error)

@@ -1,11 +1,12 @@
 #include "stackwalk/jit_details.h"
 
+#include "base/clock.h"
 #include "stackwalk/listing.h"
 
 enum { KEPT_PAGE_SIZE = 4096, MOST_KEPT_PAGES = 4096 };
 
-static bool read_kept(const struct process_sites *sites, uint64_t address, size_t size,
-                      struct buffer *bytes)
+bool jit_details_read_kept(const struct process_sites *sites, uint64_t address, size_t size,
+                           struct buffer *bytes)
 {
     bytes->count = 0;
     while (bytes->count < size) {
@@ -24,7 +25,7 @@ void jit_details_keep_pages(struct process_sites *sites, const struct site *site
     const struct code_snapshot *snapshot = &site->snapshot;
     AUTO_BUFFER bytes = {0};
     if (sites->kept_pages.count >= MOST_KEPT_PAGES ||
-        (read_kept(sites, site->pc - snapshot->before, snapshot->size, &bytes) &&
+        (jit_details_read_kept(sites, site->pc - snapshot->before, snapshot->size, &bytes) &&
          !code_snapshot_differs(snapshot, buffer_span(&bytes), snapshot->before)))
         return;
     uint64_t middle = site->pc - site->pc % KEPT_PAGE_SIZE;
@@ -55,7 +56,7 @@ static const char *fetch_bytes(const struct process_sites *sites,
     if (status == READ_DONE && bytes->count == size &&
         !code_snapshot_differs(sampled->snapshot, buffer_span(bytes), offset))
         return NULL;
-    if (read_kept(sites, sampled->start, size, bytes) && sampled->snapshot->size &&
+    if (jit_details_read_kept(sites, sampled->start, size, bytes) && sampled->snapshot->size &&
         !code_snapshot_differs(sampled->snapshot, buffer_span(bytes), offset))
         return NULL;
     if (status == READ_DENIED)
@@ -71,7 +72,7 @@ static const char *fetch_bytes(const struct process_sites *sites,
 struct jit_namer {
     struct target_namer base;
     struct process *process;
-    const struct sampled_function *sampled;
+    uint64_t time;
 };
 
 static bool name_target(struct target_namer *base, uint64_t address, struct buffer *name,
@@ -84,8 +85,7 @@ static bool name_target(struct target_namer *base, uint64_t address, struct buff
     if (mapping->binary &&
         binary_name_address(mapping->binary, mapping_file_address(mapping, address), name, offset))
         return true;
-    struct announcement found =
-        timeline_at(namer->process->feed.code, address, namer->sampled->time);
+    struct announcement found = timeline_at(namer->process->feed.code, address, namer->time);
     *offset = found.source ? address - found.start : 0;
     return found.source && jit_source_name(&found, name);
 }
@@ -114,7 +114,7 @@ static void add_listing(struct profile *profile, struct process_sites *sites,
     function->lacks_bytes = problem;
     if (problem)
         return;
-    struct jit_namer namer = {{name_target}, process, sampled};
+    struct jit_namer namer = {{name_target}, process, sampled->time};
     listing_add(profile, target_arch(&process->target), function->code,
                 buffer_span(function->bytes.count ? &function->bytes : &fetched), &namer.base);
 }
@@ -136,4 +136,14 @@ void jit_details_add(struct profile *profile, struct process_sites *sites,
         if (line == vec_last(&function->lines) || line[1].offset != line->offset)
             add_line(profile, sites->process, function, line);
     }
+}
+
+void jit_details_list_kept(struct profile *profile, struct process_sites *sites, uint32_t code)
+{
+    AUTO_BUFFER bytes = {0};
+    const struct profile_code *row = &profile->codes.items[code];
+    jit_details_read_kept(sites, row->address, row->size, &bytes);
+    struct jit_namer namer = {{name_target}, sites->process, clock_now()};
+    listing_add(profile, target_arch(&sites->process->target), code, buffer_span(&bytes),
+                &namer.base);
 }

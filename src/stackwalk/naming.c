@@ -1,6 +1,7 @@
 #include "stackwalk/naming.h"
 
 #include "stackwalk/jit_details.h"
+#include "stackwalk/regions.h"
 
 struct binding {
     uint64_t since, offset, code;
@@ -132,5 +133,58 @@ void naming_catch_up(struct profile *profile, struct process_sites *sites)
             rename_use(profile, site, use, &bindings);
         }
     }
+    vec_deinit(&bindings);
+}
+
+// The instruction of a use that still has no name for some of its time, or else 0.
+static uint64_t find_unannounced(struct profile *profile, struct process_sites *sites,
+                                 const struct site *site, const struct frame_use *use,
+                                 binding_list *bindings)
+{
+    if (site->binary || !is_unnamed(profile, use->position))
+        return 0;
+    list_bindings(profile, sites, site, use, bindings);
+    vec_each (binding, bindings) {
+        if (binding->code == use->position.code)
+            return regions_instruction_at(sites, site, &use->snapshot);
+    }
+    return 0;
+}
+
+static void move_to_region(const struct region *region, const struct site *site,
+                           const struct frame_use *use, binding_list *bindings)
+{
+    vec_each (binding, bindings) {
+        if (binding->code == use->position.code)
+            *binding = (struct binding){binding->since, site->pc - region->start, region->code};
+    }
+}
+
+void naming_split_unannounced(struct profile *profile, struct process_sites *sites)
+{
+    if (!sites->kept_pages.count)
+        return;
+    binding_list bindings = {0};
+    address_list instructions = {0};
+    site_table_each (site, &sites->table) {
+        vec_each (use, &site->uses) {
+            uint64_t address = find_unannounced(profile, sites, site, use, &bindings);
+            if (address)
+                vec_push(&instructions, address);
+        }
+    }
+    region_list regions = {0};
+    regions_find(profile, sites, &instructions, &regions);
+    site_table_each (site, &sites->table) {
+        const struct region *region = regions_at(&regions, site_address(site));
+        vec_each (use, &site->uses) {
+            if (!region || !find_unannounced(profile, sites, site, use, &bindings))
+                continue;
+            move_to_region(region, site, use, &bindings);
+            rename_use(profile, site, use, &bindings);
+        }
+    }
+    vec_deinit(&regions);
+    vec_deinit(&instructions);
     vec_deinit(&bindings);
 }

@@ -12,3 +12,5 @@ uint32_t naming_frame(struct profile *profile, struct process_sites *sites, stru
                       uint64_t time);
 // Adds renames for whatever the process's timeline has learned since the last call.
 void naming_catch_up(struct profile *profile, struct process_sites *sites);
+// For when no more names can come. Moves what is still unannounced into regions: see regions.h.
+void naming_split_unannounced(struct profile *profile, struct process_sites *sites);

@@ -34,7 +34,7 @@ struct detailer {
     struct binary *binary;
     struct module *module; // its own, unless the file has been closed or overwritten
     source_frames chain;
-    struct map functions; // by the address of their name in the DWARF
+    struct map names; // of inlined functions, by their address in the DWARF
     code_pieces pieces;
 };
 
@@ -45,18 +45,30 @@ static bool name_target(struct target_namer *namer, uint64_t address, struct buf
                                offset);
 }
 
-static uint32_t inlined_function(struct detailer *detailer, const char *symbol)
+static string_id inlined_name(struct detailer *detailer, const char *symbol)
 {
-    uint32_t row = (uint32_t)map_get(&detailer->functions, (uintptr_t)symbol);
-    if (!row) {
+    string_id id = (string_id)map_get(&detailer->names, (uintptr_t)symbol);
+    if (!id) {
         AUTO_BUFFER name = {0};
         demangle_symbol(span_of(symbol), &name);
-        string_id id = profile_string(detailer->profile, buffer_span(&name));
-        row = profile_function(detailer->profile, (struct profile_function){
-                                                      .name = id, .module = detailer->binary->row});
-        map_set(&detailer->functions, (uintptr_t)symbol, row);
+        id = profile_string(detailer->profile, buffer_span(&name));
+        map_set(&detailer->names, (uintptr_t)symbol, id);
     }
-    return row;
+    return id;
+}
+
+// For the outermost frame that is the code's own function, with its place.
+static uint32_t function_of(struct detailer *detailer, uint32_t code,
+                            const struct source_frame *frame)
+{
+    struct profile *profile = detailer->profile;
+    struct profile_function function =
+        profile->functions.items[profile->codes.items[code].function];
+    if (frame->name)
+        function.name = inlined_name(detailer, frame->name);
+    function.file = profile_string(profile, frame->definition.file);
+    function.line = frame->definition.line;
+    return profile_function(profile, function);
 }
 
 static void add_line(struct detailer *detailer, uint32_t code, uint32_t offset)
@@ -69,8 +81,7 @@ static void add_line(struct detailer *detailer, uint32_t code, uint32_t offset)
     uint32_t location = 0;
     vec_each (frame, &detailer->chain) {
         struct profile_location row = {
-            .function = frame->name ? inlined_function(detailer, frame->name)
-                                    : profile->codes.items[code].function,
+            .function = function_of(detailer, code, frame),
             .line = frame->line,
             .caller = location,
         };
@@ -178,7 +189,7 @@ static void add_binary(struct detailer *detailer)
         debug_info_destroy(binary->debug_info);
         binary->debug_info = NULL;
     }
-    map_deinit(&detailer->functions);
+    map_deinit(&detailer->names);
     vec_deinit(&sampled);
 }
 

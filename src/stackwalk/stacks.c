@@ -78,6 +78,13 @@ void stacks_rename(struct stacks *stacks, const struct process *process)
         naming_catch_up(stacks->profile, sites);
 }
 
+void stacks_split_unannounced(struct stacks *stacks, const struct process *process)
+{
+    struct process_sites *sites = stacks_sites_of(stacks, process);
+    if (sites)
+        naming_split_unannounced(stacks->profile, sites);
+}
+
 void stacks_end_process(struct stacks *stacks, const struct process *process)
 {
     struct process_sites *sites = stacks_sites_of(stacks, process);

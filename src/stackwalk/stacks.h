@@ -50,6 +50,7 @@ void stacks_update_bpf(struct stacks *stacks, const struct process *process);
 void stacks_take_hint(struct stacks *stacks, struct process *process, const struct event *hint);
 // Corrects frames whose names have arrived late.
 void stacks_rename(struct stacks *stacks, const struct process *process);
+void stacks_split_unannounced(struct stacks *stacks, const struct process *process);
 // Call when it has ended, and before it is destroyed.
 void stacks_end_process(struct stacks *stacks, const struct process *process);
 void stacks_forget_process(struct stacks *stacks, const struct process *process);

@@ -1,6 +1,7 @@
 #include "symbols/debug_info.h"
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 #include "base/interner.h"
 
 #include <dwarf.h>
@@ -31,7 +32,9 @@ struct debug_info {
     struct interner paths;
     struct buffer joined_path;
 
-    Dwarf_Off function; // the one that the next two describe
+    bool is_in_function; // the last address that was looked up
+    Dwarf_Off function;  // the one that the next three describe
+    struct definition definition;
     VEC(struct inlined_call) calls;
     range_list call_ranges; // a call's ranges come after its caller's
 };
@@ -253,15 +256,53 @@ static const char *name_of(Dwarf_Die *die)
     return name ? name : "(anonymous)";
 }
 
-static struct span full_path(struct debug_info *info, struct unit *unit, const char *path)
+static struct span full_path(struct debug_info *info, Dwarf_Die *unit, const char *path)
 {
-    const char *directory = text_attribute(&unit->die, DW_AT_comp_dir);
+    const char *directory = text_attribute(unit, DW_AT_comp_dir);
     if (!path || path[0] == '/' || !directory || span_starts_with(span_of(path), directory))
         return span_of(path ? path : "");
     info->joined_path.count = 0;
     buffer_format(&info->joined_path, "%s/%s", directory,
                   path + (strncmp(path, "./", 2) == 0 ? 2 : 0));
     return interner_get(&info->paths, interner_add(&info->paths, buffer_span(&info->joined_path)));
+}
+
+// Each unit may reach one header by another way, as in a/../b.h.
+static struct span without_detours(struct debug_info *info, struct span path)
+{
+    if (!span_contains(path, "/../") && !span_contains(path, "/./"))
+        return path;
+    struct buffer *plain = &info->joined_path;
+    plain->count = 0;
+    size_t depth = 0;
+    for (struct cursor parts = cursor_over(path); cursor_left(&parts);) {
+        struct span part = cursor_until(&parts, '/');
+        if (span_is(part, "..") && depth) {
+            const char *slash = memrchr(plain->items, '/', plain->count - 1);
+            plain->count = slash ? (size_t)(slash + 1 - plain->items) : 0;
+            depth--;
+        } else if (!plain->count || (part.size && !span_is(part, "."))) {
+            buffer_format(plain, "%.*s%s", SPAN_ARGS(part), cursor_left(&parts) ? "/" : "");
+            depth += part.size && !span_is(part, ".") && !span_is(part, "..");
+        }
+    }
+    return interner_get(&info->paths, interner_add(&info->paths, buffer_span(plain)));
+}
+
+// Debian 12's dwarf_decl_file() takes DWARF 5's file 0 for none.
+static struct definition definition_of(struct debug_info *info, Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word file, line = 0;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &file) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return (struct definition){0};
+    struct span path = full_path(info, &unit, dwarf_filesrc(files, file, NULL, NULL));
+    dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_line, &attribute), &line);
+    return (struct definition){without_detours(info, path), (uint32_t)line};
 }
 
 static void index_calls(struct debug_info *info, struct unit *unit, Dwarf_Files *files,
@@ -276,8 +317,9 @@ static void index_calls(struct debug_info *info, struct unit *unit, Dwarf_Files 
             struct inlined_call call = {
                 .caller = (uint32_t)caller,
                 .name = span_of(name_of(&child)),
-                .file = full_path(info, unit, dwarf_filesrc(files, file, NULL, NULL)),
+                .file = full_path(info, &unit->die, dwarf_filesrc(files, file, NULL, NULL)),
                 .line = (uint32_t)number_attribute(&child, DW_AT_call_line, 0),
+                .definition = definition_of(info, &child),
             };
             vec_push(&info->calls, call);
             add_ranges(&info->call_ranges, &child, info->calls.count);
@@ -300,7 +342,8 @@ static size_t find_call(struct debug_info *info, struct unit *unit, uint64_t add
     }
     const struct range *function = find_range(&unit->functions, address);
     Dwarf_Die die;
-    if (!function || !dwarf_offdie(info->dwarf, function->owner, &die))
+    info->is_in_function = function && dwarf_offdie(info->dwarf, function->owner, &die);
+    if (!info->is_in_function)
         return 0;
     if (info->function != function->owner) {
         info->function = function->owner;
@@ -308,6 +351,7 @@ static size_t find_call(struct debug_info *info, struct unit *unit, uint64_t add
         Dwarf_Files *files = NULL;
         dwarf_getsrcfiles(&unit->die, &files, NULL);
         require_room(info);
+        info->definition = definition_of(info, &die);
         index_calls(info, unit, files, &die, 0, 0);
     }
     for (size_t i = info->call_ranges.count; i-- > 0;) {
@@ -335,7 +379,7 @@ static struct source_line find_line(struct debug_info *info, struct unit *unit, 
     return (struct source_line){
         .address = address,
         .line = (uint32_t)MAX(line, 0),
-        .file = full_path(info, unit, dwarf_linesrc(row, NULL, NULL)),
+        .file = full_path(info, &unit->die, dwarf_linesrc(row, NULL, NULL)),
         .call = (uint32_t)find_call(info, unit, address),
     };
 }
@@ -351,10 +395,13 @@ static void find_frames(struct debug_info *info, uint64_t address, source_frames
     for (size_t number = innermost.call; number;) {
         const struct inlined_call *call = &info->calls.items[number - 1];
         frame.name = call->name.data;
+        frame.definition = call->definition;
         vec_insert(frames, 0, frame);
         frame = (struct source_frame){.file = call->file, .line = call->line};
         number = call->caller;
     }
+    if (info->is_in_function)
+        frame.definition = info->definition;
     if (innermost.file.size || frames->count)
         vec_insert(frames, 0, frame);
 }
@@ -428,6 +475,8 @@ static bool list_lines(struct debug_info *info, uint64_t start, uint64_t size,
         return !info->has_bad_unit;
     find_call(info, unit, start);
     Dwarf_Off function = info->function;
+    if (info->is_in_function)
+        table->definition = info->definition;
     if (unit->is_malformed || !add_breaks(info, unit, start, size, &table->lines))
         return false;
     size_t kept = 0;

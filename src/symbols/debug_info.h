@@ -16,6 +16,7 @@ struct source_frame {
     const char *name; // the linker's, if it has one; NULL for the outermost function
     struct span file;
     uint32_t line;
+    struct definition definition;
 };
 
 typedef VEC(struct source_frame) source_frames;

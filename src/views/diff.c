@@ -8,7 +8,10 @@ static uint32_t number_change(struct diff *diff, const struct selection *selecti
 {
     CLEANUP(label_text_deinit) struct label_text text = {0};
     label_describe(selection, function, &text);
-    uint32_t name = interner_add(&diff->names, buffer_span(&text.name));
+    // A region is named by its address, which is another in each run.
+    bool is_region = span_is(buffer_span(&text.place), MODULE_ANONYMOUS);
+    uint32_t name =
+        interner_add(&diff->names, is_region ? span_of("[unknown]") : buffer_span(&text.name));
     if (name > diff->changes.count)
         vec_push(&diff->changes, (struct change){.name = name});
     return name;

@@ -11,6 +11,7 @@ static void write_function(struct json *json, const struct selection *selection,
     json_text(json, "kind", span_of(code_kind_name(selection->function_kinds[id])));
     json_optional_text(json, "file", profile_text(profile, function->file));
     json_optional_count(json, "line", function->line);
+    json_optional_count(json, "column", function->column);
 }
 
 static void write_label(struct json *json, const struct selection *selection, struct label label,

@@ -5,6 +5,7 @@ import fnmatch
 import json
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -28,6 +29,8 @@ class Profile:
         self.stacks = Counter()
         for line in folded.splitlines():
             stack, count = line.rsplit(" ", 1)
+            # Most tests ask only whether code was announced, and not which region it is in.
+            stack = re.sub(r"\[unknown 0x[0-9a-f]+\]", "[unknown]", stack)
             self.stacks[tuple(stack.split(";"))] += int(count)
         self.total = sum(self.stacks.values())
         assert self.total == report["selected"] == sum(report["stacks"].values())

@@ -71,7 +71,8 @@ def test_bytes_come_from_the_live_process(js, announce, when):
 
 
 def test_missing_bytes_are_explained(js):
-    js.record_jit(scenario="neighbour")
+    # Its code is gone from memory long before anything is known about its extent.
+    js.record_jit(scenario="replaced")
     assert "No machine code: nothing says where" in js.run("annotate", "[unknown]").stdout
 
 

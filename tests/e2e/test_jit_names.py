@@ -108,7 +108,8 @@ def test_exec_starts_afresh(js, announce):
 def test_unannounced_code_does_not_borrow_its_neighbours_name(js, announce):
     profile = js.record_jit(scenario="neighbour", announce=announce)
     profile.assert_shares({"known": 0.75, "[unknown]": 0.25})
-    assert profile.function("[unknown]")["kind"] == "unknown"
+    unnamed = [f for f in profile.report["functions"] if f["module"] == "[anonymous]"]
+    assert {function["kind"] for function in unnamed} == {"unknown"}
     assert_share(profile.report["named"], profile.total, 0.75, 0.01)
     assert "perf map or a jitdump" in profile.warnings
 

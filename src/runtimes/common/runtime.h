@@ -14,7 +14,7 @@
 struct code_name {
     struct buffer function;
     struct span parameters, file, tier;
-    uint32_t line;
+    uint32_t line, column;
     enum code_kind kind;
     bool is_runtime; // part of the runtime, not of the user's program
 };

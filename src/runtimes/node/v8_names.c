@@ -36,7 +36,9 @@ static void parse_function(struct span text, bool is_script, struct code_name *n
     // Node 18 and older give no column for code that was compiled before logging began.
     uint32_t column = 0;
     bool has_position = name_take_number(&text, ':', &column);
-    if (!name_take_number(&text, ':', &name->line))
+    if (name_take_number(&text, ':', &name->line))
+        name->column = column;
+    else
         name->line = column;
     size_t separator = has_position ? find_separator(text) : text.size;
     if (separator < text.size) {
