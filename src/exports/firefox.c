@@ -141,7 +141,8 @@ static void write_functions(struct writer *writer, const struct thread_tables *t
            json_optional_count(json, NULL, function_of(writer, labels[i])->line));
     COLUMN(json, "relevantForJS", 0, count, json_bool(json, NULL, false));
     COLUMN(json, "resource", 0, count, json_number(json, NULL, -1));
-    COLUMN(json, "columnNumber", 0, count, json_null(json, NULL));
+    COLUMN(json, "columnNumber", 0, count,
+           json_optional_count(json, NULL, function_of(writer, labels[i])->column));
     json_close_object(json);
 }
 

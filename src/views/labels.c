@@ -95,6 +95,10 @@ static void describe_function(const struct selection *selection, uint32_t id,
     buffer_append(&text->place, place.data, place.size);
     if (is_generated && file.size && function->line)
         buffer_format(&text->place, ":%u", function->line);
+    if (!is_generated && file.size && function->flags & FUNCTION_SHARES_NAME)
+        buffer_format(&text->place, " %.*s:%u", SPAN_ARGS(span_base_name(file)), function->line);
+    if (function->column && function->flags & FUNCTION_SHARES_LINE)
+        buffer_format(&text->place, ":%u", function->column);
     // A nameless function is called after its place already.
     if (is_generated && span_contains(buffer_span(&text->name), buffer_text(&text->place)))
         text->place.count = 0;
