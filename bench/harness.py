@@ -1,6 +1,7 @@
 """Runs commands, times them in turns, and prints figures."""
 
 import json
+import re
 import resource
 import shutil
 import statistics
@@ -53,10 +54,12 @@ class Bench:
     def json(self, *arguments: str) -> Any:
         return json.loads(self.output(self.jitscope(*arguments, "--json")))
 
-    def folded(self) -> Counter[tuple[str, ...]]:
+    def folded(self, *options: str) -> Counter[tuple[str, ...]]:
         stacks: Counter[tuple[str, ...]] = Counter()
-        for line in self.output(self.jitscope("export", "--format", "folded")).splitlines():
+        command = self.jitscope("export", "--format", "folded", *options)
+        for line in self.output(command).splitlines():
             stack, count = line.rsplit(" ", 1)
+            stack = re.sub(r"\[unknown 0x[0-9a-f]+\]", "[unknown]", stack)
             stacks[tuple(stack.split(";"))] += int(count)
         return stacks
 

@@ -95,6 +95,12 @@ def real_program(bench: Bench, name: str, command: Command, rounds: int) -> None
     )
 
 
+def tsc_command() -> Command:
+    """TypeScript's compiler reads its own code."""
+    tsc = str(ROOT / "build/node-tools/node_modules/typescript/lib/tsc.js")
+    return [shutil.which("node") or "node", tsc, "--noEmit", "--allowJs", "--target", "es2022", tsc]
+
+
 def real_programs(bench: Bench) -> None:
     bench.clear()
     source = str(ROOT / "tests/programs/inlined.c")
@@ -102,10 +108,7 @@ def real_programs(bench: Bench) -> None:
     cc1 = bench.output(["gcc", "-print-prog-name=cc1"]).strip()
     real_program(bench, "gcc's cc1", [cc1, "-quiet", "-O2", "-g", "input.i", "-o", "/dev/null"], 5)
 
-    # TypeScript's compiler reads its own code.
-    tsc = str(ROOT / "build/node-tools/node_modules/typescript/lib/tsc.js")
-    check = [shutil.which("node") or "node", tsc, "--noEmit", "--allowJs", "--target", "es2022"]
-    real_program(bench, "Node running tsc", [*check, tsc], 3)
+    real_program(bench, "Node running tsc", tsc_command(), 3)
 
     name, home = next(iter(homes().items()))
     real_program(bench, f"javac, {name}", javac_command(bench, home), 3)

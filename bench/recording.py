@@ -17,7 +17,7 @@ def accuracy(bench: Bench) -> None:
                 sum(f["total"] for f in functions if f["name"] == leaf) for leaf in ("hot", "cold")
             )
             named = sum(f["self"] for f in functions if f["kind"] in ("jit", "interpreted"))
-            unnamed = sum(f["self"] for f in functions if f["name"] == "[unknown]")
+            unnamed = sum(f["self"] for f in functions if f["module"] == "[anonymous]")
             share, named_share = hot / (hot + cold), named / (named + unnamed)
             complete = report["stacks"]["complete"] / report["samples"]
             bench.show(

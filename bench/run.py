@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+import agreement
 import jvm
 import library
 import long_run
@@ -19,6 +20,7 @@ from harness import ROOT, Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "accuracy": recording.accuracy,
+    "agreement": agreement.agreement,
     "time-to-report": recording.time_to_report,
     "start-up": recording.start_up,
     "file-size": recording.file_size,

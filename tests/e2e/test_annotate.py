@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import assert_share, child_of, cpu_seconds, line_of, wait_until
+from harness import assert_share, child_of, cpu_seconds, line_of, need, wait_until
 from test_node import NODE
 
 needs_node = pytest.mark.skipif(not NODE, reason="Node is not installed")
@@ -71,8 +71,10 @@ def test_bytes_come_from_the_live_process(js, announce, when):
 
 
 def test_missing_bytes_are_explained(js):
-    # Its code is gone from memory long before anything is known about its extent.
-    js.record_jit(scenario="replaced")
+    need("perf")
+    command = [js.program("testjit"), "announce=none", "seconds=0.2"]
+    js.finish(js.spawn("perf", "record", "-N", "-e", "cpu-clock:u", "--no-bpf-event", *command))
+    js.run("import", "perf.data")
     assert "No machine code: nothing says where" in js.run("annotate", "[unknown]").stdout
 
 

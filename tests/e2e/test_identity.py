@@ -62,7 +62,7 @@ def test_julia_methods_of_one_function(js, one_build):
     profile = js.record(runtimes.conda("julia", "bin/julia"), "m.jl")
     assert sorted(function["line"] for function in named(profile, "work")) == [1, 2]
     sums = {f["file"].split("/")[-1]: f["self"] for f in named(profile, "+") if f["kind"] == "jit"}
-    assert sums["float.jl"] > 100 and sums["int.jl"] > 0
+    assert sums["float.jl"] > 100 and sums.get("pointer.jl", 0) < 10
 
 
 def regions(profile):
