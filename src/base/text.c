@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <wchar.h>
 
 enum { INVALID = -1 };
 
@@ -106,6 +107,31 @@ size_t text_character_count(struct span utf8)
     for (struct cursor cursor = cursor_over(utf8); cursor_left(&cursor); count++)
         next_character(&cursor);
     return count;
+}
+
+// A locale without UTF-8 knows no widths, and a byte that is no character is shown as one.
+static size_t next_width(struct cursor *cursor)
+{
+    int32_t character = next_character(cursor);
+    int width = character < 0x80 ? 1 : wcwidth(character);
+    return width < 0 ? 1 : (size_t)width;
+}
+
+size_t text_width(struct span utf8)
+{
+    size_t width = 0;
+    for (struct cursor cursor = cursor_over(utf8); cursor_left(&cursor);)
+        width += next_width(&cursor);
+    return width;
+}
+
+size_t text_offset_of_column(struct span utf8, size_t width)
+{
+    struct cursor cursor = cursor_over(utf8);
+    size_t offset = 0;
+    for (size_t used = 0; cursor_left(&cursor) && (used += next_width(&cursor)) <= width;)
+        offset = cursor.offset;
+    return offset;
 }
 
 struct short_text text_count(uint64_t count)

@@ -14,6 +14,11 @@ void text_append_hex(struct buffer *output, struct span bytes);
 size_t text_offset_of_character(struct span utf8, size_t count);
 size_t text_character_count(struct span utf8);
 
+// The columns that a terminal gives the text.
+size_t text_width(struct span utf8);
+// The size of the longest beginning that fits into `width` columns.
+size_t text_offset_of_column(struct span utf8, size_t width);
+
 // Returned by value, so that several can stand in one printf.
 struct short_text {
     char text[32];

@@ -31,6 +31,16 @@ static bool parse_time_range(const char *text, struct filter *filter)
     return false;
 }
 
+static bool parse_frames(const char *text, enum frame_choice *frames)
+{
+    for (*frames = FRAMES_ALL; *frames <= FRAMES_OWN; ++*frames) {
+        if (strcmp(text, frame_choice_names[*frames]) == 0)
+            return true;
+    }
+    say_error("--frames takes language, own or all, not '%s'.", text);
+    return false;
+}
+
 static bool add_path_mapping(struct source_library *sources, const char *text)
 {
     const char *sign = strchr(text, '=');
@@ -79,6 +89,14 @@ bool input_take_option(struct input *input, int option, const char *value)
     case OPTION_PROCESS:
         vec_push(&input->filter.processes, value);
         return true;
+    case OPTION_TIER:
+        vec_push(&input->filter.tiers, value);
+        return true;
+    case OPTION_ACTIVITY:
+        vec_push(&input->filter.activities, value);
+        return true;
+    case OPTION_FRAMES:
+        return parse_frames(value, &input->filter.frames);
     case OPTION_NO_INLINE:
         input->filter.folds_inlines = true;
         return true;

@@ -11,6 +11,9 @@ enum {
     OPTION_THREAD,
     OPTION_PROCESS,
     OPTION_TIME,
+    OPTION_TIER,
+    OPTION_ACTIVITY,
+    OPTION_FRAMES,
     OPTION_NO_INLINE,
     OPTION_ON_CPU,
     OPTION_OFF_CPU,
@@ -23,6 +26,7 @@ enum {
 // clang-format off
 #define INPUT_OPTIONS {"input", required_argument, NULL, 'i'}, FILTER_OPTIONS
 #define PATH_MAP_OPTION {"path-map", required_argument, NULL, OPTION_PATH_MAP}
+#define FRAMES_OPTION {"frames", required_argument, NULL, OPTION_FRAMES}
 #define FILTER_OPTIONS                                                                             \
     {"on-cpu", no_argument, NULL, OPTION_ON_CPU},                                                  \
     {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},                                                \
@@ -33,6 +37,9 @@ enum {
     {"process", required_argument, NULL, OPTION_PROCESS},                                          \
     {"pid", required_argument, NULL, OPTION_PROCESS},                                              \
     {"time", required_argument, NULL, OPTION_TIME},                                                \
+    {"tier", required_argument, NULL, OPTION_TIER},                                                \
+    {"activity", required_argument, NULL, OPTION_ACTIVITY},                                        \
+    FRAMES_OPTION,                                                                                 \
     {"no-inline", no_argument, NULL, OPTION_NO_INLINE}
 // clang-format on
 
@@ -51,6 +58,9 @@ enum {
     "      --thread NAME|TID   only this thread\n"                                                 \
     "      --process NAME|PID  only this process\n"                                                \
     "      --time FROM,TO      only these seconds of the recording; either may be left out\n"      \
+    "      --tier NAME         only samples whose innermost language frame ran in this tier\n"     \
+    "      --activity NAME     only program, garbage collection, compiler, runtime or kernel\n"    \
+    "      --frames WHICH      language, own (the same without dependencies) or all\n"             \
     "      --no-inline         count an inlined call as part of the function that made it\n"
 
 struct input {

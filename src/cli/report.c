@@ -7,13 +7,15 @@
 static const char help[] =
     "Usage: jitscope report [OPTIONS]\n"
     "\n"
-    "Shows a profile's health, its hot functions, and its call trees.\n"
+    "Shows a profile's health, its hot functions, and its call trees. A plain report has only\n"
+    "the frames in your program's language, if there are any. --frames all shows every frame.\n"
     "\n"
     "What to show (default: the hottest part of all three):\n"
     "      --functions         every function, by self and total share\n"
     "      --top-down          the tree from callers to the functions they call\n"
     "      --bottom-up         the tree from hot functions to their callers\n"
-    "  -s, --group-by WHAT     function (default), line, tier, module, thread or process\n"
+    "  -s, --group-by WHAT     function (default), line, activity, origin, tier, module,\n"
+    "                          thread or process\n"
     "  -n, --limit COUNT       at most this many rows, or roots of a tree\n"
     "      --percent-limit P   leave out what has less than this share\n"
     "      --full              leave out nothing, and fold no runtime frames\n"
@@ -24,7 +26,8 @@ static const char help[] =
     "Examples:\n"
     "  jitscope report\n"
     "  jitscope report --bottom-up --function parse\n"
-    "  jitscope report --group-by line\n"
+    "  jitscope report --frames own\n"
+    "  jitscope report --group-by line --frames language\n"
     "  jitscope report --group-by thread --time 2,5\n";
 
 enum {
@@ -57,11 +60,11 @@ static bool parse_grouping(const char *text, enum label_kind *grouping)
         const char *name;
         enum label_kind kind;
     } groupings[] = {
-        {"function", LABEL_FUNCTION}, {"line", LABEL_LINE},       {"tier", LABEL_TIER},
-        {"module", LABEL_MODULE},     {"thread", LABEL_THREAD},   {"process", LABEL_PROCESS},
-        {"sym", LABEL_FUNCTION},      {"symbol", LABEL_FUNCTION}, {"dso", LABEL_MODULE},
-        {"tid", LABEL_THREAD},        {"comm", LABEL_THREAD},     {"pid", LABEL_PROCESS},
-        {"srcline", LABEL_LINE},
+        {"function", LABEL_FUNCTION}, {"line", LABEL_LINE},     {"tier", LABEL_TIER},
+        {"module", LABEL_MODULE},     {"thread", LABEL_THREAD}, {"process", LABEL_PROCESS},
+        {"activity", LABEL_ACTIVITY}, {"origin", LABEL_ORIGIN}, {"sym", LABEL_FUNCTION},
+        {"symbol", LABEL_FUNCTION},   {"dso", LABEL_MODULE},    {"tid", LABEL_THREAD},
+        {"comm", LABEL_THREAD},       {"pid", LABEL_PROCESS},   {"srcline", LABEL_LINE},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(groupings); i++) {
         if (strcmp(text, groupings[i].name) == 0) {
@@ -69,14 +72,16 @@ static bool parse_grouping(const char *text, enum label_kind *grouping)
             return true;
         }
     }
-    say_error("--group-by takes function, line, tier, module, thread or process, not '%s'.", text);
+    say_error("--group-by takes function, line, activity, origin, tier, module, thread or process, "
+              "not '%s'.",
+              text);
     return false;
 }
 
 struct request {
     struct report_options report;
     struct presentation presentation;
-    bool is_interactive;
+    bool is_interactive, has_grouping;
 };
 
 static bool take_option(struct request *request, struct input *input, int option)
@@ -96,6 +101,7 @@ static bool take_option(struct request *request, struct input *input, int option
         request->is_interactive = true;
         return true;
     case 's':
+        request->has_grouping = true;
         return parse_grouping(optarg, &report->grouping);
     case 'n':
         return parse_integer("--limit", optarg, 1, UINT32_MAX, &report->row_limit);
@@ -105,6 +111,15 @@ static bool take_option(struct request *request, struct input *input, int option
         return presentation_take_option(&request->presentation, option) ||
                input_take_option(input, option, optarg);
     }
+}
+
+// Scripts may read every other form.
+static bool is_for_people(const struct request *request)
+{
+    const struct report_options *report = &request->report;
+    return request->is_interactive ||
+           !(request->presentation.is_json || request->has_grouping || report->shows_table ||
+             report->shows_top_down || report->shows_bottom_up);
 }
 
 static int browse(struct input *input)
@@ -133,6 +148,8 @@ int report_command(int count, char **arguments)
     }
     if (!input_take_operands(&input, count, arguments))
         return EXIT_MISUSE;
+    if (!input.filter.frames && is_for_people(&request))
+        input.filter.frames = FRAMES_CLEAREST;
     if (request.is_interactive)
         return browse(&input);
 

@@ -25,6 +25,7 @@ static const char help[] =
     "machine code and source, and q leaves, which ends a command. What the command wrote to the\n"
     "terminal is shown afterwards.\n"
     "\n" RECORDING_HELP
+    "      --frames WHICH        language (the default, if there are such frames), own or all\n"
     "      --path-map OLD=NEW    look under NEW for sources that were under OLD\n"
     "\n"
     "Examples:\n"
@@ -33,7 +34,7 @@ static const char help[] =
     "  sudo jitscope top --wall --cgroup /system.slice/app.service\n";
 
 static const struct option options[] = {
-    RECORDING_OPTIONS, PATH_MAP_OPTION, {"help", no_argument, NULL, 'h'}, {0}};
+    RECORDING_OPTIONS, PATH_MAP_OPTION, FRAMES_OPTION, {"help", no_argument, NULL, 'h'}, {0}};
 
 enum { FILE_SECONDS = 30, MOST_SHOWN_OUTPUT = 1 << 20, START_POLL_US = 10000 };
 
@@ -221,14 +222,17 @@ int top_command(int count, char **arguments)
          (option = next_option(count, arguments, RECORDING_LETTERS "h", options)) != OPTION_END;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
-        if (!(option == OPTION_PATH_MAP ? input_take_option(&top.input, option, optarg)
-                                        : recording_take_option(&recording, option)))
+        if (!(option == OPTION_PATH_MAP || option == OPTION_FRAMES
+                  ? input_take_option(&top.input, option, optarg)
+                  : recording_take_option(&recording, option)))
             return EXIT_MISUSE;
     }
     if (!recording_complete(&recording, arguments))
         return EXIT_MISUSE;
     top.input.sources.profile = &top.input.profile;
-    top.source = (struct browser_source){&top.input.profile, .sources = &top.input.sources,
-                                         .refresh = refresh};
+    if (!top.input.filter.frames)
+        top.input.filter.frames = FRAMES_CLEAREST;
+    top.source = (struct browser_source){&top.input.profile, top.input.filter,
+                                         .sources = &top.input.sources, .refresh = refresh};
     return record_and_browse(&top, &recording.session);
 }

@@ -34,8 +34,10 @@ static void add_graph(struct flame *flame, const struct call_graph *graph, struc
         places[id] = id ? child_of(flame, places[call->caller], names[call->frame]) : 0;
         struct flame_node *node = &flame->nodes.items[places[id]];
         amount_add(&node->totals[side], totals[id]);
+        const struct call_frame *frame = &graph->frames.items[call->frame];
         if (side == FLAME_NEW)
-            node->by_category[graph->frames.items[call->frame].category] += totals[id].weight;
+            node->by_category[frame->inline_depth ? CATEGORY_INLINED : frame->category] +=
+                totals[id].weight;
     }
 }
 

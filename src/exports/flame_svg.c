@@ -5,6 +5,8 @@
 
 enum { WIDTH = 1200, MARGIN = 10, ROW = 17, HEADER = 62, LEGEND_STEP = 120, LONGEST_TITLE = 140 };
 
+enum { MOST_BOXES = 15000 }; // which make about 3 MB
+
 #define CHARACTER_WIDTH 6.7
 #define NARROWEST_BOX 0.3
 #define SIGMAS_FOR_COLOUR 3
@@ -21,6 +23,8 @@ struct drawing {
     const struct flame *flame;
     struct flame_style style;
     double scale; // pixels for each unit of weight
+    uint64_t least_weight;
+    bool is_crowded; // so that boxes which could be seen are left out too
 };
 
 static double weight_of(const struct drawing *drawing, uint32_t node)
@@ -37,6 +41,28 @@ static int by_parent_and_name(const void *left, const void *right)
     return a->parent != b->parent ? COMPARE(a->parent, b->parent) : strcmp(a->name, b->name);
 }
 
+static int heaviest_first(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+// Deep recursion makes millions of slivers, each of a sample or two.
+static void choose_least_weight(struct drawing *drawing)
+{
+    VEC(uint64_t) weights = {0};
+    drawing->least_weight = (uint64_t)(NARROWEST_BOX / drawing->scale) + 1;
+    vec_each (node, &drawing->flame->nodes) {
+        if (node->totals[FLAME_NEW].weight >= drawing->least_weight)
+            vec_push(&weights, node->totals[FLAME_NEW].weight);
+    }
+    drawing->is_crowded = weights.count > MOST_BOXES;
+    if (drawing->is_crowded) {
+        vec_sort(&weights, heaviest_first);
+        drawing->least_weight = MIN(weights.items[MOST_BOXES] + 1, weights.items[0]);
+    }
+    vec_deinit(&weights);
+}
+
 static void list_boxes(const struct drawing *drawing, box_list *boxes)
 {
     const struct flame *flame = drawing->flame;
@@ -44,7 +70,7 @@ static void list_boxes(const struct drawing *drawing, box_list *boxes)
     for (uint32_t id = 0; id < flame->nodes.count; id++) {
         const struct flame_node *node = &flame->nodes.items[id];
         depths[id] = id ? depths[node->parent] + 1 : 0;
-        if (!id || weight_of(drawing, id) * drawing->scale >= NARROWEST_BOX)
+        if (!id || node->totals[FLAME_NEW].weight >= drawing->least_weight)
             vec_push(boxes,
                      (struct box){id, node->parent, depths[id],
                                   id ? interner_get(&flame->names, node->name).data : "all"});
@@ -88,9 +114,8 @@ static void write_colour(const struct drawing *drawing, const struct flame_node 
 
 static void write_cut_text(FILE *stream, struct span text, size_t room)
 {
-    bool is_cut = text_character_count(text) > room;
-    markup_write_text(stream,
-                      (struct span){text.data, text_offset_of_character(text, room - is_cut)});
+    bool is_cut = text_width(text) > room;
+    markup_write_text(stream, (struct span){text.data, text_offset_of_column(text, room - is_cut)});
     fputs(is_cut ? "…" : "", stream);
 }
 
@@ -144,6 +169,11 @@ static void write_header(const struct drawing *drawing, unsigned height)
             WIDTH, height, WIDTH, height, MARGIN);
     write_cut_text(stream, drawing->style.title, LONGEST_TITLE);
     fputs("</text>\n", stream);
+    if (drawing->is_crowded)
+        fprintf(
+            stream,
+            "<text x=\"%d\" y=\"47\" text-anchor=\"end\">Boxes up to %.2g%% are left out</text>\n",
+            WIDTH - MARGIN, 100 * (double)drawing->least_weight / weight_of(drawing, 0));
     if (drawing->style.is_differential) {
         write_key(stream, 0, "More", "#f5968c");
         write_key(stream, 1, "Less", "#87b9f5");
@@ -156,8 +186,9 @@ static void write_header(const struct drawing *drawing, unsigned height)
 void flame_write_svg(FILE *stream, const struct flame *flame, struct flame_style style)
 {
     AUTO_FREE double *next_x = memory_zeroed(flame->nodes.count, sizeof *next_x);
-    struct drawing drawing = {stream, flame, style, 0};
+    struct drawing drawing = {stream, flame, .style = style};
     drawing.scale = (WIDTH - 2 * MARGIN) / MAX(weight_of(&drawing, 0), 1);
+    choose_least_weight(&drawing);
     box_list boxes = {0};
     list_boxes(&drawing, &boxes);
     unsigned bottom = HEADER + (boxes.count ? vec_last(&boxes)->depth : 0) * ROW;

@@ -119,6 +119,9 @@ static bool take_key(struct browser *browser, int key)
         browser->by_total = !browser->by_total;
         browser->has_moved = false;
         return true;
+    case 'f':
+        source->filter.frames = pages_next_frames(browser);
+        return true;
     case 'w':
         browser->shows_all_time = !browser->shows_all_time;
         return true;

@@ -7,11 +7,18 @@
 #include "views/report.h"
 #include "views/tree_text.h"
 
-enum { HEADER_LINES = 3, FOOTER_LINES = 1, SMALLEST_BRANCH = 200, DEEPEST_BRANCH = 200 };
+enum { HEADER_LINES = 4, FOOTER_LINES = 1, SMALLEST_BRANCH = 200, DEEPEST_BRANCH = 200 };
 
 size_t pages_body_height(void)
 {
     return MAX(screen_height(), HEADER_LINES + FOOTER_LINES + 1) - HEADER_LINES - FOOTER_LINES;
+}
+
+enum frame_choice pages_next_frames(const struct browser *browser)
+{
+    static const enum frame_choice next[] = {
+        [FRAMES_LANGUAGE] = FRAMES_ALL, [FRAMES_ALL] = FRAMES_OWN, [FRAMES_OWN] = FRAMES_LANGUAGE};
+    return browser->selection.language->has_frames ? next[browser->selection.frames] : FRAMES_ALL;
 }
 
 // Leaves the name and the place together in `text->name`.
@@ -84,7 +91,7 @@ static void print_code(struct printer *printer, const struct browser *browser,
                        const struct tally_row *row)
 {
     CLEANUP(annotation_deinit) struct annotation annotation;
-    annotation_init_for(&annotation, &browser->selection,
+    annotation_init_for(&annotation, selection_with_all_frames(&browser->selection),
                         (struct match){row->label.id, row->self, row->total});
     annotate_print(printer, &annotation, browser->source->sources,
                    &(struct annotate_options){.by_line = browser->page == PAGE_LINES});
@@ -117,6 +124,9 @@ size_t pages_write_sheet(struct browser *browser)
         report_print_health(printer, &browser->selection);
     else if (browser->cursor >= browser->rows.count)
         print(printer, STYLE_FAINT, "The function has no samples in this time.");
+    else if (is_code && selection_is_placeholder(&browser->selection,
+                                                 browser->rows.items[browser->cursor].label.id))
+        print(printer, STYLE_FAINT, "This stands for many functions. Press f to see them.");
     else if (is_code)
         print_code(printer, browser, &browser->rows.items[browser->cursor]);
     else
@@ -155,6 +165,7 @@ static void print_status(struct printer *printer, const struct browser *browser)
     if (warnings && count)
         print(printer, STYLE_WARNING, "  %zu warning%s (h)", warnings, text_plural(warnings));
     print_newline(printer);
+    report_print_activities(printer, selection);
 }
 
 static void print_title(struct printer *printer, const struct browser *browser)
@@ -171,6 +182,10 @@ static void print_title(struct printer *printer, const struct browser *browser)
     else
         print(printer, STYLE_SOURCE, "%s %.*s", titles[browser->page],
               SPAN_ARGS(buffer_span(&browser->chosen)));
+    if (browser->page == PAGE_FUNCTIONS && browser->selection.frames != pages_next_frames(browser))
+        print(printer, STYLE_FAINT, "  %s frames (f shows %s)",
+              frame_choice_names[browser->selection.frames],
+              frame_choice_names[pages_next_frames(browser)]);
     print_newline(printer);
 }
 
@@ -204,6 +219,7 @@ static void print_rows(struct printer *printer, const struct browser *browser)
         print_share(printer, row->total.weight, browser->selection.total.weight);
         print_padding(printer, 17);
         print_label_name(printer, &text, MAX(printer->width, 40) - 18);
+        mark_dependency(&text);
         print(printer, STYLE_FAINT, "  %s", buffer_text(&text.place));
         print_newline(printer);
     }

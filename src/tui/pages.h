@@ -23,5 +23,7 @@ void pages_list_functions(struct browser *browser);
 void pages_note_cursor(struct browser *browser);
 // Writes the current page to the sheet, and returns the line to show first.
 size_t pages_write_sheet(struct browser *browser);
+// The frames that the next press of their key shows.
+enum frame_choice pages_next_frames(const struct browser *browser);
 size_t pages_body_height(void);
 void pages_draw(struct browser *browser);

@@ -23,7 +23,7 @@ static bool choose_function(struct annotation *annotation, const char *pattern, 
     struct selection selection = *annotation->selection;
     selection.folds_inlines |= !pattern;
     tally rows = {0};
-    tally_build(&rows, &selection, LABEL_FUNCTION);
+    tally_build_with_code(&rows, &selection);
     if (pattern)
         find_matches(annotation, &rows, pattern, true);
     else if (rows.count)
@@ -34,7 +34,7 @@ static bool choose_function(struct annotation *annotation, const char *pattern, 
     vec_deinit(&rows);
     if (annotation->matches.count)
         return true;
-    if (!selection.total.samples)
+    if (!selection.total.samples || !pattern)
         return error_set(
             error, "there are no samples to annotate. Record for longer, or loosen the filters.");
     return error_set(error,
@@ -233,6 +233,7 @@ bool annotation_init(struct annotation *annotation, const struct selection *sele
     *annotation = (struct annotation){.selection = selection};
     if (!choose_function(annotation, pattern, error))
         return false;
+    annotation->selection = selection_with_all_frames(selection);
     examine_first_match(annotation);
     return true;
 }

@@ -55,7 +55,7 @@ static uint32_t add_frames(struct call_graph *graph, uint32_t frame)
             .location = location,
             .inline_depth = level,
             .is_innermost = level == depth,
-            .category = (uint8_t)(level ? CATEGORY_INLINED : category_of(profile, code)),
+            .category = (uint8_t)category_of(profile, code),
         };
     return (uint32_t)first;
 }

@@ -12,7 +12,7 @@ struct call_frame {
     uint32_t location;
     uint32_t inline_depth;
     bool is_innermost; // of those that share the frame
-    uint8_t category;
+    uint8_t category;  // an inlined call has that of the code that it runs in
 };
 
 struct call_node {

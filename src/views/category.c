@@ -21,9 +21,28 @@ static enum category category_of_tier(struct span tier)
     return rank == TIER_MIDDLE ? CATEGORY_MIDDLE_TIER : CATEGORY_OPTIMISED;
 }
 
+enum code_kind tier_kind_of(const struct profile *profile, const struct profile_code *code)
+{
+    if (code->kind != CODE_UNKNOWN)
+        return code->kind;
+    uint32_t module = profile->functions.items[code->function].module;
+    struct span path = profile_text(profile, profile->modules.items[module].path);
+    if (span_is(path, MODULE_KERNEL))
+        return CODE_KERNEL;
+    return module && !span_is(path, MODULE_ANONYMOUS) && !span_is(path, MODULE_JIT) ? CODE_NATIVE
+                                                                                    : CODE_UNKNOWN;
+}
+
+struct span tier_name_of(const struct profile *profile, const struct profile_code *code)
+{
+    return code_is_generated(code->kind) && code->tier
+               ? profile_text(profile, code->tier)
+               : span_of(code_kind_name(tier_kind_of(profile, code)));
+}
+
 enum category category_of(const struct profile *profile, const struct profile_code *code)
 {
-    switch (code->kind) {
+    switch (tier_kind_of(profile, code)) {
     case CODE_NATIVE:
         return CATEGORY_NATIVE;
     case CODE_KERNEL:

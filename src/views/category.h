@@ -23,4 +23,8 @@ struct category_style {
 
 extern const struct category_style category_styles[CATEGORY_COUNT];
 
+// As the code's kind, but code without a name is native, or the kernel's, if its module is.
+enum code_kind tier_kind_of(const struct profile *profile, const struct profile_code *code);
+// The runtime's own name for the tier, or else that of the kind.
+struct span tier_name_of(const struct profile *profile, const struct profile_code *code);
 enum category category_of(const struct profile *profile, const struct profile_code *code);

@@ -225,6 +225,7 @@ static void report_stacks(struct examination *examination)
 
 void health_init(struct health *health, const struct selection *selection)
 {
+    selection = selection_with_all_frames(selection);
     const struct profile *profile = selection->profile;
     *health = (struct health){.lost = profile_fact(profile, FACT_LOST)->number};
     profile_each (fact, &profile->facts) {

@@ -1,5 +1,7 @@
 #include "views/labels.h"
 
+#include "views/category.h"
+
 // Innermost first.
 static void add_calls(const struct selection *selection, const struct profile_frame *frame,
                       enum label_kind kind, label_list *labels)
@@ -67,6 +69,8 @@ void labels_of_frames(const struct selection *selection, const struct trace *tra
 struct label label_of_task(const struct selection *selection, const struct trace *trace,
                            enum label_kind kind)
 {
+    if (kind == LABEL_ACTIVITY || kind == LABEL_ORIGIN)
+        return (struct label){kind, kind == LABEL_ORIGIN ? trace->origin : trace->activity, false};
     uint32_t process = selection->profile->threads.items[trace->thread].process;
     return (struct label){kind, kind == LABEL_THREAD ? trace->thread : process, false};
 }
@@ -85,13 +89,16 @@ static void describe_function(const struct selection *selection, uint32_t id,
     append_name(&text->name, profile_text(profile, function->name));
     text->kind = selection->function_kinds[id];
     bool is_generated = code_is_generated(text->kind);
+    struct language_function facts = language_function_of(selection->language, id);
     text->is_users_jit_code = is_generated && !(function->flags & FUNCTION_IS_RUNTIME);
+    text->is_dependency = facts.is_language && facts.origin == ORIGIN_DEPENDENCY;
 
     struct span file = profile_text(profile, function->file);
     struct span module = profile_text(profile, profile->modules.items[function->module].path);
     struct span place = is_generated && file.size ? file : module;
     if (!(function->flags & FUNCTION_IS_RUNTIME))
-        place = span_base_name(place);
+        place = is_generated && file.size ? language_short_path(selection->language, function->file)
+                                          : span_base_name(module);
     buffer_append(&text->place, place.data, place.size);
     if (is_generated && file.size && function->line)
         buffer_format(&text->place, ":%u", function->line);
@@ -112,17 +119,16 @@ static void describe_line(const struct selection *selection, uint32_t id, struct
     text->place.count = 0;
     buffer_append(&text->place, text->name.items, text->name.count);
     text->name.count = 0;
-    append_name(&text->name, span_base_name(profile_text(profile, location->file)));
+    append_name(&text->name, language_short_path(selection->language, location->file));
     buffer_format(&text->name, ":%u", location->line);
 }
 
 static void describe_tier(const struct profile *profile, uint32_t id, struct label_text *text)
 {
     const struct profile_code *code = &profile->codes.items[id];
-    const char *kind = code_kind_name(code->kind);
-    bool has_tier = code_is_generated(code->kind) && code->tier;
-    append_name(&text->name, has_tier ? profile_text(profile, code->tier) : span_of(kind));
-    buffer_format(&text->place, "%s", has_tier ? kind : "");
+    append_name(&text->name, tier_name_of(profile, code));
+    if (code_is_generated(code->kind) && code->tier)
+        buffer_format(&text->place, "%s", code_kind_name(code->kind));
 }
 
 void label_describe(const struct selection *selection, struct label label, struct label_text *text)
@@ -130,7 +136,7 @@ void label_describe(const struct selection *selection, struct label label, struc
     const struct profile *profile = selection->profile;
     text->name.count = text->place.count = 0;
     text->kind = CODE_NATIVE;
-    text->is_users_jit_code = false;
+    text->is_users_jit_code = text->is_dependency = false;
     if (label.kind == LABEL_FUNCTION) {
         describe_function(selection, label.id, text);
     } else if (label.kind == LABEL_LINE) {
@@ -151,6 +157,10 @@ void label_describe(const struct selection *selection, struct label label, struc
         const struct profile_process *process = &profile->processes.items[label.id];
         append_name(&text->name, profile_text(profile, process->name));
         buffer_format(&text->place, "process %u", process->pid);
+    } else if (label.kind == LABEL_ACTIVITY) {
+        append_name(&text->name, span_of(activity_names[label.id]));
+    } else if (label.kind == LABEL_ORIGIN) {
+        append_name(&text->name, span_of(origin_names[label.id]));
     } else {
         buffer_format(&text->name, label.id == STACK_TRUNCATED ? "[truncated]" : "[broken]");
         text->kind = CODE_UNKNOWN;

@@ -12,6 +12,8 @@ enum label_kind {
     LABEL_MODULE,
     LABEL_THREAD,
     LABEL_PROCESS,
+    LABEL_ACTIVITY,
+    LABEL_ORIGIN,
     LABEL_STATUS, // heads a stack that is not complete; the id is an enum stack_status
 };
 
@@ -28,7 +30,8 @@ struct label_text {
     struct buffer name;
     struct buffer place; // short: the file and line, the module, or the ids
     enum code_kind kind;
-    bool is_users_jit_code;
+    bool is_users_jit_code; // as against the runtime's, so a package's too
+    bool is_dependency;     // in a language, and a dependency's
 };
 
 // The labels of each of the profile's frames, innermost first. Where a frame has no line, its
@@ -57,15 +60,16 @@ static inline struct label_range frame_labels_of(const struct frame_labels *fram
 // Replaces `labels` with the trace's functions, outermost first.
 void labels_of_frames(const struct selection *selection, const struct trace *trace,
                       label_list *labels);
-// The trace's thread or process.
+// The trace's thread, process, activity or origin.
 struct label label_of_task(const struct selection *selection, const struct trace *trace,
                            enum label_kind kind);
 void label_describe(const struct selection *selection, struct label label, struct label_text *text);
 void label_text_deinit(struct label_text *text);
 
+// Whether a trace as a whole has one such label.
 static inline bool label_kind_is_task(enum label_kind kind)
 {
-    return kind == LABEL_THREAD || kind == LABEL_PROCESS;
+    return kind >= LABEL_THREAD && kind <= LABEL_ORIGIN;
 }
 
 static inline uint64_t label_key(struct label label)

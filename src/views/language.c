@@ -49,7 +49,9 @@ static runtime_set *find_runtimes(struct language *language)
 
 bool language_has_code(const struct language *language, uint32_t code)
 {
-    return language->functions[language->profile->codes.items[code].function].is_language;
+    const struct profile *profile = language->profile;
+    return code < profile->codes.count &&
+           language->functions[profile->codes.items[code].function].is_language;
 }
 
 static bool is_in_language(const struct language *language, const struct profile_code *code)

@@ -19,7 +19,7 @@ static void put(struct printer *printer, struct span text)
 {
     if (text.size)
         fwrite(text.data, 1, text.size, printer->stream);
-    printer->column += text_character_count(text);
+    printer->column += text_width(text);
 }
 
 void print_span(struct printer *printer, enum style style, struct span text, size_t most)
@@ -31,11 +31,14 @@ void print_span(struct printer *printer, enum style style, struct span text, siz
     if (is_styled)
         fprintf(printer->stream, "\033[%sm", style_codes[style]);
 
-    size_t length = most ? text_character_count(text) : 0;
+    size_t length = most ? text_width(text) : 0;
     if (length > most && most > 8) {
         size_t head = (most - 3) / 2;
-        size_t tail_start = text_offset_of_character(text, length - (most - 3 - head));
-        put(printer, (struct span){text.data, text_offset_of_character(text, head)});
+        size_t tail = most - 3 - head, tail_start = text_offset_of_column(text, length - tail);
+        // A wide character may lie across the cut.
+        if (text_width((struct span){text.data, tail_start}) < length - tail)
+            tail_start = text_offset_of_column(text, length - tail + 1);
+        put(printer, (struct span){text.data, text_offset_of_column(text, head)});
         put(printer, span_of("..."));
         text = (struct span){text.data + tail_start, text.size - tail_start};
     }
@@ -67,7 +70,7 @@ void print_paragraph(struct printer *printer, enum style style, struct span text
     size_t indent = printer->column;
     for (struct cursor words = cursor_over(text); cursor_left(&words);) {
         struct span word = printer->width ? cursor_until(&words, ' ') : cursor_rest(&words);
-        if (printer->column > indent && printer->column + 1 + word.size >= printer->width)
+        if (printer->column > indent && printer->column + 1 + text_width(word) >= printer->width)
             print_newline(printer);
         print_padding(printer, printer->column > indent ? printer->column + 1 : indent);
         print_span(printer, style, word, 0);

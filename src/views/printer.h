@@ -27,7 +27,7 @@ struct printer {
 };
 
 void printer_deinit(struct printer *printer);
-// Cuts the text to `most` characters, unless that is 0, by taking out the middle.
+// Cuts the text to `most` columns, unless that is 0, by taking out the middle.
 void print_span(struct printer *printer, enum style style, struct span text, size_t most);
 __attribute__((format(printf, 3, 4))) void print(struct printer *printer, enum style style,
                                                  const char *format, ...);

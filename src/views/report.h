@@ -18,5 +18,7 @@ void report_print(struct printer *printer, const struct selection *selection,
                   const struct report_options *options);
 // Just the report's head.
 void report_print_health(struct printer *printer, const struct selection *selection);
+// One line of where the time goes, largest first.
+void report_print_activities(struct printer *printer, const struct selection *selection);
 void report_write_json(FILE *stream, const struct selection *selection,
                        const struct report_options *options);

@@ -1,3 +1,4 @@
+#include "views/category.h"
 #include "views/health.h"
 #include "views/json.h"
 #include "views/report.h"
@@ -9,6 +10,8 @@ static void write_function(struct json *json, const struct selection *selection,
     json_optional_text(json, "module",
                        profile_text(profile, profile->modules.items[function->module].path));
     json_text(json, "kind", span_of(code_kind_name(selection->function_kinds[id])));
+    json_text(json, "origin",
+              span_of(origin_names[language_function_of(selection->language, id).origin]));
     json_optional_text(json, "file", profile_text(profile, function->file));
     json_optional_count(json, "line", function->line);
     json_optional_count(json, "column", function->column);
@@ -36,7 +39,8 @@ static void write_label(struct json *json, const struct selection *selection, st
         json_count(json, "line", location->line);
         json_bool(json, "inlined", label.is_inlined);
     } else if (label.kind == LABEL_TIER) {
-        json_text(json, "kind", span_of(code_kind_name(profile->codes.items[label.id].kind)));
+        json_text(json, "kind",
+                  span_of(code_kind_name(tier_kind_of(profile, &profile->codes.items[label.id]))));
     } else if (label.kind == LABEL_MODULE) {
         const struct profile_module *module = &profile->modules.items[label.id];
         json_optional_text(json, "module", profile_text(profile, module->path));
@@ -165,6 +169,8 @@ void report_write_json(FILE *stream, const struct selection *selection,
     json_count(&json, "samples", profile_count_samples(profile, 0));
     json_count(&json, "selected", selection->total.samples);
     json_count(&json, "off_cpu", selection->off_cpu.samples);
+    json_count(&json, "language", selection->in_language.samples);
+    json_text(&json, "frames", span_of(frame_choice_names[selection->frames]));
     write_health(&json, selection);
     write_events(&json, profile);
     write_table(&json, "functions", selection, options, LABEL_FUNCTION);

@@ -74,6 +74,34 @@ static void print_health(struct printer *printer, const struct selection *select
     }
 }
 
+void report_print_activities(struct printer *printer, const struct selection *selection)
+{
+    tally rows = {0};
+    tally_build(&rows, selection, LABEL_ACTIVITY);
+    print(printer, STYLE_PLAIN, "Activity:");
+    vec_each (row, &rows)
+        print(printer, STYLE_PLAIN, "%s %s %s", row > rows.items ? "," : "",
+              text_percent(row->self.weight, selection->total.weight).text,
+              activity_names[row->label.id]);
+    print_newline(printer);
+    vec_deinit(&rows);
+}
+
+static void print_frame_choice(struct printer *printer, const struct selection *selection)
+{
+    static const char *const notes[] = {
+        [FRAMES_ALL] =
+            "Frames: all. `--frames language` shows only those in the program's language.",
+        [FRAMES_LANGUAGE] =
+            "Frames: language only, so native code counts for its caller. `--frames all` shows "
+            "every frame, and `--frames own` leaves out dependencies.",
+        [FRAMES_OWN] = "Frames: your own only, so all else counts for its caller. `--frames "
+                       "language` adds dependencies.",
+    };
+    if (selection->frames != FRAMES_ALL || selection->in_language.samples)
+        print_paragraph(printer, STYLE_FAINT, span_of(notes[selection->frames]));
+}
+
 static uint64_t least_weight(const struct selection *selection,
                              const struct report_options *options, double default_percent)
 {
@@ -91,7 +119,7 @@ static void print_rows(struct printer *printer, const struct selection *selectio
     size_t name_width = strlen(noun);
     vec_each (row, rows) {
         label_describe(selection, row->label, &text);
-        size_t width = text_character_count(buffer_span(&text.name));
+        size_t width = text_width(buffer_span(&text.name));
         name_width = MAX(name_width, MIN(width, most ? most : WIDEST_NAME));
     }
     print(printer, STYLE_FAINT, "   Self   Total   Samples  %s", noun);
@@ -104,6 +132,7 @@ static void print_rows(struct printer *printer, const struct selection *selectio
         print(printer, STYLE_PLAIN, " %9s  ", text_count(row->self.samples).text);
         size_t name_column = printer->column;
         print_label_name(printer, &text, most);
+        mark_dependency(&text);
         if (text.place.count) {
             print_padding(printer, MAX(printer->column, name_column + name_width) + 2);
             print_span(printer, STYLE_FAINT, buffer_span(&text.place),
@@ -123,6 +152,8 @@ static void print_table(struct printer *printer, const struct selection *selecti
         [LABEL_MODULE] = {"Modules", "Module"},
         [LABEL_THREAD] = {"Threads", "Thread"},
         [LABEL_PROCESS] = {"Processes", "Process"},
+        [LABEL_ACTIVITY] = {"Activities", "Activity"},
+        [LABEL_ORIGIN] = {"Origins", "Origin"},
     };
     tally rows = {0};
     tally_build(&rows, selection, options->grouping);
@@ -136,7 +167,10 @@ static void print_table(struct printer *printer, const struct selection *selecti
         if ((is_overview ? row->self : row->total).weight >= least || i == 0)
             rows.items[rows.count++] = *row;
     }
-    print_heading(printer, nouns[options->grouping][0], "");
+    AUTO_FREE char *whole = memory_format(
+        "shares of %s %s sample%s", selection->is_filtered ? "the chosen" : "all",
+        text_count(selection->total.samples).text, text_plural(selection->total.samples));
+    print_heading(printer, nouns[options->grouping][0], whole);
     print_rows(printer, selection, &rows, nouns[options->grouping][1]);
     if (rows.count < count) {
         print_padding(printer, NAME_COLUMN - 1);
@@ -151,11 +185,11 @@ static bool has_users_jit_code(const struct selection *selection, const call_tre
                                uint64_t least)
 {
     CLEANUP(label_text_deinit) struct label_text text = {0};
-    for (size_t node = 1; node < tree->count && !text.is_users_jit_code; node++) {
+    for (size_t node = 1; node < tree->count && !tree_never_folds(selection, &text); node++) {
         if (tree->items[node].total.weight >= least)
             label_describe(selection, tree->items[node].label, &text);
     }
-    return text.is_users_jit_code;
+    return tree_never_folds(selection, &text);
 }
 
 static void print_tree(struct printer *printer, const struct selection *selection,
@@ -202,6 +236,10 @@ void report_print(struct printer *printer, const struct selection *selection,
     bool has_choice = options->shows_table || options->shows_top_down || options->shows_bottom_up;
     bool shows_all = !has_choice && options->grouping == LABEL_FUNCTION;
     bool is_overview = shows_all && !options->is_full;
+    if (shows_all) {
+        report_print_activities(printer, selection);
+        print_frame_choice(printer, selection);
+    }
     if (options->shows_table || !has_choice)
         print_table(printer, selection, options, is_overview);
     if (options->shows_top_down || shows_all)

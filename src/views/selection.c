@@ -2,6 +2,11 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "views/category.h"
+
+enum { MOST_HIDDEN_FOR_EACH_SHOWN = 20 };
+
+const char *const frame_choice_names[] = {"", "all", "language", "own"};
 
 // One of the things that can be filtered by name or number.
 struct filter_field {
@@ -26,6 +31,20 @@ static struct span process_name(const struct profile *profile, size_t row, uint6
 {
     *number = profile->processes.items[row].pid;
     return profile_text(profile, profile->processes.items[row].name);
+}
+
+static struct span tier_name(const struct profile *profile, size_t row, uint64_t *number)
+{
+    *number = 0;
+    return tier_name_of(profile, &profile->codes.items[row]);
+}
+
+// Its rows count from 1, as a table's do.
+static struct span activity_name(const struct profile *profile, size_t row, uint64_t *number)
+{
+    (void)profile;
+    *number = 0;
+    return span_of(activity_names[row - 1]);
 }
 
 static bool mark_matches(const struct profile *profile, const struct filter_field *field,
@@ -112,7 +131,8 @@ static void index_profile(struct selection *selection)
     CLEANUP(map_deinit) struct map firsts = {0};
     for (uint32_t row = 1; row < profile->codes.count; row++) {
         const struct profile_code *code = &profile->codes.items[row];
-        const uint32_t key[] = {code->kind, code_is_generated(code->kind) ? code->tier : 0};
+        const uint32_t key[] = {tier_kind_of(profile, code),
+                                interner_add(&keys, tier_name_of(profile, code))};
         selection->first_with_tier[row] =
             first_with(&keys, &firsts, (struct span){(const char *)key, sizeof key}, row);
         if (code->kind < CODE_KIND_COUNT)
@@ -143,6 +163,33 @@ static bool is_trace_of(const struct trace *trace, const struct profile_sample *
            trace->end == sample->end && trace->state == sample->state;
 }
 
+static enum activity activity_of(const struct selection *selection,
+                                 const struct profile_sample *sample)
+{
+    return language_activity(selection->language, sample->stack, sample->thread, sample->state);
+}
+
+static struct trace new_trace(const struct selection *selection,
+                              const struct profile_sample *sample)
+{
+    uint32_t innermost = selection->language->stacks[sample->stack].innermost;
+    const struct profile *profile = selection->profile;
+    const struct profile_frame *frame =
+        &profile->frames.items[profile->stacks.items[innermost ? innermost : sample->stack].frame];
+    const struct profile_location *location = &profile->locations.items[frame->location];
+    uint32_t function = location->caller && !selection->folds_inlines
+                            ? location->function
+                            : profile->codes.items[frame->code].function;
+    return (struct trace){
+        sample->thread,
+        sample->stack,
+        sample->end,
+        sample->state,
+        .activity = (uint8_t)activity_of(selection, sample),
+        .origin = selection->language->functions[function].origin,
+    };
+}
+
 static struct trace *trace_of(struct selection *selection, struct trace_index *index,
                               const struct profile_sample *sample)
 {
@@ -153,8 +200,7 @@ static struct trace *trace_of(struct selection *selection, struct trace_index *i
         if (is_trace_of(&selection->traces.items[number - 1], sample))
             return &selection->traces.items[number - 1];
     }
-    vec_push(&selection->traces,
-             (struct trace){sample->thread, sample->stack, sample->end, sample->state, {0, 0}});
+    vec_push(&selection->traces, new_trace(selection, sample));
     if (*first)
         map_set(&index->others, key, selection->traces.count);
     else
@@ -169,6 +215,9 @@ static void add_sample(struct selection *selection, struct trace_index *index,
     struct amount amount = {sample_count_of(sample), sample->weight};
     if (sample->state == SAMPLE_OFF_CPU)
         amount_add(&selection->off_cpu, amount);
+    if (selection->language->stacks[sample->stack].innermost)
+        amount_add(&selection->in_language, amount);
+    amount_add(&selection->activities[trace->activity], amount);
     amount_add(&trace->amount, amount);
     amount_add(&selection->total, amount);
 }
@@ -179,17 +228,37 @@ static uint64_t count_before(const struct profile_sample *run, uint64_t period, 
     return time > run->time ? MIN((time - run->time - 1) / period + 1, sample_count_of(run)) : 0;
 }
 
+static bool passes_stack_filters(const struct selection *selection,
+                                 const struct profile_sample *sample)
+{
+    const struct profile *profile = selection->profile;
+    if (selection->codes) {
+        uint32_t stack = selection->language->stacks[sample->stack].innermost;
+        if (!selection->codes[profile->frames.items[profile->stacks.items[stack].frame].code])
+            return false;
+    }
+    if (selection->allowed_activities &&
+        !selection->allowed_activities[activity_of(selection, sample) + 1])
+        return false;
+    // A function may be one that is left out, or a placeholder.
+    return !selection->stacks || selection->stacks[sample->stack] ||
+           (selection->language_stacks &&
+            selection->stacks[language_stacks_find(selection->language_stacks, sample)]);
+}
+
 bool selection_take(const struct selection *selection, const struct profile_sample *sample,
                     struct profile_sample *part)
 {
     uint32_t process = selection->profile->threads.items[sample->thread].process;
     if (sample->event != selection->event ||
         selection->cpu == (sample->state == SAMPLE_OFF_CPU ? CPU_ON : CPU_OFF) ||
-        (selection->stacks && !selection->stacks[sample->stack]) ||
+        !passes_stack_filters(selection, sample) ||
         (selection->threads && !selection->threads[sample->thread]) ||
         (selection->processes && !selection->processes[process]))
         return false;
     *part = *sample;
+    if (selection->mixed)
+        part->stack = language_stacks_find(selection->language_stacks, sample);
     part->weight = MAX(sample->weight, 1);
     if (!sample->repeats)
         return sample->time >= selection->from && sample->time < selection->to;
@@ -215,6 +284,52 @@ static void add_samples(struct selection *selection)
     map_deinit(&index.others);
 }
 
+// Language frames would hide nearly everything in a native program that runs a short script, or in
+// an interpreter that names none of its functions.
+static bool is_about_language(const struct language *language)
+{
+    uint64_t shown = 0, hidden = 0;
+    profile_each (sample, &language->profile->samples) {
+        const struct language_stack *stack = &language->stacks[sample->stack];
+        if (stack->innermost)
+            shown += sample_count_of(sample);
+        else if (sample->state == SAMPLE_ON_CPU && (stack->has_program || !stack->has_runtime))
+            hidden += sample_count_of(sample);
+    }
+    return shown * MOST_HIDDEN_FOR_EACH_SHOWN > hidden;
+}
+
+static void choose_frames(struct selection *selection, enum frame_choice choice)
+{
+    selection->language = memory_zeroed(1, sizeof *selection->language);
+    language_init(selection->language, selection->profile);
+    if (choice == FRAMES_CLEAREST)
+        choice = is_about_language(selection->language) ? FRAMES_LANGUAGE : FRAMES_ALL;
+    selection->frames = choice ? choice : FRAMES_ALL;
+    if (selection->frames == FRAMES_ALL)
+        return;
+    selection->language_stacks = memory_zeroed(1, sizeof *selection->language_stacks);
+    language_stacks_init(selection->language_stacks, selection->language, choice == FRAMES_OWN);
+    selection->profile = &selection->language_stacks->profile;
+}
+
+// The mixed selection borrows everything but its traces.
+static void leave_frames_out(struct selection *selection)
+{
+    struct selection *mixed = memory_copy(selection, sizeof *selection);
+    mixed->frames = FRAMES_ALL;
+    mixed->profile = selection->language->profile;
+    selection->mixed = mixed;
+    memset(&selection->traces, 0, sizeof selection->traces);
+    vec_each (trace, &mixed->traces) {
+        struct profile_sample sample = {
+            .thread = trace->thread, .stack = trace->stack, .state = trace->state};
+        vec_push(&selection->traces, *trace);
+        vec_last(&selection->traces)->stack =
+            language_stacks_find(selection->language_stacks, &sample);
+    }
+}
+
 bool selection_init(struct selection *selection, const struct profile *profile,
                     const struct filter *filter, struct error *error)
 {
@@ -228,6 +343,8 @@ bool selection_init(struct selection *selection, const struct profile *profile,
     };
     if (filter->cpu == CPU_OFF && !profile_fact(profile, FACT_WALL)->number)
         return error_set(error, "the profile has no time off the CPU. Record with --wall.");
+    choose_frames(selection, filter->frames);
+    profile = selection->profile;
     AUTO_FREE bool *functions = NULL;
     struct filter_field function = {"function", "--functions", profile->functions.count,
                                     function_name};
@@ -235,22 +352,41 @@ bool selection_init(struct selection *selection, const struct profile *profile,
                                   thread_name};
     struct filter_field process = {"process", "--group-by process", profile->processes.count,
                                    process_name};
+    struct filter_field tier = {"tier", "--group-by tier", profile->codes.count, tier_name};
+    struct filter_field activity = {"activity", "--group-by activity", ACTIVITY_COUNT + 1,
+                                    activity_name};
     if (!choose_event(selection, filter->event, error) ||
         !match(profile, function, &filter->functions, &functions, error) ||
+        !match(profile, tier, &filter->tiers, &selection->codes, error) ||
+        !match(profile, activity, &filter->activities, &selection->allowed_activities, error) ||
         !match(profile, thread, &filter->threads, &selection->threads, error) ||
         !match(profile, process, &filter->processes, &selection->processes, error))
         return false;
     selection->stacks = functions ? mark_stacks(profile, functions) : NULL;
     selection->is_filtered = functions || selection->threads || selection->processes ||
-                             filter->from || filter->to || filter->cpu;
+                             selection->codes || selection->allowed_activities || filter->from ||
+                             filter->to || filter->cpu;
     add_samples(selection);
     index_profile(selection);
+    if (selection->language_stacks)
+        leave_frames_out(selection);
     return true;
 }
 
 void selection_deinit(struct selection *selection)
 {
     vec_deinit(&selection->traces);
+    if (selection->mixed)
+        vec_deinit(&selection->mixed->traces);
+    if (selection->language_stacks)
+        language_stacks_deinit(selection->language_stacks);
+    if (selection->language)
+        language_deinit(selection->language);
+    free(selection->mixed);
+    free(selection->language_stacks);
+    free(selection->language);
+    free(selection->codes);
+    free(selection->allowed_activities);
     free(selection->stacks);
     free(selection->threads);
     free(selection->processes);
@@ -263,5 +399,7 @@ void filter_deinit(struct filter *filter)
 {
     vec_deinit(&filter->functions);
     vec_deinit(&filter->threads);
+    vec_deinit(&filter->tiers);
+    vec_deinit(&filter->activities);
     vec_deinit(&filter->processes);
 }

@@ -114,3 +114,14 @@ void tally_build(tally *rows, const struct selection *selection, enum label_kind
     map_deinit(&counter.positions);
     vec_sort(rows, hottest_row_first);
 }
+
+void tally_build_with_code(tally *rows, const struct selection *selection)
+{
+    tally_build(rows, selection, LABEL_FUNCTION);
+    size_t kept = 0;
+    vec_each (row, rows) {
+        if (!selection_is_placeholder(selection, row->label.id))
+            rows->items[kept++] = *row;
+    }
+    rows->count = kept;
+}

@@ -13,3 +13,5 @@ struct tally_row {
 typedef VEC(struct tally_row) tally;
 
 void tally_build(tally *rows, const struct selection *selection, enum label_kind grouping);
+// By function, without the placeholders, which have no code.
+void tally_build_with_code(tally *rows, const struct selection *selection);

@@ -1,5 +1,7 @@
 #include "views/tree_text.h"
 
+#include "base/text.h"
+
 enum { SHORTEST_FOLD = 4, SHARES_WIDTH = 17 };
 
 struct drawing {
@@ -14,13 +16,21 @@ struct drawing {
 void print_label_name(struct printer *printer, const struct label_text *text, size_t most)
 {
     enum style style = STYLE_PLAIN;
-    if (text->is_users_jit_code)
+    if (text->is_dependency)
+        style = STYLE_SOURCE;
+    else if (text->is_users_jit_code)
         style = STYLE_JIT;
     else if (text->kind == CODE_KERNEL)
         style = STYLE_KERNEL;
     else if (text->kind == CODE_UNKNOWN)
         style = STYLE_WARNING;
     print_span(printer, style, buffer_span(&text->name), most);
+}
+
+void mark_dependency(struct label_text *text)
+{
+    if (text->is_dependency)
+        buffer_format(&text->place, "%s(dependency)", text->place.count ? " " : "");
 }
 
 // Siblings are hottest first, so the first that is too cold ends them.
@@ -35,10 +45,16 @@ static uint32_t only_child(const struct drawing *drawing, uint32_t node)
     return child && !if_shown(drawing, drawing->nodes[child].next_sibling) ? child : 0;
 }
 
+bool tree_never_folds(const struct selection *selection, const struct label_text *text)
+{
+    return text->is_users_jit_code && (selection->frames == FRAMES_ALL || !text->is_dependency);
+}
+
 static bool is_foldable(struct drawing *drawing, uint32_t node)
 {
     label_describe(drawing->selection, drawing->nodes[node].label, &drawing->text);
-    return drawing->nodes[node].label.kind == LABEL_FUNCTION && !drawing->text.is_users_jit_code &&
+    return drawing->nodes[node].label.kind == LABEL_FUNCTION &&
+           !tree_never_folds(drawing->selection, &drawing->text) &&
            drawing->nodes[node].self.weight < MAX(drawing->limits.least_weight, 1) &&
            only_child(drawing, node);
 }
@@ -56,7 +72,8 @@ static void draw_node(struct drawing *drawing, uint32_t node, const char *rails_
     size_t room = printer->width > printer->column + 24 ? printer->width - printer->column - 1 : 0;
     print_label_name(printer, &drawing->text, room);
     if (drawing->text.place.count &&
-        (!printer->width || printer->column + 2 + drawing->text.place.count < printer->width)) {
+        (!printer->width ||
+         printer->column + 2 + text_width(buffer_span(&drawing->text.place)) < printer->width)) {
         print_padding(printer, printer->column + 2);
         print_span(printer, STYLE_FAINT, buffer_span(&drawing->text.place), 0);
     }

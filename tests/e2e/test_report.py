@@ -20,7 +20,7 @@ def percent(part, whole):
 
 def test_overview_opens_with_health_and_has_all_three_views(js):
     profile = js.record_jit()
-    text = js.run("report").stdout
+    text = js.run("report", "--frames", "all").stdout
     order = ["Health:", "named", "complete", "truncated", "broken", "lost", "Hot functions"]
     positions = [text.index(word) for word in [*order, "Top-down", "Bottom-up"]]
     assert positions == sorted(positions)

@@ -9,9 +9,9 @@ from terminal import Terminal
 def test_browsing_a_file(js):
     profile = js.record_jit(hot_name="hot\x1b[2J熱")
     share = 100 * profile.function("cold")["self"] / profile.total
-    terminal = Terminal(js, js.binary, "report", "--tui")
+    terminal = Terminal(js, js.binary, "report", "--tui", "--frames", "all")
     screen = terminal.wait_for("q quit")
-    rows = screen.splitlines()[3:5]
+    rows = screen.splitlines()[4:6]
     assert "hot\\x1b[2J熱" in rows[0] and re.match(rf" +{share:.1f}% .* cold", rows[1])
 
     terminal.press("Down", "Enter")
