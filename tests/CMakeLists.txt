@@ -21,6 +21,7 @@ foreach(twin castor pollux)
     LIBRARIES -Wl,--build-id=none)
 endforeach()
 add_test_program(deny_call SOURCES programs/deny_call.c)
+add_test_program(skid SOURCES programs/skid.c)
 add_test_program(inlined SOURCES programs/inlined.c)
 target_compile_options(inlined PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-var-tracking>) # ten times as fast
 add_test_program(interrupted SOURCES programs/interrupted.c OPTIONS -fomit-frame-pointer)

@@ -32,18 +32,13 @@ static void claim(struct splitter *splitter, size_t offset, size_t size)
     splitter->marks[offset] = STARTS_INSTRUCTION;
 }
 
-static bool ends_block(const struct instruction *instruction)
-{
-    return instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_RETURN ||
-           instruction->kind == INSTRUCTION_TRAP;
-}
-
 static void follow_control(struct splitter *splitter, code_offsets *waiting)
 {
     while (waiting->count) {
         size_t offset = waiting->items[--waiting->count];
         struct instruction instruction = {0};
-        while (!ends_block(&instruction) && decode_free(splitter, offset, &instruction)) {
+        while (!instruction_ends_block(&instruction) &&
+               decode_free(splitter, offset, &instruction)) {
             claim(splitter, offset, instruction.size);
             offset += instruction.size;
             if (instruction.target - splitter->address < splitter->code.size)
@@ -59,14 +54,14 @@ static void sweep_gaps(struct splitter *splitter)
     for (size_t start = 0; start < splitter->code.size;) {
         size_t end = start;
         struct instruction instruction = {0};
-        while (!ends_block(&instruction) && decode_free(splitter, end, &instruction))
+        while (!instruction_ends_block(&instruction) && decode_free(splitter, end, &instruction))
             end += instruction.size;
-        bool is_code = ends_block(&instruction) || end == splitter->code.size ||
+        bool is_code = instruction_ends_block(&instruction) || end == splitter->code.size ||
                        splitter->marks[end] == STARTS_INSTRUCTION;
         for (; is_code && start < end && decode_free(splitter, start, &instruction);
              start += instruction.size)
             claim(splitter, start, instruction.size);
-        start = ends_block(&instruction) ? end : end + 1;
+        start = instruction_ends_block(&instruction) ? end : end + 1;
     }
 }
 
@@ -101,7 +96,7 @@ void disassembly_split(const struct arch *arch, struct span code, uint64_t addre
         if (!decode_free(&splitter, *offset, &instruction))
             continue;
         claim(&splitter, *offset, instruction.size);
-        if (!ends_block(&instruction))
+        if (!instruction_ends_block(&instruction))
             vec_push(&waiting, *offset + instruction.size);
         if (instruction.target - address < code.size)
             vec_push(&waiting, (uint32_t)(instruction.target - address));

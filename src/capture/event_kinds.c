@@ -46,3 +46,10 @@ bool event_kind_is_clock(const struct event_kind *kind)
     return kind->type == PERF_TYPE_SOFTWARE &&
            (kind->config == PERF_COUNT_SW_CPU_CLOCK || kind->config == PERF_COUNT_SW_TASK_CLOCK);
 }
+
+bool event_skids(uint32_t type, uint64_t config, bool is_precise)
+{
+    if (type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW)
+        return !is_precise;
+    return event_kind_is_clock(&(struct event_kind){NULL, type, config});
+}

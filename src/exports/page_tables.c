@@ -69,8 +69,8 @@ void page_write_frames(FILE *stream, struct page *page)
     vec_each (call, &page->graph.frames) {
         const struct profile_frame *frame = &page->profile->frames.items[call->frame];
         WRITE_ROW(&table, function_number(page, call->label), frame->code,
-                  (uint32_t)(frame->offset - (frame->flags & FRAME_IS_RETURN_ADDRESS)),
-                  call->location, call->category, call->is_innermost);
+                  (uint32_t)frame_blamed_offset(frame), call->location, call->category,
+                  call->is_innermost);
     }
 }
 

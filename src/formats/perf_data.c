@@ -56,6 +56,7 @@ static void add_attribute(struct perf_data *data, struct span bytes, struct curs
         .frequency = stored.freq ? stored.sample_freq : 0,
         .chain_limit = stored.sample_max_stack ? stored.sample_max_stack : USUAL_CHAIN_LIMIT,
         .has_monotonic_clock = stored.use_clockid && stored.clockid == CLOCK_MONOTONIC,
+        .is_precise = stored.precise_ip,
     };
     if (data->attributes.count >= MOST_ATTRIBUTES)
         return;

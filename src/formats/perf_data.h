@@ -12,7 +12,7 @@ struct perf_attribute {
     uint32_t type, stack_copy_size;
     uint64_t config, period, frequency; // one of the last two is 0
     uint16_t chain_limit;
-    bool has_monotonic_clock;
+    bool has_monotonic_clock, is_precise;
     struct span name; // may be empty
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "capture/event_kinds.h"
+#include "profile/skid.h"
 
 #include <inttypes.h>
 #include <linux/perf_event.h>
@@ -27,6 +28,8 @@ uint32_t description_add_event(struct profile *profile, const struct perf_attrib
     struct profile_event event = {.name = profile_string(profile, buffer_span(&name))};
     event.unit = profile_string(
         profile, span_of(kind && event_kind_is_clock(kind) ? "nanoseconds" : "count"));
+    if (event_skids(attribute->type, attribute->config, attribute->is_precise))
+        skid_note_event(profile, &event);
     return profile_append(&profile->events, event);
 }
 

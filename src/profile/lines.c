@@ -9,10 +9,8 @@ static int by_code_and_offset(const void *left, const void *right)
 void lines_prepare(struct profile *profile)
 {
     vec_sort(&profile->lines, by_code_and_offset);
-    // A caller's line is that of its call. The return address may be on the next.
     profile_each (frame, &profile->frames)
-        frame->location = lines_location_at(
-            profile, frame->code, frame->offset - (frame->flags & FRAME_IS_RETURN_ADDRESS));
+        frame->location = lines_location_at(profile, frame->code, frame_blamed_offset(frame));
 }
 
 uint32_t lines_location_at(const struct profile *profile, uint32_t code, uint64_t offset)

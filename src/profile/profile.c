@@ -9,7 +9,7 @@
 #define EACH_TABLE(apply)                                                                          \
     apply(events) apply(modules) apply(functions) apply(codes) apply(frames) apply(stacks)         \
     apply(processes) apply(threads) apply(samples) apply(renames) apply(facts) apply(locations)    \
-    apply(lines) apply(listings) apply(targets) apply(sources)
+    apply(lines) apply(listings) apply(targets) apply(sources) apply(predecessors)
 // clang-format on
 #define ADD_BLANK_ROW(table) vec_push(&profile->table, (__typeof__(*profile->table.items)){0});
 #define FREE_ROWS(table) free(profile->table.items);

@@ -66,6 +66,12 @@ struct profile_line {
     uint32_t code, offset, location;
 };
 
+// In a code without a listing, control reaches `offset` only from the instruction at `from`.
+struct profile_predecessor {
+    uint32_t code, offset, from;
+    uint8_t is_system_call;
+};
+
 // A code's machine code, or why it could not be had.
 struct profile_listing {
     uint32_t code;
@@ -100,7 +106,8 @@ struct profile_frame {
     uint64_t offset; // from the code's address
     uint64_t extra;  // a word for the runtime's use, such as an interpreter's method
     uint32_t code;
-    uint32_t location; // not stored: reading a file looks it up in the lines
+    uint32_t location;   // not stored: reading a file looks it up in the lines
+    int32_t blame_shift; // nor this: from `offset` to the instruction that had just finished
     uint8_t flags;
 };
 
@@ -159,6 +166,7 @@ struct profile_fact {
 #define FACT_WALL "wall"
 #define FACT_IMPORTED "imported"
 #define FACT_FINISHED "finished"
+#define FACT_SKID_PREFIX "skid:"
 #define FACT_WARNING_PREFIX "warning:"
 
 #define MODULE_JIT "[jit]"
@@ -166,6 +174,7 @@ struct profile_fact {
 #define MODULE_ANONYMOUS "[anonymous]"
 #define FUNCTION_BLOCKED "[blocked]"
 #define FUNCTION_RUNNABLE "[waiting to run]"
+#define TARGET_UNBOUND "[bound at run time]" // of a call that its runtime patches on first use
 #define FUNCTION_GAP "[missing frames]"
 
 struct profile {
@@ -186,6 +195,7 @@ struct profile {
     VEC(struct profile_listing) listings;
     VEC(struct profile_target) targets;
     VEC(struct profile_source) sources;
+    VEC(struct profile_predecessor) predecessors;
 
     // For finding rows that already exist while a profile is being built.
     struct interner module_keys, function_keys, location_keys;
@@ -238,6 +248,13 @@ static inline const struct profile_code *profile_code_of(const struct profile *p
                                                          uint32_t stack)
 {
     return &profile->codes.items[profile->frames.items[profile->stacks.items[stack].frame].code];
+}
+
+// An offset within the instruction that the frame's time belongs to: the call before a return
+// address, or what had just finished when an interrupt came.
+static inline uint64_t frame_blamed_offset(const struct profile_frame *frame)
+{
+    return frame->offset + (uint64_t)frame->blame_shift - (frame->flags & FRAME_IS_RETURN_ADDRESS);
 }
 
 static inline bool code_is_generated(unsigned kind)

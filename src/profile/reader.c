@@ -10,6 +10,7 @@
 #include "profile/overloads.h"
 #include "profile/renames.h"
 #include "profile/schema.h"
+#include "profile/skid.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -204,6 +205,7 @@ static void mark_sampled(const struct profile *profile, bool *is_sampled)
 static void prepare_for_views(struct profile *profile)
 {
     identity_unify(profile);
+    skid_correct(profile);
     lines_prepare(profile);
     AUTO_FREE bool *is_sampled = memory_zeroed(profile->functions.count, sizeof *is_sampled);
     mark_sampled(profile, is_sampled);

@@ -90,6 +90,11 @@ static const struct table_schema schemas[TABLE_LIMIT] = {
         NUMBER(source, size),
         NUMBER(source, checksum),
         TEXT(source, text)),
+    [TABLE_PREDECESSORS] = TABLE(predecessors,
+        COLUMN(predecessor, code, TABLE_CODES, true),
+        COLUMN(predecessor, offset, TABLE_NONE, true),
+        COLUMN(predecessor, from, TABLE_NONE, true),
+        NUMBER(predecessor, is_system_call)),
 };
 // clang-format on
 

@@ -36,6 +36,7 @@ enum table_id {
     TABLE_LISTINGS = 15,
     TABLE_TARGETS = 16,
     TABLE_SOURCES = 17,
+    TABLE_PREDECESSORS = 18,
     TABLE_LIMIT,
 };
 

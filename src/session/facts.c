@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "capture/refusal.h"
+#include "profile/skid.h"
 
 #include <inttypes.h>
 
@@ -55,6 +56,8 @@ void facts_describe_sampling(struct profile *profile, const struct sampler *samp
         event.unit =
             profile_string(profile, span_of(event_kind_is_clock(kind) ? "nanoseconds" : "count"));
         vec_push(&profile->events, event);
+        if (event_skids(kind->type, kind->config, false))
+            skid_note_event(profile, &event);
     }
     if (!sampler->sees_kernel)
         profile_warn(profile, "kernel",

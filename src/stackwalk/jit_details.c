@@ -75,6 +75,17 @@ struct jit_namer {
     uint64_t time;
 };
 
+static bool is_call_resolver(const struct process *process, struct span name)
+{
+    each_runtime (runtime, process->runtimes) {
+        for (const char *const *part = runtime->call_resolvers; part && *part; part++) {
+            if (span_contains(name, *part))
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool name_target(struct target_namer *base, uint64_t address, struct buffer *name,
                         uint64_t *offset)
 {
@@ -87,7 +98,14 @@ static bool name_target(struct target_namer *base, uint64_t address, struct buff
         return true;
     struct announcement found = timeline_at(namer->process->feed.code, address, namer->time);
     *offset = found.source ? address - found.start : 0;
-    return found.source && jit_source_name(&found, name);
+    if (!found.source || !jit_source_name(&found, name))
+        return false;
+    // The bytes were saved before the call was patched, so it no longer leads there.
+    if (is_call_resolver(namer->process, buffer_span(name))) {
+        name->count = *offset = 0;
+        buffer_format(name, TARGET_UNBOUND);
+    }
+    return true;
 }
 
 static void add_line(struct profile *profile, struct process *process,

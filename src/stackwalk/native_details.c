@@ -1,5 +1,6 @@
 #include "stackwalk/native_details.h"
 
+#include "arch/predecessors.h"
 #include "stackwalk/listing.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
@@ -21,6 +22,7 @@ struct code_heat {
 
 struct sampled_offset {
     uint32_t code, offset;
+    bool is_call;
 };
 
 typedef VEC(struct sampled_offset) sampled_offsets;
@@ -126,6 +128,35 @@ static bool add_listing(struct detailer *detailer, uint32_t code)
     return true;
 }
 
+// With a listing, these are found when the profile is read. They matter only for their lines.
+static void add_predecessors(struct detailer *detailer, const struct sampled_offset *sampled,
+                             const struct sampled_offset *end)
+{
+    struct profile *profile = detailer->profile;
+    uint32_t row = sampled->code;
+    struct profile_code code = profile->codes.items[row];
+    if (!detailer->binary->debug_info || !detailer->module || !detailer->module->file->arch ||
+        code.size > LARGEST_EXAMINED_CODE)
+        return;
+    code_offsets offsets = {0};
+    for (; sampled < end; sampled++) {
+        if (!sampled->is_call)
+            vec_push(&offsets, sampled->offset);
+    }
+    AUTO_BUFFER bytes = {0};
+    predecessor_list found = {0};
+    if (offsets.count && binary_read_code(detailer->binary, code.address, code.size, &bytes))
+        predecessors_find(detailer->module->file->arch, buffer_span(&bytes), code.address, &offsets,
+                          &found);
+    vec_each (each, &found) {
+        vec_push(&profile->predecessors,
+                 (struct profile_predecessor){row, each->offset, each->from, each->is_system_call});
+        add_line(detailer, row, each->from);
+    }
+    vec_deinit(&found);
+    vec_deinit(&offsets);
+}
+
 // The offsets are those of one code, in order.
 static void add_code(struct detailer *detailer, const struct sampled_offset *sampled,
                      const struct sampled_offset *end)
@@ -133,8 +164,10 @@ static void add_code(struct detailer *detailer, const struct sampled_offset *sam
     uint32_t code = sampled->code;
     if (detailer->heats[code].is_listed)
         map_set(&detailer->binary->listed_codes, code, 1);
-    if (!detailer->heats[code].is_listed || !add_listing(detailer, code))
+    if (!detailer->heats[code].is_listed || !add_listing(detailer, code)) {
         detailer->pieces.count = 0;
+        add_predecessors(detailer, sampled, end);
+    }
     vec_each (piece, &detailer->pieces) {
         for (; sampled < end && sampled->offset < piece->offset; sampled++)
             add_line(detailer, code, sampled->offset);
@@ -163,8 +196,9 @@ static void list_sampled(const struct detailer *detailer, sampled_offsets *sampl
             heat->is_listed || frame >= detailer->profile->frames.items + binary->detailed_frames;
         if (map_get(&own_codes, frame->code) && heat->passes && is_new &&
             !map_get(&binary->listed_codes, frame->code))
-            vec_push(sampled, (struct sampled_offset){
-                                  frame->code, (uint32_t)(frame->offset - is_return_address)});
+            vec_push(sampled, (struct sampled_offset){frame->code,
+                                                      (uint32_t)(frame->offset - is_return_address),
+                                                      is_return_address});
     }
     binary->detailed_frames = detailer->profile->frames.count;
     vec_sort(sampled, by_code_and_offset);

@@ -38,12 +38,6 @@ uint64_t regions_instruction_at(const struct process_sites *sites, const struct 
     return found;
 }
 
-static bool falls_through(const struct instruction *instruction)
-{
-    return instruction->kind != INSTRUCTION_JUMP && instruction->kind != INSTRUCTION_RETURN &&
-           instruction->kind != INSTRUCTION_TRAP;
-}
-
 // Reads on from `address` until `limit`, or until nothing that was read leads further.
 static void widen(struct scanner *scanner, struct region *region, uint64_t address, uint64_t limit)
 {
@@ -60,7 +54,7 @@ static void widen(struct scanner *scanner, struct region *region, uint64_t addre
         }
         address += instruction.size;
         region->end = MAX(region->end, address);
-        reach = MAX(reach, falls_through(&instruction) ? address : 0);
+        reach = MAX(reach, instruction_ends_block(&instruction) ? 0 : address);
     }
 }
 

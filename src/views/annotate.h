@@ -30,7 +30,7 @@ void annotate_print_lines(const struct version_view *view);
 // The location that a piece counts towards: the innermost, unless inlined calls are folded away.
 const struct profile_location *annotate_location(const struct annotation *annotation,
                                                  const struct annotated_piece *piece);
-// A share of the function's own samples, or blanks for none.
+// A share of the samples in all of the annotation's code, or blanks for none.
 void annotate_print_share(const struct version_view *view, struct amount amount);
 bool annotate_has_notable_callees(const struct version_view *view, struct amount callees);
 // The time below a call, as a share of the whole profile, if it is notable.

@@ -8,6 +8,8 @@ enum {
     CONTEXT = 3,
     SHORTEST_FOLD = 6,
     MOST_LANES = 4,
+    MOST_CALLEES = 5,
+    MARKED_SHARE = 20, // one of this many of the annotation's samples
     LANES_COLUMN = 18,
     LONGEST_SOURCE_LINE = 160
 };
@@ -25,6 +27,7 @@ struct page {
     VEC(struct loop) loops;
     size_t lane_count;
     bool *is_shown;
+    bool has_marks;
     struct buffer text;
 };
 
@@ -58,9 +61,7 @@ static void find_loops(struct page *page)
         size_t first = vec_count_up_to(&version->pieces, piece.offset, target) - 1;
         bool is_drawn = page->view->options->is_full;
         for (size_t i = last + 1; i-- > first && !is_drawn;) {
-            enum instruction_kind kind = page->pieces[i].piece.instruction.kind;
-            if (i < last && (kind == INSTRUCTION_JUMP || kind == INSTRUCTION_RETURN ||
-                             kind == INSTRUCTION_TRAP))
+            if (i < last && instruction_ends_block(&page->pieces[i].piece.instruction))
                 break;
             is_drawn = is_warm(page, i);
         }
@@ -163,11 +164,50 @@ static void print_source(struct page *page, size_t index, const struct profile_l
     print_newline(printer);
 }
 
+// What the call's own text does not say already.
+static void print_called(struct page *page, size_t index)
+{
+    const struct version_view *view = page->view;
+    const struct profile *profile = view->annotation->selection->profile;
+    const struct annotated_piece *piece = &page->pieces[index];
+    size_t count = piece->called.count;
+    struct span target = annotation_target_name(profile, view->version, &piece->piece);
+    for (size_t i = 0; i < count; i++) {
+        const struct callee *callee = &piece->called.items[i];
+        struct span name = profile_text(profile, profile->functions.items[callee->function].name);
+        if (count == 1 && span_same(name, target))
+            return;
+        print_lanes(page, index + 1, false);
+        if (i == MOST_CALLEES && !view->options->is_full) {
+            print(view->printer, STYLE_FAINT, "      and %zu more", count - i);
+            print_newline(view->printer);
+            return;
+        }
+        print(view->printer, STYLE_FAINT, "    %7s of that in ",
+              text_percent(callee->amount.weight, piece->callees.weight).text);
+        print_span(view->printer, STYLE_PLAIN, name, 0);
+        print_newline(view->printer);
+    }
+}
+
+// Whether it is blamed for many samples that have a later instruction's address.
+static bool is_marked(const struct version_view *view, const struct annotated_piece *piece)
+{
+    uint64_t gained = piece->self.samples - MIN(piece->self.samples, piece->address_samples);
+    return gained > 1 && gained * MARKED_SHARE >= view->annotation->self.samples;
+}
+
 static void print_piece(struct page *page, size_t index)
 {
     const struct version_view *view = page->view;
     const struct annotated_piece *piece = &page->pieces[index];
-    annotate_print_share(view, piece->self);
+    if (is_marked(view, piece)) {
+        print_share(view->printer, piece->self.weight, view->annotation->self.weight);
+        print(view->printer, STYLE_WARM, " *");
+        page->has_marks = true;
+    } else {
+        annotate_print_share(view, piece->self);
+    }
     page->text.count = 0;
     buffer_format(&page->text, "+0x%x", piece->piece.offset);
     print(view->printer, STYLE_FAINT, "%7s", buffer_text(&page->text));
@@ -181,6 +221,8 @@ static void print_piece(struct page *page, size_t index)
     }
     annotate_print_callees(view, piece->callees);
     print_newline(view->printer);
+    if (annotate_has_notable_callees(view, piece->callees))
+        print_called(page, index);
 }
 
 static size_t print_fold(const struct page *page, size_t start)
@@ -224,6 +266,11 @@ void annotate_print_instructions(const struct version_view *view)
             print_source(&page, index, location);
         current = location;
         print_piece(&page, index++);
+    }
+    if (page.has_marks) {
+        print(view->printer, STYLE_FAINT,
+              "        * had just finished when the samples were taken");
+        print_newline(view->printer);
     }
     vec_deinit(&page.loops);
     buffer_deinit(&page.text);

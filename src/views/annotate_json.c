@@ -14,6 +14,19 @@ static void write_place(struct json *json, const struct profile *profile, const 
     json_optional_count(json, line_key, location->line);
 }
 
+static void write_callees(struct json *json, const struct profile *profile,
+                          const struct annotated_piece *piece)
+{
+    json_open_array(json, "callees");
+    vec_each (callee, &piece->called) {
+        json_open_object(json, NULL);
+        json_text(json, "name", name_of(profile, callee->function));
+        json_count(json, "samples", callee->amount.samples);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 static void write_piece(struct json *json, const struct annotation *annotation,
                         const struct version *version, const struct annotated_piece *piece,
                         enum assembly_syntax syntax)
@@ -31,8 +44,11 @@ static void write_piece(struct json *json, const struct annotation *annotation,
     if (piece->piece.size)
         annotation_format(annotation, version, &piece->piece, syntax, false, &text);
     json_optional_text(json, "text", buffer_span(&text));
-    json_count(json, "samples", piece->self.samples);
+    json_count(json, "samples", piece->address_samples);
+    json_count(json, "blamed_samples", piece->self.samples);
     json_count(json, "callee_samples", piece->callees.samples);
+    if (piece->called.count || piece->piece.instruction.kind == INSTRUCTION_CALL)
+        write_callees(json, profile, piece);
 
     const struct profile_location *location = annotate_location(annotation, piece);
     write_place(json, profile, "file", "line", location);
@@ -62,6 +78,7 @@ static void write_version(struct json *json, const struct annotation *annotation
     json_address(json, "address", code->address);
     json_optional_count(json, "size", code->size);
     json_count(json, "samples", version->self.samples);
+    json_count(json, "self", version->own.samples);
     json_count(json, "total", version->total.samples);
     json_optional_text(json, "problem", version->problem);
     json_open_array(json, "instructions");
@@ -79,6 +96,9 @@ void annotate_write_json(FILE *stream, const struct annotation *annotation,
     json_init(&json, stream);
     json_open_object(&json, NULL);
     json_text(&json, "name", name_of(profile, annotation->matches.items->function));
+    json_count(&json, "self", annotation->matches.items->self.samples);
+    json_count(&json, "total", annotation->matches.items->total.samples);
+    json_count(&json, "code_samples", annotation->self.samples);
     json_open_array(&json, "other_matches");
     for (size_t i = 1; i < annotation->matches.count; i++)
         json_text(&json, NULL, name_of(profile, annotation->matches.items[i].function));

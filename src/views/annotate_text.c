@@ -46,6 +46,22 @@ static void print_function(struct printer *printer, const struct selection *sele
         print(printer, STYLE_FAINT, "  %s", buffer_text(&text.place));
 }
 
+static void print_whole(struct printer *printer, const struct annotation *annotation)
+{
+    const struct match *chosen = annotation->matches.items;
+    bool has_host = false;
+    vec_each (version, &annotation->versions)
+        has_host |=
+            annotation->selection->profile->codes.items[version->code].function != chosen->function;
+    print(printer, STYLE_FAINT, "Shares are of the %s sample%s in the code below%s.",
+          text_count(annotation->self.samples).text, text_plural(annotation->self.samples),
+          has_host ? ", which includes the functions that it was inlined into"
+          : annotation->self.samples > chosen->self.samples
+              ? ", which includes what was inlined into it"
+              : "");
+    print_newline(printer);
+}
+
 static void print_title(struct printer *printer, const struct annotation *annotation)
 {
     const struct selection *selection = annotation->selection;
@@ -72,6 +88,8 @@ static void print_title(struct printer *printer, const struct annotation *annota
         print(printer, STYLE_FAINT, "and %zu more", others - MOST_OTHER_MATCHES);
         print_newline(printer);
     }
+    if (annotation->self.samples)
+        print_whole(printer, annotation);
 }
 
 static void print_version_title(const struct version_view *view)
@@ -96,6 +114,8 @@ static void print_version_title(const struct version_view *view)
     print(printer, STYLE_PLAIN, ": %s sample%s (%s)", text_count(version->self.samples).text,
           text_plural(version->self.samples),
           text_percent(version->self.weight, annotation->self.weight).text);
+    if (version->own.samples != version->self.samples)
+        print(printer, STYLE_PLAIN, ", %s of them its own", text_count(version->own.samples).text);
     print_newline(printer);
     if (version->problem.size && !view->options->by_line) {
         AUTO_BUFFER text = {0};
@@ -109,8 +129,8 @@ static bool is_worth_showing(const struct annotation *annotation, const struct v
 {
     const struct version *hottest = annotation->versions.items;
     return version == hottest ||
-           (version->self.samples &&
-            version->self.weight * SMALLEST_SHOWN_SHARE >= annotation->self.weight) ||
+           (version->within.samples &&
+            version->within.weight * SMALLEST_SHOWN_SHARE >= annotation->self.weight) ||
            version->total.weight * 10 >= hottest->total.weight;
 }
 

@@ -2,6 +2,7 @@
 
 #include "arch/table.h"
 #include "profile/lines.h"
+#include "views/annotation_counts.h"
 #include "views/tally.h"
 
 #include <inttypes.h>
@@ -17,24 +18,35 @@ static void find_matches(struct annotation *annotation, const tally *rows, const
     }
 }
 
+// The one with the hottest machine code, whatever was inlined into it. 0 if there are no samples.
+static uint32_t find_hottest(const struct selection *selection)
+{
+    struct selection folded = *selection;
+    folded.folds_inlines = true;
+    tally rows = {0};
+    tally_build_with_code(&rows, &folded);
+    uint32_t function = rows.count ? rows.items->label.id : 0;
+    vec_deinit(&rows);
+    return function;
+}
+
 static bool choose_function(struct annotation *annotation, const char *pattern, struct error *error)
 {
-    // The hottest function is the one with the hottest machine code, whatever was inlined into it.
-    struct selection selection = *annotation->selection;
-    selection.folds_inlines |= !pattern;
     tally rows = {0};
-    tally_build_with_code(&rows, &selection);
+    tally_build_with_code(&rows, annotation->selection);
+    uint32_t hottest = pattern ? 0 : find_hottest(annotation->selection);
+    vec_each (row, &rows) {
+        if (!pattern && row->label.id == hottest)
+            vec_push(&annotation->matches, (struct match){hottest, row->self, row->total});
+    }
     if (pattern)
         find_matches(annotation, &rows, pattern, true);
-    else if (rows.count)
-        vec_push(&annotation->matches,
-                 (struct match){rows.items->label.id, rows.items->self, rows.items->total});
     if (pattern && !annotation->matches.count)
         find_matches(annotation, &rows, pattern, false);
     vec_deinit(&rows);
     if (annotation->matches.count)
         return true;
-    if (!selection.total.samples || !pattern)
+    if (!annotation->selection->total.samples || !pattern)
         return error_set(
             error, "there are no samples to annotate. Record for longer, or loosen the filters.");
     return error_set(error,
@@ -42,65 +54,29 @@ static bool choose_function(struct annotation *annotation, const char *pattern, 
                      pattern);
 }
 
-static bool is_in_function(const struct profile *profile, const struct profile_frame *frame,
-                           uint32_t function)
+static bool *mark_sampled_frames(const struct selection *selection)
 {
-    for (uint32_t id = frame->location; id; id = profile->locations.items[id].caller) {
-        if (profile->locations.items[id].function == function)
-            return true;
+    const struct profile *profile = selection->profile;
+    bool *frames = memory_zeroed(profile->frames.count, sizeof *frames);
+    AUTO_FREE bool *stacks = memory_zeroed(profile->stacks.count, sizeof *stacks);
+    vec_each (trace, &selection->traces)
+        stacks[trace->stack] = true;
+    for (size_t id = profile->stacks.count; --id > 0;) {
+        stacks[profile->stacks.items[id].caller] |= stacks[id];
+        frames[profile->stacks.items[id].frame] |= stacks[id];
     }
-    return profile->codes.items[frame->code].function == function;
+    return frames;
 }
 
-// What was sampled at one frame. Recursion counts once.
-struct frame_amounts {
-    struct amount self, callees;
-    size_t last_trace;
-};
-
-static struct version *version_of(const struct annotation *annotation, const struct map *positions,
-                                  uint32_t code)
-{
-    uint64_t position = map_get(positions, code);
-    return position ? &annotation->versions.items[position - 1] : NULL;
-}
-
-static void add_versions(struct annotation *annotation, struct map *positions)
+static void add_versions(struct annotation *annotation, const bool *is_sampled)
 {
     const struct profile *profile = annotation->selection->profile;
+    CLEANUP(map_deinit) struct map seen = {0};
     profile_each (frame, &profile->frames) {
-        if (!map_get(positions, frame->code) &&
-            is_in_function(profile, frame, annotation->matches.items[0].function)) {
+        if (is_sampled[frame - profile->frames.items] && !map_get(&seen, frame->code) &&
+            frame_is_in_function(profile, frame, annotation->matches.items[0].function)) {
             vec_push(&annotation->versions, (struct version){.code = frame->code});
-            map_set(positions, frame->code, annotation->versions.count);
-        }
-    }
-}
-
-static void count_samples(struct annotation *annotation, const struct map *positions,
-                          struct frame_amounts *amounts)
-{
-    const struct selection *selection = annotation->selection;
-    const struct profile *profile = selection->profile;
-    AUTO_FREE size_t *last_traces = memory_zeroed(annotation->versions.count, sizeof *last_traces);
-    for (size_t number = 1; number <= selection->traces.count; number++) {
-        const struct trace *trace = &selection->traces.items[number - 1];
-        for (uint32_t stack = trace->stack; stack; stack = profile->stacks.items[stack].caller) {
-            uint32_t frame = profile->stacks.items[stack].frame;
-            struct version *version =
-                version_of(annotation, positions, profile->frames.items[frame].code);
-            if (!version)
-                continue;
-            if (stack == trace->stack)
-                amount_add(&version->self, trace->amount);
-            if (amounts[frame].last_trace != number)
-                amount_add(stack == trace->stack ? &amounts[frame].self : &amounts[frame].callees,
-                           trace->amount);
-            amounts[frame].last_trace = number;
-            size_t *last_trace = &last_traces[version - annotation->versions.items];
-            if (*last_trace != number)
-                amount_add(&version->total, trace->amount);
-            *last_trace = number;
+            map_set(&seen, frame->code, 1);
         }
     }
 }
@@ -152,24 +128,31 @@ static int by_offset(const void *left, const void *right)
     return COMPARE(a->piece.offset, b->piece.offset);
 }
 
+static void add_bare_piece(struct version *version, struct map *seen, uint64_t offset)
+{
+    if (offset > UINT32_MAX || map_get(seen, offset))
+        return;
+    map_set(seen, offset, 1);
+    vec_push(&version->pieces, (struct annotated_piece){.piece.offset = (uint32_t)offset});
+}
+
 // Without bytes, there is a piece of size 0 for each address that was sampled.
 static void split_code(const struct profile *profile, struct version *version,
-                       const struct frame_amounts *amounts)
+                       const bool *is_sampled)
 {
     code_offsets starts = {0};
     CLEANUP(map_deinit) struct map seen = {0};
     for (size_t id = 1; id < profile->frames.count; id++) {
         const struct profile_frame *frame = &profile->frames.items[id];
-        bool is_return_address = frame->flags & FRAME_IS_RETURN_ADDRESS;
-        uint64_t offset = frame->offset - is_return_address;
-        if (frame->code != version->code || !amounts[id].last_trace || offset > UINT32_MAX ||
-            map_get(&seen, offset))
+        if (frame->code != version->code || !is_sampled[id])
             continue;
-        map_set(&seen, offset, 1);
-        if (!version->bytes.size)
-            vec_push(&version->pieces, (struct annotated_piece){.piece.offset = (uint32_t)offset});
-        else if (!is_return_address)
-            vec_push(&starts, (uint32_t)offset);
+        uint64_t blamed = frame_blamed_offset(frame);
+        if (!version->bytes.size) {
+            add_bare_piece(version, &seen, blamed);
+            add_bare_piece(version, &seen, frame->blame_shift ? frame->offset : blamed);
+        } else if (!(frame->flags & FRAME_IS_RETURN_ADDRESS) && frame->offset <= UINT32_MAX) {
+            vec_push(&starts, (uint32_t)frame->offset);
+        }
     }
     vec_sort(&version->pieces, by_offset);
     code_pieces pieces = {0};
@@ -181,29 +164,19 @@ static void split_code(const struct profile *profile, struct version *version,
     vec_deinit(&starts);
 }
 
-static void lay_out(const struct profile *profile, struct version *version,
-                    const struct frame_amounts *amounts)
+static void lay_out(const struct profile *profile, struct version *version, const bool *is_sampled)
 {
     find_listing(profile, version);
-    split_code(profile, version, amounts);
+    split_code(profile, version, is_sampled);
     vec_each (piece, &version->pieces)
         piece->location = lines_location_at(profile, version->code, piece->piece.offset);
-    for (size_t id = 1; id < profile->frames.count; id++) {
-        const struct profile_frame *frame = &profile->frames.items[id];
-        uint64_t offset = frame->offset - (frame->flags & FRAME_IS_RETURN_ADDRESS);
-        size_t count = frame->code == version->code && offset <= UINT32_MAX
-                           ? vec_count_up_to(&version->pieces, piece.offset, offset)
-                           : 0;
-        if (count) {
-            amount_add(&version->pieces.items[count - 1].self, amounts[id].self);
-            amount_add(&version->pieces.items[count - 1].callees, amounts[id].callees);
-        }
-    }
 }
 
 static int hottest_first(const void *left, const void *right)
 {
     const struct version *a = left, *b = right;
+    if (a->within.weight != b->within.weight)
+        return COMPARE(b->within.weight, a->within.weight);
     if (a->self.weight != b->self.weight)
         return COMPARE(b->self.weight, a->self.weight);
     return a->total.weight != b->total.weight ? COMPARE(b->total.weight, a->total.weight)
@@ -213,18 +186,12 @@ static int hottest_first(const void *left, const void *right)
 static void examine_first_match(struct annotation *annotation)
 {
     const struct profile *profile = annotation->selection->profile;
-    AUTO_FREE struct frame_amounts *amounts = memory_zeroed(profile->frames.count, sizeof *amounts);
-    CLEANUP(map_deinit) struct map positions = {0};
-    add_versions(annotation, &positions);
-    count_samples(annotation, &positions, amounts);
-
+    AUTO_FREE bool *is_sampled = mark_sampled_frames(annotation->selection);
+    add_versions(annotation, is_sampled);
+    vec_each (version, &annotation->versions)
+        lay_out(profile, version, is_sampled);
+    annotation_count_samples(annotation);
     vec_sort(&annotation->versions, hottest_first);
-    while (annotation->versions.count && !vec_last(&annotation->versions)->total.samples)
-        annotation->versions.count--;
-    vec_each (version, &annotation->versions) {
-        amount_add(&annotation->self, version->self);
-        lay_out(profile, version, amounts);
-    }
 }
 
 bool annotation_init(struct annotation *annotation, const struct selection *selection,
@@ -249,11 +216,33 @@ void annotation_init_for(struct annotation *annotation, const struct selection *
 void annotation_deinit(struct annotation *annotation)
 {
     vec_each (version, &annotation->versions) {
+        vec_each (piece, &version->pieces)
+            vec_deinit(&piece->called);
         vec_deinit(&version->pieces);
         map_deinit(&version->target_names);
     }
     vec_deinit(&annotation->versions);
     vec_deinit(&annotation->matches);
+}
+
+static uint64_t referred_address(const struct instruction *instruction)
+{
+    return instruction->target ? instruction->target : instruction->constant;
+}
+
+struct span annotation_target_name(const struct profile *profile, const struct version *version,
+                                   const struct code_piece *piece)
+{
+    struct span name = profile_text(
+        profile, (string_id)map_get(&version->target_names, referred_address(&piece->instruction)));
+    size_t count = span_is(name, TARGET_UNBOUND)
+                       ? vec_count_up_to(&version->pieces, piece.offset, piece->offset)
+                       : 0;
+    const struct annotated_piece *call = count ? &version->pieces.items[count - 1] : NULL;
+    if (!call || call->called.count != 1)
+        return name;
+    const struct profile_function *callee = &profile->functions.items[call->called.items->function];
+    return callee->flags & FUNCTION_IS_RUNTIME ? name : profile_text(profile, callee->name);
 }
 
 void annotation_format(const struct annotation *annotation, const struct version *version,
@@ -263,8 +252,8 @@ void annotation_format(const struct annotation *annotation, const struct version
     const struct profile *profile = annotation->selection->profile;
     const struct instruction *instruction = &piece->instruction;
     uint64_t start = profile->codes.items[version->code].address;
-    uint64_t address = instruction->target ? instruction->target : instruction->constant;
-    struct span name = profile_text(profile, (string_id)map_get(&version->target_names, address));
+    uint64_t address = referred_address(instruction);
+    struct span name = annotation_target_name(profile, version, piece);
 
     AUTO_BUFFER target = {0};
     if (relative_jumps && instruction->target && address - start < version->bytes.size)

@@ -16,6 +16,7 @@ static void assert_same_as_afresh(struct span code, uint64_t address)
     assert_int_equal(found.target, expected.target);
     assert_int_equal(found.constant, expected.constant);
     assert_int_equal(found.slot, expected.slot);
+    assert_int_equal(found.traits, expected.traits);
 }
 
 TEST(a_remembered_instruction_is_the_one_that_decoding_gives)

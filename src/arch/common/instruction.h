@@ -1,6 +1,7 @@
 // This header describes an instruction by what it does to control flow and to the stack frame.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 // The first two hold for every processor.
@@ -28,6 +29,13 @@ enum instruction_kind {
     INSTRUCTION_CLOBBER_SP,
 };
 
+enum instruction_trait {
+    IS_PADDING = 1,
+    IS_COMPARISON = 2,    // which the processor fuses with a branch that follows
+    IS_INTERRUPTIBLE = 4, // an interrupt in the middle of it has its own address
+    IS_SYSTEM_CALL = 8,
+};
+
 struct instruction {
     enum instruction_kind kind;
     uint8_t size;
@@ -37,4 +45,11 @@ struct instruction {
     uint64_t target;   // of a direct call, jump or branch; else 0
     uint64_t constant; // a 64-bit number that it loads, which may be an address to call; else 0
     uint64_t slot;     // where an indirect call or jump finds its target, if that is fixed; else 0
+    uint8_t traits;
 };
+
+static inline bool instruction_ends_block(const struct instruction *instruction)
+{
+    return instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_RETURN ||
+           instruction->kind == INSTRUCTION_TRAP;
+}

@@ -126,6 +126,25 @@ static enum instruction_kind control_effect(const ZydisDecodedInstruction *decod
     return traps ? INSTRUCTION_TRAP : INSTRUCTION_PLAIN;
 }
 
+static uint8_t traits_of(const ZydisDecodedInstruction *decoded)
+{
+    if (decoded->meta.category == ZYDIS_CATEGORY_STRINGOP &&
+        decoded->attributes &
+            (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
+        return IS_INTERRUPTIBLE;
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_NOP:
+        return IS_PADDING;
+    case ZYDIS_MNEMONIC_CMP:
+    case ZYDIS_MNEMONIC_TEST:
+        return IS_COMPARISON;
+    case ZYDIS_MNEMONIC_SYSCALL:
+        return IS_SYSTEM_CALL;
+    default:
+        return 0;
+    }
+}
+
 static uint8_t deciding_head_size(const ZydisDecodedInstruction *decoded,
                                   const struct instruction *instruction)
 {
@@ -161,6 +180,7 @@ bool decoder_decode(struct span code, uint64_t address, struct instruction *inst
         .size = decoded.length,
         .operand = number_of(&operands[0]),
         .written = written_registers(&decoded, operands),
+        .traits = traits_of(&decoded),
     };
     uint64_t next = address + decoded.length;
     if (decoded.raw.imm[0].size == 64)

@@ -11,7 +11,8 @@ struct form {
     uint64_t head; // its bytes, after a 1
     uint32_t written;
     uint8_t kind, size, operand;
-    bool has_target;
+    uint8_t traits : 7;
+    bool has_target : 1;
 };
 
 static _Thread_local struct form forms[1 << FORM_BITS];
@@ -39,8 +40,8 @@ static bool recall(struct span code, uint64_t address, struct instruction *instr
             continue;
         if (form->size > code.size)
             return false;
-        *instruction =
-            (struct instruction){form->kind, form->size, form->operand, form->written, .target = 0};
+        *instruction = (struct instruction){form->kind, form->size, form->operand, form->written,
+                                            .traits = form->traits};
         if (form->has_target)
             instruction->target =
                 address + form->size + read_distance(&bytes, form->size - bytes.offset);
@@ -59,6 +60,7 @@ static void remember(struct span head_bytes, const struct instruction *instructi
                                     (uint8_t)instruction->kind,
                                     instruction->size,
                                     instruction->operand,
+                                    instruction->traits & 0x7fU,
                                     instruction->target};
 }
 

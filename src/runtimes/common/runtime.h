@@ -64,6 +64,8 @@ struct runtime {
     enum name_syntax name_syntax;
     // How the names of its tiers begin, other than the most optimised.
     const char *const *baseline_tiers, *const *middle_tiers;
+    // Parts of the names of the stubs that a call points to until it has first run.
+    const char *const *call_resolvers;
     // A symbol that marks a library of code which the runtime compiled ahead of time.
     const char *image_symbol;
     // The folders of a project below which its relative source paths lie.

@@ -88,6 +88,8 @@ const struct runtime hotspot_runtime = {
     .name = "Java",
     .exported_symbol = HOTSPOT_TABLE_SYMBOL,
     .baseline_tiers = STRINGS("C1"),
+    .call_resolvers =
+        STRINGS("resolve_static_call", "resolve_virtual_call", "resolve_opt_virtual_call"),
     .name_syntax = NAMES_ANY_REMAINING,
     .reader = &hotspot_reader,
     // A JVM knows only a class's package and its file's name.
