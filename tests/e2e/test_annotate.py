@@ -73,7 +73,19 @@ def test_bytes_come_from_the_live_process(js, announce, when):
 def test_missing_bytes_are_explained(js):
     need("perf")
     command = [js.program("testjit"), "announce=none", "seconds=0.2"]
-    js.finish(js.spawn("perf", "record", "-N", "-e", "cpu-clock:u", "--no-bpf-event", *command))
+    js.finish(
+        js.spawn(
+            "perf",
+            "record",
+            "-N",
+            "-e",
+            "cpu-clock:u",
+            "--no-bpf-event",
+            "-o",
+            "perf.data",
+            *command,
+        )
+    )
     js.run("import", "perf.data")
     assert "No machine code: nothing says where" in js.run("annotate", "[unknown]").stdout
 

@@ -1,4 +1,4 @@
-"""Saved samples go through the real readers and both walkers, without the process they came from."""
+"""Saved samples go through the real readers and both walkers, without their process."""
 
 import fnmatch
 import re
