@@ -76,7 +76,9 @@ static void export(struct printer *printer, const struct selection *selection, u
 
 static void show(const struct profile *profile, uint64_t choices)
 {
-    CLEANUP(filter_deinit) struct filter filter = {.folds_inlines = choices & 8};
+    CLEANUP(filter_deinit)
+    struct filter filter = {.frames = (enum frame_choice)(choices % (FRAMES_CLEAREST + 1)),
+                            .folds_inlines = choices & 8};
     if (choices % 7 == 0)
         vec_push(&filter.functions, "i");
     struct error error;

@@ -182,6 +182,9 @@ static void print_title(struct printer *printer, const struct browser *browser)
     else
         print(printer, STYLE_SOURCE, "%s %.*s", titles[browser->page],
               SPAN_ARGS(buffer_span(&browser->chosen)));
+    if (browser->page == PAGE_CALLERS || browser->page == PAGE_CALLEES)
+        print(printer, STYLE_FAINT, "  shares of all %s samples",
+              text_count(browser->selection.total.samples).text);
     if (browser->page == PAGE_FUNCTIONS && browser->selection.frames != pages_next_frames(browser))
         print(printer, STYLE_FAINT, "  %s frames (f shows %s)",
               frame_choice_names[browser->selection.frames],

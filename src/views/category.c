@@ -35,6 +35,10 @@ enum code_kind tier_kind_of(const struct profile *profile, const struct profile_
 
 struct span tier_name_of(const struct profile *profile, const struct profile_code *code)
 {
+    struct span name = profile_text(profile, profile->functions.items[code->function].name);
+    if (code->kind == CODE_UNKNOWN &&
+        (span_is(name, FUNCTION_BLOCKED) || span_is(name, FUNCTION_RUNNABLE)))
+        return span_of("waiting");
     return code_is_generated(code->kind) && code->tier
                ? profile_text(profile, code->tier)
                : span_of(code_kind_name(tier_kind_of(profile, code)));

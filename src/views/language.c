@@ -47,6 +47,18 @@ static runtime_set *find_runtimes(struct language *language)
     return owners;
 }
 
+struct language_function language_function_of(const struct language *language, uint32_t function)
+{
+    size_t count = language->profile->functions.count;
+    if (function < count)
+        return language->functions[function];
+    size_t placeholder = function - count + PLACEHOLDER_COLLECTION;
+    if (placeholder == PLACEHOLDER_DEPENDENCIES)
+        return (struct language_function){.origin = ORIGIN_DEPENDENCY};
+    return (struct language_function){.origin = placeholder == PLACEHOLDER_NATIVE ? ORIGIN_SYSTEM
+                                                                                  : ORIGIN_RUNTIME};
+}
+
 bool language_has_code(const struct language *language, uint32_t code)
 {
     const struct profile *profile = language->profile;

@@ -70,12 +70,8 @@ struct language {
 void language_init(struct language *language, const struct profile *profile);
 void language_deinit(struct language *language);
 
-// Also takes the id of a placeholder's function, of which nothing is known.
-static inline struct language_function language_function_of(const struct language *language,
-                                                            uint32_t function)
-{
-    return language->functions[function < language->profile->functions.count ? function : 0];
-}
+// Also takes the ids of the placeholders' functions, which follow the profile's own in order.
+struct language_function language_function_of(const struct language *language, uint32_t function);
 
 // Calls that were inlined into such code are in the language too.
 bool language_has_code(const struct language *language, uint32_t code);

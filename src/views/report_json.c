@@ -3,6 +3,12 @@
 #include "views/json.h"
 #include "views/report.h"
 
+static void write_origin(struct json *json, const struct selection *selection, uint32_t function)
+{
+    enum origin origin = language_function_of(selection->language, function).origin;
+    json_text(json, "origin", span_of(origin_names[origin]));
+}
+
 static void write_function(struct json *json, const struct selection *selection, uint32_t id)
 {
     const struct profile *profile = selection->profile;
@@ -10,8 +16,7 @@ static void write_function(struct json *json, const struct selection *selection,
     json_optional_text(json, "module",
                        profile_text(profile, profile->modules.items[function->module].path));
     json_text(json, "kind", span_of(code_kind_name(selection->function_kinds[id])));
-    json_text(json, "origin",
-              span_of(origin_names[language_function_of(selection->language, id).origin]));
+    write_origin(json, selection, id);
     json_optional_text(json, "file", profile_text(profile, function->file));
     json_optional_count(json, "line", function->line);
     json_optional_count(json, "column", function->column);
@@ -25,6 +30,7 @@ static void write_label(struct json *json, const struct selection *selection, st
     json_text(json, "name", buffer_span(&text->name));
     if (label.kind == LABEL_FUNCTION && grouping == LABEL_LINE) {
         json_text(json, "function", buffer_span(&text->name));
+        write_origin(json, selection, label.id);
         json_null(json, "file");
         json_null(json, "line");
         json_bool(json, "inlined", label.is_inlined);
@@ -35,6 +41,7 @@ static void write_label(struct json *json, const struct selection *selection, st
         const struct profile_location *location = &profile->locations.items[label.id];
         json_text(json, "function",
                   profile_text(profile, profile->functions.items[location->function].name));
+        write_origin(json, selection, location->function);
         json_optional_text(json, "file", profile_text(profile, location->file));
         json_count(json, "line", location->line);
         json_bool(json, "inlined", label.is_inlined);

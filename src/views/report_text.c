@@ -13,12 +13,14 @@ enum {
     WIDEST_NAME = 48,
 };
 
-static void print_heading(struct printer *printer, const char *title, const char *hint)
+static void print_heading(struct printer *printer, const struct selection *selection,
+                          const char *title, const char *hint)
 {
     print_newline(printer);
     print(printer, STYLE_HEADING, "%s", title);
-    if (*hint)
-        print(printer, STYLE_FAINT, "  %s", hint);
+    print(printer, STYLE_FAINT, "  %sshares of %s %s sample%s", hint,
+          selection->is_filtered ? "the chosen" : "all", text_count(selection->total.samples).text,
+          text_plural(selection->total.samples));
     print_newline(printer);
 }
 
@@ -167,10 +169,7 @@ static void print_table(struct printer *printer, const struct selection *selecti
         if ((is_overview ? row->self : row->total).weight >= least || i == 0)
             rows.items[rows.count++] = *row;
     }
-    AUTO_FREE char *whole = memory_format(
-        "shares of %s %s sample%s", selection->is_filtered ? "the chosen" : "all",
-        text_count(selection->total.samples).text, text_plural(selection->total.samples));
-    print_heading(printer, nouns[options->grouping][0], whole);
+    print_heading(printer, selection, nouns[options->grouping][0], "");
     print_rows(printer, selection, &rows, nouns[options->grouping][1]);
     if (rows.count < count) {
         print_padding(printer, NAME_COLUMN - 1);
@@ -209,9 +208,9 @@ static void print_tree(struct printer *printer, const struct selection *selectio
     limits.folds_runtime_frames =
         !options->is_full && has_users_jit_code(selection, &tree, limits.least_weight);
     if (direction == TREE_TOP_DOWN)
-        print_heading(printer, "Top-down", "each function, then what it calls");
+        print_heading(printer, selection, "Top-down", "each function, then what it calls; ");
     else
-        print_heading(printer, "Bottom-up", "each hot function, then what called it");
+        print_heading(printer, selection, "Bottom-up", "each hot function, then what called it; ");
     tree_print(printer, selection, &tree, limits);
     vec_deinit(&tree);
 }

@@ -38,8 +38,8 @@ def test_top_shows_a_commands_jit_code_live(js):
     need("node")
     script = f"echo hello from $$; exec node {js.program('loop.js')} 600"
     terminal = Terminal(js, js.binary, "top", "--unwind", js.unwind, "sh", "-c", script)
-    terminal.wait_for("Live: ", "loop.js:", gone=["\nhello"])
-    terminal.press("/", "loop.js", "Enter", "Enter")
+    terminal.wait_for("Live: ", "spin  loop.js:", gone=["\nhello"])
+    terminal.press("/", "spin loop.js", "Enter", "Enter")
     terminal.wait_for("turbofan", "// HOT")
     terminal.press("p")
     terminal.wait_for("Paused: ")

@@ -65,7 +65,7 @@ const struct runtime julia_runtime = {
             .compiler =
                 STRINGS("jl_compile_method_internal", "jl_type_infer", "jl_compile_codeinst_*"),
             .precompiled = STRINGS("julia_*", "japi1_*", "japi3_*"),
-            .library_files = STRINGS("*/share/julia/*"),
+            .library_files = STRINGS("./*.jl", "*/share/julia/*"),
             .package_folders = STRINGS("/.julia/packages/"),
         },
 };
