@@ -8,7 +8,9 @@ static const char help[] =
     "Usage: jitscope annotate [OPTIONS] [FUNCTION]\n"
     "\n"
     "Shows where in a function its samples fell, for each compilation of it. FUNCTION is an exact\n"
-    "name or else a part of one, and the hottest function by default.\n"
+    "name or else a part of one, and the hottest function by default. Among functions of one "
+    "name,\n"
+    "choose with NAME@FILE, NAME@FILE:LINE or NAME@FILE:LINE:COLUMN.\n"
     "\n"
     "  -l, --lines             show source lines alone, without machine code\n"
     "  -M, --syntax SYNTAX     intel (default) or att\n" PATH_MAP_HELP

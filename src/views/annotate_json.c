@@ -96,6 +96,11 @@ void annotate_write_json(FILE *stream, const struct annotation *annotation,
     json_init(&json, stream);
     json_open_object(&json, NULL);
     json_text(&json, "name", name_of(profile, annotation->matches.items->function));
+    const struct profile_function *function =
+        &profile->functions.items[annotation->matches.items->function];
+    json_optional_text(&json, "file", profile_text(profile, function->file));
+    json_optional_count(&json, "line", function->line);
+    json_optional_count(&json, "column", function->column);
     json_count(&json, "self", annotation->matches.items->self.samples);
     json_count(&json, "total", annotation->matches.items->total.samples);
     json_count(&json, "code_samples", annotation->self.samples);

@@ -7,13 +7,30 @@
 
 #include <inttypes.h>
 
+// For NAME@PLACE, where the place is whole parts of `directory/file:line:column`.
+static bool is_named_with_place(const struct profile *profile,
+                                const struct profile_function *function, const char *pattern)
+{
+    struct span wanted = span_of(pattern);
+    if (!function->file || !span_take_prefix(&wanted, profile_text(profile, function->name).data) ||
+        !span_take_prefix(&wanted, "@") || !wanted.size)
+        return false;
+    span_take_prefix(&wanted, "/");
+    AUTO_FREE char *part = memory_format("/%.*s:", SPAN_ARGS(wanted));
+    AUTO_FREE char *place = memory_format("/%s:%u:%u:", profile_text(profile, function->file).data,
+                                          function->line, function->column);
+    return strstr(place, part);
+}
+
 static void find_matches(struct annotation *annotation, const tally *rows, const char *pattern,
                          bool exactly)
 {
     const struct profile *profile = annotation->selection->profile;
     vec_each (row, rows) {
-        struct span name = profile_text(profile, profile->functions.items[row->label.id].name);
-        if (exactly ? span_is(name, pattern) : span_contains(name, pattern))
+        const struct profile_function *function = &profile->functions.items[row->label.id];
+        struct span name = profile_text(profile, function->name);
+        if (exactly ? span_is(name, pattern) || is_named_with_place(profile, function, pattern)
+                    : span_contains(name, pattern))
             vec_push(&annotation->matches, (struct match){row->label.id, row->self, row->total});
     }
 }

@@ -51,6 +51,11 @@ def test_methods_on_one_line(js):
     assert_split(functions, lambda f: f["column"], dict(zip(columns, (0.75, 0.25))))
     text = js.run("report", "--functions").stdout
     assert all(f"one.js:1:{column}" in text for column in columns)
+    for function in functions:
+        chosen = js.json("annotate", f"run@one.js:1:{function['column']}")
+        assert (chosen["column"], chosen["self"]) == (function["column"], function["self"])
+        assert chosen["other_matches"] == []
+    js.run("annotate", "run@ne.js", status=1)
 
 
 def test_julia_methods_of_one_function(js, one_build):
