@@ -13,7 +13,8 @@ static const char help[] =
     "      --absolute          compare time, for two runs of one job (default: shares of each "
     "run)\n"
     "      --total             count what a function calls too (default: only its own time)\n"
-    "      --threshold POINTS  exit with 1 if a function grew beyond noise by at least this much\n"
+    "      --threshold POINTS  exit with 1 if a function grew beyond noise by at least this much,\n"
+    "                          and with 3 if the profiles cannot be compared\n"
     "      --svg FILE          also draw NEW's flame graph, coloured by change\n"
     "  -n, --limit COUNT       at most this many functions\n"
     "      --full              every function\n"
@@ -25,6 +26,7 @@ static const char help[] =
     "  jitscope diff --absolute --threshold 5 main.data branch.data\n"
     "  jitscope diff --svg change.svg before.data after.data\n";
 
+enum { EXIT_REGRESSION = 1, EXIT_NO_VERDICT = 3 };
 enum { OPTION_ABSOLUTE = FIRST_COMMAND_OPTION, OPTION_TOTAL, OPTION_THRESHOLD, OPTION_SVG };
 
 static const struct option options[] = {
@@ -75,11 +77,6 @@ static bool take_option(struct request *request, int option)
     }
 }
 
-static const struct profile_event *event_of(const struct input *input)
-{
-    return &input->profile.events.items[input->selection.event];
-}
-
 // A gate that compared nothing must not pass.
 static bool load(struct input inputs[2], char **paths)
 {
@@ -92,15 +89,6 @@ static bool load(struct input inputs[2], char **paths)
             return false;
         }
     }
-    const struct input *old = &inputs[DIFF_OLD], *new = &inputs[DIFF_NEW];
-    struct span names[] = {profile_text(&old->profile, event_of(old)->name),
-                           profile_text(&new->profile, event_of(new)->name)};
-    if (!span_same(names[DIFF_OLD], names[DIFF_NEW]))
-        say_warning("The profiles count different events: %s and %s.", names[DIFF_OLD].data,
-                    names[DIFF_NEW].data);
-    if (!old->filter.cpu && profile_fact(&old->profile, FACT_WALL)->number !=
-                                profile_fact(&new->profile, FACT_WALL)->number)
-        say_warning("Only one of the profiles has time off the CPU. Add --on-cpu.");
     return true;
 }
 
@@ -122,14 +110,19 @@ static bool write_svg(const struct diff *diff, const char *path, char **names)
     return output_close(&output) == EXIT_SUCCESS;
 }
 
-static bool passes_threshold(const struct diff *diff, double threshold)
+static int judge(const struct diff *diff, double threshold)
 {
+    if (doubts_are_serious(&diff->doubts)) {
+        say_error("--threshold gives no verdict, because the warnings above make this comparison "
+                  "unreliable.");
+        return EXIT_NO_VERDICT;
+    }
     const struct change *worst = diff_worst(diff);
-    if (threshold < 0 || !worst || worst->difference < threshold)
-        return true;
+    if (!worst || worst->difference < threshold)
+        return EXIT_SUCCESS;
     say("regression: %s grew by %.1f points, and the threshold is %g.",
         interner_get(&diff->names, worst->name).data, worst->difference, threshold);
-    return false;
+    return EXIT_REGRESSION;
 }
 
 int diff_command(int count, char **arguments)
@@ -151,8 +144,10 @@ int diff_command(int count, char **arguments)
         if (!input_check_output(&request.inputs[side], request.svg_path))
             return EXIT_MISUSE;
     }
+    bool is_gate = request.threshold >= 0;
+    int failure = is_gate ? EXIT_NO_VERDICT : EXIT_FAILURE;
     if (!load(request.inputs, paths))
-        return EXIT_FAILURE;
+        return failure;
 
     request.diff.is_full = request.presentation.is_full;
     CLEANUP(diff_deinit) struct diff diff;
@@ -161,10 +156,15 @@ int diff_command(int count, char **arguments)
     struct output output;
     if ((request.svg_path && !write_svg(&diff, request.svg_path, paths)) ||
         !presentation_open(&request.presentation, &output))
-        return EXIT_FAILURE;
+        return failure;
     if (request.presentation.is_json)
         diff_write_json(output.printer.stream, &diff);
     else
         diff_print(&output.printer, &diff);
-    return output_close(&output) || !passes_threshold(&diff, request.threshold);
+    if (output_close(&output) != EXIT_SUCCESS)
+        return failure;
+    // After the pager, which would hide them.
+    vec_each (doubt, &diff.doubts)
+        say_warning("%s", doubt->text);
+    return is_gate ? judge(&diff, request.threshold) : EXIT_SUCCESS;
 }

@@ -158,7 +158,7 @@ static void describe(struct importer *importer, const struct input_file *file)
     importer->pipeline.lost_count =
         MAX(importer->pipeline.lost_count, importer->stream.lost_samples);
     if (importer->stream.ends_early || data->is_unfinished)
-        profile_warn(profile, "perf.data",
+        profile_warn(profile, WARNING_CUT_IMPORT,
                      "perf's recording is cut short or damaged, so its last part is missing. "
                      "Copy it again, or let perf end by itself.");
     if (importer->stream.malformed_count)

@@ -291,7 +291,7 @@ static void prepare_for_writing(struct pipeline *pipeline)
                      "");
     report_shortages(pipeline);
     if (pipeline->throttle_count)
-        profile_warn(pipeline->profile, "throttled",
+        profile_warn(pipeline->profile, WARNING_THROTTLED,
                      "The kernel paused sampling %s time%s because it came too fast, so some time "
                      "is missing. Lower the frequency with -F.",
                      text_count(pipeline->throttle_count).text,

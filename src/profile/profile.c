@@ -144,6 +144,12 @@ void profile_warn(struct profile *profile, const char *topic, const char *format
     profile_set_fact(profile, buffer_text(&key), 0, text);
 }
 
+bool profile_has_warning(const struct profile *profile, const char *topic)
+{
+    AUTO_FREE char *key = memory_format(FACT_WARNING_PREFIX "%s", topic);
+    return profile_fact(profile, key)->key;
+}
+
 const struct profile_fact *profile_fact(const struct profile *profile, const char *key)
 {
     map_each (slot, &profile->fact_rows) {

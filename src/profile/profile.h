@@ -169,6 +169,12 @@ struct profile_fact {
 #define FACT_SKID_PREFIX "skid:"
 #define FACT_WARNING_PREFIX "warning:"
 
+// The topics of the warnings that views look for.
+#define WARNING_CUT_FILE "file"
+#define WARNING_CUT_IMPORT "perf.data"
+#define WARNING_NO_KERNEL "kernel"
+#define WARNING_THROTTLED "throttled"
+
 #define MODULE_JIT "[jit]"
 #define MODULE_KERNEL "[kernel]"
 #define MODULE_ANONYMOUS "[anonymous]"
@@ -234,6 +240,7 @@ void profile_set_fact(struct profile *profile, const char *key, uint64_t number,
 // A later warning on the same topic replaces the earlier one.
 __attribute__((format(printf, 3, 4))) void profile_warn(struct profile *profile, const char *topic,
                                                         const char *format, ...);
+bool profile_has_warning(const struct profile *profile, const char *topic);
 // The blank row if there is no such fact.
 const struct profile_fact *profile_fact(const struct profile *profile, const char *key);
 // Whether no later row has the same key.

@@ -178,12 +178,12 @@ static bool read_as_stored(struct profile *profile, struct span bytes, const cha
         map_set(&profile->fact_rows, profile->facts.items[row].key, row);
     if (status == CHUNK_DAMAGED)
         profile_warn(
-            profile, "file",
+            profile, WARNING_CUT_FILE,
             "The file is damaged at byte %zu, where a checksum fails. Only the part before "
             "that is shown, and %s were left out. Copy or record it again.",
             offset, text_bytes(bytes.size - offset).text);
     else if (status == CHUNK_CUT_SHORT || !profile_fact(profile, FACT_FINISHED)->number)
-        profile_warn(profile, "file",
+        profile_warn(profile, WARNING_CUT_FILE,
                      "The file is incomplete: it is still being recorded, or the recorder was "
                      "killed, or the disk filled, or a copy was cut short. Its last samples, and "
                      "names that were still to come, are missing.");
@@ -234,15 +234,38 @@ static bool read_file(struct profile *profile, const char *path, struct error *e
                                      : "");
 }
 
+// Every copy of a recording has the same start and the same first sample, even one cut short.
+static void identify(const struct profile *profile, struct buffer *key)
+{
+    const struct profile_sample *first = &profile->samples.items[profile->samples.count > 1];
+    buffer_uleb(key, profile_fact(profile, FACT_START)->number);
+    buffer_uleb(key, first->time);
+    buffer_uleb(key, profile->threads.items[first->thread].tid);
+    buffer_format(key, "%s", profile_text(profile, profile_fact(profile, FACT_ARCH)->text).data);
+}
+
 static bool merge_files(struct profile *profile, char *const *paths, size_t count,
                         struct error *error)
 {
     CLEANUP(merger_deinit) struct merger merger = {.into = profile};
+    CLEANUP(interner_deinit) struct interner recordings = {0};
+    AUTO_FREE const char **first_paths = memory_zeroed(count + 1, sizeof *first_paths);
     profile_init(profile);
     for (size_t i = 0; i < count; i++) {
         CLEANUP(profile_deinit) struct profile part;
         if (!read_file(&part, paths[i], error))
             return false;
+        AUTO_BUFFER key = {0};
+        identify(&part, &key);
+        const char **first_path = &first_paths[interner_add(&recordings, buffer_span(&key))];
+        if (*first_path) {
+            profile_warn(profile, "same recording",
+                         "%s and %s hold the same recording, so only the first was counted. Name "
+                         "each recording once.",
+                         *first_path, paths[i]);
+            continue;
+        }
+        *first_path = paths[i];
         merger_add(&merger, &part);
     }
     return true;

@@ -9,7 +9,7 @@
 #include "profile/profile.h"
 
 // Both initialise `profile`, which must be deinitialised even after a failure.
-// Several files are merged, and "-" is standard input.
+// Several files are merged, each recording once, and "-" is standard input.
 bool profile_read_files(struct profile *profile, char *const *paths, size_t count,
                         struct error *error);
 // `name` is for messages.

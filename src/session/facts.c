@@ -60,7 +60,7 @@ void facts_describe_sampling(struct profile *profile, const struct sampler *samp
             skid_note_event(profile, &event);
     }
     if (!sampler->sees_kernel)
-        profile_warn(profile, "kernel",
+        profile_warn(profile, WARNING_NO_KERNEL,
                      "Time in the kernel was left out, because kernel.perf_event_paranoid is %ld. "
                      "To include it, record as root or run "
                      "`sudo sysctl kernel.perf_event_paranoid=1`.",

@@ -92,12 +92,14 @@ void diff_init(struct diff *diff, const struct selection *old, const struct sele
     vec_each (change, &diff->changes)
         measure(diff, change);
     vec_sort(&diff->changes, clearest_first);
+    doubts_find(&diff->doubts, diff->sides, options.by_total);
 }
 
 void diff_deinit(struct diff *diff)
 {
     interner_deinit(&diff->names);
     vec_deinit(&diff->changes);
+    doubts_deinit(&diff->doubts);
 }
 
 const struct change *diff_worst(const struct diff *diff)

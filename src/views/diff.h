@@ -1,6 +1,7 @@
 // A diff compares two profiles function by function, and takes the noise of sampling into account.
 #pragma once
 
+#include "views/diff_doubts.h"
 #include "views/printer.h"
 #include "views/tally.h"
 
@@ -28,6 +29,7 @@ struct diff {
     struct diff_options options;
     struct interner names;
     VEC(struct change) changes; // the furthest beyond their noise first
+    doubt_list doubts;
 };
 
 void diff_init(struct diff *diff, const struct selection *old, const struct selection *new,

@@ -111,6 +111,11 @@ void diff_write_json(FILE *stream, const struct diff *diff)
         write_amount(&json, diff->sides[side]->total);
         json_close_object(&json);
     }
+    json_bool(&json, "comparable", !doubts_are_serious(&diff->doubts));
+    json_open_array(&json, "warnings");
+    vec_each (doubt, &diff->doubts)
+        json_text(&json, NULL, span_of(doubt->text));
+    json_close_array(&json);
     json_open_array(&json, "functions");
     size_t most = diff->options.row_limit ? diff->options.row_limit : SIZE_MAX;
     for (size_t i = 0; i < MIN(most, diff->changes.count); i++) {

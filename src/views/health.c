@@ -20,6 +20,11 @@ struct examination {
     struct shortfall by_end[END_COUNT];
 };
 
+bool health_is_minor(uint64_t count, uint64_t total)
+{
+    return count * 100 < total || count < FEWEST_FOR_WARNING;
+}
+
 static void blame(struct shortfall *shortfall, uint32_t culprit, uint64_t samples)
 {
     shortfall->samples += samples;
@@ -63,6 +68,8 @@ static void examine(struct examination *examination, const struct trace *trace)
     const struct profile_code *leaf = profile_code_of(profile, trace->stack);
     uint32_t module = profile->functions.items[leaf->function].module;
     struct span path = profile_text(profile, profile->modules.items[module].path);
+    if (span_is(path, MODULE_KERNEL) && trace->state == SAMPLE_ON_CPU)
+        examination->health->in_kernel += samples;
     if (leaf->kind != CODE_UNKNOWN)
         examination->health->named += samples;
     else if (span_is(path, MODULE_KERNEL))
@@ -86,7 +93,7 @@ static void report(struct examination *examination, struct shortfall *shortfall,
     if (count)
         add_finding(examination->health,
                     memory_format("%s of samples %s", text_percent(count, total).text, explanation),
-                    count * 100 < total || count < FEWEST_FOR_WARNING);
+                    health_is_minor(count, total));
     free(explanation);
     map_deinit(&shortfall->by_culprit);
 }
@@ -246,7 +253,7 @@ void health_init(struct health *health, const struct selection *selection)
                     memory_format("The kernel skipped %s sample%s, although there was room for "
                                   "more. A lower -F makes that rarer.",
                                   text_count(skipped).text, text_plural(skipped)),
-                    skipped * 100 < profile->samples.count || skipped < FEWEST_FOR_WARNING);
+                    health_is_minor(skipped, profile->samples.count));
     if (profile->samples.count == 1)
         add_finding(
             health,
@@ -257,6 +264,7 @@ void health_init(struct health *health, const struct selection *selection)
     struct examination examination = {.health = health, .selection = selection};
     vec_each (trace, &selection->traces)
         examine(&examination, trace);
+    health->unannounced = examination.unnamed_jit.samples;
     report_names(&examination);
     report_stacks(&examination);
 }
