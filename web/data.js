@@ -6,7 +6,7 @@
  * @typedef {{function: number, tier: string, category: number, address: string, size: number,
  *   time: ?number}} CodeInfo
  * @typedef {{samples: number, named: number, complete: number, truncated: number, broken: number,
- *   lost: number, findings: {text: string, isMinor: boolean}[]}} Health
+ *   lost: number, headline: string, findings: {text: string, isMinor: boolean}[]}} Health
  * @typedef {{command: string, unwind: string, event: string, isTime: boolean, hasOffCpu: boolean,
  *   frequency: number, date: number, start: number, duration: number, tick: number,
  *   categories: {name: string, colour: string}[], health: Health,

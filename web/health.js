@@ -8,6 +8,7 @@ function showHealth({ health, command, event, frequency, duration, unwind, date 
     `${formatCount(samples)} samples of ${event}` +
       (frequency ? ` at ${formatCount(frequency)} Hz` : ''),
     formatTime(duration),
+    ...(health.headline ? [health.headline] : []),
     `${formatShare(health.named, samples)} named`,
     `${formatShare(health.complete, samples)} complete stacks`,
   ].join('  ·  ');
@@ -21,6 +22,7 @@ function showHealth({ health, command, event, frequency, duration, unwind, date 
   ].map(([value, meaning]) => element('div', '', element('b', '', value), meaning));
   const when = date ? ` on ${new Date(date).toLocaleString()}` : '';
   byId('health').append(
+    ...(health.headline ? [element('p', '', `${health.headline}.`)] : []),
     element('div', 'figures', ...figures),
     ...findings.map(({ text, isMinor }) => element('p', isMinor ? '' : 'warning', printable(text))),
     element('p', 'faint', `Recorded${when}, and unwound by ${unwind}.`),

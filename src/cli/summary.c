@@ -31,7 +31,8 @@ static void describe_health(const char *path, struct buffer *summary)
     health_init(&health, &input.selection);
     uint64_t total = input.selection.total.samples;
     if (total && summary)
-        buffer_format(summary, " (%s named, %s with complete stacks)",
+        buffer_format(summary, " (%s%s%s named, %s with complete stacks)",
+                      buffer_text(&health.headline), health.headline.count ? "; " : "",
                       text_percent(health.named, total).text,
                       text_percent(health.stacks[STACK_COMPLETE], total).text);
 }

@@ -148,6 +148,7 @@ static void write_health(struct json *json, const struct selection *selection)
     health_init(&health, selection);
     json_open_object(json, "health");
     json_count(json, "samples", selection->total.samples);
+    json_text(json, "headline", buffer_span(&health.headline));
     json_count(json, "named", health.named);
     json_count(json, "complete", health.stacks[STACK_COMPLETE]);
     json_count(json, "truncated", health.stacks[STACK_TRUNCATED]);

@@ -308,8 +308,10 @@ void jit_feed_report_problems(const struct jit_feed *feed, bool has_unnamed_code
                               struct profile *profile)
 {
     vec_each (source, &feed->sources) {
+        // A known runtime may list code in a format of its own, and has another way to announce it.
+        bool is_expected = feed->runtimes && (*source)->skipped_count;
         if ((*source)->kind->report_problems)
-            (*source)->kind->report_problems(*source, has_unnamed_code, profile);
+            (*source)->kind->report_problems(*source, has_unnamed_code && !is_expected, profile);
         else
             report_source(feed, *source, profile);
     }

@@ -5,8 +5,6 @@
 
 #include <unistd.h>
 
-enum { FEWEST_SAMPLES_TO_ADVISE = 200 };
-
 // Any flag anywhere in the command might reach a runtime. Assuming that all do errs on the side of
 // keeping files.
 static void make_fallback(struct command *fallback, const struct command *command)
@@ -41,7 +39,7 @@ static const char *set_up_runtime(struct set_up *set_up, const struct runtime *r
         hook_directory_add(&set_up->hooks, runtime->hook.name, span_of(runtime->hook.text));
     if (!directory)
         return "Generated code has no names, because setting its runtime up takes a file in /tmp, "
-               "which cannot be written to";
+               "which cannot be written to. Make /tmp writable";
     runtime->hook.point_to(command, directory);
     return NULL;
 }
@@ -129,45 +127,67 @@ void set_up_tidy_dump(const struct set_up *set_up, struct process *process, stru
     leftovers_remove_dump(&process->leftovers, &process->target, path);
 }
 
-// Many programs link an interpreter that they hardly use.
-static bool has_interpreted(const struct process *process, const struct runtime *runtime)
+// A library's JIT, such as that of PHP's regular expressions, does not share its code.
+static bool has_own_jit(const struct process *process, const struct runtime *runtime)
 {
-    return process->sampled_runtimes & runtime_set_of(runtime) &&
-           process->sample_count >= FEWEST_SAMPLES_TO_ADVISE;
+    return runtime->traits & SHARES_CODE ? process->has_shared_jit_memory : process->has_jit_memory;
+}
+
+static char *explain_silence(const struct set_up *set_up, const struct process *process,
+                             const struct runtime *runtime)
+{
+    const char *launch = "let `jitscope record -- COMMAND` start it and set it up";
+    bool lacks_set_up = !set_up->is_applied && (runtime->set_up || runtime->hook.name);
+    const char *cause = NULL;
+    if (process->outdated_runtimes & runtime_set_of(runtime))
+        cause = runtime->advice.outdated;
+    else if (!has_own_jit(process, runtime))
+        cause = runtime->advice.jit_is_off;
+    if (cause)
+        return memory_format("%s%s%s.", cause, lacks_set_up ? ", and " : "",
+                             lacks_set_up ? launch : "");
+    if (set_up->obstacles[index_of(runtime)])
+        return memory_format("%s.", set_up->obstacles[index_of(runtime)]);
+    return memory_format("%s process %d does not announce its functions, so they have no names. "
+                         "Restart it with `%s`%s%s.",
+                         runtime->name, process->target.pid, runtime->switches,
+                         lacks_set_up ? ", or " : "", lacks_set_up ? launch : "");
+}
+
+// Many programs link an interpreter that they hardly use, so this is no warning: a view shows it if
+// the interpreter took much time. The busiest process speaks for all, unless it only launched
+// another program.
+static void leave_advice(const struct process *process, const struct runtime *runtime,
+                         const char *text, struct profile *profile)
+{
+    AUTO_FREE char *key = memory_format(FACT_ADVICE_PREFIX "%s", runtime->name);
+    if (process->sampled_runtimes & runtime_set_of(runtime) && !process->was_replaced &&
+        process->sample_count >= profile_fact(profile, key)->number)
+        profile_set_fact(profile, key, process->sample_count, text);
 }
 
 static void report_runtime(const struct set_up *set_up, const struct process *process,
                            const struct runtime *runtime, struct profile *profile)
 {
     const struct jit_feed *feed = &process->feed;
-    if (!runtime->switches || jit_feed_has(feed, &jitdump_source_kind))
+    bool has_dump = jit_feed_has(feed, &jitdump_source_kind);
+    bool has_map = jit_feed_has(feed, &perf_map_source_kind);
+    if (has_map && !has_dump && runtime->traits & WRITES_TO_WORKING_DIRECTORY &&
+        leftovers_has(&process->leftovers, LEFTOVER_IN_WORKING_DIRECTORY))
+        profile_warn(profile, "read-only directory",
+                     "%s process %d could not write to its working directory, and may have "
+                     "logged to its standard output instead. Start it in a directory that it "
+                     "can write to, or record with --no-setup.",
+                     runtime->name, process->target.pid);
+    bool is_outdated = process->outdated_runtimes & runtime_set_of(runtime);
+    if (!runtime->switches || ((has_dump || has_map) && !is_outdated))
         return;
-    if (jit_feed_has(feed, &perf_map_source_kind)) {
-        if (runtime->traits & WRITES_TO_WORKING_DIRECTORY &&
-            leftovers_has(&process->leftovers, LEFTOVER_IN_WORKING_DIRECTORY))
-            profile_warn(profile, "read-only directory",
-                         "%s process %d could not write to its working directory, and may have "
-                         "logged to its standard output instead. Start it in a directory that it "
-                         "can write to, or record with --no-setup.",
-                         runtime->name, process->target.pid);
-        return;
-    }
-    bool only_interprets =
-        runtime->without_jit && !process->has_unannounced_code && has_interpreted(process, runtime);
-    const char *obstacle = set_up->obstacles[index_of(runtime)];
-    if (obstacle && (only_interprets || process->has_jit_memory))
-        profile_warn(profile, runtime->name, "%s.", obstacle);
-    else if (only_interprets)
-        profile_warn(profile, runtime->name, "%s process %d %s.", runtime->name,
-                     process->target.pid, runtime->without_jit);
-    else if (process->has_unannounced_code && !feed->code->all.count)
-        profile_warn(profile, runtime->name,
-                     "%s process %d does not announce its functions, so they have no names. "
-                     "Restart it with `%s`%s.",
-                     runtime->name, process->target.pid, runtime->switches,
-                     !set_up->is_applied && (runtime->set_up || runtime->hook.name)
-                         ? ", or let `jitscope record -- COMMAND` start it and set it up"
-                         : "");
+    AUTO_FREE char *text = explain_silence(set_up, process, runtime);
+    if (runtime->traits & INTERPRETS_UNSEEN)
+        leave_advice(process, runtime, text, profile);
+    else if ((set_up->obstacles[index_of(runtime)] && process->has_jit_memory) ||
+             (process->has_unannounced_code && !feed->code->all.count))
+        profile_warn(profile, runtime->name, "%s", text);
 }
 
 void set_up_report_problems(const struct set_up *set_up, const struct process *process,

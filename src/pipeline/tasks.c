@@ -317,6 +317,7 @@ void tasks_end(struct tasks *tasks, struct process *process, enum process_end en
         process_handle_end(&process->handle);
     stacks_end_process(tasks->stacks, process);
     process->has_ended = process->feed.has_ended = true;
+    process->was_replaced = end == ENDS_BY_EXEC;
     map_remove(&tasks->running, (uint64_t)process->target.pid);
     if (may_have_announced(process)) {
         tasks_poll(tasks, process, POLL_KNOWN_FILES);

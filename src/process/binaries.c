@@ -136,7 +136,7 @@ static bool may_be_dump(struct span start, struct span path)
            (is_blank && span_starts_with(span_base_name(path), "jit-"));
 }
 
-static bool is_shared_memory(struct span path)
+bool binaries_is_shared_memory(struct span path)
 {
     return span_starts_with(path, "/memfd:") || span_starts_with(path, "/dev/") ||
            span_starts_with(path, "/SYSV") || span_starts_with(path, "/anon_hugepage");
@@ -166,7 +166,7 @@ static struct mapped_file open_mapped_file(struct binaries *binaries, const stru
             return (struct mapped_file){find_or_add(binaries, target, file, mapping), -1};
         elf_file_destroy(file);
     }
-    if (is_shared_memory(mapping->path) && !mapping->build_id.size)
+    if (binaries_is_shared_memory(mapping->path) && !mapping->build_id.size)
         return (struct mapped_file){NULL, -1};
     return (struct mapped_file){add_binary(binaries, target, NULL, mapping), -1};
 }

@@ -29,3 +29,5 @@ struct mapped_file binaries_identify(struct binaries *binaries, const struct tar
 // destroyed, so no site may be left.
 void binaries_start_over(struct binaries *binaries, const struct profile *old,
                          struct bpf_store *store);
+// Whether a mapping with this path is memory that processes share, and not a real file.
+bool binaries_is_shared_memory(struct span path);

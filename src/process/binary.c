@@ -73,6 +73,8 @@ void binary_recognise(struct binary *binary)
         void *layout = runtime->reader ? runtime->reader->load(module) : NULL;
         if (layout)
             vec_push(&binary->layouts, (struct loaded_layout){runtime, layout});
+        if (runtime->is_outdated && runtime->is_outdated(module))
+            binary->outdated_runtimes |= runtime_set_of(runtime);
         if (runtime->host_function)
             binary->host_function = module_find_export(module, runtime->host_function);
     }

@@ -23,7 +23,7 @@ struct binary {
     int root_fd;
     struct credentials credentials;
 
-    runtime_set runtimes;
+    runtime_set runtimes, outdated_runtimes;
     const struct runtime *compiled_by;
     VEC(struct loaded_layout) layouts;
     uint64_t host_function; // see struct runtime; or 0

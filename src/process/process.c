@@ -1,6 +1,7 @@
 #include "process/process.h"
 
 #include "jitcode/vm_source.h"
+#include "process/binaries.h"
 
 struct process *process_create(pid_t pid, const struct target *like, uint64_t seen_at,
                                struct feed_directory *directory)
@@ -62,8 +63,10 @@ void process_inherit(struct process *child, struct process *parent, uint64_t tim
     child->is_hidden = parent->is_hidden;
     child->handle.vdso_start = parent->handle.vdso_start;
     child->runtimes = child->feed.runtimes = parent->runtimes;
+    child->outdated_runtimes = parent->outdated_runtimes;
     child->feed.stream_list = parent->feed.stream_list;
     child->has_jit_memory = parent->has_jit_memory;
+    child->has_shared_jit_memory = parent->has_shared_jit_memory;
     mappings_copy(&child->mappings, &parent->mappings);
     jit_feed_fork(&child->feed, &parent->feed, time);
     vec_each (vm, &parent->vms)
@@ -90,6 +93,7 @@ static void meet_binary(struct process *process, const struct mapping *mapping)
     if (binary->stream_list)
         process->feed.stream_list = binary->stream_list + mapping_bias(mapping);
     process->feed.runtimes = process->runtimes |= binary->runtimes;
+    process->outdated_runtimes |= binary->outdated_runtimes;
     vec_each (loaded, &binary->layouts)
         process_attach_vm(process, (struct vm){.runtime = loaded->runtime,
                                                .binary = binary,
@@ -108,6 +112,7 @@ void process_add_mapping(struct process *process, const struct event_mapping *ma
         meet_binary(process, &added);
     process->has_jit_memory |=
         binary ? mapping->is_writable : !span_is(mapping->path, "[vsyscall]");
+    process->has_shared_jit_memory |= !binary && binaries_is_shared_memory(mapping->path);
     mappings_add(&process->mappings, added);
     follow_descriptor(process, &added);
     if (process->has_jit_memory && !process->knows_descriptors) {

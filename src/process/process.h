@@ -23,19 +23,20 @@ struct process {
     uint32_t serial;        // which, unlike that, is never used again
     struct process *parent; // by fork
     size_t thread_count;
-    bool has_ended;
-    uint64_t found_gone_at; // without an event that said so
-    bool is_hidden;         // its mappings could not be read when it was found
-    bool has_run;           // it has been seen outside its exec
+    bool has_ended, was_replaced; // the latter by an exec
+    uint64_t found_gone_at;       // without an event that said so
+    bool is_hidden;               // its mappings could not be read when it was found
+    bool has_run;                 // it has been seen outside its exec
 
     struct mappings mappings;
     uint64_t mappings_read_at; // from /proc
     bool has_jit_memory, knows_descriptors;
+    bool has_shared_jit_memory;
     struct jit_feed feed;
     uint64_t map_size_at_tick;
     struct source_files *sources;
 
-    runtime_set runtimes;
+    runtime_set runtimes, outdated_runtimes;
     VEC(struct vm) vms;
     struct leftovers leftovers;
     runtime_set asked_for_leftovers;

@@ -167,6 +167,7 @@ struct profile_fact {
 #define FACT_IMPORTED "imported"
 #define FACT_FINISHED "finished"
 #define FACT_SKID_PREFIX "skid:"
+#define FACT_ADVICE_PREFIX "advice:"
 #define FACT_WARNING_PREFIX "warning:"
 
 // The topics of the warnings that views look for.

@@ -157,8 +157,15 @@ static void print_status(struct printer *printer, const struct browser *browser)
         print(printer, STYLE_PLAIN, selection->cpu == CPU_ON ? " on the CPU" : " off the CPU");
     CLEANUP(health_deinit) struct health health;
     health_init(&health, selection);
-    print(printer, STYLE_FAINT, "  %s named, %s complete", text_percent(health.named, count).text,
-          text_percent(health.stacks[STACK_COMPLETE], count).text);
+    // The line has room for one of the two, and the health page has both.
+    if (health.reaches.count)
+        print(printer, STYLE_FAINT, "  %s of %s in language frames",
+              text_percent(health.reaches.items->reached, health.reaches.items->samples).text,
+              health.reaches.items->runtime->name);
+    else
+        print(printer, STYLE_FAINT, "  %s named, %s complete",
+              text_percent(health.named, count).text,
+              text_percent(health.stacks[STACK_COMPLETE], count).text);
     size_t warnings = 0;
     vec_each (finding, &health.findings)
         warnings += !finding->is_minor;

@@ -61,6 +61,27 @@ static uint64_t incomplete_stacks(const struct side *side)
     return side->health.stacks[STACK_TRUNCATED] + side->health.stacks[STACK_BROKEN];
 }
 
+static uint64_t reached_in(const struct side *side, const struct runtime *runtime)
+{
+    vec_each (reach, &side->health.reaches) {
+        if (reach->runtime == runtime)
+            return reach->reached;
+    }
+    return 0;
+}
+
+static void compare_reaches(doubt_list *doubts, const struct side *side, const struct side *other)
+{
+    vec_each (reach, &side->health.reaches) {
+        uint64_t count = reached_in(other, reach->runtime), total = other->selection->total.samples;
+        if (!reach->reached && !health_is_minor(count, total))
+            add(doubts, is_serious(count, total),
+                memory_format("The %s profile has none of the %s functions that the %s one has. "
+                              "`jitscope report` says why.",
+                              side->name, reach->runtime->name, other->name));
+    }
+}
+
 // Finds what `side` shows less well than `other`.
 static void compare_health(doubt_list *doubts, const struct side *side, const struct side *other,
                            bool uses_callers)
@@ -73,6 +94,7 @@ static void compare_health(doubt_list *doubts, const struct side *side, const st
             memory_format("The %s profile leaves out the kernel, which has %s of the %s one. "
                           "Record both as the same user.",
                           side->name, text_percent(count, other_total).text, other->name));
+    compare_reaches(doubts, side, other);
     count = excess(side, side->health.unannounced, other, other->health.unannounced);
     if (!health_is_minor(count, total))
         add(doubts, is_serious(count, total),

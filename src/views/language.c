@@ -203,9 +203,9 @@ void language_init(struct language *language, const struct profile *profile)
     language->functions = memory_zeroed(profile->functions.count, sizeof *language->functions);
     language->stacks = memory_zeroed(profile->stacks.count, sizeof *language->stacks);
     language->thread_roles = memory_zeroed(profile->threads.count, sizeof *language->thread_roles);
-    AUTO_FREE runtime_set *owners = find_runtimes(language);
+    language->owners = find_runtimes(language);
     find_language_functions(language);
-    classify_functions(language, owners);
+    classify_functions(language, language->owners);
     classify_stacks(language);
     classify_threads(language);
     short_paths_measure(&language->path_sizes, profile, language->runtimes);
@@ -213,6 +213,7 @@ void language_init(struct language *language, const struct profile *profile)
 
 void language_deinit(struct language *language)
 {
+    free(language->owners);
     free(language->functions);
     free(language->stacks);
     free(language->thread_roles);

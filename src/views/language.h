@@ -60,6 +60,7 @@ struct language_stack {
 struct language {
     const struct profile *profile;
     runtime_set runtimes;                // those that the profile has frames of
+    runtime_set *owners;                 // by module: the runtimes that it is part of
     bool has_frames;                     // whether any stack has a language frame
     struct language_function *functions; // by function
     struct language_stack *stacks;       // by stack

@@ -145,6 +145,15 @@ static void write_health(struct json *json, const struct selection *selection)
     json_count(json, "skipped", profile_fact(selection->profile, FACT_SKIPPED)->number);
     json_count(json, "copied", profile_fact(selection->profile, FACT_COPIED)->number);
     json_count(json, "named", health.named);
+    json_open_array(json, "runtimes");
+    vec_each (reach, &health.reaches) {
+        json_open_object(json, NULL);
+        json_text(json, "name", span_of(reach->runtime->name));
+        json_count(json, "samples", reach->samples);
+        json_count(json, "language", reach->reached);
+        json_close_object(json);
+    }
+    json_close_array(json);
     json_open_object(json, "stacks");
     json_count(json, "complete", health.stacks[STACK_COMPLETE]);
     json_count(json, "truncated", health.stacks[STACK_TRUNCATED]);

@@ -62,13 +62,15 @@ static void print_health(struct printer *printer, const struct selection *select
     CLEANUP(health_deinit) struct health health;
     health_init(&health, selection);
     uint64_t total = selection->total.samples;
-    print(printer, STYLE_PLAIN,
-          "Health: %s named; stacks %s complete, %s truncated, %s broken; %s lost",
-          text_percent(health.named, total).text,
-          text_percent(health.stacks[STACK_COMPLETE], total).text,
-          text_percent(health.stacks[STACK_TRUNCATED], total).text,
-          text_percent(health.stacks[STACK_BROKEN], total).text, text_count(health.lost).text);
-    print_newline(printer);
+    AUTO_FREE char *figures = memory_format(
+        "%s%s%s named; stacks %s complete, %s truncated, %s broken; %s lost",
+        buffer_text(&health.headline), health.headline.count ? "; " : "",
+        text_percent(health.named, total).text,
+        text_percent(health.stacks[STACK_COMPLETE], total).text,
+        text_percent(health.stacks[STACK_TRUNCATED], total).text,
+        text_percent(health.stacks[STACK_BROKEN], total).text, text_count(health.lost).text);
+    print(printer, STYLE_PLAIN, "Health: ");
+    print_paragraph(printer, STYLE_PLAIN, span_of(figures));
     vec_each (finding, &health.findings) {
         enum style style = finding->is_minor ? STYLE_FAINT : STYLE_WARNING;
         print(printer, style, finding->is_minor ? "  - " : "  ! ");

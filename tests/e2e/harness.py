@@ -86,6 +86,12 @@ def assert_share(count, total, share, slack=0.0):
     assert abs(count / total - share) <= tolerance, (count, total, share)
 
 
+def remedy(profile, problem, choice=0):
+    """The words that the warning about this problem puts between backquotes."""
+    (warning,) = [each for each in profile.report["warnings"] if problem in each]
+    return re.findall("`(.*?)`", warning)[choice].split()
+
+
 def missing(what):
     """In CI everything is installed, so nothing may be skipped for want of it."""
     (pytest.fail if os.environ.get("JITSCOPE_TEST_ALL") else pytest.skip)(f"{what} is missing")

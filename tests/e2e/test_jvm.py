@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, TESTS, cpu_seconds, line_of, missing, need, wait_until
+from harness import NOBODY, TESTS, cpu_seconds, line_of, missing, need, remedy, wait_until
 from peers import Perf
 
 SOURCE = TESTS / "programs/Work.java"
@@ -381,3 +381,18 @@ def test_javac_on_a_real_source_tree(js, java, one_build):
     frames = sum(n * sum("." in frame for frame in s) for s, n in main.items())
     unnamed = sum(n * (s.count("[unknown]") + s.count("Interpreter")) for s, n in main.items())
     assert unnamed <= 0.02 * frames
+
+
+def test_code_from_before_the_attach_is_said_to_be_coarse(java, one_build):
+    def attach_late(*flags):
+        process = java.start("inlines", *flags)
+        end = cpu_seconds(process.pid) + 0.4
+        wait_until(lambda: cpu_seconds(process.pid) > end)
+        profile = java.attach(process, 0.2)
+        process.kill()
+        return profile
+
+    flags = remedy(attach_late(), "have coarse lines")
+    profile = attach_late(*flags)
+    assert "coarse" not in profile.warnings
+    assert profile.count(W + "squares") > 0.5 * profile.count(W + "inlines") > 100

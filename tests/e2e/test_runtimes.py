@@ -6,7 +6,16 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT, assert_share, child_of, cpu_seconds, line_of, missing, wait_until
+from harness import (
+    TIMEOUT,
+    assert_share,
+    child_of,
+    cpu_seconds,
+    line_of,
+    missing,
+    remedy,
+    wait_until,
+)
 from runtimes import PROGRAMS, RUNTIMES, csharp_compiler, debian, php, ruby
 
 every_runtime = pytest.mark.parametrize("name", RUNTIMES)
@@ -81,13 +90,22 @@ def test_names_survive_a_signal(js, one_build, name, number):
 
 
 @pytest.mark.parametrize("name", [name for name in RUNTIMES if not name.endswith(("29", "8.5"))])
-def test_attaching_to_a_silent_runtime_names_the_switch(js, one_build, name):
+def test_attaching_to_a_silent_runtime_names_a_switch_that_works(js, one_build, name):
     runtime = RUNTIMES[name]
-    target = js.spawn(*runtime.command(js), 100)
+    program, *arguments = runtime.command(js)
+    target = js.spawn(program, *arguments, 100)
     wait_until(lambda: cpu_seconds(target.pid) > START_SECONDS.get(name, 0.3))
     js.record_for_cpu_time(target.pid, 0.2)
-    assert runtime.switch in js.load().warnings
+    profile = js.load()
+    assert runtime.switch in profile.warnings and "Have the JIT" not in profile.warnings
     assert target.poll() is None
+    target.kill()
+
+    words = remedy(profile, "does not announce", choice=1 if name == "zjit" else 0)
+    start = ["env", *words, program] if words[0][0].isupper() else [program, *words]
+    seconds = 1 if name.startswith("erlang") else 0.15  # it takes only whole ones
+    profile = js.record(*start, *arguments, seconds, options=["--no-setup"])
+    assert profile.count(runtime.hot[-1]) > 100 and "does not announce" not in profile.warnings
 
 
 def test_julia_has_lines_and_inlined_calls(js):
@@ -105,10 +123,11 @@ def test_erlangs_stacks_go_on_through_c(js, root_only, one_build):
     script = "L = lists:seq(1, 100000), [erlang:md5(term_to_binary(L)) || _ <- lists:seq(1, 300)]"
     profile = js.record(debian("erl"), "-noshell", "-eval", f"{script}, halt().", unwind="bpf")
     in_c = profile.where(lambda stack: "beam_jit_call_bif" in stack)
+    assert "--unwind bpf" not in profile.warnings
     assert in_c.only_complete().count("erl_eval:do_apply/7") > 200
 
     profile = js.record(debian("erl"), "-noshell", "-eval", f"{script}, halt().", unwind="dwarf")
-    assert "left its runtime's own stack" in profile.warnings
+    assert remedy(profile, "left its runtime's own stack") == ["--unwind", "bpf"]
 
 
 def test_a_php_worker_runs_what_another_compiled(js):

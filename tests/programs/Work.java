@@ -65,6 +65,23 @@ public final class Work {
         }
     }
 
+    static int squares(int x) {
+        x = x * x + 11;
+        x = x * x + 13;
+        x = x * x + 17;
+        x = x * x + 19;
+        return x * x + 23;
+    }
+
+    // The loop has no call once that method is inlined, and so no safepoint in it.
+    static void inlines() {
+        int x = (int) sink;
+        for (int i = 0; i < 2000; i++) {
+            x = squares(x + i);
+        }
+        sink = x;
+    }
+
     static void inNative() {
         byte[] data = new byte[1 << 16];
         for (int i = 0; i < data.length; i++) {
@@ -181,6 +198,7 @@ public final class Work {
         switch (arguments[0]) {
             case "overloads" -> repeat(Work::overloads, seconds);
             case "calls" -> repeat(Work::calls, seconds);
+            case "inlines" -> repeat(Work::inlines, seconds);
             case "native" -> repeat(Work::inNative, seconds);
             case "initialiser" -> sink = Initialised.value;
             case "churn" -> repeat(Work::churn, seconds);

@@ -75,6 +75,9 @@ const struct runtime bun_runtime = {
     .set_up = set_up,
     .expect_leftovers = expect_leftovers,
     .switches = "BUN_" SWITCH "=1",
+    .advice.no_symbols = "That is Bun's own code and its interpreter, which also stands for each "
+                         "function that is not compiled yet. To name those from their first call, "
+                         "set `BUN_JSC_useLLInt=0`.",
     .parse_name = parse_name,
     .baseline_tiers = STRINGS("bbq"),
     .middle_tiers = STRINGS("dfg"),

@@ -34,6 +34,7 @@ enum runtime_trait {
     SHARES_CODE = 4,                  // a forked process runs what its siblings compile
     REOPENS_MAP = 8,                  // by name, so the perf map must stay until the process ends
     WRITES_TO_WORKING_DIRECTORY = 16, // its dump, and logs to standard output where it cannot
+    INTERPRETS_UNSEEN = 32,           // a function that it has not announced leaves no frame
 };
 
 // Any pointer but the first may be NULL. Lists of strings are made with STRINGS().
@@ -56,8 +57,16 @@ struct runtime {
     // Given how one of its processes was started, lists the files that only the set-up caused.
     void (*expect_leftovers)(const struct command *started_as, pid_t inner_pid,
                              struct leftovers *leftovers);
-    const char *switches;    // what to start it with by hand
-    const char *without_jit; // what to say of a process that only interprets
+    const char *switches; // what to start it with by hand
+    // Whether this build lacks those switches.
+    bool (*is_outdated)(const struct module *module);
+    // What to tell the user, in sentences. The first two lack their last full stop.
+    struct {
+        const char *outdated;
+        const char *jit_is_off;
+        const char *uncompiled; // when it announces its code, but much of the program has none
+        const char *no_symbols; // about its own binary, if no debug symbols are to be had
+    } advice;
 
     // False, having changed nothing, if the name is not in this runtime's syntax.
     bool (*parse_name)(struct span announced, struct code_name *name);

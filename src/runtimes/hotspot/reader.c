@@ -107,6 +107,13 @@ static void report_problems(void *vm, struct vm_host *host, struct profile *prof
                      "could not be loaded into JVM %d: %s. `jitscope record -- COMMAND` loads it "
                      "at the start.",
                      pid, attached->agent.problem);
+    else if (attached->agent.is_late)
+        profile_warn(profile, "jvm late",
+                     "Methods that JVM %d compiled before jitscope attached have coarse lines, so "
+                     "an inlined method's time may go to its caller. Start the JVM with "
+                     "`-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints`, or let `jitscope "
+                     "record -- COMMAND` start it.",
+                     pid);
     if (host->is_cpu_wide && !host->has_jitdump(host))
         profile_warn(
             profile, "jvm without agent",

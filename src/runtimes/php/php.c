@@ -4,6 +4,7 @@
 #include "runtimes/common/runtime.h"
 
 #define SETTING "opcache.jit_debug"
+#define COMPILE_NEW_FILES "-d opcache.file_update_protection=0"
 #define SCANNED "PHP_INI_SCAN_DIR"
 
 static void point_to_hook(struct command *command, const char *directory)
@@ -54,12 +55,15 @@ const struct runtime php_runtime = {
     .hook = {"jitscope.ini", SETTING " = ${" SETTING "} | 32\n", point_to_hook},
     .expect_leftovers = expect_leftovers,
     .switches = "-d " SETTING "=32",
-    .without_jit = "has its JIT off, so only the interpreter's own functions are seen. PHP's have "
-                   "names with `-d opcache.enable_cli=1 -d opcache.jit=tracing -d "
-                   "opcache.jit_buffer_size=64M`",
+    .advice.jit_is_off = "PHP has its JIT off, and names only what it compiles. Run it with `-d "
+                         "opcache.enable_cli=1 -d opcache.jit=tracing -d "
+                         "opcache.jit_buffer_size=64M " COMPILE_NEW_FILES "`",
+    .advice.uncompiled = "PHP names only what its JIT compiles, which leaves out code that seldom "
+                         "runs and any file that changed in the last two seconds. To compile both, "
+                         "add `-d opcache.jit=function " COMPILE_NEW_FILES "`.",
     .parse_name = parse_name,
     .host_function = "execute_ex",
-    .traits = SHARES_CODE,
+    .traits = SHARES_CODE | INTERPRETS_UNSEEN,
     .vocabulary =
         {
             .modules =

@@ -37,6 +37,11 @@ static void expect_leftovers(const struct command *started_as, pid_t pid,
         leftovers_expect(leftovers, LEFTOVER_IN_TMP, "perf-%d.map", pid);
 }
 
+static bool is_outdated(const struct module *module)
+{
+    return !module_find_export(module, "PyUnstable_WritePerfMapEntry");
+}
+
 // `py::Random.uniform:/lib/random.py`
 static bool parse_name(struct span announced, struct code_name *name)
 {
@@ -59,9 +64,10 @@ const struct runtime python_runtime = {
     .exported_symbol = "Py_Initialize",
     .set_up = set_up,
     .expect_leftovers = expect_leftovers,
-    .switches = SWITCH "=1",
-    .without_jit = "does not announce its functions, so only the interpreter's own are seen. That "
-                   "takes Python 3.12 or later, and `" SWITCH "=1` or `-X perf`",
+    .switches = "-X perf` or `" SWITCH "=1", // under -E and -I, only the first works
+    .is_outdated = is_outdated,
+    .advice.outdated = "This Python cannot announce its functions. Use Python 3.12 or later",
+    .traits = INTERPRETS_UNSEEN,
     .parse_name = parse_name,
     .vocabulary =
         {

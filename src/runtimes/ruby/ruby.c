@@ -23,6 +23,14 @@ static void expect_leftovers(const struct command *started_as, pid_t pid,
         leftovers_expect(leftovers, LEFTOVER_IN_TMP, "perf-%d.map", pid);
 }
 
+// A build that has the flag lists it in its help.
+static bool is_outdated(const struct module *module)
+{
+    GElf_Shdr header;
+    Elf_Scn *constants = elf_file_find_section(module->file, ".rodata", &header);
+    return constants && !span_contains(elf_file_section_bytes(constants), "jit-perf");
+}
+
 // `[JIT] hot@app.rb:3` or `zjit::hot@app.rb:4`. Stubs have no place.
 static bool parse_name(struct span announced, struct code_name *name)
 {
@@ -51,9 +59,15 @@ const struct runtime ruby_runtime = {
     .hook = {"rubygems.rb", ruby_hook, point_to_hook},
     .expect_leftovers = expect_leftovers,
     .switches = "--yjit-perf` or `--zjit-perf",
-    .without_jit = "has its JIT off, so only the interpreter's own functions are seen. Ruby's have "
-                   "names from 3.3 on, with `--yjit`",
-    .traits = REOPENS_MAP,
+    .is_outdated = is_outdated,
+    .advice.outdated = "This Ruby cannot announce its methods. Use Ruby 3.3 or later, built with "
+                       "YJIT, and run it with `--yjit`",
+    .advice.jit_is_off = "Ruby has its JIT off, and names only what it compiles. Run it with "
+                         "`--yjit`",
+    .advice.uncompiled = "Ruby names only what its JIT compiles, which leaves out a method until "
+                         "it has been called many times. To compile each at its first call, add "
+                         "`--yjit-call-threshold=1`, or for ZJIT `--zjit-call-threshold=1`.",
+    .traits = REOPENS_MAP | INTERPRETS_UNSEEN,
     .parse_name = parse_name,
     .name_syntax = NAMES_PLAIN,
     .vocabulary =
