@@ -57,7 +57,7 @@ static void export(struct printer *printer, const struct selection *selection, u
     CLEANUP(source_library_deinit) struct source_library sources = {.profile = selection->profile};
     CLEANUP(diff_deinit) struct diff diff = {0};
     if (choice % 32 == 0) {
-        page_write(printer->stream, selection, &sources);
+        page_write(printer->stream, selection, FRAMES_UNSTATED, &sources);
     } else if (choice % 8 == 1) {
         pprof_append(&bytes, selection, PPROF_LABEL_THREADS);
     } else if (choice % 8 == 2) {

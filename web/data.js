@@ -1,8 +1,8 @@
 // The profile, as src/exports/page_tables.c and page_code.c write it. Times are in nanoseconds.
 
 /**
- * @typedef {{name: string, place: string, file: number, line: number, isOwn: boolean,
- *   isMark: boolean}} FunctionInfo
+ * @typedef {{name: string, place: string, file: number, line: number, isLanguage: boolean,
+ *   isMark: boolean, origin: number}} FunctionInfo
  * @typedef {{function: number, tier: string, category: number, address: string, size: number,
  *   time: ?number}} CodeInfo
  * @typedef {{samples: number, named: number, complete: number, truncated: number, broken: number,
@@ -10,11 +10,13 @@
  * @typedef {{command: string, unwind: string, event: string, isTime: boolean, hasOffCpu: boolean,
  *   frequency: number, date: number, start: number, duration: number, tick: number,
  *   categories: {name: string, colour: string}[], health: Health,
- *   threads: {name: string, tid: number, pid: number}[], functions: FunctionInfo[],
+ *   threads: {name: string, tid: number, pid: number}[], activities: string[], origins: string[],
+ *   hasLanguage: boolean, opensWithLanguage: boolean, functions: FunctionInfo[],
  *   codes: CodeInfo[]}} Summary
  * @typedef {[offset: number, text: string, location: number, target?: number]} Instruction
  * @typedef {{path: string, state: string, lines: Record<number, string>}} Source
  * @typedef {Awaited<ReturnType<typeof loadProfile>>} Profile
+ * @typedef {Awaited<ReturnType<typeof loadGraph>>} Graph
  * @typedef {Awaited<ReturnType<typeof loadCode>>} CodeStore
  */
 
@@ -59,9 +61,9 @@ function pick(values, rows) {
 }
 
 /**
- * @template {string} Column
+ * @template {string} Name
  * @param {string} name
- * @param {Column[]} columns
+ * @param {Name[]} columns
  */
 async function loadTable(name, columns) {
   const bytes = new Uint8Array(await unpack(name).arrayBuffer());
@@ -69,30 +71,74 @@ async function loadTable(name, columns) {
   const values = columns.map(() => new Uint32Array(count));
   fillColumns(values, bytes);
   const loaded = Object.fromEntries(columns.map((column, index) => [column, values[index]]));
-  return { .../** @type {Record<Column, Uint32Array>} */ (loaded), count };
+  return { .../** @type {Record<Name, Uint32Array>} */ (loaded), count };
+}
+
+/**
+ * The stacks with all of their frames, or with those in a runtime's language.
+ * @param {'all' | 'language'} kind
+ * @param {Summary} summary
+ * @param {Uint32Array} sampleNodes
+ */
+async function loadGraph(kind, { functions, codes }, sampleNodes) {
+  const [nodes, frames] = await Promise.all([
+    loadTable(`${kind}-nodes`, ['caller', 'frame']),
+    loadTable(`${kind}-frames`, [
+      'function',
+      'code',
+      'offset',
+      'sampledOffset',
+      'location',
+      'category',
+      'isInnermost',
+    ]),
+  ]);
+  // An inlined call runs in its host's tier.
+  const tiers = frames.code.map((code, id) => (code ? codes[code].category : frames.category[id]));
+  const nodeFunctions = pick(frames.function, nodes.frame);
+  const tree = new Tree(nodes.caller);
+  return {
+    nodes: {
+      ...nodes,
+      function: nodeFunctions,
+      category: pick(frames.category, nodes.frame),
+      tier: pick(tiers, nodes.frame),
+      isOutermost: tree.markOutermost(nodeFunctions, functions.length),
+    },
+    frames,
+    tree,
+    sampleNodes,
+  };
 }
 
 async function loadProfile() {
-  const [summary, samples, nodes, frames, locations] = await Promise.all([
+  const [summary, samples, locations] = await Promise.all([
     /** @type {Promise<Summary>} */ (unpack('summary').json()),
-    loadTable('samples', ['ticks', 'threadAndState', 'node', 'repeats', 'weightBits']),
-    loadTable('nodes', ['caller', 'frame']),
-    loadTable('frames', ['function', 'code', 'offset', 'location', 'category', 'isInnermost']),
+    loadTable('samples', [
+      'ticks',
+      'threadAndState',
+      'node',
+      'languageNode',
+      'activity',
+      'origin',
+      'repeats',
+      'weightBits',
+    ]),
     loadTable('locations', ['function', 'file', 'line', 'caller']),
   ]);
   for (const named of [...summary.functions, ...summary.threads]) {
     named.name = printable(named.name);
   }
+  for (const each of summary.functions) each.place = printable(each.place);
+  const all = await loadGraph('all', summary, samples.node);
   return {
     ...summary,
     samples: { ...samples, weight: new Float32Array(samples.weightBits.buffer) },
-    nodes: {
-      ...nodes,
-      function: pick(frames.function, nodes.frame),
-      category: pick(frames.category, nodes.frame),
-    },
-    frames,
     locations,
+    all,
+    language: summary.hasLanguage
+      ? await loadGraph('language', summary, samples.languageNode)
+      : all,
   };
 }
 
@@ -112,12 +158,4 @@ async function loadCode() {
       return JSON.parse(listings.slice(start, listings.indexOf('\n', start)));
     },
   };
-}
-
-/**
- * @param {Profile} profile
- * @param {number} weight
- */
-function formatWeight(profile, weight) {
-  return profile.isTime ? formatTime(weight) : formatCount(weight);
 }

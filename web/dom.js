@@ -1,5 +1,7 @@
 // Building the page. Text only ever goes in as text nodes.
 
+/** @typedef {[className: string, title: Node | string, meaning?: string]} Column */
+
 /** @param {string} id */
 function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
@@ -23,6 +25,15 @@ function element(tag, className, ...children) {
   return made;
 }
 
+/**
+ * @param {string} title
+ * @param {() => void} onclick
+ * @param {(Node | string)[]} children
+ */
+function button(title, onclick, ...children) {
+  return Object.assign(element('button', '', ...children), { title, onclick });
+}
+
 /** @param {string} colour */
 function swatch(colour) {
   const made = element('span', 'swatch');
@@ -31,11 +42,13 @@ function swatch(colour) {
 }
 
 /**
- * @param {[className: string, title: Node | string][]} columns
+ * @param {Column[]} columns
  * @param {HTMLElement[]} rows
  */
 function table(columns, rows) {
-  const titles = columns.map(([className, title]) => element('th', className, title));
+  const titles = columns.map(([className, title, meaning = '']) =>
+    Object.assign(element('th', className, title), { title: meaning }),
+  );
   const body = element('tbody', '');
   for (const row of rows) body.append(row);
   return element('table', '', element('thead', '', element('tr', '', ...titles)), body);
@@ -77,37 +90,4 @@ function showTooltip(x, y, ...lines) {
 
 function hideTooltip() {
   byId('tooltip').hidden = true;
-}
-
-/** @param {number} count */
-function formatCount(count) {
-  return Math.round(count).toLocaleString('en');
-}
-
-/**
- * Only the whole is 100%, and only nothing is 0%.
- * @param {number} part
- * @param {number} whole
- */
-function formatShare(part, whole) {
-  const share = whole ? (100 * part) / whole : 0;
-  const shown = share > 0 && share < 99.99999 ? Math.min(Math.max(share, 0.1), 99.9) : share;
-  return `${shown.toFixed(1)}%`;
-}
-
-/** @param {number} nanoseconds */
-function formatTime(nanoseconds) {
-  if (nanoseconds >= 1e9) return `${(nanoseconds / 1e9).toFixed(2)} s`;
-  return `${(nanoseconds / 1e6).toFixed(nanoseconds < 1e7 ? 1 : 0)} ms`;
-}
-
-/**
- * Shows control characters, and those that would reorder the text around them.
- * @param {string} text
- */
-function printable(text) {
-  return text.replace(
-    /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
-    (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`,
-  );
 }

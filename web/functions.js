@@ -1,7 +1,6 @@
 // The table of functions, and the chosen one's callers and callees.
 
 const ROWS_AT_A_TIME = 300;
-const MOST_RELATIVES = 100;
 
 class FunctionTable {
   /**
@@ -10,19 +9,14 @@ class FunctionTable {
    */
   constructor(profile, update) {
     this.profile = profile;
+    this.layers = tierLayers(profile);
     this.update = update;
     this.rowLimit = ROWS_AT_A_TIME;
-  }
-
-  /**
-   * @param {number} part
-   * @param {number} whole
-   */
-  static shareCell(part, whole) {
-    const cell = element('td', 'number', part ? formatShare(part, whole) : '');
-    const share = (100 * part) / whole;
-    cell.style.background = `linear-gradient(to left, rgb(var(--heat) / 0.3) ${share}%, #0000 0)`;
-    return cell;
+    /** @type {number[]} In the table's order. */
+    this.ids = [];
+    /** @type {HTMLElement[]} */
+    this.rows = [];
+    this.refill = () => {};
   }
 
   /**
@@ -31,20 +25,14 @@ class FunctionTable {
    * @param {HTMLElement[]} cells
    */
   row(chosen, id, ...cells) {
-    const { name, place, isMark } = this.profile.functions[id];
-    const { colour } = this.profile.categories[chosen.functionCategory[id]];
-    const where = element('span', 'faint', `  ${printable(place)}`);
-    const row = element('tr', '', ...cells, element('td', '', swatch(colour), name, where));
+    const { name, isMark } = this.profile.functions[id];
+    const { colour } = this.layers[chosen.functionCategory[id]];
+    const row = activeRow(
+      () => isMark || this.update({ function: id, code: 0 }),
+      ...cells,
+      element('td', '', swatch(colour), ...describeFunction(this.profile, id)),
+    );
     row.title = name;
-    row.tabIndex = -1;
-    row.onclick = () => isMark || this.update({ function: id, code: 0 });
-    row.onkeydown = (event) => {
-      if (event.key === 'Enter') row.click();
-      if (event.key !== 'ArrowUp' && event.key !== 'ArrowDown') return;
-      event.preventDefault();
-      const next = event.key === 'ArrowUp' ? row.previousElementSibling : row.nextElementSibling;
-      if (next instanceof HTMLElement) next.focus();
-    };
     return row;
   }
 
@@ -54,8 +42,8 @@ class FunctionTable {
    * @param {?Uint8Array} matches
    */
   sortedIds(state, chosen, matches) {
-    const { functions } = this.profile;
-    const { functionSelf: self, functionTotal: total } = chosen;
+    const { functions, origins } = this.profile;
+    const [self, total] = [chosen.functionSelf.weight, chosen.functionTotal.weight];
     /** @type {(a: number, b: number) => number} */
     const compare = (a, b) => {
       if (state.sort.endsWith('name')) return functions[a].name < functions[b].name ? -1 : 1;
@@ -64,7 +52,8 @@ class FunctionTable {
     };
     const sign = state.sort.startsWith('-') ? -1 : 1;
     return [...total.keys()]
-      .filter((id) => total[id] && !functions[id].isMark && (!matches || matches[id]))
+      .filter((id) => (functions[id].isMark ? self[id] : total[id]) && (!matches || matches[id]))
+      .filter((id) => !state.origin || origins[functions[id].origin] === state.origin)
       .sort((a, b) => sign * compare(a, b));
   }
 
@@ -74,57 +63,64 @@ class FunctionTable {
    * @param {string} order The first that a click gives.
    */
   sortButton(state, title, order) {
-    const button = element('button', '', title);
     const reversed = order.startsWith('-') ? order.slice(1) : `-${order}`;
-    button.dataset.column = order.replace('-', '');
-    button.onclick = () => this.update({ sort: state.sort === order ? reversed : order });
-    return button;
+    const made = button(
+      '',
+      () => this.update({ sort: state.sort === order ? reversed : order }),
+      title,
+    );
+    made.dataset.column = order.replace('-', '');
+    return made;
   }
 
   /**
    * @param {State} state
    * @param {Chosen} chosen
-   * @param {?Uint8Array} matches
    */
-  showTable(state, chosen, matches) {
-    const ids = this.sortedIds(state, chosen, matches);
-    const rows = ids.slice(0, this.rowLimit).map((id) => {
-      const self = chosen.functionSelf[id];
+  showTable(state, chosen) {
+    const { ids, profile } = this;
+    this.rows = ids.slice(0, this.rowLimit).map((id) => {
+      const [self, total] = [amountAt(chosen.functionSelf, id), amountAt(chosen.functionTotal, id)];
       const row = this.row(
         chosen,
         id,
-        FunctionTable.shareCell(self, chosen.whole),
-        FunctionTable.shareCell(chosen.functionTotal[id], chosen.whole),
-        element('td', 'number faint', self ? formatWeight(this.profile, self) : ''),
+        shareCell(self, chosen.whole),
+        countCell(self),
+        shareCell(total, chosen.whole),
+        countCell(total),
+        element('td', 'number faint', self.count ? formatWeight(profile, self.weight) : ''),
       );
       row.classList.toggle('is-chosen', id === state.function);
       return row;
     });
     const made = table(
       [
-        ['number', this.sortButton(state, 'Self', '-self')],
-        ['number', this.sortButton(state, 'Total', '-total')],
-        ['wide number', this.profile.isTime ? 'Self time' : 'Self count'],
+        ['number', this.sortButton(state, 'Self', '-self'), 'Of the selection'],
+        ['number', 'Samples'],
+        [
+          'number',
+          this.sortButton(state, 'Total', '-total'),
+          'Of the selection, with what it calls',
+        ],
+        ['number', 'Samples'],
+        ['wide number', profile.isTime ? 'Self time' : 'Self count'],
         ['', this.sortButton(state, 'Function', 'name')],
       ],
-      rows,
+      this.rows,
     );
     const sorter = [...made.querySelectorAll('button')].find(
-      (button) => button.dataset.column === state.sort.replace('-', ''),
+      (each) => each.dataset.column === state.sort.replace('-', ''),
     );
     const direction = state.sort.startsWith('-') ? 'descending' : 'ascending';
     sorter?.parentElement?.setAttribute('aria-sort', direction);
     const more = element('button', 'note', `Show more of the ${formatCount(ids.length)}`);
-    more.hidden = ids.length <= rows.length;
-    more.onclick = () => {
-      this.rowLimit *= 4;
-      this.showTable(state, chosen, matches);
-    };
-    const current = rows[ids.indexOf(state.function)] ?? rows[0];
-    if (current) current.tabIndex = 0;
+    more.hidden = ids.length <= this.rows.length;
+    more.onclick = () => this.reveal(ids[this.rows.length]);
+    const focused = this.rows.find((_, index) => ids[index] === state.function) ?? this.rows[0];
+    makeCurrent(focused);
     const wasSorting = document.activeElement?.matches('th button');
-    byId('function-table').replaceChildren(made, more);
-    return wasSorting ? sorter : current;
+    keepingFocus('function-table', () => byId('function-table').replaceChildren(made, more));
+    if (wasSorting) sorter?.focus();
   }
 
   /**
@@ -138,20 +134,35 @@ class FunctionTable {
       return;
     }
     const { callers, callees } = chosen.relativesOf(state.function);
-    const whole = chosen.functionTotal[state.function];
-    /** @type {(title: string, relatives: Map<number, number>) => HTMLElement} */
+    const total = amountAt(chosen.functionTotal, state.function);
+    /** @type {(title: string, relatives: Map<number, Amount>) => HTMLElement} */
     const list = (title, relatives) => {
-      const rows = largestFirst(relatives)
-        .slice(0, MOST_RELATIVES)
-        .map(([id, weight]) => this.row(chosen, id, FunctionTable.shareCell(weight, whole)));
-      if (rows.length) rows[0].tabIndex = 0;
-      const columns = /** @type {[string, string][]} */ ([
-        ['number', 'Share'],
-        ['', rows.length ? title : `${title}: none`],
-      ]);
-      return table(columns, rows);
+      const rows = heaviestFirst(relatives).map(([id, amount]) =>
+        this.row(chosen, id, shareCell(amount, total.weight), countCell(amount)),
+      );
+      makeCurrent(rows[0]);
+      /** @type {Column[]} */
+      const columns = [
+        ['number', 'Share', 'With recursion, one sample can count in several rows'],
+        ['number', 'Samples'],
+        [
+          '',
+          rows.length
+            ? `${title}, of its ${formatCountOf(total.count, 'sample')} in total`
+            : `${title}: none`,
+        ],
+      ];
+      return element('div', '', table(columns, rows));
     };
     byId('relatives').replaceChildren(list('Callers', callers), list('Callees', callees));
+  }
+
+  /** @param {number} id */
+  reveal(id) {
+    const index = this.ids.indexOf(id);
+    while (index >= this.rowLimit) this.rowLimit *= 4;
+    if (index >= this.rows.length) this.refill();
+    this.rows[index]?.focus();
   }
 
   /**
@@ -160,9 +171,9 @@ class FunctionTable {
    * @param {?Uint8Array} matches
    */
   show(state, chosen, matches) {
-    const hadFocus = byId('functions').contains(document.activeElement);
-    const current = this.showTable(state, chosen, matches);
-    this.showRelatives(state, chosen);
-    if (hadFocus) current?.focus();
+    this.ids = this.sortedIds(state, chosen, matches);
+    this.refill = () => this.showTable(state, chosen);
+    this.refill();
+    keepingFocus('relatives', () => this.showRelatives(state, chosen));
   }
 }

@@ -1,48 +1,39 @@
-// The samples that the range, the threads and the CPU state choose, added up.
+// The samples that the range, the threads and the CPU state choose, added up over one graph.
 
 class Chosen {
   /**
    * @param {Profile} profile
-   * @param {Tree} tree
-   * @param {Uint8Array} isOutermost By node: whether its function is not among its callers.
+   * @param {Graph} graph
    * @param {State} state
    */
-  constructor(profile, tree, isOutermost, state) {
+  constructor(profile, graph, state) {
+    const { functions, categories, activities, origins } = profile;
     this.profile = profile;
-    this.tree = tree;
-    this.isOutermost = isOutermost;
-    this.self = new Float64Array(profile.nodes.count);
-    this.sampleCount = this.addSamples(state);
-    this.total = tree.addUp(this.self);
-    this.whole = this.total[0];
+    this.graph = graph;
+    this.self = noAmounts(graph.nodes.count);
+    // In these two, the last layer is time off the CPU.
+    this.byTier = new Float64Array(categories.length + 1);
+    this.byActivity = new Float64Array(activities.length + 1);
+    this.byOrigin = new Float64Array(origins.length);
+    this.addSamples(state);
+    this.total = totalAmounts(graph.tree, this.self);
+    this.whole = this.total.weight[0];
+    this.sampleCount = this.total.count[0];
 
-    const { nodes, functions, categories } = profile;
-    this.functionSelf = new Float64Array(functions.length);
-    this.functionTotal = new Float64Array(functions.length);
-    this.functionCategory = new Uint8Array(functions.length); // in which it has the most time
-    this.byCategory = new Float64Array(categories.length);
-    const mix = new Float64Array(functions.length * categories.length);
-    for (let node = 1; node < nodes.count; node++) {
-      const id = nodes.function[node];
-      const category = nodes.category[node];
-      this.functionSelf[id] += this.self[node];
-      this.functionTotal[id] += isOutermost[node] * this.total[node];
-      this.byCategory[category] += this.self[node];
-      const first = id * categories.length;
-      mix[first + category] += this.total[node];
-      if (mix[first + category] > mix[first + this.functionCategory[id]]) {
-        this.functionCategory[id] = category;
-      }
-    }
+    this.functionSelf = noAmounts(functions.length);
+    this.functionTotal = noAmounts(functions.length);
+    for (const measure of /** @type {const} */ (['weight', 'count', 'off']))
+      this.addFunctions(measure);
+    this.functionCategory = this.findMainCategories();
   }
 
   /** @param {State} state */
   addSamples(state) {
-    const { samples, tick } = this.profile;
+    const { samples, tick, categories, activities } = this.profile;
+    const { sampleNodes, nodes } = this.graph;
     const passes = threadAndStateFilter(this.profile, state);
     const { from } = state;
     const to = state.to || Infinity;
-    let count = 0;
     for (let i = 0; i < samples.count; i++) {
       if (!passes[samples.threadAndState[i]]) continue;
       // A run of samples lasts as long as its weight.
@@ -51,27 +42,106 @@ class Chosen {
       const period = run > 1 ? samples.weight[i] / run : Infinity;
       const taken = countBefore(to - time, period, run) - countBefore(from - time, period, run);
       if (taken <= 0) continue;
-      this.self[samples.node[i]] += (samples.weight[i] * taken) / run;
-      count += taken;
+      const node = sampleNodes[i];
+      const weight = (samples.weight[i] * taken) / run;
+      const isOff = samples.threadAndState[i] & 1;
+      this.self.weight[node] += weight;
+      this.self.count[node] += taken;
+      this.self.off[node] += isOff * weight;
+      this.byTier[isOff ? categories.length : nodes.tier[node]] += weight;
+      this.byActivity[isOff ? activities.length : samples.activity[i]] += weight;
+      this.byOrigin[samples.origin[i]] += weight;
     }
-    return count;
+  }
+
+  /** @param {keyof Amounts} measure */
+  addFunctions(measure) {
+    const { count, function: ids, isOutermost } = this.graph.nodes;
+    const [self, total] = [this.self[measure], this.total[measure]];
+    const [functionSelf, functionTotal] = [this.functionSelf[measure], this.functionTotal[measure]];
+    for (let node = 1; node < count; node++) {
+      functionSelf[ids[node]] += self[node];
+      functionTotal[ids[node]] += isOutermost[node] * total[node];
+    }
+  }
+
+  /** By function: the category in which it has the most time, or the layer for time off the CPU. */
+  findMainCategories() {
+    const { functions, categories } = this.profile;
+    const { nodes } = this.graph;
+    const main = new Uint8Array(functions.length);
+    const mix = new Float64Array(functions.length * categories.length);
+    for (let node = 1; node < nodes.count; node++) {
+      const id = nodes.function[node];
+      const first = id * categories.length;
+      const weight = (mix[first + nodes.category[node]] += this.total.weight[node]);
+      if (weight > mix[first + main[id]]) main[id] = nodes.category[node];
+    }
+    const { off, weight } = this.functionTotal;
+    return main.map((category, id) => (2 * off[id] > weight[id] ? categories.length : category));
   }
 
   /**
-   * The time in each function that calls this one, and in each that it calls.
+   * The nodes that have samples and pass a test, in the tree's order.
+   * @param {(node: number) => unknown} passes
+   */
+  nodesWhere(passes) {
+    const { order } = this.graph.tree;
+    const { count } = this.total;
+    const found = [];
+    for (let at = 1; at < order.length; at++) {
+      if (count[order[at]] && passes(order[at])) found.push(order[at]);
+    }
+    return found;
+  }
+
+  /**
+   * Adds up the samples at and below the nodes, by key. A sample counts once for each key.
+   * @template Key
+   * @param {number[]} nodes In the tree's order.
+   * @param {(node: number) => Key} keyOf
+   */
+  totalsBy(nodes, keyOf) {
+    const { tree } = this.graph;
+    /** @type {Map<Key, Amount>} */
+    const sums = new Map();
+    const coveredUntil = new Map();
+    for (const node of nodes) {
+      const key = keyOf(node);
+      if (tree.position[node] < coveredUntil.get(key)) continue;
+      coveredUntil.set(key, tree.endOf(node));
+      addAmount(sumFor(sums, key), this.total, node);
+    }
+    return sums;
+  }
+
+  /**
+   * Adds up the samples that stopped at the nodes, by key.
+   * @template Key
+   * @param {number[]} nodes
+   * @param {(node: number) => Key} keyOf
+   */
+  selvesBy(nodes, keyOf) {
+    /** @type {Map<Key, Amount>} */
+    const sums = new Map();
+    for (const node of nodes) {
+      if (this.self.count[node]) addAmount(sumFor(sums, keyOf(node)), this.self, node);
+    }
+    return sums;
+  }
+
+  /**
+   * For each other function, the samples in which it calls this one, or is called by it.
    * @param {number} id
    */
   relativesOf(id) {
-    const { nodes } = this.profile;
-    /** @type {Map<number, number>[]} */
-    const [callers, callees] = [new Map(), new Map()];
-    for (let node = 1; node < nodes.count; node++) {
-      const caller = nodes.function[nodes.caller[node]];
-      if (!this.total[node] || !this.isOutermost[node]) continue;
-      if (nodes.function[node] === id && caller) addTo(callers, caller, this.total[node]);
-      else if (caller === id) addTo(callees, nodes.function[node], this.total[node]);
-    }
-    return { callers, callees };
+    const { function: ids, caller } = this.graph.nodes;
+    const calls = this.nodesWhere((node) => ids[node] === id && caller[node]);
+    const called = this.nodesWhere((node) => ids[caller[node]] === id);
+    return {
+      callers: this.totalsBy(calls, (node) => ids[caller[node]]),
+      callees: this.totalsBy(called, (node) => ids[node]),
+    };
   }
 
   /**
@@ -79,14 +149,8 @@ class Chosen {
    * @param {Uint8Array} marks
    */
   timeThrough(marks) {
-    const { nodes } = this.profile;
-    const isInside = new Uint8Array(nodes.count);
-    let time = 0;
-    for (let node = 1; node < nodes.count; node++) {
-      isInside[node] = isInside[nodes.caller[node]] | marks[nodes.function[node]];
-      time += isInside[node] * this.self[node];
-    }
-    return time;
+    const nodes = this.nodesWhere((node) => marks[this.graph.nodes.function[node]]);
+    return this.totalsBy(nodes, () => 0).get(0)?.weight ?? 0;
   }
 }
 
@@ -109,22 +173,4 @@ function threadAndStateFilter(profile, state) {
   return new Uint8Array(2 * profile.threads.length).map((_, key) =>
     Number((!threads.size || threads.has(key >> 1)) && state.cpu !== (key & 1 ? 'on' : 'off')),
   );
-}
-
-/**
- * @template Key
- * @param {Map<Key, number>} sums
- * @param {Key} key
- * @param {number} amount
- */
-function addTo(sums, key, amount) {
-  sums.set(key, (sums.get(key) ?? 0) + amount);
-}
-
-/**
- * @template Key
- * @param {Map<Key, number>} sums
- */
-function largestFirst(sums) {
-  return [...sums].sort((a, b) => b[1] - a[1]);
 }

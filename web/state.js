@@ -5,14 +5,19 @@ const DEFAULT_STATE = {
   search: '',
   from: 0, // nanoseconds
   to: 0, // or 0 for the end
+  left: 0, // the ends of the timeline, likewise
+  right: 0,
   threads: '', // ids with dots between, or empty for all
   cpu: '',
   inverted: false,
-  folded: true,
-  zoom: '', // the functions on the way to a box, likewise
+  frames: '', // language, folded or all, or empty for what the page opens with
+  colours: 'tier', // of the timeline, or activity
+  origin: '', // the only one that the table lists
+  zoom: '', // the functions on the way to a box, with dots between
   sort: '-self',
   function: 0,
-  code: 0, // or 0 for the function's hottest
+  code: 0, // or 0 for all of the function's
+  inlined: false, // whether inlined calls are listed in place of machine code
   theme: '',
 };
 
@@ -27,7 +32,11 @@ function readState() {
     if (typeof usual === 'number') return [key, /^\d{1,18}$/.test(text) ? Number(text) : usual];
     return [key, typeof usual === 'boolean' ? text === 'true' : text];
   });
-  return /** @type {State} */ (Object.fromEntries(entries));
+  const state = /** @type {State} */ (Object.fromEntries(entries));
+  // Links from pages without language frames have no `frames`, and were folded unless they say so.
+  if (given.get('folded') === 'false') state.frames ||= 'all';
+  if (state.zoom || state.function) state.frames ||= 'folded';
+  return state;
 }
 
 /**

@@ -1,8 +1,9 @@
-// Time by tier and by thread, with when code was compiled. Dragging selects a range.
+// Time by tier or activity, and by thread, with when code was compiled. Dragging selects a range.
 
 const AXIS_HEIGHT = 16;
 const COMPILED_HEIGHT = 9;
 const MOST_LANES = 100;
+const SHORTEST_VIEW = 1e6;
 
 class Timeline {
   /**
@@ -14,18 +15,18 @@ class Timeline {
     this.update = update;
     this.state = DEFAULT_STATE;
     this.overview = /** @type {HTMLCanvasElement} */ (byId('overview'));
-    this.layerCount = profile.categories.length + 1; // the last is time off the CPU
-    this.binCount = 1;
+    this.width = 0;
     this.binnedFor = '';
-    /** @type {Map<number, Float64Array>} By thread, with 0 for the overview. */
-    this.bins = new Map();
+    /** @type {?Bins} */
+    this.bins = null;
     /** @type {?[number, number]} */
     this.dragged = null;
     this.compiled = profile.codes.filter((code) => code.time !== null);
     this.lanes = this.addLanes();
     this.listenTo(this.overview, 0);
     this.overview.onkeydown = (event) => this.takeKey(event);
-    byId('reset').onclick = () => update({ from: 0, to: 0, threads: '' });
+    byId('reset').onclick = () => update({ from: 0, to: 0, left: 0, right: 0, threads: '' });
+    byId('zoom-in').onclick = () => this.zoomIn();
   }
 
   addLanes() {
@@ -36,10 +37,19 @@ class Timeline {
       busy[key >> 1] += key & 1 ? Number.MIN_VALUE : samples.weight[i];
     }
     const ids = [...busy.keys()].filter((id) => busy[id]).sort((a, b) => busy[b] - busy[a]);
+    // The busiest process's main thread leads, even if it only waits for the others.
+    const main = ids.findIndex((id) => threads[id].tid === threads[ids[0]].pid);
+    if (main > 0) ids.unshift(...ids.splice(main, 1));
     const lanes = ids.slice(0, MOST_LANES).map((id) => {
       const { name, tid, pid } = threads[id];
-      const label = element('button', 'label', name, element('span', 'faint', ` ${tid}`));
-      label.title = `Thread ${tid} of process ${pid}. Click to choose it; with Shift, to add it.`;
+      const label = element(
+        'button',
+        'label',
+        element('span', 'name', name),
+        element('span', 'faint', `${tid}`),
+      );
+      if (tid === pid) label.append(element('span', 'tag', 'main'));
+      label.title = `${name}, thread ${tid} of process ${pid}. Click to choose it; with Shift, to add it.`;
       label.onclick = (event) => this.toggleThread(id, event.shiftKey);
       const canvas = element('canvas', '');
       this.listenTo(canvas, id);
@@ -69,10 +79,13 @@ class Timeline {
    * @param {number} thread
    */
   listenTo(canvas, thread) {
-    const { duration } = this.profile;
-    /** @param {PointerEvent} event */
-    const timeAt = (event) =>
-      Math.round(Math.min(Math.max(event.offsetX / canvas.clientWidth, 0), 1) * duration);
+    /** @param {MouseEvent} event */
+    const timeAt = (event) => {
+      const [left, right] = this.view();
+      return Math.round(
+        left + Math.min(Math.max(event.offsetX / canvas.clientWidth, 0), 1) * (right - left),
+      );
+    };
     canvas.onpointerdown = (event) => {
       canvas.setPointerCapture(event.pointerId);
       this.dragged = [timeAt(event), timeAt(event)];
@@ -85,76 +98,61 @@ class Timeline {
     };
     canvas.onpointerup = () => {
       const [from, to] = this.range();
-      const isClick = ((to - from) / duration) * canvas.clientWidth < 3;
+      const isClick = this.xOf(to) - this.xOf(from) < 3;
+      const { left, right } = this.state;
+      if (!this.dragged) return;
       this.dragged = null;
-      this.update(isClick ? { from: 0, to: 0 } : { from, to });
+      this.update(isClick ? { from: left, to: right } : { from, to });
     };
     canvas.onpointerleave = hideTooltip;
   }
 
   /** @param {KeyboardEvent} event */
   takeKey(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key === 'z') return this.zoomIn();
     if (event.key !== 'ArrowLeft' && event.key !== 'ArrowRight') return;
     event.preventDefault();
-    const { duration } = this.profile;
-    const step = Math.ceil(duration / 20);
+    const [left, right] = this.view();
+    const step = Math.ceil((right - left) / 20);
     const [from, to] = this.range();
     const move = event.key === 'ArrowLeft' ? -step : step;
     if (event.shiftKey) {
-      this.update({ to: Math.min(Math.max(to + move, from + step), duration) });
-    } else if (!this.state.to) {
-      this.update({ from: 0, to: step });
+      this.update({ to: Math.min(Math.max(to + move, from + step), right) });
+    } else if (!this.hasRange()) {
+      this.update({ from: left, to: left + step });
     } else {
-      const allowed = Math.min(Math.max(move, -from), duration - to);
+      const allowed = Math.min(Math.max(move, left - from), right - to);
       this.update({ from: from + allowed, to: to + allowed });
     }
+  }
+
+  /** The times at the two ends of the timeline. */
+  view() {
+    const { left, right } = this.state;
+    return right > left ? [left, right] : [0, this.profile.duration];
+  }
+
+  /** @param {number} time */
+  xOf(time) {
+    const [left, right] = this.view();
+    return Math.round(((time - left) / (right - left)) * this.width);
+  }
+
+  /** Whether less is selected than is in view. */
+  hasRange() {
+    return this.state.from !== this.state.left || this.state.to !== this.state.right;
+  }
+
+  zoomIn() {
+    const [from, to] = this.range();
+    const right = Math.max(to, from + SHORTEST_VIEW);
+    if (this.hasRange()) this.update({ from, to: right, left: from, right });
   }
 
   range() {
     if (this.dragged) return [Math.min(...this.dragged), Math.max(...this.dragged)];
     return [this.state.from, this.state.to || this.profile.duration];
-  }
-
-  // A bin has enough samples for its height to mean something.
-  fillBins() {
-    const { samples, nodes, tick, duration, frequency } = this.profile;
-    const enough = frequency ? ((duration / 1e9) * frequency) / 6 : Infinity;
-    const count = Math.ceil(Math.max(Math.min(this.overview.clientWidth / 4, enough), 1));
-    const key = `${count} ${this.state.threads} ${this.state.cpu}`;
-    if (key === this.binnedFor) return;
-    this.binnedFor = key;
-    this.binCount = count;
-    const ids = [0, ...this.lanes.map((lane) => lane.id)];
-    this.bins = new Map(ids.map((id) => [id, new Float64Array(count * this.layerCount)]));
-    const byThread = this.profile.threads.map((_, id) => (id ? this.bins.get(id) : undefined));
-    const overview = /** @type {Float64Array} */ (this.bins.get(0));
-    const passes = threadAndStateFilter(this.profile, this.state);
-    const width = duration / count;
-    for (let i = 0; i < samples.count; i++) {
-      const task = samples.threadAndState[i];
-      const layer = task & 1 ? this.layerCount - 1 : nodes.category[samples.node[i]];
-      const lane = byThread[task >> 1];
-      // Idle threads would dwarf the rest.
-      const isInOverview = passes[task] && (!(task & 1) || this.state.cpu === 'off');
-      let time = samples.ticks[i] * tick;
-      let left = samples.weight[i];
-      for (let bin = Math.min(Math.floor(time / width), count - 1); left > 0 && bin < count; bin++) {
-        const part = task & 1 ? Math.min(left, Math.max((bin + 1) * width - time, 0)) : left;
-        if (lane) lane[bin * this.layerCount + layer] += part;
-        if (isInOverview) overview[bin * this.layerCount + layer] += part;
-        time += part;
-        left -= part;
-      }
-    }
-  }
-
-  /**
-   * @param {number} thread
-   * @param {number} bin
-   */
-  layersAt(thread, bin) {
-    const bins = /** @type {Float64Array} */ (this.bins.get(thread));
-    return bins.subarray(bin * this.layerCount, (bin + 1) * this.layerCount);
   }
 
   /**
@@ -163,22 +161,23 @@ class Timeline {
    * @param {number} thread
    */
   describe(event, time, thread) {
-    const { duration, categories, functions, start } = this.profile;
-    const width = duration / this.binCount;
-    const layers = this.layersAt(thread, Math.min(Math.floor(time / width), this.binCount - 1));
-    const sum = layers.reduce((a, b) => a + b, 0);
-    const shares = largestFirst(new Map(layers.entries()))
-      .filter(([, weight]) => weight)
-      .map(([layer, weight]) => {
-        const { name, colour } = categories[layer] ?? { name: 'Off the CPU', colour: '#8884' };
-        return [swatch(colour), `${formatShare(weight, sum)} ${name}`];
-      });
-    const near = thread ? [] : this.compiled.filter((c) => Math.abs(Number(c.time) - time) < width);
-    const names = near.slice(0, 6).map((code) => [
-      'Compiled ',
-      element('b', '', functions[code.function].name),
-      element('span', 'faint', ` ${code.tier}`),
-    ]);
+    const {
+      bins,
+      profile: { functions, start },
+    } = this;
+    if (!bins) return;
+    const bin = Math.min(Math.floor((time - this.view()[0]) / bins.duration), bins.count - 1);
+    const shares = describeLayers(bins.layers, bins.at(thread, bin));
+    const near = thread
+      ? []
+      : this.compiled.filter((c) => Math.abs(Number(c.time) - time) < bins.duration);
+    const names = near
+      .slice(0, 6)
+      .map((code) => [
+        'Compiled ',
+        element('b', '', functions[code.function].name),
+        element('span', 'faint', ` ${code.tier}`),
+      ]);
     if (near.length > names.length) names.push([`and ${near.length - names.length} more`]);
     const title = [element('b', '', formatTime(start + time))];
     showTooltip(event.clientX, event.clientY, title, ...shares, ...names);
@@ -187,24 +186,32 @@ class Timeline {
   /**
    * @param {CanvasRenderingContext2D} context
    * @param {number} thread
-   * @param {{width: number, bottom: number, height: number}} area
+   * @param {{bottom: number, height: number}} area
    */
-  drawBins(context, thread, { width, bottom, height }) {
-    const { categories, duration, isTime } = this.profile;
-    const colours = [...categories.map((category) => category.colour), themeColour('--line')];
-    let most = isTime ? duration / this.binCount : 1;
-    for (let bin = 0; bin < this.binCount && !(isTime && thread); bin++) {
-      most = Math.max(most, this.layersAt(thread, bin).reduce((a, b) => a + b, 0));
-    }
-    for (let bin = 0; bin < this.binCount; bin++) {
-      const x = Math.round((bin * width) / this.binCount);
-      const end = Math.round(((bin + 1) * width) / this.binCount);
-      const layers = this.layersAt(thread, bin);
+  drawBins(context, thread, { bottom, height }) {
+    const {
+      bins,
+      width,
+      profile: { isTime },
+    } = this;
+    if (!bins) return;
+    const most = isTime && thread ? bins.duration : bins.tallest(thread) || 1;
+    const waiting = bins.layers.length - 1;
+    const colours = [
+      ...bins.layers.slice(0, -1).map((layer) => layer.colour),
+      themeColour('--waiting'),
+    ];
+    // The most optimised code, or the program, is at the bottom, and time off the CPU on top.
+    const order = [...Array(waiting).keys()];
+    if (this.state.colours !== 'activity') order.reverse();
+    order.push(waiting);
+    for (let bin = 0; bin < bins.count; bin++) {
+      const x = Math.round((bin * width) / bins.count);
+      const end = Math.round(((bin + 1) * width) / bins.count);
+      const weights = bins.at(thread, bin);
       let y = bottom;
-      // The most optimised code is at the bottom, and time off the CPU on top.
-      for (let step = 0; step < this.layerCount; step++) {
-        const layer = (2 * this.layerCount - 2 - step) % this.layerCount;
-        const size = Math.min((layers[layer] / most) * height, y - (bottom - height));
+      for (const layer of order) {
+        const size = Math.min((weights[layer] / most) * height, y - (bottom - height));
         if (size <= 0) continue;
         context.fillStyle = colours[layer];
         context.fillRect(x, (y -= size), end - x, size);
@@ -212,19 +219,17 @@ class Timeline {
     }
   }
 
-  /**
-   * @param {CanvasRenderingContext2D} context
-   * @param {number} width
-   */
-  drawAxis(context, width) {
-    const { duration, start } = this.profile;
-    const least = Math.max((duration * 90) / width, 1e3);
+  /** @param {CanvasRenderingContext2D} context */
+  drawAxis(context) {
+    const { start } = this.profile;
+    const [left, right] = this.view();
+    const least = Math.max(((right - left) * 90) / this.width, 1e3);
     const power = 10 ** Math.floor(Math.log10(least));
     const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
     context.font = '10px system-ui, sans-serif';
     context.fillStyle = themeColour('--faint');
-    for (let time = Math.ceil(start / step) * step; time < start + duration; time += step) {
-      const x = Math.round(((time - start) / duration) * width);
+    for (let time = Math.ceil((start + left) / step) * step; time < start + right; time += step) {
+      const x = this.xOf(time - start);
       context.fillRect(x, 3, 1, 9);
       context.fillText(`${time / 1e9} s`, x + 4, 8);
     }
@@ -232,39 +237,36 @@ class Timeline {
 
   /**
    * @param {CanvasRenderingContext2D} context
-   * @param {number} width
    * @param {number} height
    */
-  drawVeil(context, width, height) {
-    if (!this.dragged && !this.state.from && !this.state.to) return;
-    const [left, right] = this.range().map((time) => (time / this.profile.duration) * width);
+  drawVeil(context, height) {
+    if (!this.dragged && !this.hasRange()) return;
+    const [left, right] = this.range().map((time) => this.xOf(time));
     context.fillStyle = themeColour('--veil');
     context.fillRect(0, 0, left, height);
-    context.fillRect(right, 0, width - right, height);
+    context.fillRect(right, 0, this.width - right, height);
     context.fillStyle = themeColour('--accent');
-    for (const x of [left, right - 1]) context.fillRect(Math.round(x), 0, 1, height);
+    for (const x of [left, right - 1]) context.fillRect(x, 0, 1, height);
   }
 
   draw() {
-    const { context, width, height } = prepareCanvas(this.overview);
+    const { context, height } = prepareCanvas(this.overview);
     const bottom = height - COMPILED_HEIGHT - 3;
-    this.drawAxis(context, width);
-    this.drawBins(context, 0, { width, bottom, height: bottom - AXIS_HEIGHT });
-    /** @param {CodeInfo} code */
-    const xOf = (code) => Math.round((Number(code.time) / this.profile.duration) * width);
+    this.drawAxis(context);
+    this.drawBins(context, 0, { bottom, height: bottom - AXIS_HEIGHT });
     for (const code of this.compiled) {
       context.fillStyle = this.profile.categories[code.category].colour;
-      context.fillRect(xOf(code), bottom + 2, 2, COMPILED_HEIGHT - 2);
+      context.fillRect(this.xOf(Number(code.time)), bottom + 2, 2, COMPILED_HEIGHT - 2);
     }
     context.fillStyle = themeColour('--text');
     for (const code of this.compiled.filter((each) => each.function === this.state.function)) {
-      context.fillText('▲', xOf(code) - 3, bottom + 7);
+      context.fillText('▲', this.xOf(Number(code.time)) - 3, bottom + 7);
     }
-    this.drawVeil(context, width, height);
+    this.drawVeil(context, height);
     for (const lane of this.lanes) {
       const drawn = prepareCanvas(lane.canvas);
-      this.drawBins(drawn.context, lane.id, { width, bottom: drawn.height - 1, height: 13 });
-      this.drawVeil(drawn.context, width, drawn.height);
+      this.drawBins(drawn.context, lane.id, { bottom: drawn.height - 1, height: 13 });
+      this.drawVeil(drawn.context, drawn.height);
     }
   }
 
@@ -274,18 +276,37 @@ class Timeline {
    */
   show(state, chosen) {
     this.state = state;
+    this.width = this.overview.clientWidth;
     const threads = parseIds(state.threads);
     for (const { id, label, row } of this.lanes) {
       label.ariaPressed = String(threads.includes(id));
       row.classList.toggle('is-left-out', threads.length > 0 && !threads.includes(id));
     }
-    const [from, to] = this.range().map((time) => ((this.profile.start + time) / 1e9).toFixed(2));
-    const hint = this.compiled.length ? '\nTicks: code compiled' : '';
-    const isAll = !state.from && !state.to && !threads.length;
+    const [left, right] = this.view();
+    const digits = right - left < 1e9 ? 3 : 2;
+    const [from, to] = this.range().map((time) =>
+      ((this.profile.start + time) / 1e9).toFixed(digits),
+    );
+    const isAll = !state.from && !state.to && !state.right && !threads.length;
+    const hint = isAll && this.compiled.length ? '\nTicks: code compiled' : '';
     byId('range').textContent =
-      `${from} to ${to} s\n${formatCount(chosen.sampleCount)} samples${isAll ? hint : ''}`;
+      `${from} to ${to} s\n${formatCount(chosen.sampleCount)} samples${hint}`;
     byId('reset').hidden = isAll;
-    this.fillBins();
+    byId('zoom-in').hidden = !this.hasRange();
+    const key = [
+      this.width,
+      left,
+      right,
+      state.threads,
+      state.cpu,
+      state.colours,
+      state.frames,
+    ].join();
+    if (key !== this.binnedFor) {
+      const lanes = this.lanes.map((lane) => lane.id);
+      this.bins = new Bins(chosen, state, { left, right, pixels: this.width, threads: lanes });
+    }
+    this.binnedFor = key;
     this.draw();
   }
 }

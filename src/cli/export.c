@@ -44,6 +44,7 @@ static const struct option options[] = {
 enum format { FORMAT_FOLDED, FORMAT_PPROF, FORMAT_FIREFOX, FORMAT_SVG, FORMAT_HTML, FORMAT_COUNT };
 
 struct request {
+    enum frame_choice frames;
     enum format format;
     const char *path;
     bool marks_inlines, has_no_source;
@@ -80,7 +81,8 @@ static void write_format(FILE *stream, struct input *input, const struct request
         flame_write_svg(stream, &flame,
                         (struct flame_style){.title = profile_text(&input->profile, command)});
     } else {
-        page_write(stream, selection, request->has_no_source ? NULL : &input->sources);
+        page_write(stream, selection, request->frames,
+                   request->has_no_source ? NULL : &input->sources);
     }
 }
 
@@ -125,6 +127,9 @@ int export_command(int count, char **arguments)
         return EXIT_MISUSE;
     }
 
+    request.frames = input.filter.frames;
+    if (request.format == FORMAT_HTML)
+        input.filter.frames = page_frames_needed(request.frames);
     struct output output;
     if (!input_load(&input) || !output_open(&output, request.path, false))
         return EXIT_FAILURE;

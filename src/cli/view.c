@@ -91,10 +91,12 @@ int view_command(int count, char **arguments)
     path = path ? path : usual;
 
     umask(S_IRWXG | S_IRWXO); // as private as the profile
+    enum frame_choice wanted = input.filter.frames;
+    input.filter.frames = page_frames_needed(wanted);
     struct output output;
     if (!input_load(&input) || !output_open(&output, path, false))
         return EXIT_FAILURE;
-    page_write(output.printer.stream, &input.selection, has_source ? &input.sources : NULL);
+    page_write(output.printer.stream, &input.selection, wanted, has_source ? &input.sources : NULL);
     if (output_close(&output))
         return EXIT_FAILURE;
     char whole_path[PATH_MAX];

@@ -13,9 +13,15 @@
 
 EMBED(page_template, WEB("page.html"));
 EMBED(page_style, WEB("page.css"));
-EMBED(page_script, WEB("dom.js") WEB("data.js") WEB("state.js") WEB("tree.js") WEB("selection.js")
-                       WEB("timeline.js") WEB("flame.js") WEB("functions.js") WEB("heat.js")
-                           WEB("code.js") WEB("health.js") WEB("main.js"));
+// clang-format off
+EMBED(page_script,
+      WEB("dom.js") WEB("format.js") WEB("rows.js") WEB("splitters.js") WEB("tree.js")
+      WEB("data.js") WEB("state.js") WEB("amounts.js") WEB("selection.js") WEB("layers.js")
+      WEB("search.js") WEB("timeline_bins.js") WEB("timeline.js") WEB("boxes.js")
+      WEB("breadcrumbs.js") WEB("flame.js") WEB("call_tree.js") WEB("functions.js") WEB("heat.js")
+      WEB("heat_rows.js") WEB("source.js") WEB("assembly.js") WEB("compilations.js") WEB("code.js")
+      WEB("health.js") WEB("main.js"));
+// clang-format on
 
 enum { TICKS = 1 << 24, GZIP_LEVEL = 3, LONGEST_TITLE = 200 };
 
@@ -38,9 +44,14 @@ static void write_parts(FILE *stream, struct page *page)
         const char *name;
         void (*write)(FILE *stream, struct page *page);
     } parts[] = {
-        {"samples", page_write_samples}, {"nodes", page_write_nodes},
-        {"frames", page_write_frames},   {"locations", page_write_locations},
-        {"summary", page_write_summary}, {"listings", page_write_listings},
+        {"samples", page_write_samples},
+        {"all-nodes", page_write_nodes},
+        {"all-frames", page_write_frames},
+        {"language-nodes", page_write_language_nodes},
+        {"language-frames", page_write_language_frames},
+        {"locations", page_write_locations},
+        {"summary", page_write_summary},
+        {"listings", page_write_listings},
         {"sources", page_write_sources},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
@@ -67,10 +78,26 @@ static void measure_time(struct page *page)
     page->tick = page->duration / TICKS + 1;
 }
 
-void page_write(FILE *stream, const struct selection *selection, struct source_library *sources)
+enum frame_choice page_frames_needed(enum frame_choice wanted)
 {
-    struct page page = {.selection = selection, .profile = selection->profile, .sources = sources};
-    call_graph_init(&page.graph, selection);
+    return wanted == FRAMES_OWN ? FRAMES_OWN : FRAMES_LANGUAGE;
+}
+
+void page_write(FILE *stream, const struct selection *selection, enum frame_choice wanted,
+                struct source_library *sources)
+{
+    struct page page = {
+        .selection = selection_with_all_frames(selection),
+        .language_selection = selection,
+        .profile = selection->profile,
+        .sources = sources,
+        .has_language = selection->mixed && selection->in_language.samples,
+    };
+    page.opens_with_language =
+        page.has_language &&
+        (wanted ? wanted != FRAMES_ALL : selection_is_about_language(selection->language));
+    call_graph_init(&page.graph, page.selection);
+    call_graph_init(&page.language_graph, selection);
     measure_time(&page);
     struct span command =
         profile_text(page.profile, profile_fact(page.profile, FACT_COMMAND)->text);
@@ -87,5 +114,6 @@ void page_write(FILE *stream, const struct selection *selection, struct source_l
         else
             putc(cursor_u8(&rest), stream);
     }
+    call_graph_deinit(&page.language_graph);
     call_graph_deinit(&page.graph);
 }

@@ -6,22 +6,29 @@
 
 #include <stdio.h>
 
+// The frames to select for a page that opens with `wanted`. It can always switch to the others.
+enum frame_choice page_frames_needed(enum frame_choice wanted);
 // `sources` may be NULL, to leave source text out.
-void page_write(FILE *stream, const struct selection *selection, struct source_library *sources);
+void page_write(FILE *stream, const struct selection *selection, enum frame_choice wanted,
+                struct source_library *sources);
 
 // What the files that write its parts share. web/data.js reads what they write.
 struct page {
-    const struct selection *selection;
+    const struct selection *selection;          // with all frames
+    const struct selection *language_selection; // which also knows the placeholders
     const struct profile *profile;
     struct source_library *sources;
-    struct call_graph graph;
+    struct call_graph graph, language_graph;
+    bool has_language, opens_with_language;
     uint64_t start, duration, tick; // samples' times are counted in ticks from the start
 };
 
-// This one comes first, since it builds the graph.
+// This one comes first, since it builds the graphs.
 void page_write_samples(FILE *stream, struct page *page);
 void page_write_nodes(FILE *stream, struct page *page);
 void page_write_frames(FILE *stream, struct page *page);
+void page_write_language_nodes(FILE *stream, struct page *page);
+void page_write_language_frames(FILE *stream, struct page *page);
 void page_write_locations(FILE *stream, struct page *page);
 void page_write_summary(FILE *stream, struct page *page);
 void page_write_listings(FILE *stream, struct page *page);

@@ -10,7 +10,7 @@ enum {
     CONTEXT_LINES = 4,
     LINES_OF_UNKNOWN_FUNCTION = 25,
     LONGEST_GAP = 20,
-    LONGEST_LINE = 300,
+    LONGEST_LINE = 2000,
 };
 
 struct code_entry {
@@ -152,9 +152,12 @@ static void write_source(struct json *json, struct page *page, const struct line
             source_text_line(file, (uint32_t)line, &text);
             key.count = 0;
             buffer_format(&key, "%u", (uint32_t)line);
-            json_text(json, buffer_text(&key),
-                      (struct span){text.items,
-                                    text_offset_of_character(buffer_span(&text), LONGEST_LINE)});
+            size_t kept = text_offset_of_character(buffer_span(&text), LONGEST_LINE);
+            if (kept < text.count) {
+                text.count = kept;
+                buffer_format(&text, "…");
+            }
+            json_text(json, buffer_text(&key), buffer_span(&text));
         }
     }
     json_close_object(json);

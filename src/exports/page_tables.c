@@ -4,7 +4,7 @@
 #include "views/health.h"
 #include "views/json.h"
 
-enum { MOST_COLUMNS = 6 };
+enum { MOST_COLUMNS = 8, MARK_COUNT = STACK_STATUS_COUNT - STACK_TRUNCATED };
 
 // A table is rows of 32-bit numbers. Each is written as its difference from the one above it, with
 // the sign in the lowest bit, in ULEB128.
@@ -41,37 +41,72 @@ void page_write_samples(FILE *stream, struct page *page)
     struct table table = {.stream = stream};
     struct profile_sample part;
     profile_each (sample, &page->profile->samples) {
-        if (selection_take(page->selection, sample, &part))
-            WRITE_ROW(&table, (uint32_t)((part.time - MIN(part.time, page->start)) / page->tick),
-                      part.thread << 1 | (part.state == SAMPLE_OFF_CPU),
-                      call_graph_add(&page->graph, part.stack, part.end), part.repeats,
-                      bits_of((float)part.weight));
+        if (!selection_take(page->selection, sample, &part))
+            continue;
+        struct trace trace = selection_trace_of(page->selection, sample);
+        uint32_t language_node = 0;
+        if (page->has_language)
+            language_node = call_graph_add(
+                &page->language_graph,
+                language_stacks_find(page->language_selection->language_stacks, sample), part.end);
+        WRITE_ROW(&table, (uint32_t)((part.time - MIN(part.time, page->start)) / page->tick),
+                  part.thread << 1 | (part.state == SAMPLE_OFF_CPU),
+                  call_graph_add(&page->graph, part.stack, part.end), language_node, trace.activity,
+                  trace.origin, part.repeats, bits_of((float)part.weight));
     }
+}
+
+static void write_nodes(FILE *stream, const struct call_graph *graph)
+{
+    struct table table = {.stream = stream};
+    vec_each (node, &graph->nodes)
+        WRITE_ROW(&table, node->caller, node->frame);
 }
 
 void page_write_nodes(FILE *stream, struct page *page)
 {
-    struct table table = {.stream = stream};
-    vec_each (node, &page->graph.nodes)
-        WRITE_ROW(&table, node->caller, node->frame);
+    write_nodes(stream, &page->graph);
 }
 
-// The marks of stacks that are not complete are numbered after the functions.
+void page_write_language_nodes(FILE *stream, struct page *page)
+{
+    write_nodes(stream, &page->language_graph);
+}
+
+static uint32_t count_recorded_functions(const struct page *page)
+{
+    return (uint32_t)page->selection->language->profile->functions.count;
+}
+
+// Links hold these numbers. After the recorded functions come the marks of stacks that are not
+// complete, and then the placeholders.
 static uint32_t function_number(const struct page *page, struct label label)
 {
-    return label.id +
-           (label.kind == LABEL_STATUS ? (uint32_t)page->profile->functions.count - 1 : 0);
+    uint32_t recorded = count_recorded_functions(page);
+    if (label.kind == LABEL_STATUS)
+        return recorded + label.id - STACK_TRUNCATED;
+    return label.id < recorded ? label.id : label.id + MARK_COUNT;
+}
+
+static void write_frames(FILE *stream, const struct page *page, const struct call_graph *graph)
+{
+    struct table table = {.stream = stream};
+    vec_each (call, &graph->frames) {
+        const struct profile_frame *frame = &page->profile->frames.items[call->frame];
+        WRITE_ROW(&table, function_number(page, call->label), frame->code,
+                  (uint32_t)frame_blamed_offset(frame), (uint32_t)frame->offset, call->location,
+                  call->category, call->is_innermost);
+    }
 }
 
 void page_write_frames(FILE *stream, struct page *page)
 {
-    struct table table = {.stream = stream};
-    vec_each (call, &page->graph.frames) {
-        const struct profile_frame *frame = &page->profile->frames.items[call->frame];
-        WRITE_ROW(&table, function_number(page, call->label), frame->code,
-                  (uint32_t)frame_blamed_offset(frame), call->location, call->category,
-                  call->is_innermost);
-    }
+    write_frames(stream, page, &page->graph);
+}
+
+void page_write_language_frames(FILE *stream, struct page *page)
+{
+    write_frames(stream, page, &page->language_graph);
 }
 
 void page_write_locations(FILE *stream, struct page *page)
@@ -84,16 +119,18 @@ void page_write_locations(FILE *stream, struct page *page)
 static void write_function(struct json *json, const struct page *page, struct label label,
                            struct label_text *text)
 {
-    const struct profile_function *function =
-        &page->profile->functions.items[label.kind == LABEL_FUNCTION ? label.id : 0];
-    label_describe(page->selection, label, text);
+    uint32_t id = label.kind == LABEL_FUNCTION ? label.id : 0;
+    const struct profile_function *function = &page->profile->functions.items[id];
+    struct language_function facts = language_function_of(page->selection->language, id);
+    label_describe(page->language_selection, label, text);
     json_open_object(json, NULL);
     json_text(json, "name", buffer_span(&text->name));
     json_text(json, "place", buffer_span(&text->place));
     json_count(json, "file", function->file);
     json_count(json, "line", function->line);
-    json_bool(json, "isOwn", text->is_users_jit_code);
-    json_bool(json, "isMark", label.kind == LABEL_STATUS);
+    json_bool(json, "isLanguage", facts.is_language);
+    json_count(json, "origin", facts.origin);
+    json_bool(json, "isMark", function_number(page, label) >= count_recorded_functions(page));
     json_close_object(json);
 }
 
@@ -101,10 +138,12 @@ static void write_functions(struct json *json, const struct page *page)
 {
     CLEANUP(label_text_deinit) struct label_text text = {0};
     json_open_array(json, "functions");
-    for (uint32_t id = 0; id < page->profile->functions.count; id++)
+    for (uint32_t id = 0; id < count_recorded_functions(page); id++)
         write_function(json, page, (struct label){LABEL_FUNCTION, id, false}, &text);
     for (uint32_t status = STACK_TRUNCATED; status < STACK_STATUS_COUNT; status++)
         write_function(json, page, (struct label){LABEL_STATUS, status, false}, &text);
+    for (uint32_t id = count_recorded_functions(page); id < page->profile->functions.count; id++)
+        write_function(json, page, (struct label){LABEL_FUNCTION, id, false}, &text);
     json_close_array(json);
 }
 
@@ -115,9 +154,7 @@ static void write_codes(struct json *json, const struct page *page)
     vec_each (code, &profile->codes) {
         json_open_object(json, NULL);
         json_count(json, "function", code->function);
-        json_text(json, "tier",
-                  code->tier ? profile_text(profile, code->tier)
-                             : span_of(code_kind_name(code->kind)));
+        json_text(json, "tier", tier_name_of(profile, code));
         json_count(json, "category", category_of(profile, code));
         json_address(json, "address", code->address);
         json_count(json, "size", code->size);
@@ -139,6 +176,14 @@ static void write_threads(struct json *json, const struct profile *profile)
         json_count(json, "pid", profile->processes.items[thread->process].pid);
         json_close_object(json);
     }
+    json_close_array(json);
+}
+
+static void write_names(struct json *json, const char *key, const char *const *names, size_t count)
+{
+    json_open_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        json_text(json, NULL, span_of(names[i]));
     json_close_array(json);
 }
 
@@ -190,6 +235,10 @@ void page_write_summary(FILE *stream, struct page *page)
         json_close_object(&json);
     }
     json_close_array(&json);
+    json_bool(&json, "hasLanguage", page->has_language);
+    json_bool(&json, "opensWithLanguage", page->opens_with_language);
+    write_names(&json, "activities", activity_names, ACTIVITY_WAITING);
+    write_names(&json, "origins", origin_names, ORIGIN_COUNT);
     write_health(&json, page->selection);
     write_threads(&json, profile);
     write_functions(&json, page);

@@ -169,8 +169,8 @@ static enum activity activity_of(const struct selection *selection,
     return language_activity(selection->language, sample->stack, sample->thread, sample->state);
 }
 
-static struct trace new_trace(const struct selection *selection,
-                              const struct profile_sample *sample)
+struct trace selection_trace_of(const struct selection *selection,
+                                const struct profile_sample *sample)
 {
     uint32_t innermost = selection->language->stacks[sample->stack].innermost;
     const struct profile *profile = selection->profile;
@@ -200,7 +200,7 @@ static struct trace *trace_of(struct selection *selection, struct trace_index *i
         if (is_trace_of(&selection->traces.items[number - 1], sample))
             return &selection->traces.items[number - 1];
     }
-    vec_push(&selection->traces, new_trace(selection, sample));
+    vec_push(&selection->traces, selection_trace_of(selection, sample));
     if (*first)
         map_set(&index->others, key, selection->traces.count);
     else
@@ -286,7 +286,7 @@ static void add_samples(struct selection *selection)
 
 // Language frames would hide nearly everything in a native program that runs a short script, or in
 // an interpreter that names none of its functions.
-static bool is_about_language(const struct language *language)
+bool selection_is_about_language(const struct language *language)
 {
     uint64_t shown = 0, hidden = 0;
     profile_each (sample, &language->profile->samples) {
@@ -304,7 +304,7 @@ static void choose_frames(struct selection *selection, enum frame_choice choice)
     selection->language = memory_zeroed(1, sizeof *selection->language);
     language_init(selection->language, selection->profile);
     if (choice == FRAMES_CLEAREST)
-        choice = is_about_language(selection->language) ? FRAMES_LANGUAGE : FRAMES_ALL;
+        choice = selection_is_about_language(selection->language) ? FRAMES_LANGUAGE : FRAMES_ALL;
     selection->frames = choice ? choice : FRAMES_ALL;
     if (selection->frames == FRAMES_ALL)
         return;

@@ -73,6 +73,11 @@ void selection_deinit(struct selection *selection);
 // For views that need times. Gives the part of a sample that is selected, or false for none.
 bool selection_take(const struct selection *selection, const struct profile_sample *sample,
                     struct profile_sample *part);
+// A trace like the sample, with all of its frames and no amount.
+struct trace selection_trace_of(const struct selection *selection,
+                                const struct profile_sample *sample);
+// Whether FRAMES_CLEAREST means language frames.
+bool selection_is_about_language(const struct language *language);
 
 // The same samples with every frame, for what is about machine code or about the recording itself.
 static inline const struct selection *selection_with_all_frames(const struct selection *selection)

@@ -9,9 +9,9 @@ from harness import TESTS, line_of, need, node_tool, wait_until
 NASTY = '</script><img src=x onerror="window.broken=1">\x1b'
 
 
-def check(js, name, /, **expected):
+def check(js, name, /, options=(), **expected):
     need("chromium", "node")
-    page = js.run("view", "--no-open").stdout.strip()
+    page = js.run("view", "--no-open", *options).stdout.strip()
     settings = dict(page=page, chromium=shutil.which("chromium"), **expected)
     settings["playwright"] = str(node_tool(js.build, "playwright-core"))
     js.finish(js.spawn("node", TESTS / "e2e/page_checks.js", name, json.dumps(settings)))
@@ -24,8 +24,11 @@ def shares(profile, kind):
 
 
 def test_flame_graph_and_table(js, one_build):
-    profile = js.record_jit(seconds=0.5)
-    check(js, "browsing", self=shares(profile, "self"), total=shares(profile, "total"))
+    mixed = js.record_jit(seconds=0.5)
+    profile = js.load("--frames", "language")
+    names = "browsing,searching,earlierLinks"
+    own, total = shares(profile, "self"), shares(profile, "total")
+    check(js, names, self=own, total=total, mixedSelf=shares(mixed, "self"))
 
 
 def test_timeline(js, one_build):
@@ -39,7 +42,9 @@ def test_source_beside_machine_code(js, one_build):
     script = js.program("loop.js")
     js.record("node", script, 0.5)
     annotation = js.json("annotate")
-    hottest = max(annotation["versions"][0]["instructions"], key=lambda each: each["samples"])
+    hottest = max(
+        annotation["versions"][0]["instructions"], key=lambda each: each["blamed_samples"]
+    )
     line = line_of(script, "// HOT")
     check(js, "code", name=annotation["name"], line=line, mnemonic=hottest["text"].split()[0])
 
@@ -53,7 +58,10 @@ def test_names_and_source_stay_text(js, one_build):
 def test_time_off_the_cpu(js, one_build):
     profile = js.record(js.program("native"), "naps", 0.6, 2, options=["--wall"])
     late = js.load("--off-cpu", "--time", "0.1,").total
-    check(js, "waits", all=profile.total, off=profile.report["off_cpu"], late=late)
+    weights = {g["name"]: g["self_weight"] for g in js.json("report", "-s", "activity")["groups"]}
+    share = 100 * weights["waiting"] / sum(weights.values())
+    check(js, "waits", all=profile.total, off=profile.report["off_cpu"], late=late, offShare=share)
+    check(js, "onlyWaits", options=["--off-cpu"])
 
 
 def test_a_profile_without_samples(js, one_build):
