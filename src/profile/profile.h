@@ -88,9 +88,6 @@ struct profile_target {
 };
 
 enum { LARGEST_SOURCE = 32 << 20 };
-// Where a relative path is looked for. A JVM knows only a class's package and its file's name.
-#define SOURCE_ROOTS                                                                               \
-    "", "src/main/java/", "src/test/java/", "src/main/kotlin/", "src/main/scala/", "src/"
 
 // A source file as it was when recorded.
 struct profile_source {

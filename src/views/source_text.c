@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/io.h"
 #include "profile/schema.h"
+#include "runtimes/table.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -54,10 +55,9 @@ static bool find_file(const struct source_library *library, struct span path,
         if (read_file(file))
             return true;
     }
-    static const char *const roots[] = {SOURCE_ROOTS};
-    for (size_t i = 0; i < (is_absolute ? 1 : ARRAY_LENGTH(roots)); i++) {
+    for (size_t i = 0; runtimes_source_root(i) && !(is_absolute && i); i++) {
         file->path.count = 0;
-        buffer_format(&file->path, "%s%.*s", roots[i], SPAN_ARGS(path));
+        buffer_format(&file->path, "%s%.*s", runtimes_source_root(i), SPAN_ARGS(path));
         if (read_file(file))
             return true;
     }
