@@ -27,7 +27,9 @@ static bool explain(int number, const char *step, struct error *error)
         return error_set(error, "there was not enough memory to %s", step);
     if (number == ENOSYS)
         return error_set(error, "this kernel has no BPF");
-    return error_set(error, "the kernel refused to %s (%s). It takes Linux 5.17 or later, with BTF",
+    return error_set(error,
+                     "the kernel refused to %s (%s). It takes Linux 5.17 or later, with BTF. On "
+                     "such a kernel, JITSCOPE_BPF_LOG=1 shows the verifier's reasons",
                      step, strerror(number));
 }
 

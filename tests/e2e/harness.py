@@ -17,6 +17,7 @@ import pytest
 
 TESTS = Path(__file__).resolve().parents[1]
 NOBODY = 65534
+IN_CI = any(map(os.environ.get, ("JITSCOPE_TEST_ALL", "CI")))
 TIMEOUT = int(os.environ.get("JITSCOPE_TEST_TIMEOUT", 180))
 # Workloads then run this much longer, at a lower rate, for the same number of samples.
 SLOWNESS = int(os.environ.get("JITSCOPE_TEST_SLOWNESS", 1))
@@ -97,6 +98,12 @@ def missing(what):
     (pytest.fail if os.environ.get("JITSCOPE_TEST_ALL") else pytest.skip)(f"{what} is missing")
 
 
+def need_unprivileged_profiling():
+    """Asks the kernel itself, so that no fault of jitscope's can pass for the machine's."""
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        (pytest.fail if IN_CI else pytest.skip)("kernel.perf_event_paranoid is above 2")
+
+
 def need(*programs):
     for program in programs:
         if not shutil.which(program):
@@ -106,6 +113,11 @@ def need(*programs):
 def node_tool(build, name):
     path = build / "node-tools/node_modules" / name
     return path if path.exists() else missing(f"npm's {name}")
+
+
+def compile_c(js, output, source, *options):
+    js.finish(js.spawn("gcc", "-O2", "-I", TESTS / "programs", *options, "-o", output, source))
+    return js.directory / output
 
 
 def line_of(path, mark):
@@ -190,8 +202,8 @@ class Jitscope:
     def finish(self, process, status=0, stdin=None):
         stdout, stderr = process.communicate(stdin, timeout=TIMEOUT)
         stderr = stderr or ""
-        if "allows no profiling without privileges" in stderr and not os.environ.get("CI"):
-            pytest.skip("kernel.perf_event_paranoid is above 2")
+        if "allows no profiling without privileges" in stderr:
+            need_unprivileged_profiling()
         assert "Sanitizer" not in stderr and "runtime error" not in stderr, stderr
         assert process.returncode == status, stderr
         return subprocess.CompletedProcess(process.args, status, stdout, stderr)

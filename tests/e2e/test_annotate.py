@@ -11,7 +11,6 @@ import pytest
 from harness import assert_share, child_of, cpu_seconds, line_of, need, wait_until
 from test_node import NODE
 
-needs_node = pytest.mark.skipif(not NODE, reason="Node is not installed")
 SOURCE = "".join(f"\tstatement {number}\n" for number in range(1, 40))
 
 
@@ -198,16 +197,16 @@ def assert_hot_line(js, script):
     assert script in {each["file"] for each in result["versions"][0]["instructions"]}
 
 
-@needs_node
 @pytest.mark.parametrize("name", ["a.js", "a module with a long name.cjs"])
 def test_hot_loop_in_node(js, name):
+    need(NODE)
     script = shutil.copy(js.program("loop.js"), str(js.directory / name))
     js.record(NODE, script, 1, options=["-F", "999"])
     assert_hot_line(js, script)
 
 
-@needs_node
 def test_lines_survive_when_node_is_killed_with_its_dump_unflushed(js):
+    need(NODE)
     script = js.program("loop.js")
     recorder = js.start("record", "--", NODE, script, 100)
     node = child_of(recorder.pid)

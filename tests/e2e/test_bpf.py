@@ -10,13 +10,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import SLOWNESS, TESTS
+from harness import IN_CI, SLOWNESS, TESTS
 
 TO_HOT = ["split", "calls_hot", "hot"]
 SYS_BPF = {"x86_64": 321, "aarch64": 280}
 BPF_PROG_LOAD, BPF_PROG_TYPE_PERF_EVENT = 5, 7
 IN_GUEST = "JITSCOPE_TEST_GUEST" in os.environ
-IN_CI = any(map(os.environ.get, ("JITSCOPE_TEST_ALL", "CI")))
 
 
 def why_the_machine_has_no_bpf():
@@ -41,15 +40,19 @@ def why_the_machine_has_no_bpf():
     return f"this machine loads no BPF program: {os.strerror(number)}"
 
 
-@pytest.fixture
-def bpf(js, root_only):
+def need_bpf(js):
     if reason := why_the_machine_has_no_bpf():
         (pytest.fail if IN_GUEST else pytest.skip)(reason)
     probe = js.start("record", "--unwind", "bpf", "true")
     complaint = probe.communicate()[1]
     if "built without" in complaint and not (IN_CI or IN_GUEST):
         pytest.skip(complaint)
-    assert probe.returncode == 0, f"{complaint}JITSCOPE_BPF_LOG=1 shows the verifier's messages."
+    assert probe.returncode == 0, complaint
+
+
+@pytest.fixture
+def bpf(js, root_only):
+    need_bpf(js)
     js.unwind = "bpf"
     return js
 
@@ -152,10 +155,26 @@ def test_the_recorder_in_a_pid_namespace(bpf):
     assert_mostly_walked(profile)
 
 
-def test_each_event_has_its_callers(bpf):
-    bpf.record(bpf.program("native"), "faults_pages", 0.4, options=["-e", "cpu-clock,page-faults"])
-    for event in ("cpu-clock", "page-faults"):
-        bpf.load("-e", event).assert_callers("main", "faults_pages")
+@pytest.mark.parametrize(
+    "options",
+    [["cpu-clock,page-faults"], ["page-faults,cpu-clock"], ["cpu-clock,page-faults", "--wall"]],
+    ids=" ".join,
+)
+def test_each_event_has_its_callers(bpf, options):
+    # No copy reaches `main` from below that frame, so only a walk in the kernel finds it.
+    bpf.record(bpf.program("native"), "three_kinds", 0.8, options=["-e", *options])
+    late = ["--time", f"{bpf.load().report['duration_ns'] / 2e9},"]
+    clock, faults = (bpf.load("-e", event, *late) for event in ("cpu-clock", "page-faults"))
+    clock.assert_callers("main", "three_kinds", *TO_HOT)
+    clock.assert_callers("main", "three_kinds", "faults_pages")
+    faults.assert_callers("main", "three_kinds", "faults_pages")
+    assert faults.count("hot") == faults.count("rests") == 0
+    # A fault is sampled where it happens, and the clock also while the kernel handles it.
+    assert faults.count("handle_mm_fault") == 0 < clock.count("handle_mm_fault")
+    if "--wall" in options:
+        asleep = bpf.load("--off-cpu", *late)
+        assert asleep.only_complete().count("main", "three_kinds", "rests") > 0
+        assert clock.count("rests") >= asleep.count("rests") >= 50
 
 
 @pytest.mark.parametrize("how", ["launched", "attached"])

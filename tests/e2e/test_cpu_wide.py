@@ -16,6 +16,7 @@ from containers import (
     stop_recording,
 )
 from harness import SLOWNESS, TESTS, cpu_seconds, need, wait_until
+from test_bpf import need_bpf
 
 guest_only = pytest.mark.skipif(not IN_GUEST, reason="-a is tested only by ./dev vmtest")
 
@@ -68,8 +69,8 @@ def jit_arguments(name, announce, seconds):
 @pytest.mark.parametrize("scope", ["cgroup", pytest.param("machine", marks=guest_only)])
 def test_processes_come_and_go(js, cgroup, scope, unwind):
     need_namespaces()
-    if unwind == "bpf" and js.json("doctor")["unwind"] != "bpf":
-        pytest.skip("BPF is not permitted")
+    if unwind == "bpf":
+        need_bpf(js)
     testjit = js.program("testjit")
     earlier = cgroup.spawn(testjit, *jit_arguments("earlier", "map", 100), below="nested")
     asleep = cgroup.spawn(js.program("castor"), 0.1 * SLOWNESS, "waits")

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+from harness import need_unprivileged_profiling
 
 CHECKS = """perf_events kernel_frames kernel_names hardware_counters bpf deferred_chains
     process_memory locked_memory open_files cgroup all_cpus""".split()
@@ -15,7 +16,7 @@ def examine(js, *prefix, status=0):
     stdout, stderr = result.communicate()
     assert stderr == ""
     if status == 0 and "allows no profiling without privileges" in stdout:
-        pytest.skip("kernel.perf_event_paranoid is above 2")
+        need_unprivileged_profiling()
     assert result.returncode == status
     found = json.loads(stdout)
     assert [check["name"] for check in found["checks"]] == CHECKS

@@ -6,10 +6,10 @@ import shutil
 import subprocess
 
 import pytest
-from harness import TESTS, line_of
+from harness import TESTS, line_of, need
 
 MAIN, HEADER = TESTS / "programs/inlined.c", TESTS / "programs/inlined.h"
-SYMBOLIZER = shutil.which("llvm-symbolizer-19") or shutil.which("llvm-symbolizer")
+SYMBOLIZER = shutil.which("llvm-symbolizer-19") or "llvm-symbolizer"
 
 
 @pytest.fixture(scope="module")
@@ -49,11 +49,9 @@ def chain_by_llvm(answer):
     ]
 
 
-@pytest.mark.skipif(not SYMBOLIZER, reason="llvm-symbolizer is not installed")
 @pytest.mark.parametrize("compiler, version", [("gcc", 4), ("gcc", 5), ("clang", 5), ("g++", 5)])
 def test_agrees_with_llvm_symbolizer(js, compiled, compiler, version):
-    if not shutil.which(compiler):
-        pytest.skip(f"{compiler} is not installed")
+    need(SYMBOLIZER, compiler)
     program = compiled(compiler, version)
     js.record(program, 0.1)
     listed = js.json("annotate", "digest")["versions"][0]["instructions"]

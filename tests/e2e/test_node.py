@@ -6,10 +6,14 @@ import shutil
 import signal
 
 import pytest
-from harness import assert_share, child_of, cpu_seconds, wait_until
+from harness import assert_share, child_of, cpu_seconds, need, wait_until
 
-NODE = os.environ.get("JITSCOPE_TEST_NODE") or shutil.which("node")
-pytestmark = pytest.mark.skipif(not NODE, reason="Node is not installed")
+NODE = os.environ.get("JITSCOPE_TEST_NODE") or shutil.which("node") or "node"
+
+
+@pytest.fixture(autouse=True)
+def node_is_installed():
+    need(NODE)
 
 
 def assert_split(profile):
@@ -47,8 +51,8 @@ def test_without_root(js):
     assert js.leftovers() == []
 
 
-@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
 def test_npm_test(js):
+    need("npm")
     (js.directory / "sub").mkdir()
     script = f"cd sub && {NODE} {js.program('split.js')} 1"
     (js.directory / "package.json").write_text(json.dumps({"scripts": {"test": script}}))

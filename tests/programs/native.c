@@ -249,6 +249,21 @@ KEPT void naps(void)
     printf("%f %f\n", asleep, cpu_seconds());
 }
 
+// Computes, faults and sleeps in turn, below a frame that is larger than any copy of the stack.
+KEPT void three_kinds(void)
+{
+    enum { TURNS = 8 };
+    char bytes[200000];
+    memset(bytes, 1, sizeof bytes);
+    seconds /= 2 * TURNS;
+    for (int turn = 0; turn < TURNS; turn++) {
+        split();
+        faults_pages();
+        rests(seconds * slowness() / 2);
+    }
+    __asm__ volatile("" : : "r"(bytes) : "memory");
+}
+
 int main(int argument_count, char **arguments)
 {
 #define SCENARIO(name)                                                                             \
@@ -264,6 +279,7 @@ int main(int argument_count, char **arguments)
         SCENARIO(alarmed),      SCENARIO(reads_clock),     SCENARIO(calls_library),
         SCENARIO(faults_pages), SCENARIO(threads),         SCENARIO(threads_on_request),
         SCENARIO(phases),       SCENARIO(swaps_libraries), SCENARIO(naps),
+        SCENARIO(three_kinds),
     };
     for (size_t i = 0; argument_count > 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(arguments[1], scenarios[i].name) == 0) {
