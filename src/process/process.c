@@ -129,7 +129,7 @@ void process_note_source(struct process *process, struct profile *profile, strin
     // A server may have dropped its privileges since they were last read. Only a process that has
     // some can do that.
     const struct credentials *credentials = &process->target.credentials;
-    if (credentials->user == 0 || credentials->capabilities)
+    if (credentials_are_privileged(credentials))
         target_refresh_status(&process->target);
     source_files_note(process->sources, profile, process->target.root_fd, credentials, path);
 }

@@ -80,7 +80,7 @@ int credentials_open_in_root(const struct credentials *credentials, const struct
                              int root_fd, const char *path)
 {
     static const struct credentials nobody = {.user = NOBODY, .group = NOBODY};
-    if (credentials->is_guess && (own->user == 0 || own->capabilities))
+    if (credentials->is_guess && credentials_are_privileged(own))
         credentials = &nobody;
     if (includes_rights_of(credentials, own))
         return io_open_regular_in_root(root_fd, path);

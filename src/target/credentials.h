@@ -17,6 +17,11 @@ struct credentials {
     bool is_guess;         // the process went before they could be read, or has too many groups
 };
 
+static inline bool credentials_are_privileged(const struct credentials *credentials)
+{
+    return credentials->user == 0 || credentials->capabilities;
+}
+
 // As io_open_regular_in_root(), but only if the kernel would let a process with `credentials` do
 // the same. `own` are the recorder's.
 int credentials_open_in_root(const struct credentials *credentials, const struct credentials *own,

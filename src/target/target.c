@@ -11,6 +11,8 @@ void target_refresh_status(struct target *target)
     if (procfs_read_status(target_directory(target), &status)) {
         target->inner_pid = status.inner_pid;
         target->credentials = status.credentials;
+    } else if (!target->import && credentials_are_privileged(&target->credentials)) {
+        target->credentials.is_guess = true; // it may have dropped them before it went
     }
 }
 

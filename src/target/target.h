@@ -50,7 +50,8 @@ static inline bool target_read_memory(const struct target *target, uint64_t addr
     return remote_memory_read(target->memory, address, size, bytes) == READ_DONE;
 }
 
-// Reads its inner pid and its credentials anew. If it is gone, they stay as they were.
+// Reads its inner pid and its credentials anew. If it is gone, they stay as they were, but any
+// privileges become a guess.
 void target_refresh_status(struct target *target);
 // The same, and its root too. Returns whether that could be read.
 bool target_refresh(struct target *target, struct target_roots *roots);
