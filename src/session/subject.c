@@ -145,11 +145,11 @@ void subject_signal(const struct subject *subject, int number)
     // A child keeps its pid until it has been waited for.
     CLEANUP(process_handle_close) struct process_handle command;
     process_handle_init(&command, subject->launch.pid, clock_now());
-    process_handle_signal(&command, number);
+    process_handle_signal_any_program(&command, number);
     map_each (slot, &subject->pipeline->tasks.running) {
         struct process *process = slot->pointer;
         pid_t pid = process->target.pid;
         if (pid != subject->launch.pid && getpgid(pid) == getpgrp())
-            process_handle_signal(&process->handle, number);
+            process_handle_signal_any_program(&process->handle, number);
     }
 }

@@ -70,6 +70,11 @@ static enum read_status status_of(int number)
     return number == ESRCH || number == ENOENT ? READ_GONE : READ_UNMAPPED;
 }
 
+static bool is_still_there(const struct process_handle *handle)
+{
+    return pread(handle->maps_fd, &(char){0}, 1, 0) == 1;
+}
+
 // The system call takes a pid. So its result counts only if the pinned address space is still there
 // afterwards, since the pid was then that program's throughout.
 static enum read_status read_memory(struct remote_memory *memory, uint64_t address, void *to,
@@ -83,7 +88,7 @@ static enum read_status read_memory(struct remote_memory *memory, uint64_t addre
     ssize_t got = process_vm_readv(handle->pid, &local, 1, &remote, 1, 0);
     enum read_status status = got > 0 ? READ_DONE : status_of(errno);
     *size = (size_t)MAX(got, 0);
-    return pread(handle->maps_fd, &(char){0}, 1, 0) == 1 ? status : READ_GONE;
+    return is_still_there(handle) ? status : READ_GONE;
 }
 
 void process_handle_init(struct process_handle *handle, pid_t pid, uint64_t seen_at)
@@ -116,7 +121,18 @@ bool process_handle_has_exited(struct process_handle *handle)
     return (directory < 0 || !procfs_is_running(directory)) && errno != EMFILE;
 }
 
+// A signal that one program catches may kill the next.
 bool process_handle_signal(struct process_handle *handle, int number)
+{
+    AUTO_BUFFER maps = {0};
+    if (handle->maps_fd < 0 && !open_maps(handle, &maps))
+        return false;
+    bool is_there = is_still_there(handle);
+    errno = ESRCH;
+    return is_there && process_handle_signal_any_program(handle, number);
+}
+
+bool process_handle_signal_any_program(struct process_handle *handle, int number)
 {
     int fd = process_handle_directory(handle);
     return fd >= 0 && syscall(SYS_pidfd_send_signal, fd, number, NULL, 0) == 0;

@@ -33,5 +33,6 @@ bool process_handle_exists(const struct process_handle *handle);
 // True for a zombie too. A lack of descriptors is not taken for an exit.
 bool process_handle_has_exited(struct process_handle *handle);
 bool process_handle_read_maps(struct process_handle *handle, struct buffer *maps);
-// Fails with errno set.
+// These two fail with errno set. The second is for ending a process, whatever it runs by now.
 bool process_handle_signal(struct process_handle *handle, int number);
+bool process_handle_signal_any_program(struct process_handle *handle, int number);

@@ -89,6 +89,19 @@ def test_a_map_that_two_namespaces_share_is_reported(js, namespaces):
     assert "share /tmp/perf-1.map. Give each a /tmp of its own" in result.stderr
 
 
+@pytest.mark.parametrize("inside", ["recorder", "target"])
+def test_a_time_namespace(js, namespaces, inside):
+    ahead = ["unshare", "--time", "--fork", "--monotonic=1000", "--boottime=3000"]
+    if js.spawn(*ahead, "true").wait():
+        pytest.skip("needs the right to make a time namespace")
+    # Only a read of its memory shows how to leave code without a frame pointer.
+    command = [js.program("testjit"), "announce=map", "frames=plain", f"seconds={0.3 * SLOWNESS}"]
+    record = [js.binary, "record", "-F", FREQUENCY, "--unwind", js.unwind, "--"]
+    words = [*ahead, *record] if inside == "recorder" else [*record, *ahead]
+    js.finish(js.spawn(*words, *command))
+    js.load().assert_callers("main", "split", "call", "calls_hot", "hot")
+
+
 def unseen(script):
     """The recorder gets to these events only when all of it is over."""
     return ["sh", "-c", f"kill -STOP $PPID; {script}; kill -CONT $PPID"]

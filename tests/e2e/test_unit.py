@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 from conftest import builds
 
 
@@ -15,4 +16,6 @@ def pytest_generate_tests(metafunc):
 def test_unit(build, name):
     result = subprocess.run([build / "tests/unit_tests", name], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
+    if f"SKIPPED ] {name}" in result.stdout:
+        pytest.skip(result.stdout.split(f"] {name}\n")[1].splitlines()[0])
     assert f"OK ] {name}" in result.stdout
