@@ -1,6 +1,8 @@
 """A series of profiles: each stands alone, and together they are the whole."""
 
 import shutil
+import struct
+import subprocess
 from collections import Counter
 
 import pytest
@@ -71,6 +73,29 @@ def test_a_wait_goes_on_through_several_files(js):
     asleep = [part.count("naps", "rests") for part in each_part(js)]
     assert sum(count > 0 for count in asleep) >= 3
     assert sum(asleep) >= 0.97 * 0.75 * 1.4 * 4000
+
+
+def decompressed(path):
+    """Reports show only what was sampled, so this reads the chunks of docs/file-format.md."""
+    data, frames, offset = path.read_bytes(), b"", 16
+    while offset < len(data):
+        (size,) = struct.unpack_from("<I", data, offset)
+        frames += data[offset + 16 : offset + 16 + size]
+        offset += 16 + size
+    return subprocess.run(["zstd", "-d"], input=frames, capture_output=True, check=True).stdout
+
+
+def test_later_files_forget_programs_that_have_exited(js):
+    need("zstd")
+    brief = [shutil.copy(js.program("castor"), js.directory / f"brief-{n}-") for n in range(12)]
+    # The first comes back when it has been forgotten.
+    lines = [*(f"{path} 0.02" for path in brief), f"{js.program('pollux')} 0.8", f"{brief[0]} 0.1"]
+    (js.directory / "script").write_text("\n".join(lines))
+    js.record("sh", "script", options=ROTATE).assert_callers("main", "castor")
+    contents = [decompressed(path) for path in series(js)]
+    for path in brief[1:]:
+        assert any(bytes(path) in each for each in contents) and bytes(path) not in contents[-1]
+    js.load("-i", *series(js)[-3:]).assert_callers("main", "castor")
 
 
 def test_only_the_newest_are_kept(js):
