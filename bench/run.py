@@ -41,6 +41,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "import": views.importing,
     "million": views.million,
     "long-run": long_run.long_run,
+    "many-binaries": long_run.many_binaries,
 }
 
 
