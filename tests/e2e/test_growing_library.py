@@ -1,6 +1,7 @@
 """A library may change its size while it is mapped. What was read from it before still holds."""
 
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -86,13 +87,17 @@ def test_under_rotation(js, prepare):
 def test_under_top(js, one_build, prepare):
     command, library, stack = prepare(js)
     terminal = Terminal(js, js.binary, "top", "--unwind", js.unwind, "--", *command)
-    terminal.wait_for("Live: ", f"  {stack[-1]}  ")
+
+    def is_hottest(screen):
+        return re.search(rf"\*Self.*\n.*%  {re.escape(stack[-1])}  ", screen)
+
+    wait_until(lambda: is_hottest(terminal.wait_for("Live: ")))
     append_a_byte(library)
     screens = set()
 
     def has_been_redrawn():
         screen = terminal.tmux("capture-pane", "-p")
-        assert "Live: " in screen and f"  {stack[-1]}  " in screen.splitlines()[3], screen
+        assert "Live: " in screen and is_hottest(screen), screen
         screens.add(screen)
         return len(screens) > 2
 
