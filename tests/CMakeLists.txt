@@ -36,7 +36,7 @@ target_compile_options(loaded_object PRIVATE -O2 -g -fomit-frame-pointer)
 target_link_options(loaded_object PRIVATE -nostdlib)
 # The tests compile these themselves. They are here for the compiler's warnings and the linter.
 add_library(test_sources OBJECT programs/drops_privileges.c programs/llvm_workload.c
-  programs/loaded.c)
+  programs/loaded.c programs/same_name.c)
 target_compile_options(test_sources PRIVATE -fomit-frame-pointer -Wall -Wextra
   $<$<BOOL:${JITSCOPE_WERROR}>:-Werror>)
 

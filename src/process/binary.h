@@ -38,6 +38,7 @@ struct binary {
     bool has_symbols, has_unwind_table;
     struct module_tables unwind;
     struct bpf_module in_bpf;
+    bool has_vm_frames; // so its unwind table alone is not enough for the BPF walker
     struct thread_roots roots;
     struct map codes;  // rows in the profile, by start address
     struct map frames; // likewise, by address and kind

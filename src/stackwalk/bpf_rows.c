@@ -12,7 +12,8 @@ static void send_mappings(struct bpf_store *store, struct process_sites *sites)
     sites->mappings_sent = mappings->version;
     bpf_mappings sent = {0};
     vec_each (mapping, &mappings->sorted) {
-        if (mapping->binary && bpf_store_has_module(store, &mapping->binary->in_bpf))
+        if (mapping->binary && !mapping->binary->has_vm_frames &&
+            bpf_store_has_module(store, &mapping->binary->in_bpf))
             bpf_module_map(&mapping->binary->in_bpf, mapping->start, mapping->end,
                            mapping_bias(mapping), &sent);
     }
@@ -57,6 +58,8 @@ static void send_native_table(struct bpf_store *store, struct process_sites *sit
                               const struct site *site)
 {
     struct binary *binary = site->binary;
+    if (binary->has_vm_frames)
+        return;
     if (!bpf_store_was_offered(store, &binary->in_bpf)) {
         CLEANUP(unwind_table_deinit) struct unwind_table whole = {0};
         offer_module(store, binary, &whole);
@@ -148,10 +151,15 @@ static void send_site(struct bpf_store *store, struct site_finder *finder, struc
     bool used_other = used && used != first_rule(site);
     if (!used_other && is_right_rule(store, finder, site, found))
         return;
-    if (site->binary && site->base.source == RULE_TABLE && !site->function)
+    // A module's rows have no slots, and would hide those of its sites.
+    if (site->binary && vm_slot_count(&site->base.vm_slots)) {
+        site->binary->has_vm_frames = true;
+        send_mappings(store, finder->sites);
+    } else if (site->binary && site->base.source == RULE_TABLE && !site->function) {
         send_native_table(store, finder->sites, site);
-    else if (!used_other)
+    } else if (!used_other) {
         send_function(store, finder, site);
+    }
     if (!used_other &&
         is_right_rule(store, finder, site, bpf_store_find(store, process, site_address(site))))
         return;

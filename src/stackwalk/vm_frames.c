@@ -33,7 +33,9 @@ static uint32_t add_function(struct frame_sink *base, const struct vm_function *
     struct profile_sink *sink = CONTAINER_OF(base, struct profile_sink, base);
     struct profile *profile = sink->profile;
     string_id symbol = profile_string(profile, function->name);
-    uint64_t key = map_pair_key(symbol, function->size);
+    const uint32_t identity[] = {symbol, function->size, profile_string(profile, function->file),
+                                 runtime_set_of(sink->runtime)};
+    uint64_t key = hash_bytes((struct span){(const char *)identity, sizeof identity});
     uint32_t row = (uint32_t)map_get(&sink->sites->vm_codes, key);
     if (row)
         return row;

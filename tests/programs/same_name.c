@@ -9,6 +9,10 @@ uint64_t first(uint64_t turns), second(uint64_t turns);
         x = (x * x + i) * x;                                                                       \
     return x
 
+#ifndef PART
+#define PART 3
+#endif
+
 // clang-format off
 #if PART == 1
 __attribute__((noinline)) static uint64_t spin(uint64_t turns) { SPIN(turns); } // HALF
@@ -20,9 +24,10 @@ uint64_t second(uint64_t turns) { return spin(2 * turns) + 1; }
 __attribute__((always_inline)) static inline uint64_t spin(uint64_t turns) { SPIN(turns); } // SIXTH
 // clang-format on
 
+static volatile uint64_t sink;
+
 int main(void)
 {
-    volatile uint64_t sink = 0;
     FOR_CPU_SECONDS (0.4) {
         uint64_t turns = next_slice();
         sink += first(turns) + second(turns) + spin(turns);

@@ -17,14 +17,17 @@ struct call {
 };
 
 // Three copies of a function that keeps a call's values in its frame, and makes the next call.
+// They have unwind data, as an interpreter that is written in C does.
 __asm__(".pushsection .text\n"
         ".balign 32\n"
         "made_up_interpreters:\n"
         ".rept 3\n"
-        "  push %rbp; mov %rsp, %rbp\n"
+        "  .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16\n"
+        "  mov %rsp, "
+        "%rbp; .cfi_def_cfa_register %rbp\n"
         "  push (%rdi); push 8(%rdi); push 16(%rdi); push $0\n"
         "  add $32, %rdi; call *-8(%rdi)\n"
-        "  leave; ret\n"
+        "  leave; ret; .cfi_endproc\n"
         "  .balign 32\n"
         ".endr\n"
         ".popsection");

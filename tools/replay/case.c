@@ -11,20 +11,20 @@ static const struct {
     size_t number_count;
     bool has_data; // and not text
 } kinds[PIECE_KIND_COUNT] = {
-    [PIECE_COMMENT] = {"#"},
-    [PIECE_ARCH] = {"arch"},
-    [PIECE_FRAME] = {"frame"},
-    [PIECE_END] = {"end"},
+    [PIECE_COMMENT] = {"#", 0, false},
+    [PIECE_ARCH] = {"arch", 0, false},
+    [PIECE_FRAME] = {"frame", 0, false},
+    [PIECE_END] = {"end", 0, false},
     [PIECE_REGISTERS] = {"registers", 0, true},
     [PIECE_STACK] = {"stack", 1, true},
-    [PIECE_MAPPING] = {"mapping", 2},
+    [PIECE_MAPPING] = {"mapping", 2, false},
     [PIECE_MEMORY] = {"memory", 1, true},
-    [PIECE_MODULE] = {"module", 4},
-    [PIECE_DUMP_FUNCTION] = {"dump-function", 2},
-    [PIECE_MAP_FUNCTION] = {"map-function", 2},
-    [PIECE_SYMBOL] = {"symbol", 2},
-    [PIECE_EXPORT] = {"export", 1},
-    [PIECE_TIER] = {"tier"},
+    [PIECE_MODULE] = {"module", 4, false},
+    [PIECE_DUMP_FUNCTION] = {"dump-function", 2, false},
+    [PIECE_MAP_FUNCTION] = {"map-function", 2, false},
+    [PIECE_SYMBOL] = {"symbol", 2, false},
+    [PIECE_EXPORT] = {"export", 1, false},
+    [PIECE_TIER] = {"tier", 0, false},
     [PIECE_CODE] = {"code", 1, true},
     [PIECE_EH_FRAME] = {"eh-frame", 1, true},
 };
@@ -146,7 +146,7 @@ static void format_data(const struct piece *piece, struct buffer *text)
 {
     bool may_have_words = piece->kind != PIECE_CODE && piece->kind != PIECE_EH_FRAME;
     struct cursor data = cursor_over(buffer_span(&piece->bytes));
-    if (is_c_string(buffer_span(&piece->bytes))) {
+    if (piece->bytes.items && is_c_string(buffer_span(&piece->bytes))) {
         buffer_format(text, " \"%s\"", piece->bytes.items);
         return;
     }

@@ -15,7 +15,7 @@ static bool bpf_walk_read(void *to, uint32_t size, uint64_t address)
     bool is_readable = false;
     for (uint64_t i = 0, offset = address - sp; i < size; i++, offset++) {
         is_readable |= offset < stack.size;
-        ((char *)to)[i] = offset < stack.size ? stack.data[offset] : '\0';
+        ((uint8_t *)to)[i] = offset < stack.size ? (uint8_t)stack.data[offset] : 0;
     }
     return is_readable;
 }

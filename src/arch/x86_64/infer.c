@@ -250,7 +250,7 @@ static struct inference conclude(const struct path *path, bool is_tail_call)
     int64_t fp_offset = path->fp_slot - cfa;
     bool restores_fp = path->fp == FP_POPPED || path->fp == FP_LOADED;
     if (cfa > LARGEST_FRAME || (restores_fp && fp_offset != (int16_t)fp_offset))
-        return (struct inference){SHOWS_NOTHING};
+        return (struct inference){.finding = SHOWS_NOTHING};
     struct frame_rule rule = {
         .cfa_how = CFA_REGISTER,
         .cfa_base = REGISTER_SP,
@@ -294,7 +294,7 @@ struct inference x86_infer_rule(struct code_reader *reader, uint64_t pc, bool is
         return (struct inference){.finding = SHOWS_FRAME_POINTER};
     if (has_tail_call && !search.saw_call && !search.is_partial)
         return conclude(&tail_call, true);
-    return (struct inference){SHOWS_NOTHING};
+    return (struct inference){.finding = SHOWS_NOTHING};
 }
 
 bool x86_frame_depth(struct span prologue, uint64_t *depth)
