@@ -149,8 +149,8 @@ static void report_reach(struct examination *examination, const struct reach *re
     if (!(runtime->traits & INTERPRETS_UNSEEN) ||
         profile_has_warning(examination->profile, runtime->name))
         return;
-    uint64_t count = reach->reached ? reach->unseen : reach->samples;
     const char *advice = stored_advice(examination->profile, runtime);
+    uint64_t count = *advice && !reach->reached ? reach->samples : reach->unseen;
     if (!*advice && count * 100 < reach->samples * LEAST_UNCOMPILED_PERCENT)
         return;
     if (!*advice && runtime->advice.uncompiled)

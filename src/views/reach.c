@@ -81,7 +81,8 @@ void reach_measure(reach_list *reaches, const struct selection *selection)
         reach->samples += trace->amount.samples;
         if (stacks[trace->stack].is_reached)
             reach->reached += trace->amount.samples;
-        else if (language->stacks[trace->stack].has_program)
+        else if (language->stacks[trace->stack].has_program &&
+                 trace->activity != ACTIVITY_COMPILER && trace->activity != ACTIVITY_COLLECTION)
             reach->unseen += trace->amount.samples;
     }
     for (size_t i = 0; i < ARRAY_LENGTH(all); i++) {

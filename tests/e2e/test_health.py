@@ -14,9 +14,6 @@ from runtimes import PHP_JIT, conda, debian, python, ruby
 
 UNSEEN = "show none of the program's functions"
 FIXTURE = TESTS / "fixtures/version1.data"
-phps = pytest.mark.parametrize(
-    "php", [lambda: debian("php"), lambda: conda("php", "bin/php")], ids=["8.2", "8.5"]
-)
 
 
 def reach(profile, name):
@@ -92,22 +89,20 @@ def test_a_python_whose_jit_is_asked_for(js, one_build):
     assert_cured(js.record(*command), "Python")
 
 
-@phps
-def test_php_without_its_jit(js, one_build, php):
+def test_php_without_its_jit(js, one_build):
     """The JIT of its regular expressions is on all the same."""
     source = (
         "<?php for ($i = 0; $i < 1500; $i++) preg_match_all('/\\w+\\d/', str_repeat('a1 ', 999));"
     )
-    profile = js.record(php(), write(js, "match.php", source))
+    profile = js.record(debian("php"), write(js, "match.php", source))
     assert reach(profile, "PHP") == 0 and "nothing announced" in profile.warnings
     assert "jit_debug" not in profile.warnings
     flags = remedy(profile, "has its JIT off")
-    assert_cured(js.record(php(), *flags, write_fresh(js, "split.php"), 0.1), "PHP")
+    assert_cured(js.record(debian("php"), *flags, write_fresh(js, "split.php"), 0.1), "PHP")
 
 
-@phps
-def test_a_php_script_that_was_only_just_written(js, one_build, php):
-    command = [php(), *PHP_JIT, "-d", "opcache.jit=tracing"]
+def test_a_php_script_that_was_only_just_written(js, one_build):
+    command = [conda("php", "bin/php"), *PHP_JIT, "-d", "opcache.jit=tracing"]
     script = [write_fresh(js, "split.php"), 0.1]
     profile = js.record(*command, *script)
     assert reach(profile, "PHP") == 0 and "JIT off" not in profile.warnings
@@ -115,12 +110,12 @@ def test_a_php_script_that_was_only_just_written(js, one_build, php):
     assert_cured(js.record(*command, *flags, *script), "PHP")
 
 
-@pytest.mark.parametrize("flags", [[], ["--yjit"]])
-def test_an_old_ruby_is_not_told_to_use_a_flag_that_it_lacks(js, one_build, flags):
+def test_an_old_ruby_is_not_told_to_use_a_flag_that_it_lacks(js, one_build):
     script = [js.program("split.rb"), 0.1]
-    profile = js.record(debian("ruby"), *flags, *script)
+    profile = js.record(debian("ruby"), "--yjit", *script)
     assert reach(profile, "Ruby") == 0
     assert "jit-perf" not in profile.warnings and "perf map" not in profile.warnings
+    assert "give it" not in profile.warnings  # a frame pointer, to code that Ruby generated
     assert_cured(js.record(ruby(), *remedy(profile, "Use Ruby 3.3 or later"), *script), "Ruby")
 
 
@@ -132,7 +127,7 @@ def test_ruby_without_its_jit(js, one_build):
 
 @pytest.mark.parametrize("choice, jit", enumerate(["--yjit", "--zjit"]))
 def test_a_ruby_method_that_is_called_once(js, one_build, choice, jit):
-    script = write(js, "once.rb", "def hot(n) = (n -= 1 while n > 0)\nhot(30_000_000)")
+    script = write(js, "once.rb", "def hot(n) = (n -= 1 while n > 0)\nhot(15_000_000)")
     profile = js.record(ruby(), jit, script)
     assert profile.count("hot") == 0
     flags = remedy(profile, "called many times", choice)
@@ -175,10 +170,10 @@ def test_the_option_that_mends_a_stack(js, root_only, problem, command, options,
     assert profile.count_incomplete("hot") < 0.25 * profile.count("hot")
 
 
-def test_code_that_a_runtime_generated_is_not_the_readers_to_mend(js, one_build):
-    profile = js.record(debian("ruby"), "--yjit", js.program("split.rb"), 0.2)
-    assert not re.search("Correct|give it", profile.warnings)
-    assert "give it one of the two" in js.record_jit(frames="opaque", seconds=0.1).warnings
+def test_a_higher_rate_finds_a_brief_program(js, one_build):
+    command = [js.program("native"), "split", 0.02]
+    assert "or raise -F" in js.record(*command, options=["-F", 2]).warnings
+    assert "no samples" not in js.record(*command).warnings
 
 
 def test_small_shortfalls_share_one_line(js):

@@ -41,6 +41,8 @@ def test_sample_count_follows_cpu_time(js):
 def test_processes_too_brief_to_sample_are_reported(js, root_only):
     js.run("record", "-F", "250", "sh", "-c", "for i in $(seq 2500); do /bin/true; done")
     assert "of the CPU time has no samples" in js.load().warnings
+    js.run("record", "-F", "20000", "sh", "-c", "for i in $(seq 200); do /bin/true; done")
+    assert "of the CPU time has no samples" not in js.load().warnings
     assert "no samples" not in js.record(js.program("native"), "split", 0.5).warnings
 
 

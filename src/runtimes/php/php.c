@@ -60,7 +60,8 @@ const struct runtime php_runtime = {
                          "opcache.jit_buffer_size=64M " COMPILE_NEW_FILES "`",
     .advice.uncompiled = "PHP names only what its JIT compiles, which leaves out code that seldom "
                          "runs and any file that changed in the last two seconds. To compile both, "
-                         "add `-d opcache.jit=function " COMPILE_NEW_FILES "`.",
+                         "add `-d opcache.jit=function " COMPILE_NEW_FILES "`. Time in built-in "
+                         "functions may lack its caller even then.",
     .parse_name = parse_name,
     .host_function = "execute_ex",
     .traits = SHARES_CODE | INTERPRETS_UNSEEN,
