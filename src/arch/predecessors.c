@@ -1,136 +1,131 @@
+// A large profile has tens of megabytes of sampled code, so this decodes it in one straight pass.
+// Data among the instructions can mislead that only briefly, since decoding soon falls into step.
 #include "arch/predecessors.h"
 
-enum { LONGEST_ENTRY_CHECK = 48 };
+enum { LONGEST_ENTRY_CHECK = 48, MANY_WAYS = 2 };
 
-// How control can reach one piece.
-struct arrival {
-    uint32_t from; // a piece, if there is just one way
-    uint32_t ways;
-    bool is_sampled;
-    bool has_run; // there is a sample here, or on the straight path to here
+// What is known of one byte of the code.
+struct place {
+    uint32_t from;        // the instruction that leads here, if there is just one way
+    uint8_t ways;         // up to MANY_WAYS
+    uint8_t kind, traits; // of the instruction that starts here
+    bool is_sampled : 1;
+    bool has_run : 1; // there is a sample here, or on the straight path to here
 };
 
 struct flow {
-    code_pieces pieces;
-    struct arrival *arrivals; // by piece
-    uint64_t address, size;
-    bool has_computed_jump;
+    const struct arch *arch;
+    struct span code;
+    uint64_t address;
+    struct place *places; // one more than there are bytes
+    bool has_unseen_jumps;
+    bool is_in_entry_check, is_at_second_entry;
 };
 
-// NULL unless a piece starts there.
-static struct arrival *arrival_at(const struct flow *flow, uint64_t offset)
+static void add_way(struct place *place, size_t from)
 {
-    size_t count = offset < flow->size ? vec_count_up_to(&flow->pieces, offset, offset) : 0;
-    return count && flow->pieces.items[count - 1].offset == offset ? &flow->arrivals[count - 1]
-                                                                   : NULL;
+    place->from = (uint32_t)from;
+    place->ways = place->ways ? MANY_WAYS : 1;
 }
 
-static void add_way(struct arrival *arrival, size_t from)
+// Zeros decode too, but are data. So is what would overlap an instruction that was seen to run.
+static bool decode(const struct flow *flow, size_t offset, struct instruction *instruction)
 {
-    arrival->from = (uint32_t)from;
-    arrival->ways++;
-}
-
-// For a way in from other code.
-static void add_unknown_way(struct arrival *arrival)
-{
-    arrival->ways += 2;
-}
-
-static void add_jumps(struct flow *flow)
-{
-    for (size_t i = 0; i < flow->pieces.count; i++) {
-        const struct instruction *instruction = &flow->pieces.items[i].instruction;
-        flow->has_computed_jump |=
-            instruction->kind == INSTRUCTION_JUMP && !instruction->target && !instruction->slot;
-        struct arrival *target =
-            instruction->target ? arrival_at(flow, instruction->target - flow->address) : NULL;
-        if (target && instruction->kind == INSTRUCTION_CALL)
-            add_unknown_way(target);
-        else if (target)
-            add_way(target, i);
+    struct span rest = {flow->code.data + offset, flow->code.size - offset};
+    if (span_is_zeros((struct span){rest.data, MIN(rest.size, 2)}) ||
+        !flow->arch->decode(rest, flow->address + offset, instruction))
+        return false;
+    for (size_t i = 1; i < instruction->size; i++) {
+        if (flow->places[offset + i].is_sampled)
+            return false;
     }
+    return true;
 }
 
 // A method may begin by checking its receiver and leaving if that is wrong. Callers that know the
-// receiver enter after the check.
-static void add_second_entry(struct flow *flow)
+// receiver enter after the check and its padding.
+static void follow_entry_check(struct flow *flow, size_t offset,
+                               const struct instruction *instruction)
 {
-    const struct code_piece *pieces = flow->pieces.items;
-    size_t next = 0;
-    while (next < flow->pieces.count && pieces[next].offset < LONGEST_ENTRY_CHECK &&
-           pieces[next].instruction.kind == INSTRUCTION_PLAIN)
-        next++;
-    if (next == flow->pieces.count || pieces[next].instruction.kind != INSTRUCTION_BRANCH ||
-        pieces[next].instruction.target - flow->address < flow->size)
+    if (flow->is_at_second_entry)
+        flow->places[offset].ways = MANY_WAYS;
+    flow->is_at_second_entry &= (instruction->traits & IS_PADDING) != 0;
+    if (!flow->is_in_entry_check || instruction->kind == INSTRUCTION_PLAIN)
         return;
-    while (++next < flow->pieces.count && pieces[next].instruction.traits & IS_PADDING)
-        continue;
-    if (next < flow->pieces.count)
-        add_unknown_way(&flow->arrivals[next]);
+    flow->is_in_entry_check = false;
+    flow->is_at_second_entry = offset < LONGEST_ENTRY_CHECK &&
+                               instruction->kind == INSTRUCTION_BRANCH &&
+                               instruction->target - flow->address >= flow->code.size;
 }
 
-static void add_falls(struct flow *flow)
+static void add_instruction(struct flow *flow, size_t offset, const struct instruction *instruction)
 {
-    for (size_t i = 0; i + 1 < flow->pieces.count; i++) {
-        const struct code_piece *piece = &flow->pieces.items[i];
-        struct arrival *here = &flow->arrivals[i], *next = here + 1;
-        bool is_unreached_padding = piece->instruction.traits & IS_PADDING && !here->ways;
-        if (piece->is_data || is_unreached_padding || instruction_ends_block(&piece->instruction))
-            continue;
-        next->has_run |= here->has_run;
-        if (piece->instruction.kind == INSTRUCTION_CALL)
-            add_unknown_way(next);
-        else
-            add_way(next, i);
+    struct place *here = &flow->places[offset], *next = here + instruction->size;
+    bool is_call = instruction->kind == INSTRUCTION_CALL;
+    here->kind = (uint8_t)instruction->kind;
+    here->traits = instruction->traits;
+    flow->has_unseen_jumps |=
+        instruction->kind == INSTRUCTION_JUMP && !instruction->target && !instruction->slot;
+    uint64_t target = instruction->target - flow->address;
+    if (instruction->target && target < flow->code.size) {
+        add_way(&flow->places[target], offset);
+        if (is_call)
+            flow->places[target].ways = MANY_WAYS;
     }
+    bool is_unreached_padding = instruction->traits & IS_PADDING && !here->ways;
+    if (is_unreached_padding || instruction_ends_block(instruction))
+        return;
+    next->has_run |= here->has_run;
+    add_way(next, offset);
+    if (is_call)
+        next->ways = MANY_WAYS;
 }
 
-// A table of jumps may lead anywhere, so with one, samples must show that the predecessor runs.
-static bool has_one_way(const struct flow *flow, const struct arrival *arrival)
+// Jumps through a table, or from code that is not at hand, may lead anywhere. Samples must then
+// show that the predecessor runs.
+static bool has_one_way(const struct flow *flow, const struct place *place)
 {
-    return arrival->ways == 1 &&
-           (!flow->has_computed_jump || flow->arrivals[arrival->from].has_run);
+    return place->ways == 1 && (!flow->has_unseen_jumps || flow->places[place->from].has_run);
 }
 
-static const struct code_piece *find_finished(const struct flow *flow, size_t index)
+static void add_predecessor(const struct flow *flow, uint32_t offset, predecessor_list *found)
 {
-    const struct code_piece *pieces = flow->pieces.items;
-    if (pieces[index].instruction.traits & IS_INTERRUPTIBLE ||
-        !has_one_way(flow, &flow->arrivals[index]))
-        return NULL;
-    uint32_t from = flow->arrivals[index].from;
-    const struct arrival *branch = &flow->arrivals[from];
-    bool is_fused = pieces[from].instruction.kind == INSTRUCTION_BRANCH && branch->ways == 1 &&
-                    pieces[branch->from].instruction.traits & IS_COMPARISON;
-    return &pieces[is_fused ? branch->from : from];
+    const struct place *places = flow->places;
+    if (places[offset].traits & IS_INTERRUPTIBLE || !has_one_way(flow, &places[offset]))
+        return;
+    uint32_t from = places[offset].from;
+    if (places[from].kind == INSTRUCTION_BRANCH && places[from].ways == 1 &&
+        places[places[from].from].traits & IS_COMPARISON)
+        from = places[from].from;
+    vec_push(found, (struct predecessor){offset, from, places[from].traits & IS_SYSTEM_CALL});
 }
 
-void predecessors_find(const struct arch *arch, struct span code, uint64_t address,
-                       const code_offsets *sampled, predecessor_list *found)
+void predecessors_find(const struct arch *arch, const struct sampled_code *code,
+                       predecessor_list *found)
 {
+    size_t size = code->bytes.size;
     found->count = 0;
-    if (!sampled->count || !code.size || code.size > LARGEST_EXAMINED_CODE)
+    if (!code->offsets.count || !size || size > LARGEST_EXAMINED_CODE)
         return;
-    struct flow flow = {.address = address, .size = code.size};
-    disassembly_split(arch, code, address, sampled, &flow.pieces);
-    flow.arrivals = memory_zeroed(flow.pieces.count, sizeof *flow.arrivals);
-    vec_each (offset, sampled) {
-        struct arrival *arrival = arrival_at(&flow, *offset);
-        if (arrival)
-            arrival->is_sampled = arrival->has_run = true;
+    AUTO_FREE struct place *places = memory_zeroed(size + 1, sizeof *places);
+    struct flow flow = {arch, code->bytes, code->address, places, code->is_fragment, true, false};
+    places[0].ways = MANY_WAYS;
+    vec_each (offset, &code->offsets) {
+        if (*offset < size)
+            places[*offset].is_sampled = places[*offset].has_run = true;
     }
-    add_unknown_way(flow.arrivals);
-    add_second_entry(&flow);
-    add_jumps(&flow);
-    add_falls(&flow);
-    for (size_t i = 0; i < flow.pieces.count; i++) {
-        const struct code_piece *finished =
-            flow.arrivals[i].is_sampled ? find_finished(&flow, i) : NULL;
-        if (finished)
-            vec_push(found, (struct predecessor){flow.pieces.items[i].offset, finished->offset,
-                                                 finished->instruction.traits & IS_SYSTEM_CALL});
+    for (size_t offset = 0; offset < size;) {
+        struct instruction instruction;
+        if (!decode(&flow, offset, &instruction)) {
+            offset++;
+            continue;
+        }
+        follow_entry_check(&flow, offset, &instruction);
+        add_instruction(&flow, offset, &instruction);
+        offset += instruction.size;
     }
-    free(flow.arrivals);
-    vec_deinit(&flow.pieces);
+    for (uint32_t offset = 0; offset < size; offset++) {
+        if (places[offset].is_sampled)
+            add_predecessor(&flow, offset, found);
+    }
 }

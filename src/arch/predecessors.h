@@ -14,7 +14,14 @@ struct predecessor {
 
 typedef VEC(struct predecessor) predecessor_list;
 
-// Fills `found`, in order, for those of the `sampled` offsets that have one way in. A comparison
-// and the branch after it run as one, and count as the comparison.
-void predecessors_find(const struct arch *arch, struct span code, uint64_t address,
-                       const code_offsets *sampled, predecessor_list *found);
+struct sampled_code {
+    struct span bytes;
+    uint64_t address;
+    bool is_fragment;     // the rest of its function may jump into it
+    code_offsets offsets; // that were sampled, in any order
+};
+
+// Fills `found`, in order, for the sampled offsets that have one way in. A comparison and the
+// branch after it run as one, and count as the comparison.
+void predecessors_find(const struct arch *arch, const struct sampled_code *code,
+                       predecessor_list *found);

@@ -13,17 +13,12 @@ enum {
     BY_PRECISE_EVENT = 4,
 };
 
-struct sampled_code {
-    code_offsets offsets;
-    string_id bytes;
-    predecessor_list predecessors;
-};
-
 struct corrector {
     struct profile *profile;
     bool *skids;   // by event
     uint8_t *uses; // by frame
     struct sampled_code *codes;
+    predecessor_list *predecessors; // by code
 };
 
 static char *fact_key(const struct profile *profile, const struct profile_event *event)
@@ -83,20 +78,20 @@ static void find_predecessors(struct corrector *corrector)
     const struct arch *arch =
         arch_named(profile_text(profile, profile_fact(profile, FACT_ARCH)->text));
     profile_each (listing, &profile->listings)
-        corrector->codes[listing->code].bytes = listing->bytes;
+        corrector->codes[listing->code].bytes = profile_text(profile, listing->bytes);
     profile_each (row, &profile->predecessors)
-        vec_push(&corrector->codes[row->code].predecessors,
+        vec_push(&corrector->predecessors[row->code],
                  (struct predecessor){row->offset, row->from, row->is_system_call});
     size_t examined = 0;
     for (size_t id = 1; id < profile->codes.count; id++) {
         struct sampled_code *code = &corrector->codes[id];
-        struct span bytes = profile_text(profile, code->bytes);
-        vec_sort(&code->predecessors, by_offset);
-        if (!arch || !bytes.size || !code->offsets.count || examined > MOST_EXAMINED_BYTES)
+        vec_sort(&corrector->predecessors[id], by_offset);
+        if (!arch || !code->bytes.size || !code->offsets.count || examined > MOST_EXAMINED_BYTES)
             continue;
-        predecessors_find(arch, bytes, profile->codes.items[id].address, &code->offsets,
-                          &code->predecessors);
-        examined += bytes.size;
+        code->address = profile->codes.items[id].address;
+        code->is_fragment = profile->codes.items[id].kind == CODE_UNKNOWN;
+        predecessors_find(arch, code, &corrector->predecessors[id]);
+        examined += MIN(code->bytes.size, LARGEST_EXAMINED_CODE);
     }
 }
 
@@ -105,7 +100,7 @@ static uint32_t shift_frame(struct corrector *corrector, size_t id)
 {
     struct profile *profile = corrector->profile;
     struct profile_frame frame = profile->frames.items[id];
-    const predecessor_list *list = &corrector->codes[frame.code].predecessors;
+    const predecessor_list *list = &corrector->predecessors[frame.code];
     uint8_t uses = corrector->uses[id];
     size_t count = uses ? vec_count_up_to(list, offset, frame.offset) : 0;
     const struct predecessor *found = count ? &list->items[count - 1] : NULL;
@@ -140,12 +135,14 @@ void skid_correct(struct profile *profile)
         return;
     AUTO_FREE uint8_t *uses = memory_zeroed(profile->frames.count, sizeof *uses);
     AUTO_FREE struct sampled_code *codes = memory_zeroed(profile->codes.count, sizeof *codes);
-    struct corrector corrector = {profile, skids, uses, codes};
+    AUTO_FREE predecessor_list *predecessors =
+        memory_zeroed(profile->codes.count, sizeof *predecessors);
+    struct corrector corrector = {profile, skids, uses, codes, predecessors};
     find_uses(&corrector);
     find_predecessors(&corrector);
     shift_frames(&corrector);
     for (size_t id = 0; id < profile->codes.count; id++) {
         vec_deinit(&codes[id].offsets);
-        vec_deinit(&codes[id].predecessors);
+        vec_deinit(&predecessors[id]);
     }
 }

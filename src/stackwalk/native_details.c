@@ -138,23 +138,24 @@ static void add_predecessors(struct detailer *detailer, const struct sampled_off
     if (!detailer->binary->debug_info || !detailer->module || !detailer->module->file->arch ||
         code.size > LARGEST_EXAMINED_CODE)
         return;
-    code_offsets offsets = {0};
+    struct sampled_code examined = {.address = code.address};
     for (; sampled < end; sampled++) {
         if (!sampled->is_call)
-            vec_push(&offsets, sampled->offset);
+            vec_push(&examined.offsets, sampled->offset);
     }
     AUTO_BUFFER bytes = {0};
+    if (examined.offsets.count &&
+        binary_read_code(detailer->binary, code.address, code.size, &bytes))
+        examined.bytes = buffer_span(&bytes);
     predecessor_list found = {0};
-    if (offsets.count && binary_read_code(detailer->binary, code.address, code.size, &bytes))
-        predecessors_find(detailer->module->file->arch, buffer_span(&bytes), code.address, &offsets,
-                          &found);
+    predecessors_find(detailer->module->file->arch, &examined, &found);
     vec_each (each, &found) {
         vec_push(&profile->predecessors,
                  (struct profile_predecessor){row, each->offset, each->from, each->is_system_call});
         add_line(detailer, row, each->from);
     }
     vec_deinit(&found);
-    vec_deinit(&offsets);
+    vec_deinit(&examined.offsets);
 }
 
 // The offsets are those of one code, in order.

@@ -2,6 +2,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "views/annotate.h"
+#include "views/annotation_counts.h"
 
 enum {
     WARM_SHARE = 300, // one of this many of the version's samples
@@ -34,6 +35,8 @@ struct page {
 static bool is_warm(const struct page *page, size_t index)
 {
     const struct annotated_piece *piece = &page->pieces[index];
+    if (!annotation_covers(page->view->annotation, page->view->version->code, piece->location))
+        return false;
     return (piece->self.samples &&
             piece->self.weight * WARM_SHARE >= page->view->version->self.weight) ||
            annotate_has_notable_callees(page->view, piece->callees);
@@ -234,8 +237,10 @@ static size_t print_fold(const struct page *page, size_t start)
     annotate_print_share(page->view, folded);
     struct printer *printer = page->view->printer;
     print_lanes(page, start, false);
-    print(printer, STYLE_FAINT, "  %s %s cold instructions", printer_glyph(printer, "⋮", ":"),
-          text_count(end - start).text);
+    print(printer, STYLE_FAINT, "  %s %s %s instructions", printer_glyph(printer, "⋮", ":"),
+          text_count(end - start).text,
+          annotation_covers(page->view->annotation, page->view->version->code, 0) ? "cold"
+                                                                                  : "other");
     print_newline(printer);
     return end;
 }

@@ -1,10 +1,16 @@
 #include "base/text.h"
 #include "views/annotate.h"
+#include "views/annotation_counts.h"
 #include "views/labels.h"
 
 #include <inttypes.h>
 
-enum { MOST_OTHER_MATCHES = 8, SMALLEST_SHOWN_SHARE = 200, NOTABLE_CALLEE_SHARE = 100 };
+enum {
+    MOST_OTHER_MATCHES = 8,
+    MOST_BARE_TITLES = 8,
+    SMALLEST_SHOWN_SHARE = 200,
+    NOTABLE_CALLEE_SHARE = 100
+};
 
 const struct profile_location *annotate_location(const struct annotation *annotation,
                                                  const struct annotated_piece *piece)
@@ -131,17 +137,25 @@ static bool is_worth_showing(const struct annotation *annotation, const struct v
     return version == hottest ||
            (version->within.samples &&
             version->within.weight * SMALLEST_SHOWN_SHARE >= annotation->self.weight) ||
-           version->total.weight * 10 >= hottest->total.weight;
+           (version->total.weight * 10 >= hottest->total.weight &&
+            (annotation_covers(annotation, version->code, 0) || !hottest->within.samples));
 }
 
 void annotate_print(struct printer *printer, const struct annotation *annotation,
                     struct source_library *sources, const struct annotate_options *options)
 {
     print_title(printer, annotation);
+    size_t bare_count = 0;
+    struct amount untitled = {0};
     vec_each (version, &annotation->versions) {
         struct version_view view = {printer, annotation, version, sources, options};
+        bool is_bare = !options->is_full && !is_worth_showing(annotation, version);
+        if (is_bare && ++bare_count > MOST_BARE_TITLES) {
+            amount_add(&untitled, version->self);
+            continue;
+        }
         print_version_title(&view);
-        if (!options->is_full && !is_worth_showing(annotation, version)) {
+        if (is_bare) {
             print(printer, STYLE_FAINT, "         --full shows it");
             print_newline(printer);
         } else if (options->by_line) {
@@ -149,5 +163,12 @@ void annotate_print(struct printer *printer, const struct annotation *annotation
         } else {
             annotate_print_instructions(&view);
         }
+    }
+    if (bare_count > MOST_BARE_TITLES) {
+        print_newline(printer);
+        print(printer, STYLE_FAINT, "--full also shows %s more, with %s sample%s.",
+              text_count(bare_count - MOST_BARE_TITLES).text, text_count(untitled.samples).text,
+              text_plural(untitled.samples));
+        print_newline(printer);
     }
 }

@@ -91,7 +91,7 @@ static void add_versions(struct annotation *annotation, const bool *is_sampled)
     CLEANUP(map_deinit) struct map seen = {0};
     profile_each (frame, &profile->frames) {
         if (is_sampled[frame - profile->frames.items] && !map_get(&seen, frame->code) &&
-            frame_is_in_function(profile, frame, annotation->matches.items[0].function)) {
+            annotation_covers(annotation, frame->code, frame->location)) {
             vec_push(&annotation->versions, (struct version){.code = frame->code});
             map_set(&seen, frame->code, 1);
         }

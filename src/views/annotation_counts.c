@@ -10,14 +10,15 @@ struct counter {
     struct map last_traces, last_calls;
 };
 
-bool frame_is_in_function(const struct profile *profile, const struct profile_frame *frame,
-                          uint32_t function)
+bool annotation_covers(const struct annotation *annotation, uint32_t code, uint32_t location)
 {
-    for (uint32_t id = frame->location; id; id = profile->locations.items[id].caller) {
+    const struct profile *profile = annotation->selection->profile;
+    uint32_t function = annotation->matches.items->function;
+    for (uint32_t id = location; id; id = profile->locations.items[id].caller) {
         if (profile->locations.items[id].function == function)
             return true;
     }
-    return profile->codes.items[frame->code].function == function;
+    return profile->codes.items[code].function == function;
 }
 
 static bool is_first_pass(struct counter *counter, struct map *last, uint64_t key)
@@ -45,10 +46,9 @@ static void count_leaf(struct counter *counter, struct version *version,
                             : selection->profile->codes.items[frame->code].function;
     amount_add(&counter->annotation->self, amount);
     amount_add(&version->self, amount);
-    uint32_t annotated = counter->annotation->matches.items->function;
-    if (frame_is_in_function(selection->profile, frame, annotated))
+    if (annotation_covers(counter->annotation, frame->code, frame->location))
         amount_add(&version->within, amount);
-    if (function == annotated)
+    if (function == counter->annotation->matches.items->function)
         amount_add(&version->own, amount);
     struct annotated_piece *blamed = piece_at(version, frame_blamed_offset(frame));
     struct annotated_piece *sampled =

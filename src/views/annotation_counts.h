@@ -3,8 +3,7 @@
 
 #include "views/annotation_model.h"
 
-// Whether the frame is in the function's code, or in a copy that was inlined.
-bool frame_is_in_function(const struct profile *profile, const struct profile_frame *frame,
-                          uint32_t function);
+// Whether a place is in the annotated function's code, or in a copy of it that was inlined.
+bool annotation_covers(const struct annotation *annotation, uint32_t code, uint32_t location);
 // The versions have their pieces already.
 void annotation_count_samples(struct annotation *annotation);

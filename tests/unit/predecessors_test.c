@@ -18,8 +18,8 @@ static int blamed_with(struct span code, uint32_t offset, uint32_t other)
 {
     uint32_t sampled[] = {offset, other};
     predecessor_list found = {0};
-    predecessors_find(&x86_64_arch, code, 0x1000, &(code_offsets){.items = sampled, .count = 2},
-                      &found);
+    struct sampled_code examined = {code, 0x1000, false, {.items = sampled, .count = 2}};
+    predecessors_find(&x86_64_arch, &examined, &found);
     int from = STAYS;
     vec_each (each, &found)
         from = each->offset == offset ? (int)each->from : from;
@@ -58,4 +58,17 @@ TEST(with_a_table_of_jumps_the_predecessor_must_be_seen_to_run)
     assert_int_equal(blamed(cases, 6), STAYS);
     assert_int_equal(blamed_with(cases, 6, 0), STAYS);
     assert_int_equal(blamed_with(cases, 6, 2), 4);
+}
+
+TEST(any_bytes_give_predecessors_within_the_code)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 5000; round++) {
+        char code[64];
+        for (size_t i = 0; i < sizeof code; i++)
+            code[i] = (char)next_random(&seed, 256);
+        size_t size = next_random(&seed, sizeof code);
+        uint32_t offset = (uint32_t)next_random(&seed, sizeof code);
+        assert_true(blamed((struct span){code, size}, offset) < (int)size);
+    }
 }
