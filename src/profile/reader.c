@@ -228,10 +228,11 @@ static bool read_file(struct profile *profile, const char *path, struct error *e
         return read_as_stored(profile, buffer_span(&bytes), path, error);
     *profile = (struct profile){0};
     memory_check_errno();
-    return error_set(error, "cannot read %s: %s.%s", path, strerror(errno),
-                     errno == ENOENT ? " Make a profile with `jitscope record -- COMMAND`, or name "
-                                       "one with -i."
-                                     : "");
+    error_set(error, "cannot read %s: %s.%s", path, strerror(errno),
+              errno == ENOENT ? " Make a profile with `jitscope record -- COMMAND`, or name "
+                                "one with -i."
+                              : "");
+    return false;
 }
 
 // Every copy of a recording has the same start and the same first sample, even one cut short.
