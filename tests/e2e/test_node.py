@@ -133,3 +133,12 @@ def test_attach(js, announces):
         assert js.leftovers() == ["isolate", "perf"]
     else:
         assert "Restart it with `--perf-basic-prof" in profile.warnings
+
+
+@pytest.mark.parametrize("flags, is_named", [([], True), (["--cpu-prof"], False)])
+def test_the_flag_that_hangs_nodes_own_profiler_is_left_off(js, flags, is_named):
+    script = "function slow() { while (process.cpuUsage().user < 4e5); } slow()"
+    profile = js.record(NODE, "--no-opt", "--no-sparkplug", *flags, "-e", script)
+    assert (profile.count("slow") > 0) == is_named
+    assert len(list(js.directory.glob("*.cpuprofile"))) == len(flags)
+    assert js.leftovers() == []

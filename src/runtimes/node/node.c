@@ -8,6 +8,7 @@
 #define MAP_FLAG "--perf-basic-prof"
 #define DUMP_FLAG "--perf-prof"
 #define INTERPRETER_FLAG "--interpreted-frames-native-stack"
+#define NO_INTERPRETER_FLAG "--no-interpreted-frames-native-stack"
 #define ADDED_OPTIONS DUMP_FLAG " " MAP_FLAG " " INTERPRETER_FLAG
 
 // Writes nothing to the working directory, but NODE_OPTIONS does not accept all of it.
@@ -20,7 +21,7 @@ static const char *const added_arguments[] = {
 
 // What the user's own flags ask for.
 struct requests {
-    bool dump, map, log;
+    bool dump, map, log, sampler;
 };
 
 static void note_flag(struct requests *requests, struct span given)
@@ -31,6 +32,7 @@ static void note_flag(struct requests *requests, struct span given)
     struct span name = span_of(flag);
     requests->dump |= span_is(name, DUMP_FLAG);
     requests->map |= span_starts_with(name, MAP_FLAG);
+    requests->sampler |= span_is(name, "--prof") || span_is(name, "--cpu-prof");
     requests->log |= requests->dump || requests->map || span_is(name, "--prof") ||
                      span_is(name, "--prof-cpp") || span_is(name, "--ll-prof") ||
                      span_starts_with(name, "--log");
@@ -76,14 +78,31 @@ static bool is_node_itself(const struct command *command)
     return span_is(program, "node") || span_is(program, "nodejs");
 }
 
+// With INTERPRETER_FLAG, the signal handler of V8's own profiler takes a lock that the thread may
+// hold already, and the program hangs. A script's flags count too, as in `sh -c 'node --prof
+// a.js'`.
+static bool may_run_own_profiler(const struct command *command)
+{
+    struct requests requests = {0};
+    note_options(&requests, span_of(command_get_variable(command, "NODE_OPTIONS")));
+    for (size_t i = 0; i < command->arguments.count; i++)
+        note_options(&requests, span_of(command->arguments.items[i]));
+    return requests.sampler;
+}
+
 static const char *set_up(struct command *command)
 {
+    bool has_profiler = may_run_own_profiler(command);
     // Where V8 cannot create its files, it logs to standard output, and newer versions abort.
     if (access(".", W_OK) == 0) {
-        command_prepend(command, "NODE_OPTIONS", ADDED_OPTIONS, ' ');
+        command_prepend(command, "NODE_OPTIONS",
+                        has_profiler ? ADDED_OPTIONS " " NO_INTERPRETER_FLAG : ADDED_OPTIONS, ' ');
     } else if (is_node_itself(command)) {
         for (size_t i = 0; i < ARRAY_LENGTH(added_arguments); i++)
             command_insert_argument(command, 1 + i, added_arguments[i]);
+        if (has_profiler)
+            command_insert_argument(command, 1 + ARRAY_LENGTH(added_arguments),
+                                    NO_INTERPRETER_FLAG);
     } else {
         return "Node was not set up, because it would write to the working directory, which is "
                "read-only. Record from a directory that you can write to";
