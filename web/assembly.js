@@ -136,8 +136,7 @@ function showInstructions(heat, code, instructions, update) {
     }
     for (const index of indices) {
       const row = rowOf(index);
-      const score =
-        (heats[index].self.weight || heats[index].calls.weight * 1e-6) * (lines[index] ? 1 : 1e-12);
+      const score = warmth(heats[index]) * (lines[index] ? 1 : 1e-9);
       best = score > best.score ? { row, score } : best;
       rows.push(row);
     }

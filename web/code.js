@@ -37,14 +37,18 @@ class CodePanel {
       formatShare(weight[id], counted.whole),
     );
     const [name, ...whereabouts] = describeFunction(profile, id);
+    const hasNative = counted.functionSelf.count[id] > chosen.functionSelf.count[id];
+    const facts = `${self} self${hasNative ? ' (with the native code that it calls)' : ''}`;
     byId('code-name').replaceChildren(name);
     byId('code-facts').replaceChildren(
-      `${self} self and ${total} total, of the selection ·`,
+      `${facts} and ${total} total, of the selection ·`,
       ...whereabouts,
     );
-    byId('code-basis').textContent =
-      `Self and Inlined are shares of the ${formatCountOf(whole.count, 'sample')} in all of this code, ` +
-      `which are ${formatShare(whole.weight, chosen.whole)} of the selection. Calls is the share of the selection below a call.`;
+    const basis = whole.count
+      ? `Self and Inlined are shares of the ${formatCountOf(whole.count, 'sample')} in all of ` +
+        `this code (${formatShare(whole.weight, chosen.whole)} of the selection).`
+      : 'No sample stopped in this code.';
+    byId('code-basis').textContent = `${basis} Calls is the share of the selection below a call.`;
   }
 
   /**

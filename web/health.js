@@ -4,7 +4,7 @@
 function showHealth({ health, command, event, frequency, duration, unwind, date }) {
   const { samples, findings } = health;
   byId('command').textContent = byId('command').title = printable(command);
-  byId('facts').textContent = [
+  byId('facts').textContent = byId('facts').title = [
     `${formatCount(samples)} samples of ${event}` +
       (frequency ? ` at ${formatCount(frequency)} Hz` : ''),
     formatTime(duration),

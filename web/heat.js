@@ -21,9 +21,12 @@ function noHeat() {
   };
 }
 
-/** @param {Heat} heat */
+/**
+ * How much a row deserves a look. Time below a call counts for less, since it is spent elsewhere.
+ * @param {Heat} heat
+ */
 function warmth({ self, inlined, calls }) {
-  return self.weight + inlined.weight + calls.weight;
+  return self.weight + inlined.weight + calls.weight / 10;
 }
 
 class FunctionHeat {

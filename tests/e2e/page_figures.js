@@ -85,7 +85,7 @@ exports.readFigures = async function readFigures() {
     tiers: shares('legend'),
   };
   app.update({ tab: 'health' });
-  // A panel that is not laid out is much quicker to fill.
+  // The panel stays hidden, which makes it much quicker to fill.
   for (const entry of tables.all.filter(({ id }) => !app.profile.functions[id].isMark)) {
     await show({ function: entry.id, code: 0 });
     entry.compilations = [];

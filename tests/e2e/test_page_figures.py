@@ -1,4 +1,4 @@
-"""The page shows the same figures as `report` and `annotate`, for a real recursive parser."""
+"""The page shows the same figures as `report` and `annotate`, and works in Firefox too."""
 
 import json
 import socket
@@ -10,10 +10,9 @@ from test_page import check
 MARKS = ("[broken]", "[truncated]")
 
 
-def record_parser(js, seconds):
-    acorn = node_tool(js.build, "acorn")
-    script = js.program("parse_with_acorn.js")
-    js.run("record", "-F", 500, "--unwind", js.unwind, "--", "node", script, acorn, seconds)
+def read_page(js, *checks):
+    check(js, ",".join([*checks, "figures"]), output=str(js.directory / "figures.json"))
+    return json.loads((js.directory / "figures.json").read_text())
 
 
 def assert_printed(text, part, whole):
@@ -76,26 +75,7 @@ def compare_compilation(shown, version, annotation):
     )
 
 
-def test_every_function_has_the_figures_of_report_and_annotate(js, one_build):
-    record_parser(js, 0.8)
-    check(js, "deepZoom,figures", output=str(js.directory / "figures.json"))
-    figures = json.loads((js.directory / "figures.json").read_text())
-    assert figures["opening"] == "language"
-    for frames, rows in figures["tables"].items():
-        assert compare_table(rows, js.load("--frames", frames)) > 10
-
-    titles = {"own": "own code", "dependency": "dependencies"}
-    for key, grouping in ("activities", "activity"), ("origins", "origin"):
-        report = js.json("report", "-s", grouping)
-        assert len(figures[key]) == len(report["groups"])
-        for group in report["groups"]:
-            text = figures[key][titles.get(group["name"], group["name"])]
-            assert_printed(text, group["self"], report["selected"])
-    tiers = {group["name"]: group["self"] for group in js.json("report", "-s", "tier")["groups"]}
-    for title, names in ("Optimised JIT", ["turbofan", "jit"]), ("Baseline JIT", ["sparkplug"]):
-        samples = sum(tiers.get(name, 0) for name in names)
-        assert_printed(figures["tiers"].get(title, ""), samples, sum(tiers.values()))
-
+def compare_code(js, figures):
     rows = [row for row in figures["tables"]["all"] if "compilations" in row]
     for name in {row["name"] for row in rows}:
         # Of several with one name, `annotate` takes the hottest.
@@ -111,6 +91,40 @@ def test_every_function_has_the_figures_of_report_and_annotate(js, one_build):
         assert same, name
         for shown, version in zip(same[0], versions):
             compare_compilation(shown, version, annotation)
+
+
+def test_every_function_has_the_figures_of_report_and_annotate(js, one_build):
+    command = ["node", js.program("parse_with_acorn.js"), node_tool(js.build, "acorn"), 0.8]
+    # Few samples, since `annotate` is run for each function that they find.
+    js.run("record", "-F", 150, "--unwind", js.unwind, "--", *command)
+    figures = read_page(js, "deepZoom")
+    assert figures["opening"] == "language"
+    for frames, rows in figures["tables"].items():
+        assert compare_table(rows, js.load("--frames", frames)) > 10
+
+    titles = {"own": "own code", "dependency": "dependencies"}
+    for key, grouping in ("activities", "activity"), ("origins", "origin"):
+        report = js.json("report", "-s", grouping)
+        assert len(figures[key]) == len(report["groups"])
+        for group in report["groups"]:
+            text = figures[key][titles.get(group["name"], group["name"])]
+            assert_printed(text, group["self"], report["selected"])
+    tiers = {group["name"]: group["self"] for group in js.json("report", "-s", "tier")["groups"]}
+    for title, names in ("Optimised JIT", ["turbofan", "jit"]), ("Baseline JIT", ["sparkplug"]):
+        samples = sum(tiers.get(name, 0) for name in names)
+        assert_printed(figures["tiers"].get(title, ""), samples, sum(tiers.values()))
+    compare_code(js, figures)
+
+
+def test_inlined_functions_have_their_figures_and_their_hosts_tier(js, one_build):
+    js.record(js.program("inlined"), 0.2)
+    figures = read_page(js)
+    compare_table(figures["tables"]["all"], js.load())
+    compare_code(js, figures)
+    (digest,) = [row for row in figures["tables"]["all"] if row["name"] == "digest"]
+    assert {"round_of", "mix", "square"} <= set(digest["compilations"][0]["inlined"])
+    tiers = {group["name"]: group["self"] for group in js.json("report", "-s", "tier")["groups"]}
+    assert_printed(figures["tiers"]["Native"], tiers["native"], sum(tiers.values()))
 
 
 class Firefox:
