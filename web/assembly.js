@@ -4,6 +4,7 @@ const INSTRUCTION_CONTEXT = 6;
 const SHORTEST_FOLD = 12;
 const LOOP_LANES = 3;
 const MOST_CALLEES = 5;
+const NOTABLE_CALL_SHARE = 0.01;
 const MARKED_SHARE = 0.05;
 
 /**
@@ -61,24 +62,28 @@ function skidMark({ self, addressed }, whole) {
  * The functions that were sampled below a call, with their shares of its time.
  * @param {Profile} profile
  * @param {Heat} heat
+ * @param {boolean} isNotable Else they are folded away, as those of a stray interrupt should be.
  * @param {Update} update
  */
-function calleeLines({ functions }, { callees, calls }, update) {
+function calleeLines({ functions }, { callees, calls }, isNotable, update) {
   const lines = heaviestFirst(callees).map(([id, amount]) => {
     const title = `${formatCount(amount.count)} of this call's ${formatCountOf(calls.count, 'sample')}`;
-    const link = button(title, () => update({ function: id, code: 0 }), functions[id].name);
+    const link = button(
+      title,
+      () => update({ function: id, code: 0 }),
+      withoutPackages(functions[id].name),
+    );
+    link.ariaLabel = functions[id].name;
     link.tabIndex = -1;
     return element('div', 'callee faint', `↳ ${formatShare(amount.weight, calls.weight)} `, link);
   });
-  if (lines.length <= MOST_CALLEES + 1) return lines;
-  const rest = lines.slice(MOST_CALLEES);
-  /** @type {HTMLElement} */
-  const more = element(
-    'div',
-    'callee',
-    button('', () => more.replaceWith(...rest), `and ${rest.length} more`),
+  const rest = lines.splice(isNotable ? MOST_CALLEES : 0);
+  if (!rest.length) return lines;
+  const more = element('span', 'callee', ' ');
+  more.append(
+    button('', () => more.replaceWith(...rest), `↳ ${rest.length}${isNotable ? ' more' : ''}`),
   );
-  return [...lines.slice(0, MOST_CALLEES), more];
+  return [...lines, more];
 }
 
 /**
@@ -97,6 +102,8 @@ function showInstructions(heat, code, instructions, update) {
   });
   const lines = instructions.map(([, , location]) => heat.lineOf(location));
   const loops = drawLoops(instructions, heats);
+  const notable =
+    NOTABLE_CALL_SHARE * heats.reduce((sum, each) => sum + each.self.weight + each.calls.weight, 0);
   /** @param {number} index */
   const rowOf = (index) => {
     const [offset, text, location] = instructions[index];
@@ -111,7 +118,7 @@ function showInstructions(heat, code, instructions, update) {
         '',
         printable(text),
         ...skidMark(heats[index], heat.whole),
-        ...calleeLines(heat.profile, heats[index], update),
+        ...calleeLines(heat.profile, heats[index], heats[index].calls.weight >= notable, update),
       ),
       element('td', 'place faint', showsPlace ? placeOf(heat, location) : ''),
     );

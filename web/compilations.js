@@ -6,8 +6,7 @@
  */
 function describeCode({ profile: { codes, functions }, id }, code) {
   const { tier, function: host } = codes[code];
-  const withoutPackages = functions[host].name.replace(/^([a-z]\w*\.)+(?=[A-Z].*\.)/, '');
-  return printable(host === id ? tier : `${tier}, in ${withoutPackages}`);
+  return printable(host === id ? tier : `${tier}, in ${withoutPackages(functions[host].name)}`);
 }
 
 /**
@@ -51,7 +50,7 @@ function showCompilations(heat, versions, shown, update) {
     table(
       [
         ['number', 'Share', "Of the samples in this function's code"],
-        ['', 'Compilation, and its time'],
+        ['', 'Compilation'],
       ],
       rows,
     ),

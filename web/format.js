@@ -51,6 +51,11 @@ function formatCountOf(count, noun) {
   return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+/** @param {string} name */
+function withoutPackages(name) {
+  return name.replace(/^([a-z]\w*\.)+(?=[A-Z].*\.)/, '');
+}
+
 /**
  * A qualified name loses its packages first, then its class, and then its end.
  * @param {string} name

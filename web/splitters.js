@@ -19,7 +19,7 @@ function listenToSplitter(splitter) {
     const most = (isUpright ? innerWidth : innerHeight) * 0.8;
     const pixels = `${Math.min(Math.max(size, SMALLEST_PANE), most)}px`;
     pane.style.flex = `0 1 ${pixels}`;
-    pane.style.maxHeight = 'none';
+    pane.style.maxWidth = pane.style.maxHeight = 'none';
   };
   splitter.onpointerdown = (down) => {
     const before = measure();

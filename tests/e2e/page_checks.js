@@ -153,19 +153,17 @@ const checks = {
     ]);
   },
 
-  // Links that have no `frames` name the boxes of the folded graph, native leaves included.
+  // Links that have no `frames` name the boxes of the folded graph, unless they say otherwise.
   async earlierLinks(page) {
-    await page.click('#frames [value=folded]');
-    const { x, y } = await boxOf(page, '_start');
-    await page.mouse.dblclick(x, y);
-    const zoom = (await fragment(page)).get('zoom');
-    for (const [rest, frames] of [
-      ['', 'folded'],
-      ['&folded=false', 'all'],
-    ]) {
+    for (const [frames, rest] of Object.entries({ folded: '', all: '&folded=false' })) {
+      await page.click(`#frames [value=${frames}]`);
+      const { x, y } = await boxOf(page, 'cold');
+      await page.mouse.dblclick(x, y);
+      const zoom = (await fragment(page)).get('zoom');
+      await page.click('#frames [value=language]');
       await page.goto(`file://${expected.page}#zoom=${zoom}${rest}`);
       await page.waitForSelector(`#frames [value=${frames}][aria-pressed=true]`);
-      assert.equal((await boxOf(page, '_start')).share, 1);
+      assert.equal((await boxOf(page, 'cold')).share, 1);
     }
   },
 

@@ -61,7 +61,7 @@ exports.readFigures = async function readFigures() {
       more.click();
     const callees = [...document.querySelectorAll('#assembly .callee > button')].map((each) => [
       each.closest('tr').cells[2].textContent,
-      each.textContent,
+      each.ariaLabel,
       samplesIn(each),
     ]);
     return {
