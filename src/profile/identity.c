@@ -106,6 +106,10 @@ void identity_unify(struct profile *profile)
         code->function = chosen[code->function];
     profile_each (location, &profile->locations)
         location->function = chosen[location->function];
+    for (uint32_t row = 1; row < profile->functions.count; row++) {
+        if (chosen[row] != row)
+            profile->functions.items[row] = (struct profile_function){0};
+    }
     vec_deinit(&entries);
 }
 

@@ -6,7 +6,8 @@
 #include "profile/profile.h"
 
 // Makes codes and locations refer to one row for each function. A row that knows less about its
-// place joins the one that knows more, unless there are several that it could be.
+// place joins the one that knows more, unless there are several that it could be, and is left
+// blank.
 void identity_unify(struct profile *profile);
 // Sets FUNCTION_SHARES_NAME and FUNCTION_SHARES_LINE. `is_sampled` is by function.
 void identity_mark_shared(struct profile *profile, const bool *is_sampled);
