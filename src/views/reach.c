@@ -74,7 +74,10 @@ void reach_measure(reach_list *reaches, const struct selection *selection)
         runtime_set runtime = stacks[trace->stack].runtime;
         if (!runtime && may_be_runtimes(language, trace))
             runtime = processes[profile->threads.items[trace->thread].process];
-        if (!runtime)
+        // A runtime's idle helper threads would outweigh the program many times over.
+        bool is_idle =
+            trace->activity == ACTIVITY_WAITING && !language->stacks[trace->stack].has_program;
+        if (!runtime || is_idle)
             continue;
         struct reach *reach = &all[runtime_set_first(runtime)];
         reach->runtime = runtime_table[runtime_set_first(runtime)];

@@ -283,3 +283,9 @@ def test_diff_gives_no_verdict_when_one_profile_lacks_the_kernel(js, root_only, 
     if "kernel was left out" not in js.run("record", "-o", "new", *command).stderr:
         pytest.skip("every user may sample the kernel here")
     assert_refused(js, "new profile leaves out the kernel", "old", "new")
+
+
+def test_idle_threads_are_not_a_runtimes_time(js, root_only):
+    script = "while (process.cpuUsage().user < 6e5);"
+    (runtime,) = js.record("node", "-e", script, options=["--wall"]).report["runtimes"]
+    assert runtime["language"] > 0.5 * runtime["samples"]
