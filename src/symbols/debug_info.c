@@ -1,8 +1,8 @@
 #include "symbols/debug_info.h"
 
 #include "base/buffer.h"
-#include "base/cursor.h"
 #include "base/interner.h"
+#include "base/path.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -267,26 +267,11 @@ static struct span full_path(struct debug_info *info, Dwarf_Die *unit, const cha
     return interner_get(&info->paths, interner_add(&info->paths, buffer_span(&info->joined_path)));
 }
 
-// Each unit may reach one header by another way, as in a/../b.h.
-static struct span without_detours(struct debug_info *info, struct span path)
+// Each unit may reach one header by another way.
+static struct span plain_path(struct debug_info *info, struct span path)
 {
-    if (!span_contains(path, "/../") && !span_contains(path, "/./"))
-        return path;
-    struct buffer *plain = &info->joined_path;
-    plain->count = 0;
-    size_t depth = 0;
-    for (struct cursor parts = cursor_over(path); cursor_left(&parts);) {
-        struct span part = cursor_until(&parts, '/');
-        if (span_is(part, "..") && depth) {
-            const char *slash = memrchr(plain->items, '/', plain->count - 1);
-            plain->count = slash ? (size_t)(slash + 1 - plain->items) : 0;
-            depth--;
-        } else if (!plain->count || (part.size && !span_is(part, "."))) {
-            buffer_format(plain, "%.*s%s", SPAN_ARGS(part), cursor_left(&parts) ? "/" : "");
-            depth += part.size && !span_is(part, ".") && !span_is(part, "..");
-        }
-    }
-    return interner_get(&info->paths, interner_add(&info->paths, buffer_span(plain)));
+    path_remove_dots(path, &info->joined_path);
+    return interner_get(&info->paths, interner_add(&info->paths, buffer_span(&info->joined_path)));
 }
 
 // Debian 12's dwarf_decl_file() takes DWARF 5's file 0 for none.
@@ -302,7 +287,7 @@ static struct definition definition_of(struct debug_info *info, Dwarf_Die *funct
         return (struct definition){0};
     struct span path = full_path(info, &unit, dwarf_filesrc(files, file, NULL, NULL));
     dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_line, &attribute), &line);
-    return (struct definition){without_detours(info, path), (uint32_t)line};
+    return (struct definition){plain_path(info, path), (uint32_t)line};
 }
 
 static void index_calls(struct debug_info *info, struct unit *unit, Dwarf_Files *files,

@@ -1,5 +1,6 @@
 #include "base/cursor.h"
 #include "base/interner.h"
+#include "base/path.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "unit.h"
@@ -110,5 +111,19 @@ TEST(sorting_by_a_field_orders_tables_of_any_size)
         }
         vec_deinit(&items);
         vec_deinit(&keys);
+    }
+}
+
+TEST(paths_lose_their_inner_dots)
+{
+    static const char *const cases[][2] = {
+        {"/a/b/../c/./d.h", "/a/c/d.h"}, {"./string/../include/x.h", "./include/x.h"},
+        {"a/../../b", "../b"},           {"/a//b.c", "/a/b.c"},
+        {"../../x", "../../x"},          {"", ""},
+    };
+    AUTO_BUFFER plain = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        path_remove_dots(span_of(cases[i][0]), &plain);
+        assert_span_equal(buffer_span(&plain), cases[i][1]);
     }
 }
