@@ -7,7 +7,7 @@ list(APPEND library_sources
   src/formats/cfi.c src/formats/eh_frame.c src/formats/eh_frame_writer.c src/formats/proc_stat.c)
 set(object_library_sources
   src/lib_object/announce_object.c
-  src/base/buffer.c src/base/cursor.c src/base/interner.c src/base/map.c src/base/memory.c
+  src/base/buffer.c src/base/cursor.c src/base/interner.c src/base/path.c src/base/map.c src/base/memory.c
   src/base/sort.c src/formats/cfi.c src/formats/eh_frame.c src/formats/eh_frame_writer.c
   src/symbols/debug_info.c src/symbols/jit_object.c src/symbols/relocation.c)
 
