@@ -144,10 +144,8 @@ int diff_command(int count, char **arguments)
         if (!input_check_output(&request.inputs[side], request.svg_path))
             return EXIT_MISUSE;
     }
-    bool is_gate = request.threshold >= 0;
-    int failure = is_gate ? EXIT_NO_VERDICT : EXIT_FAILURE;
     if (!load(request.inputs, paths))
-        return failure;
+        return EXIT_FAILURE;
 
     request.diff.is_full = request.presentation.is_full;
     CLEANUP(diff_deinit) struct diff diff;
@@ -156,15 +154,15 @@ int diff_command(int count, char **arguments)
     struct output output;
     if ((request.svg_path && !write_svg(&diff, request.svg_path, paths)) ||
         !presentation_open(&request.presentation, &output))
-        return failure;
+        return EXIT_FAILURE;
     if (request.presentation.is_json)
         diff_write_json(output.printer.stream, &diff);
     else
         diff_print(&output.printer, &diff);
     if (output_close(&output) != EXIT_SUCCESS)
-        return failure;
+        return EXIT_FAILURE;
     // After the pager, which would hide them.
     vec_each (doubt, &diff.doubts)
         say_warning("%s", doubt->text);
-    return is_gate ? judge(&diff, request.threshold) : EXIT_SUCCESS;
+    return request.threshold >= 0 ? judge(&diff, request.threshold) : EXIT_SUCCESS;
 }

@@ -220,7 +220,7 @@ def test_diff_gives_no_verdict_on_an_incomplete_profile(js):
     (js.directory / "stub").write_bytes(whole[:20])
     assert_refused(js, "new profile is incomplete", FIXTURE, "cut")
     assert_refused(js, "old profile is incomplete", "damaged", FIXTURE)
-    assert "cut short" in js.run("diff", "--threshold", 5, FIXTURE, "stub", status=3).stderr
+    assert "cut short" in js.run("diff", "--threshold", 5, FIXTURE, "stub", status=1).stderr
     assert js.run("diff", "--threshold", 5, FIXTURE, FIXTURE).stderr == ""
     assert js.json("diff", FIXTURE, FIXTURE)["comparable"]
 

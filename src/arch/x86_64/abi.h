@@ -20,14 +20,13 @@ enum {
 };
 
 // Each register in that order, with its field in struct pt_regs and the end of its name in perf.
+// clang-format off
 #define EACH_REGISTER(DO)                                                                          \
-    DO(0, rax, AX)                                                                                 \
-    DO(1, rdx, DX)                                                                                 \
-    DO(2, rcx, CX)                                                                                 \
-    DO(3, rbx, BX)                                                                                 \
-    DO(4, rsi, SI) DO(5, rdi, DI) DO(6, rbp, BP) DO(7, rsp, SP) DO(8, r8, R8) DO(9, r9, R9)        \
-        DO(10, r10, R10) DO(11, r11, R11) DO(12, r12, R12) DO(13, r13, R13) DO(14, r14, R14)       \
-            DO(15, r15, R15) DO(16, rip, IP)
+    DO(0, rax, AX) DO(1, rdx, DX) DO(2, rcx, CX) DO(3, rbx, BX) DO(4, rsi, SI)                     \
+    DO(5, rdi, DI) DO(6, rbp, BP) DO(7, rsp, SP) DO(8, r8, R8) DO(9, r9, R9)                       \
+    DO(10, r10, R10) DO(11, r11, R11) DO(12, r12, R12) DO(13, r13, R13) DO(14, r14, R14)           \
+    DO(15, r15, R15) DO(16, rip, IP)
+// clang-format on
 #define PERF_REGISTER(name) PERF_REG_X86_##name
 #define PT_REGS_PC(registers) ((registers).rip)
 #define PT_REGS_ARE_64_BIT(registers) ((uint16_t)(registers).cs == 0x33)
