@@ -28,4 +28,4 @@ if(NOT curl_INCLUDE_DIR)
 endif()
 target_include_directories(jitscope_dependencies SYSTEM INTERFACE ${curl_INCLUDE_DIR})
 
-target_link_libraries(jitscope_dependencies INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(jitscope_dependencies INTERFACE Threads::Threads m resolv ${CMAKE_DL_LIBS})

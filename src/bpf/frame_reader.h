@@ -29,7 +29,8 @@ static inline bool bpf_take_vm_frame(struct cursor *frames, struct vm_frame *fra
     uint8_t count = (uint8_t)(word >> BPF_ADDRESS_BITS);
     if (!(word & BPF_VM_FRAME_BIT) || count > MOST_VM_VALUES)
         return false;
-    *frame = (struct vm_frame){word >> BPF_TAG_SHIFT & MOST_VM_TAGS, {word & BPF_ADDRESS_MASK}};
+    *frame = (struct vm_frame){word >> BPF_TAG_SHIFT & MOST_VM_TAGS,
+                               .values = {word & BPF_ADDRESS_MASK}};
     for (size_t i = 1; i < count; i++)
         frame->values[i] = cursor_u64(&ahead);
     *frames = ahead;

@@ -58,6 +58,8 @@ uint16_t bpf_store_rule(struct bpf_store *store, const struct frame_rule *rule,
         entry.flags = rule->is_signal ? BPF_RULE_IS_SIGNAL : 0;
     if (site && site->may_leave_stack)
         entry.flags |= BPF_RULE_MAY_LEAVE_STACK;
+    if (site && site->lends_registers)
+        entry.flags |= BPF_RULE_LENDS_REGISTERS;
     if (site && vm_slot_count(&site->vm_slots)) {
         entry.flags |= BPF_RULE_HAS_VM_FRAME;
         entry.vm_slots = site->vm_slots;
@@ -66,10 +68,9 @@ uint16_t bpf_store_rule(struct bpf_store *store, const struct frame_rule *rule,
     return id_of(store, entry);
 }
 
-uint16_t bpf_store_assumed_rule(struct bpf_store *store, bool may_leave_stack)
+uint16_t bpf_store_assumed_rule(struct bpf_store *store, const struct code_site *like)
 {
-    struct code_site site = {.may_leave_stack = may_leave_stack};
-    uint16_t id = bpf_store_rule(store, &frame_pointer_rule, &site);
+    uint16_t id = bpf_store_rule(store, &frame_pointer_rule, like);
     struct bpf_rule entry = store->tables->rules[id];
     entry.flags |= BPF_RULE_IS_ASSUMED;
     return id ? id_of(store, entry) : 0;
@@ -85,13 +86,14 @@ struct row_reader {
 };
 
 static void row_reader_init(struct row_reader *reader, struct bpf_store *store,
-                            const struct unwind_table *table, uint64_t bias, uint64_t start)
+                            const struct unwind_table *table, uint64_t bias, uint64_t start,
+                            const struct code_site *like)
 {
     *reader = (struct row_reader){
         table, bias, .ids = memory_zeroed(interner_limit(&table->rules), sizeof(uint16_t))};
     for (uint32_t id = 1; id < interner_limit(&table->rules); id++)
         reader->ids[id] =
-            bpf_store_rule(store, (const void *)interner_get(&table->rules, id).data, NULL);
+            bpf_store_rule(store, (const void *)interner_get(&table->rules, id).data, like);
     if (start - bias >= table->base)
         reader->next =
             MAX(vec_count_up_to(&table->rows, offset, start - bias - table->base), 1) - 1;
@@ -141,7 +143,7 @@ void bpf_store_add_module(struct bpf_store *store, const struct unwind_table *ta
     if (2 * blocks + 1 + table->rows.count > MODULE_ROOM - store->module_entries)
         return;
     struct row_reader reader;
-    row_reader_init(&reader, store, table, 0, start);
+    row_reader_init(&reader, store, table, 0, start, NULL);
     module->start = start;
     module->size = blocks * CODE_BLOCK;
     module->index = store->module_entries;
@@ -309,21 +311,32 @@ static void set_block(struct bpf_store *store, struct bpf_process *process, uint
         process->slot->epoch = ++store->last_epoch;
 }
 
-void bpf_store_set_rows(struct bpf_store *store, struct bpf_process *process, uint64_t start,
-                        uint64_t size, const struct unwind_table *table, uint64_t bias,
-                        uint16_t rule)
+static void set_rows(struct bpf_store *store, struct bpf_process *process, uint64_t start,
+                     uint64_t size, struct row_reader *reader)
 {
-    struct row_reader reader = {.rule = rule};
-    if (table)
-        row_reader_init(&reader, store, table, bias, start);
     for (uint64_t end = start + size; start < end && bpf_store_has_process(store, process);) {
         uint64_t block_end = MIN(end, (start | (CODE_BLOCK - 1)) + 1);
         if (OWN_ROOM - store->own_entries < CODE_BLOCK)
             drop_processes(store);
         else
-            set_block(store, process, start, block_end, &reader);
+            set_block(store, process, start, block_end, reader);
         start = block_end;
     }
+}
+
+void bpf_store_set_rule(struct bpf_store *store, struct bpf_process *process, uint64_t start,
+                        uint64_t size, uint16_t rule)
+{
+    set_rows(store, process, start, size, &(struct row_reader){.rule = rule});
+}
+
+void bpf_store_set_table(struct bpf_store *store, struct bpf_process *process, uint64_t start,
+                         uint64_t size, const struct unwind_table *table, uint64_t bias,
+                         const struct code_site *like)
+{
+    struct row_reader reader;
+    row_reader_init(&reader, store, table, bias, start, like);
+    set_rows(store, process, start, size, &reader);
     free(reader.ids);
 }
 

@@ -38,7 +38,7 @@ void bpf_store_deinit(struct bpf_store *store);
 uint16_t bpf_store_rule(struct bpf_store *store, const struct frame_rule *rule,
                         const struct code_site *site);
 // The frame pointer's, for use only at return addresses.
-uint16_t bpf_store_assumed_rule(struct bpf_store *store, bool may_leave_stack);
+uint16_t bpf_store_assumed_rule(struct bpf_store *store, const struct code_site *like);
 
 // It is left out if it does not fit.
 void bpf_store_add_module(struct bpf_store *store, const struct unwind_table *table,
@@ -58,11 +58,13 @@ void bpf_store_remove_process(struct bpf_store *store, struct bpf_process *proce
 // In order of address.
 void bpf_store_set_mappings(struct bpf_store *store, struct bpf_process *process,
                             const bpf_mappings *mappings);
-// Replaces the rows for [start, start + size) with the table's, whose addresses are `bias` less.
-// With no table, they become one row with `rule`, which may be 0.
-void bpf_store_set_rows(struct bpf_store *store, struct bpf_process *process, uint64_t start,
-                        uint64_t size, const struct unwind_table *table, uint64_t bias,
-                        uint16_t rule);
+// These replace the rows for [start, start + size). The first makes them one, and `rule` may be 0.
+void bpf_store_set_rule(struct bpf_store *store, struct bpf_process *process, uint64_t start,
+                        uint64_t size, uint16_t rule);
+// The table's addresses are `bias` less. `like` is as `site` is for bpf_store_rule().
+void bpf_store_set_table(struct bpf_store *store, struct bpf_process *process, uint64_t start,
+                         uint64_t size, const struct unwind_table *table, uint64_t bias,
+                         const struct code_site *like);
 // What the walker would find.
 uint16_t bpf_store_find(const struct bpf_store *store, const struct bpf_process *process,
                         uint64_t address);

@@ -37,6 +37,7 @@ struct bpf_rule {
     uint16_t cfa_words;
     uint8_t fp_words;
     uint8_t vm_tag;
+    uint16_t unused; // so that it has no padding, and can be hashed
 };
 
 enum {
@@ -45,14 +46,20 @@ enum {
     BPF_RULE_HAS_VM_FRAME = 4,
     BPF_RULE_MAY_LEAVE_STACK = 8,
     BPF_RULE_IS_ASSUMED = 16, // for code that nobody has read, and so only where it calls
+    BPF_RULE_LENDS_REGISTERS = 32,
 };
 
 // Part of a module, whose rows all processes share. From `index` on there is an entry for each
 // block, which says where its rows start, and one more.
+//
+// Or else generated code. `index` is then BPF_ASSUMED_RANGE plus the id of the rule that holds
+// wherever the process has no row of its own.
 struct bpf_mapping {
     uint64_t start;
     uint32_t size, index;
 };
+
+enum { BPF_ASSUMED_RANGE = 1 << 30 };
 
 struct bpf_process_slot {
     uint32_t key;
@@ -129,6 +136,8 @@ BPF_INLINE uint32_t bpf_find_in_modules(const struct bpf_tables *tables,
     uint64_t offset = address - mapping->start;
     if (offset >= mapping->size)
         return 0;
+    if (mapping->index & BPF_ASSUMED_RANGE)
+        return mapping->index;
     uint64_t index = mapping->index + (offset >> BLOCK_BITS);
     uint32_t first_row = tables->entries[bpf_index(index, BPF_ENTRIES)];
     uint32_t end_row = tables->entries[bpf_index(index + 1, BPF_ENTRIES)];
@@ -152,5 +161,8 @@ BPF_INLINE uint32_t bpf_find_rule(const struct bpf_tables *tables,
                                   const struct bpf_process_slot *process, uint64_t address)
 {
     uint32_t rule = bpf_find_in_modules(tables, process, address);
-    return rule ? rule : bpf_find_in_blocks(tables, process, address);
+    if (rule && !(rule & BPF_ASSUMED_RANGE))
+        return rule;
+    uint32_t own = bpf_find_in_blocks(tables, process, address);
+    return own ? own : rule % BPF_ASSUMED_RANGE;
 }

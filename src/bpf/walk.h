@@ -29,7 +29,7 @@ struct bpf_walk {
     struct bpf_process_slot process;
     uint64_t pc, sp, fp;
     uint64_t first_sp;
-    bool is_leaf, is_return_address, has_left_stack;
+    bool has_registers, is_return_address, has_left_stack;
 
     // Reading a word of user memory costs as much as reading a page.
     uint64_t window_start, window_size;
@@ -72,7 +72,7 @@ BPF_INLINE uint64_t bpf_walk_register(const struct bpf_walk *walk, uint8_t numbe
         return walk->sp;
     if (number == REGISTER_FP)
         return walk->fp;
-    return walk->is_leaf ? walk->registers[bpf_index(number, REGISTER_ROOM)] : 0;
+    return walk->has_registers ? walk->registers[bpf_index(number, REGISTER_ROOM)] : 0;
 }
 
 static uint64_t bpf_walk_recover(struct bpf_walk *walk, const struct saved_register *saved,
@@ -107,8 +107,11 @@ BPF_INLINE void bpf_walk_emit_vm_frame(struct bpf_walk *walk, const struct bpf_r
 {
     const struct saved_register *places = rule->vm_slots.places;
     uint64_t count = vm_slot_count(&rule->vm_slots);
-    bpf_walk_emit(walk,
-                  bpf_vm_frame_start(rule->vm_tag, count, bpf_walk_recover(walk, places, 0, 0)));
+    uint64_t first = bpf_walk_recover(walk, places, 0, 0);
+    uint16_t offset = rule->vm_slots.followed_offset;
+    if (offset && !bpf_walk_read(&first, sizeof first, first + offset))
+        first = 0;
+    bpf_walk_emit(walk, bpf_vm_frame_start(rule->vm_tag, count, first));
     for (uint64_t i = 1; i < MOST_VM_VALUES && i < count; i++)
         bpf_walk_emit(walk, bpf_walk_recover(walk, &places[i], 0, 0));
 }
@@ -150,7 +153,8 @@ BPF_INLINE uint64_t bpf_walk_find_rule(const struct bpf_tables *tables, struct b
         return cached->word >> BPF_ADDRESS_BITS;
     uint64_t id = bpf_index(bpf_walk_look_up(tables, walk, address), BPF_RULES);
     const struct bpf_rule *rule = &tables->rules[id];
-    if (id)
+    // A sampled address is about to get a row of its own, and that will not change the epoch.
+    if (id && (walk->is_return_address || !(rule->flags & BPF_RULE_IS_ASSUMED)))
         *cached =
             (struct cached_rule){bpf_native_frame(id, address), walk->process.epoch,
                                  rule->cfa_words, rule->fp_words, rule->cfa_base == REGISTER_FP};
@@ -162,7 +166,7 @@ BPF_INLINE uint64_t bpf_walk_find_rule(const struct bpf_tables *tables, struct b
 BPF_INLINE void bpf_walk_step_quickly(struct bpf_walk *walk)
 {
     uint64_t pc = walk->pc, sp = walk->sp, fp = walk->fp, count = walk->sample.word_count;
-    if (!walk->is_return_address || count >= MOST_BPF_WORDS - QUICK_STEPS)
+    if (!walk->is_return_address || walk->has_registers || count >= MOST_BPF_WORDS - QUICK_STEPS)
         return;
     uint64_t *next = &walk->sample.words[count], *end = next + QUICK_STEPS;
     for (; next < end; next++) {
@@ -194,7 +198,7 @@ BPF_INLINE bool bpf_walk_begin(const struct bpf_tables *tables, struct bpf_walk 
     walk->pc = walk->registers[REGISTER_PC];
     walk->sp = walk->first_sp = walk->registers[REGISTER_SP];
     walk->fp = walk->registers[REGISTER_FP];
-    walk->is_leaf = true;
+    walk->has_registers = true;
     walk->is_return_address = walk->has_left_stack = false;
     walk->window_size = 0;
     walk->sample.word_count = 0;
@@ -233,7 +237,8 @@ BPF_INLINE bool bpf_walk_step(const struct bpf_tables *tables, struct bpf_walk *
         return false;
     }
     bool has_moved = bpf_walk_apply(walk, rule);
-    walk->is_leaf = false;
+    walk->has_registers =
+        !walk->is_return_address && walk->has_registers && rule->flags & BPF_RULE_LENDS_REGISTERS;
     walk->is_return_address = !(rule->flags & BPF_RULE_IS_SIGNAL);
     return has_moved;
 }

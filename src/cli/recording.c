@@ -116,8 +116,13 @@ bool recording_take_option(struct recording *recording, int option)
     case OPTION_NO_DEFERRED_CHAINS:
         session->sampling.no_deferred_chains = true;
         return true;
+    case OPTION_SET_UP:
     case OPTION_NO_SET_UP:
-        session->no_set_up = true;
+        session->full_set_up = option == OPTION_SET_UP;
+        session->no_set_up = option == OPTION_NO_SET_UP;
+        return true;
+    case OPTION_NO_SOURCE_MAPS:
+        session->details.skips_source_maps = true;
         return true;
     default:
         return details_take_option(&session->details, option);

@@ -9,7 +9,9 @@ enum {
     OPTION_WALL,
     OPTION_STACK_SIZE,
     OPTION_NO_DEFERRED_CHAINS,
+    OPTION_SET_UP,
     OPTION_NO_SET_UP,
+    OPTION_NO_SOURCE_MAPS,
     OPTION_DEBUG_DIRECTORY,
     OPTION_NO_DEBUG_INFO,
     OPTION_ALL_CODE,
@@ -37,7 +39,9 @@ enum {
     {"wall", no_argument, NULL, OPTION_WALL},                                                      \
     {"stack-size", required_argument, NULL, OPTION_STACK_SIZE},                                    \
     {"no-deferred-chains", no_argument, NULL, OPTION_NO_DEFERRED_CHAINS},                          \
+    {"setup", no_argument, NULL, OPTION_SET_UP},                                                   \
     {"no-setup", no_argument, NULL, OPTION_NO_SET_UP},                                             \
+    {"no-source-maps", no_argument, NULL, OPTION_NO_SOURCE_MAPS},                                  \
     DETAIL_OPTIONS
 // clang-format on
 
@@ -63,8 +67,9 @@ enum {
     "                              fp     follow frame pointers; needs code that keeps them\n"     \
     "      --stack-size BYTES    how much of the stack dwarf copies (default: up to 65528)\n"      \
     "      --no-deferred-chains  make fp walk in the interrupt, as older kernels do\n"             \
-    "      --no-setup            leave the command's environment alone, and load no "              \
-    "agent\n" DETAIL_HELP
+    "      --setup               also give start-up flags to runtimes that can do without\n"       \
+    "      --no-setup            leave the command's environment alone, and load no agent\n"       \
+    "      --no-source-maps      keep the names and lines of generated JavaScript\n" DETAIL_HELP
 
 // All zeros is one with no options yet.
 struct recording {

@@ -27,11 +27,12 @@ struct jit_source *vm_source_create(const struct runtime *runtime, void *vm)
     return &source->base;
 }
 
-bool vm_source_find(struct jit_source *base, uint64_t address, struct profile *profile,
-                    struct vm_code *code, struct jit_function **function)
+bool vm_source_find(struct jit_source *base, uint64_t address, bool is_in_module,
+                    struct profile *profile, struct vm_code *code, struct jit_function **function)
 {
     struct vm_source *source = CONTAINER_OF(base, struct vm_source, base);
-    if (!source->reader->find_code || !source->reader->find_code(source->vm, address, code))
+    if (!source->reader->find_code ||
+        !source->reader->find_code(source->vm, address, is_in_module, code))
         return false;
     *function = jit_source_function(&(struct announcement){.source = base, .item = code->identity},
                                     profile);

@@ -27,6 +27,7 @@ void pipeline_init(struct pipeline *pipeline, struct profile *profile,
     };
     tasks_init(&pipeline->tasks, profile, &pipeline->stacks, options->details.debug_directory);
     pipeline->tasks.sources.embeds = options->details.embeds_source;
+    pipeline->tasks.sources.follows_maps = !options->details.skips_source_maps;
     pipeline->tasks.is_cpu_wide = options->is_cpu_wide;
 }
 

@@ -49,10 +49,17 @@ static size_t index_of(const struct runtime *runtime)
     return runtime_set_first(runtime_set_of(runtime));
 }
 
-void set_up_apply(struct set_up *set_up, struct command *command)
+void set_up_apply(struct set_up *set_up, struct command *command, bool is_requested)
 {
+    each_runtime (runtime, is_requested ? 0 : all_runtimes)
+        set_up->is_withheld |= runtime->is_started_by && runtime->is_started_by(command);
+    if (set_up->is_withheld)
+        return;
     switch_library_on(command);
-    each_runtime (runtime, all_runtimes)
+    set_up->runtimes = is_requested
+                           ? all_runtimes
+                           : all_runtimes & ~runtimes_with(all_runtimes, IS_SET_UP_ON_REQUEST);
+    each_runtime (runtime, set_up->runtimes)
         set_up->obstacles[index_of(runtime)] = set_up_runtime(set_up, runtime, command);
     set_up->is_applied = true;
     make_fallback(&set_up->fallback, command);
@@ -136,8 +143,11 @@ static bool has_own_jit(const struct process *process, const struct runtime *run
 static char *explain_silence(const struct set_up *set_up, const struct process *process,
                              const struct runtime *runtime)
 {
-    const char *launch = "let `jitscope record -- COMMAND` start it and set it up";
-    bool lacks_set_up = !set_up->is_applied && (runtime->set_up || runtime->hook.name);
+    const char *launch = set_up->is_withheld || runtime->traits & IS_SET_UP_ON_REQUEST
+                             ? "let `jitscope record --setup -- COMMAND` start it and set it up"
+                             : "let `jitscope record -- COMMAND` start it and set it up";
+    bool lacks_set_up =
+        !(set_up->runtimes & runtime_set_of(runtime)) && (runtime->set_up || runtime->hook.name);
     const char *cause = NULL;
     if (process->outdated_runtimes & runtime_set_of(runtime))
         cause = runtime->advice.outdated;
@@ -180,7 +190,9 @@ static void report_runtime(const struct set_up *set_up, const struct process *pr
                      "can write to, or record with --no-setup.",
                      runtime->name, process->target.pid);
     bool is_outdated = process->outdated_runtimes & runtime_set_of(runtime);
-    if (!runtime->switches || ((has_dump || has_map) && !is_outdated))
+    // A reader says for itself what it could not read.
+    if (!runtime->switches || ((has_dump || has_map) && !is_outdated) ||
+        (runtime->reader && process->vms.count))
         return;
     AUTO_FREE char *text = explain_silence(set_up, process, runtime);
     if (runtime->traits & INTERPRETS_UNSEEN)

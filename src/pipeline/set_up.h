@@ -7,6 +7,8 @@
 
 struct set_up {
     bool is_applied;
+    bool is_withheld;                     // since the command is a runtime that needs none
+    runtime_set runtimes;                 // those that it was applied for
     const char *obstacles[MOST_RUNTIMES]; // why a runtime could not be set up
     // Serves for a process that exits before its own command can be read.
     struct command fallback;
@@ -14,7 +16,8 @@ struct set_up {
     bool is_outlived; // a process that it started outlives the recording
 };
 
-void set_up_apply(struct set_up *set_up, struct command *command);
+// `is_requested` stands for --setup.
+void set_up_apply(struct set_up *set_up, struct command *command, bool is_requested);
 void set_up_deinit(struct set_up *set_up);
 // Learns, as soon as it can, which of a process's files are due to the set-up.
 void set_up_watch(const struct set_up *set_up, struct process *process);

@@ -30,7 +30,7 @@ void tasks_init(struct tasks *tasks, struct profile *profile, struct stacks *sta
         .stacks = stacks,
         .feeds = {find_feed},
         .binaries = {.profile = profile, .debug_directory = debug_directory},
-        .sources.own = &tasks->self.credentials,
+        .sources = {profile, .own = &tasks->self.credentials},
         .self = {.pid = getpid(),
                  .inner_pid = getpid(),
                  .credentials.user = geteuid(),
@@ -91,7 +91,8 @@ void tasks_deinit(struct tasks *tasks)
 static struct process *add_process(struct tasks *tasks, uint32_t pid, const struct target *like,
                                    uint64_t seen_at)
 {
-    struct process *process = process_create((pid_t)pid, like, seen_at, &tasks->feeds);
+    struct process *process =
+        process_create((pid_t)pid, like, seen_at, &tasks->feeds, &tasks->sources);
     vec_push(&tasks->processes, process);
     struct target *target = &process->target;
     // With a pid from one namespace and a root from another, its map would be a stranger's.
@@ -99,7 +100,6 @@ static struct process *add_process(struct tasks *tasks, uint32_t pid, const stru
         target->root_fd == tasks->self.root_fd)
         target->inner_pid = 0;
     process->serial = ++tasks->process_count;
-    process->sources = &tasks->sources;
     process->row = profile_append(&tasks->profile->processes, (struct profile_process){.pid = pid});
     map_set_pointer(&tasks->running, pid, process);
     return process;

@@ -26,6 +26,7 @@ static struct process_host host_of(struct tasks *tasks, struct process *process)
         .may_ask = tasks->may_ask_vms,
         .is_cpu_wide = tasks->is_cpu_wide,
         .site_count = process->site_count,
+        .lacks_names = process->has_unannounced_code && !process->feed.code->all.count,
         .read_mappings = read_mappings,
         .has_jitdump = has_jitdump,
     };

@@ -3,8 +3,29 @@
 #include "jitcode/vm_source.h"
 #include "process/binaries.h"
 
+// A server may have dropped its privileges since they were last read. Only a process that has some
+// can do that.
+static const struct credentials *current_credentials(struct process *process)
+{
+    if (credentials_are_privileged(&process->target.credentials))
+        target_refresh_status(&process->target);
+    return &process->target.credentials;
+}
+
+static int open_for_vm(struct vm_files *files, const char *path)
+{
+    struct process *process = CONTAINER_OF(files, struct process, vm_files);
+    return credentials_open_in_root(current_credentials(process), process->sources->own,
+                                    process->target.root_fd, path);
+}
+
+static void note_source_for_vm(struct vm_files *files, struct span path, struct span text)
+{
+    source_files_note_text(CONTAINER_OF(files, struct process, vm_files)->sources, path, text);
+}
+
 struct process *process_create(pid_t pid, const struct target *like, uint64_t seen_at,
-                               struct feed_directory *directory)
+                               struct feed_directory *directory, struct source_files *sources)
 {
     struct process *process = memory_zeroed(1, sizeof *process);
     struct target *target = &process->target;
@@ -18,6 +39,8 @@ struct process *process_create(pid_t pid, const struct target *like, uint64_t se
         target->memory = &process->handle.memory;
     }
     jit_feed_init(&process->feed, target, directory);
+    process->sources = sources;
+    process->vm_files = (struct vm_files){sources->follows_maps, open_for_vm, note_source_for_vm};
     return process;
 }
 
@@ -43,7 +66,10 @@ void process_attach_vm(struct process *process, struct vm vm)
     }
     if (!process->target.memory || process->vms.count == MOST_VM_TAGS)
         return;
-    vm.state = vm.runtime->reader->attach(vm.layout, process->target.memory, vm.bias);
+    vm.state = vm.runtime->reader->attach(
+        vm.layout, (struct vm_access){process->target.memory, &process->vm_files, vm.bias});
+    if (!vm.state)
+        return;
     vm.functions = vm_source_create(vm.runtime, vm.state);
     vec_push(&process->vms, vm);
 }
@@ -122,16 +148,11 @@ void process_add_mapping(struct process *process, const struct event_mapping *ma
     }
 }
 
-void process_note_source(struct process *process, struct profile *profile, string_id path)
+void process_note_source(struct process *process, string_id path)
 {
-    if (!source_files_is_new(process->sources, path))
-        return;
-    // A server may have dropped its privileges since they were last read. Only a process that has
-    // some can do that.
-    const struct credentials *credentials = &process->target.credentials;
-    if (credentials_are_privileged(credentials))
-        target_refresh_status(&process->target);
-    source_files_note(process->sources, profile, process->target.root_fd, credentials, path);
+    if (source_files_is_new(process->sources, path))
+        source_files_note(process->sources, process->target.root_fd, current_credentials(process),
+                          path);
 }
 
 void process_forget_functions(struct process *process)

@@ -38,6 +38,7 @@ struct process {
 
     runtime_set runtimes, outdated_runtimes;
     VEC(struct vm) vms;
+    struct vm_files vm_files;
     struct leftovers leftovers;
     runtime_set asked_for_leftovers;
 
@@ -51,7 +52,7 @@ struct process {
 // `like` gives what cannot be read of a process that has already gone. At `seen_at`, the pid was
 // this process's.
 struct process *process_create(pid_t pid, const struct target *like, uint64_t seen_at,
-                               struct feed_directory *directory);
+                               struct feed_directory *directory, struct source_files *sources);
 void process_destroy(struct process *process);
 // Gives a new child all that its parent had.
 void process_inherit(struct process *child, struct process *parent, uint64_t time);
@@ -63,7 +64,7 @@ void process_attach_vm(struct process *process, struct vm vm);
 // Has its readers undo whatever they were asking of it.
 void process_stop_vms(struct process *process);
 // Notes a source file that the process has named.
-void process_note_source(struct process *process, struct profile *profile, string_id path);
+void process_note_source(struct process *process, string_id path);
 // Lets go of all that refers to a profile that is finished.
 void process_forget_functions(struct process *process);
 

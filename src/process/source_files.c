@@ -29,22 +29,37 @@ static string_id embed(struct profile *profile, struct span text)
     return profile_string(profile, text);
 }
 
-void source_files_note(struct source_files *files, struct profile *profile, int root_fd,
+static void add_source(const struct source_files *files, string_id path, struct span text)
+{
+    struct profile_source source = {
+        .size = text.size,
+        .path = path,
+        .checksum = file_checksum(text),
+        .text = files->embeds ? embed(files->profile, text) : 0,
+    };
+    vec_push(&files->profile->sources, source);
+}
+
+void source_files_note(struct source_files *files, int root_fd,
                        const struct credentials *credentials, string_id path)
 {
     if (!source_files_is_new(files, path))
         return;
     map_set(&files->seen, path, 1);
-    AUTO_CLOSE int fd = open_source(files, root_fd, credentials, profile_text(profile, path).data);
+    AUTO_CLOSE int fd =
+        open_source(files, root_fd, credentials, profile_text(files->profile, path).data);
     struct stat status;
     AUTO_BUFFER text = {0};
-    if (fd < 0 || fstat(fd, &status) != 0 || !status.st_size || status.st_size > LARGEST_SOURCE ||
-        !io_read_at(fd, 0, (size_t)status.st_size, &text))
+    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_size && status.st_size <= LARGEST_SOURCE &&
+        io_read_at(fd, 0, (size_t)status.st_size, &text))
+        add_source(files, path, buffer_span(&text));
+}
+
+void source_files_note_text(struct source_files *files, struct span path, struct span text)
+{
+    string_id id = profile_string(files->profile, path);
+    if (!source_files_is_new(files, id) || !text.size || text.size > LARGEST_SOURCE)
         return;
-    vec_push(&profile->sources, (struct profile_source){
-                                    .size = text.count,
-                                    .path = path,
-                                    .checksum = file_checksum(buffer_span(&text)),
-                                    .text = files->embeds ? embed(profile, buffer_span(&text)) : 0,
-                                });
+    map_set(&files->seen, id, 1);
+    add_source(files, id, text);
 }

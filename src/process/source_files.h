@@ -6,7 +6,8 @@
 #include "target/credentials.h"
 
 struct source_files {
-    bool embeds;
+    struct profile *profile;
+    bool embeds, follows_maps;
     const struct credentials *own; // the recorder's
     struct map seen;               // by path
 };
@@ -17,5 +18,7 @@ static inline bool source_files_is_new(const struct source_files *files, string_
 }
 
 // The file is looked for in a target's root, and read only if that target could read it.
-void source_files_note(struct source_files *files, struct profile *profile, int root_fd,
+void source_files_note(struct source_files *files, int root_fd,
                        const struct credentials *credentials, string_id path);
+// The same, for a file whose text is known.
+void source_files_note_text(struct source_files *files, struct span path, struct span text);

@@ -13,7 +13,7 @@ struct session_options {
     const char *output_path;
     struct detail_options details;
     uint64_t duration; // 0 for no limit
-    bool no_set_up;
+    bool no_set_up, full_set_up;
     uint64_t rotation;   // the length of each file of a series, or 0 for one file
     uint64_t kept_count; // of a series, or 0 for all
 

@@ -34,7 +34,7 @@ bool subject_prepare_command(struct subject *subject, const sigset_t *signal_mas
     struct command command;
     command_init(&command, subject->options->command, environ);
     if (!subject->options->no_set_up)
-        set_up_apply(&subject->pipeline->tasks.set_up, &command);
+        set_up_apply(&subject->pipeline->tasks.set_up, &command, subject->options->full_set_up);
     bool is_prepared = launch_prepare(&subject->launch, command.arguments.items,
                                       command.environment.items, signal_mask, error);
     command_deinit(&command);

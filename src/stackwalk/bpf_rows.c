@@ -6,14 +6,46 @@
 // A whole interpreter or a whole arena may be announced as one function.
 enum { LARGEST_CLEARED_RANGE = 1 << 20, MOST_ASSUMED_AT_FIRST = 50000 };
 
+// Most new code is first met as a caller. With this rule, that costs no copy. 0 if there is none.
+static uint16_t assumed_rule(struct bpf_store *store, const struct process *process)
+{
+    if (!process_always(process, KEEPS_FRAME_POINTERS))
+        return 0;
+    struct code_site like = {.may_leave_stack = runtimes_with(process->runtimes, HAS_OWN_STACKS)};
+    const struct vm *vm = process_vm(process, 1);
+    if (vm && vm->runtime->reader->usual_slots) {
+        like.vm_tag = 1;
+        like.vm_slots = vm->runtime->reader->usual_slots(vm->state);
+    }
+    return bpf_store_assumed_rule(store, &like);
+}
+
+// A run of mappings is one range, since a VM may have a mapping for each page of its code.
+static void add_assumed_range(bpf_mappings *sent, const struct mapping *mapping, bool follows_range,
+                              uint16_t rule)
+{
+    struct bpf_mapping *last = follows_range && sent->count ? vec_last(sent) : NULL;
+    if (last && last->index & BPF_ASSUMED_RANGE && mapping->end - last->start <= UINT32_MAX)
+        last->size = (uint32_t)(mapping->end - last->start);
+    else if (sent->count < MOST_MAPPINGS)
+        vec_push(sent, (struct bpf_mapping){
+                           mapping->start, (uint32_t)MIN(mapping->end - mapping->start, UINT32_MAX),
+                           BPF_ASSUMED_RANGE + rule});
+}
+
 static void send_mappings(struct bpf_store *store, struct process_sites *sites)
 {
     const struct mappings *mappings = &sites->process->mappings;
     sites->mappings_sent = mappings->version;
+    // A VM that is read from outside announces nothing, so there is no telling where new code is.
+    uint16_t assumed = sites->process->vms.count ? assumed_rule(store, sites->process) : 0;
     bpf_mappings sent = {0};
     vec_each (mapping, &mappings->sorted) {
-        if (mapping->binary && !mapping->binary->has_vm_frames &&
-            bpf_store_has_module(store, &mapping->binary->in_bpf))
+        if (!mapping->binary && assumed)
+            add_assumed_range(&sent, mapping,
+                              mapping > mappings->sorted.items && !mapping[-1].binary, assumed);
+        else if (mapping->binary && !mapping->binary->has_vm_frames &&
+                 bpf_store_has_module(store, &mapping->binary->in_bpf))
             bpf_module_map(&mapping->binary->in_bpf, mapping->start, mapping->end,
                            mapping_bias(mapping), &sent);
     }
@@ -29,16 +61,13 @@ void bpf_rows_catch_up(struct bpf_store *store, struct process_sites *sites)
     if (sites->mappings_sent != process->mappings.version)
         send_mappings(store, sites);
     const struct timeline *timeline = process->feed.code;
-    // Most new code is first met as a caller, which then costs no copy.
-    uint16_t assumed = 0;
-    if (sites->announcements_sent < timeline->all.count &&
-        process_always(process, KEEPS_FRAME_POINTERS))
-        assumed = bpf_store_assumed_rule(store, runtimes_with(process->runtimes, HAS_OWN_STACKS));
+    uint16_t assumed =
+        sites->announcements_sent < timeline->all.count ? assumed_rule(store, process) : 0;
     for (; sites->announcements_sent < timeline->all.count; sites->announcements_sent++) {
         struct announcement announcement = timeline_get(timeline, sites->announcements_sent);
         if (announcement.is_from_map || !announcement.is_in_both_files)
-            bpf_store_set_rows(store, &sites->in_bpf, announcement.start,
-                               MIN(announcement.size, LARGEST_CLEARED_RANGE), NULL, 0,
+            bpf_store_set_rule(store, &sites->in_bpf, announcement.start,
+                               MIN(announcement.size, LARGEST_CLEARED_RANGE),
                                announcement.source ? assumed : 0);
     }
 }
@@ -69,7 +98,7 @@ static void send_native_table(struct bpf_store *store, struct process_sites *sit
     if (bpf_store_has_module(store, &binary->in_bpf))
         send_mappings(store, sites);
     else if (unwind_table_find_function(table, site_address(site) - bias, &start, &size))
-        bpf_store_set_rows(store, &sites->in_bpf, start + bias, size, table, bias, 0);
+        bpf_store_set_table(store, &sites->in_bpf, start + bias, size, table, bias, NULL);
 }
 
 // The table that speaks for all of the site's function, and where that function is now.
@@ -82,8 +111,7 @@ static const struct unwind_table *function_table(struct site_finder *finder,
         site->vm_table_function && !(site->function && site->function->unwind.rows.count);
     *function = is_from_vm_table ? site->vm_table_function : site->function;
     *start = is_from_vm_table ? site->vm_table_function->address : site->function_start;
-    if (!*function || site->is_in_interpreter || vm_slot_count(&site->base.vm_slots) ||
-        site->base.may_leave_stack)
+    if (!*function || site->is_in_interpreter || site->base.may_leave_stack)
         return NULL;
     if (unwind_table_find(&(*function)->unwind, site_address(site) - *start + (*function)->address))
         return &(*function)->unwind;
@@ -99,9 +127,10 @@ static void send_function(struct bpf_store *store, struct site_finder *finder,
     uint64_t start;
     const struct unwind_table *table = function_table(finder, site, &function, &start);
     if (table)
-        bpf_store_set_rows(store, &finder->sites->in_bpf, start,
-                           finder->profile->codes.items[function->code].size, table,
-                           start - function->address, 0);
+        bpf_store_set_table(store, &finder->sites->in_bpf, start,
+                            finder->profile->codes.items[function->code].size, table,
+                            start - function->address,
+                            vm_slot_count(&site->base.vm_slots) ? &site->base : NULL);
 }
 
 static const struct frame_rule *first_rule(const struct site *site)
@@ -115,6 +144,23 @@ static bool is_id_of(struct bpf_store *store, uint16_t id, const struct frame_ru
     return rule && bpf_store_rule(store, rule, &site->base) == id;
 }
 
+static bool has_slots_of(const struct bpf_rule *rule, const struct site *site)
+{
+    return !site->base.vm_tag ||
+           (rule->vm_tag == site->base.vm_tag &&
+            memcmp(&rule->vm_slots, &site->base.vm_slots, sizeof rule->vm_slots) == 0);
+}
+
+// Whether the rule finds the site's caller by the frame pointer, and is right to. It may have read
+// other VM slots than the site's.
+static bool is_harmless_guess(const struct bpf_rule *rule, const struct site *site)
+{
+    bool is_guess = rule->flags & BPF_RULE_IS_ASSUMED ||
+                    (rule->vm_slots.followed_offset && rule->cfa_base == REGISTER_FP);
+    return is_guess && site->is_return_address && site->base.has_frame &&
+           !site_is_outermost(&site->base);
+}
+
 static bool is_right_rule(struct bpf_store *store, struct site_finder *finder, struct site *site,
                           uint16_t id)
 {
@@ -122,8 +168,8 @@ static bool is_right_rule(struct bpf_store *store, struct site_finder *finder, s
         return id;
     bool is_right = is_id_of(store, id, first_rule(site), site);
     if (store->tables->rules[id].flags & BPF_RULE_IS_ASSUMED)
-        is_right = site->is_return_address && site->base.has_frame &&
-                   !site_is_outermost(&site->base) && !site->base.vm_tag;
+        is_right = is_harmless_guess(&store->tables->rules[id], site) &&
+                   has_slots_of(&store->tables->rules[id], site);
     else if (!is_right && site->base.source != RULE_TABLE) {
         const struct jit_function *function;
         uint64_t start;
@@ -152,7 +198,7 @@ static void send_site(struct bpf_store *store, struct site_finder *finder, struc
     if (!used_other && is_right_rule(store, finder, site, found))
         return;
     // A module's rows have no slots, and would hide those of its sites.
-    if (site->binary && vm_slot_count(&site->base.vm_slots)) {
+    if (site->binary && site->has_table_rule && vm_slot_count(&site->base.vm_slots)) {
         site->binary->has_vm_frames = true;
         send_mappings(store, finder->sites);
     } else if (site->binary && site->base.source == RULE_TABLE && !site->function) {
@@ -164,7 +210,7 @@ static void send_site(struct bpf_store *store, struct site_finder *finder, struc
         is_right_rule(store, finder, site, bpf_store_find(store, process, site_address(site))))
         return;
     site->bpf_rule = bpf_store_rule(store, used ? used : first_rule(site), &site->base);
-    bpf_store_set_rows(store, process, site_address(site), 1, NULL, 0, site->bpf_rule);
+    bpf_store_set_rule(store, process, site_address(site), 1, site->bpf_rule);
 }
 
 void bpf_rows_learn(struct bpf_store *store, struct site_finder *finder, const struct walk *walk)
@@ -231,10 +277,12 @@ void bpf_rows_check_walk(struct bpf_store *store, struct site_finder *finder,
                  (struct walked_frame){.site = &site->base, .bytes_left = bytes_left});
         uint16_t id = frame.rule % BPF_RULES;
         if (!store->tables || !is_right_rule(store, finder, site, id)) {
-            walk->end = id ? WALK_STALE_ROWS : WALK_ROWS_MISSING;
-            walk->end = site_is_outermost(&site->base) ? WALK_COMPLETE : walk->end;
             send_site(store, finder, site, NULL);
-            return;
+            if (!store->tables || !is_harmless_guess(&store->tables->rules[id], site)) {
+                walk->end = id ? WALK_STALE_ROWS : WALK_ROWS_MISSING;
+                walk->end = site_is_outermost(&site->base) ? WALK_COMPLETE : walk->end;
+                return;
+            }
         }
         for (struct vm_frame vm_frame; bpf_take_vm_frame(&frames, &vm_frame);)
             walk_add_vm_frame(walk, vm_frame);

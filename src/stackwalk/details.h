@@ -7,7 +7,7 @@
 
 struct detail_options {
     const char *debug_directory;
-    bool skips_debug_info, keeps_all_code, embeds_source;
+    bool skips_debug_info, skips_source_maps, keeps_all_code, embeds_source;
     bool is_live; // native code's are added at every write, and not only at the end
 };
 

@@ -112,7 +112,7 @@ static void add_line(struct profile *profile, struct process *process,
                      const struct jit_function *function, const struct jit_line *line)
 {
     for (uint32_t id = line->location; id; id = profile->locations.items[id].caller)
-        process_note_source(process, profile, profile->locations.items[id].file);
+        process_note_source(process, profile->locations.items[id].file);
     vec_push(&profile->lines, (struct profile_line){function->code, line->offset, line->location});
 }
 

@@ -65,6 +65,8 @@ static uint64_t hold(const struct walked_frame *walked, uint64_t time)
 {
     struct site *site = site_of(walked->site);
     uint64_t until = time + GENERATED_FRAME_LIFETIME;
+    if (site->is_in_doubt)
+        return 0;
     if (site->has_symbol)
         return walked->vm_frame_count ? until : UINT64_MAX;
     until = MIN(MIN(site->examine_again_at, site->function_holds_until), until);

@@ -42,7 +42,9 @@ uint32_t naming_frame(struct profile *profile, struct process_sites *sites, stru
     if (site->is_as_last_used)
         return use_again(vec_last(&site->uses), time);
     bool is_from_vm_table =
-        site->vm_table_function && (!site->function || site->function_is_from_map);
+        site->vm_table_function && !site->is_in_doubt &&
+        (!site->function || site->function_is_from_map || site->is_checked_by_vm);
+    bool is_final = is_from_vm_table && (site->is_checked_by_vm || site->binary);
     struct jit_function *function = is_from_vm_table ? site->vm_table_function : site->function;
     uint64_t start = is_from_vm_table ? function->address : site->function_start;
     struct code_position position = position_of(profile, site, function, start);
@@ -55,8 +57,8 @@ uint32_t naming_frame(struct profile *profile, struct process_sites *sites, stru
     }
     // A dump replaces what a VM's tables say within milliseconds, and its code would be stored for
     // nothing.
-    if (function &&
-        !(is_from_vm_table && jit_feed_has(&sites->process->feed, &jitdump_source_kind)))
+    if (function && (is_final || !is_from_vm_table ||
+                     !jit_feed_has(&sites->process->feed, &jitdump_source_kind)))
         jit_details_add(profile, sites,
                         &(struct sampled_function){site, function, start, time,
                                                    site->function_is_current, &site->snapshot});
@@ -65,8 +67,8 @@ uint32_t naming_frame(struct profile *profile, struct process_sites *sites, stru
     uint32_t frame =
         profile_add_frame(profile, position.code, position.offset, site->is_return_address);
     site->is_as_last_used = true;
-    vec_push(&site->uses,
-             (struct frame_use){frame, is_from_vm_table, time, time, position, site->snapshot, 0});
+    vec_push(&site->uses, (struct frame_use){frame, is_from_vm_table, is_final, time, time,
+                                             position, site->snapshot, 0});
     return frame;
 }
 
@@ -78,7 +80,7 @@ static void list_bindings(struct profile *profile, struct process_sites *sites,
     bindings->count = 0;
     for (uint64_t time = use->first_time; time <= use->last_time && time != UINT64_MAX;) {
         struct code_lookup lookup = history_at(&site->history, sites->process->feed.code, time);
-        if (use->is_from_vm_table && lookup.code.is_from_map)
+        if (use->is_final || (use->is_from_vm_table && lookup.code.is_from_map))
             lookup.code.source = NULL;
         struct jit_function *function = site_accept(site, profile, lookup, time, &use->snapshot);
         uint64_t start = function ? lookup.code.start : 0;

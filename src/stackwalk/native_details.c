@@ -89,7 +89,7 @@ static void add_line(struct detailer *detailer, uint32_t code, uint32_t offset)
         };
         row.file = profile_string(profile, frame->file);
         location = profile_location(profile, row);
-        source_files_note(detailer->sources, profile, detailer->binary->root_fd,
+        source_files_note(detailer->sources, detailer->binary->root_fd,
                           &detailer->binary->credentials, row.file);
     }
     const struct profile_line *last = vec_last(&profile->lines);

@@ -21,6 +21,7 @@ struct code_snapshot {
 struct frame_use {
     uint32_t frame;
     bool is_from_vm_table;
+    bool is_final; // no announcement says more
     uint64_t first_time, last_time;
     struct code_position position;
     struct code_snapshot snapshot;
@@ -51,9 +52,13 @@ struct site {
     struct jit_function *function; // as announced, at the time of the current sample
     uint64_t function_start;
     bool function_is_current, function_is_from_map;
-    // What a VM's own tables say is there. Only a dump says more.
+    bool has_table_rule;
+    // What a VM's own tables say is there. A dump says more, unless the VM checks each frame.
     struct jit_function *vm_table_function;
+    uint64_t vm_code_identity;
     uint32_t frame_size; // from those tables too, or 0
+    bool is_checked_by_vm;
+    bool is_in_doubt; // in the current sample
     bool is_in_interpreter;
     bool knows_second_rule, has_second_rule;
     struct frame_rule second_rule;

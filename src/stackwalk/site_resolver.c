@@ -34,13 +34,30 @@ static void examine(struct site_finder *finder, struct site *site)
     bool was_seen_unannounced =
         site->snapshot.size || (site->function && site->binary && site->binary->module);
     site->snapshot = (struct code_snapshot){0};
-    if (!site->binary && !site->function) {
-        take_snapshot(finder, site);
-        site->examine_again_at = finder->time + UNANNOUNCED_CODE_LIFETIME;
-    }
     site_rules_choose(finder, site, was_seen_unannounced);
-    if (site->vm_table_function && site->function_is_from_map)
+    if (site->is_checked_by_vm && site->vm_table_function)
+        return;
+    bool is_unannounced = !site->binary && !site->function;
+    if (is_unannounced)
+        take_snapshot(finder, site);
+    if ((is_unannounced && !site->is_in_interpreter) ||
+        (site->vm_table_function && site->function_is_from_map))
         site->examine_again_at = finder->time + UNANNOUNCED_CODE_LIFETIME;
+}
+
+void site_finder_check_code(struct site_finder *finder, struct site *site,
+                            const struct vm_frame *frame)
+{
+    enum code_check check = vm_rules_check_code(finder, site, frame);
+    // Finding the code may take one turn, and learning whose it is another.
+    for (int turn = 0; turn < 2 && check == CODE_CHANGED; turn++) {
+        examine(finder, site);
+        check = vm_rules_check_code(finder, site, frame);
+        site->is_as_last_used = false;
+    }
+    bool was_in_doubt = site->is_in_doubt;
+    site->is_in_doubt = check != CODE_CONFIRMED;
+    site->is_as_last_used &= site->is_in_doubt == was_in_doubt;
 }
 
 // Nothing calls a signal trampoline, so a return to it lands on its first byte.

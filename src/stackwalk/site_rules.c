@@ -91,12 +91,14 @@ void site_rules_choose(struct site_finder *finder, struct site *site, bool was_s
     site->vm_table_function = NULL;
     site->bpf_rule = site->base.vm_tag = 0;
     site->base.vm_slots = (struct vm_slots){0};
-    site->is_in_interpreter = site->knows_second_rule = false;
+    site->is_in_interpreter = site->knows_second_rule = site->base.lends_registers = false;
+    site->is_checked_by_vm = site->is_in_doubt = false;
     if (target_arch(&finder->process->target) != arch_of_host()) {
         use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
         return;
     }
     const struct frame_rule *rule = find_table_rule(site);
+    site->has_table_rule = rule;
     if (site->base.is_code && vm_rules_choose(finder, site, rule))
         return;
     const struct module *module = site->binary ? site->binary->module : NULL;

@@ -121,18 +121,23 @@ static uint32_t gap_frame(struct stacks *stacks)
 }
 
 // Puts the profile's frames for a walked one in `stacks->frames`, the outermost first.
-static void name_frame(struct stacks *stacks, struct process_sites *sites,
-                       const struct walked_frame *walked, uint64_t time)
+static void name_frame(struct stacks *stacks, struct site_finder *finder,
+                       const struct walked_frame *walked)
 {
+    const struct vm_frame *vm_frames =
+        walked->vm_frame_count ? &stacks->walk.vm_frames.items[walked->first_vm_frame] : NULL;
     stacks->frames.count = 0;
     for (size_t i = walked->vm_frame_count; i-- > 0;)
-        vm_frames_name(stacks->profile, sites,
-                       &stacks->walk.vm_frames.items[walked->first_vm_frame + i], time,
+        vm_frames_name(stacks->profile, finder->sites, &vm_frames[i], finder->time,
                        &stacks->frames);
-    if (!stacks->frames.count)
-        vec_push(&stacks->frames,
-                 walked->site ? naming_frame(stacks->profile, sites, site_of(walked->site), time)
-                              : gap_frame(stacks));
+    if (stacks->frames.count)
+        return;
+    struct site *site = walked->site ? site_of(walked->site) : NULL;
+    if (site && site->is_checked_by_vm)
+        site_finder_check_code(finder, site, vm_frames);
+    vec_push(&stacks->frames, site
+                                  ? naming_frame(stacks->profile, finder->sites, site, finder->time)
+                                  : gap_frame(stacks));
 }
 
 // `last` may be NULL.
@@ -140,12 +145,12 @@ static uint32_t intern_walk(struct stacks *stacks, struct process *process, uint
                             struct last_stack *last)
 {
     const struct walk *walk = &stacks->walk;
-    struct process_sites *sites = stacks_sites_of(stacks, process);
+    struct site_finder finder = finder_for(stacks, process, time);
     size_t depth = last ? last_stack_rewind(last, walk->shared_count) : 0;
     uint32_t stack = depth ? last->rows.items[depth - 1].stack : 0;
     for (size_t i = walk->frames.count; i-- > 0;) {
         const struct walked_frame *walked = &walk->frames.items[i];
-        name_frame(stacks, sites, walked, time);
+        name_frame(stacks, &finder, walked);
         vec_each (frame, &stacks->frames)
             stack = last ? last_stack_intern(last, stacks->profile, depth++, *frame)
                          : profile_stack(stacks->profile, stack, *frame);

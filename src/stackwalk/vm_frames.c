@@ -14,16 +14,17 @@ struct profile_sink {
 static void add_lines(struct profile_sink *sink, const struct vm_function *function, uint32_t code)
 {
     struct profile *profile = sink->profile;
-    string_id file = profile_string(profile, function->file);
-    if (!file || !function->lines)
+    if (!function->file.size || !function->lines)
         return;
-    process_note_source(sink->sites->process, profile, file);
     vec_each (entry, function->lines) {
+        if (entry != vec_last(function->lines) && entry[1].position == entry->position)
+            continue;
+        string_id file = profile_string(profile, entry->file.size ? entry->file : function->file);
+        process_note_source(sink->sites->process, file);
         struct profile_location location = {profile->codes.items[code].function, file, entry->line,
                                             0};
-        if (entry == vec_last(function->lines) || entry[1].position != entry->position)
-            vec_push(&profile->lines, (struct profile_line){code, entry->position,
-                                                            profile_location(profile, location)});
+        vec_push(&profile->lines,
+                 (struct profile_line){code, entry->position, profile_location(profile, location)});
     }
 }
 

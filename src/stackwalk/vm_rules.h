@@ -10,3 +10,6 @@ bool vm_rules_choose(struct site_finder *finder, struct site *site,
 bool vm_rules_choose_second(struct site_finder *finder, struct site *site, struct frame_rule *rule);
 // For a return address that no call comes before.
 enum call_check vm_rules_check_return(struct site_finder *finder, struct site *site);
+// `frame` may be NULL.
+enum code_check vm_rules_check_code(struct site_finder *finder, const struct site *site,
+                                    const struct vm_frame *frame);

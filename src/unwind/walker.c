@@ -268,6 +268,12 @@ void walk_add_vm_frame(struct walk *walk, struct vm_frame frame)
     vec_push(&walk->vm_frames, frame);
 }
 
+static uint64_t read_slot(struct walker *walker, struct saved_register place)
+{
+    uint64_t value;
+    return recover(walker, place, REGISTER_PC, 0, &value) ? value : 0;
+}
+
 static void add_frame(struct walk *walk, struct walker *walker, struct code_site *site)
 {
     vec_push(&walk->frames, (struct walked_frame){.site = site});
@@ -275,10 +281,9 @@ static void add_frame(struct walk *walk, struct walker *walker, struct code_site
     if (!count)
         return;
     struct vm_frame frame = {.tag = site->vm_tag};
-    for (unsigned i = 0; i < count; i++) {
-        if (!recover(walker, site->vm_slots.places[i], REGISTER_PC, 0, &frame.values[i]))
-            frame.values[i] = 0;
-    }
+    for (unsigned i = 0; i < count; i++)
+        frame.values[i] = read_slot(walker, site->vm_slots.places[i]);
+    frame.spare = read_slot(walker, site->vm_slots.spare);
     walk_add_vm_frame(walk, frame);
 }
 
@@ -296,6 +301,9 @@ void walk_stack_copy(struct walk *walk, struct site_resolver *resolver,
             return;
         }
         struct code_site *caller = step(&walker, site);
+        // A step changes no register but the few that it recovers.
+        if (site->lends_registers && walk->frames.count == 1)
+            walker.registers.known |= registers->known & ~(1U << REGISTER_BASE);
         if (caller)
             vec_last(&walk->frames)->rule = walker.last_rule;
         else

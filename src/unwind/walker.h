@@ -24,6 +24,7 @@ struct code_site {
     bool is_root;         // a thread's stack may begin here
     bool has_frame;       // the frame pointer belongs to this function, as far as is known
     bool may_leave_stack; // its frame may lie on another stack than its callee's
+    bool lends_registers; // as the innermost frame, to the VM slots of its caller
     enum rule_source source;
     struct frame_rule rule;
     uint8_t vm_tag;           // of the VM whose code this is, or 0

@@ -300,7 +300,7 @@ TEST(a_processs_own_rows_follow_a_naive_model_until_they_are_dropped)
         uint64_t size = 1 + next_random(&seed, next_random(&seed, 100) ? 3 : 600) % (SIZE - offset);
         uint16_t rule = (uint16_t)next_random(&seed, 5), was = model[offset];
         uint32_t epoch = process.slot->epoch;
-        bpf_store_set_rows(&store, &process, START + offset, size, NULL, 0, rule);
+        bpf_store_set_rule(&store, &process, START + offset, size, rule);
         for (uint64_t i = 0; i < size; i++)
             model[offset + i] = rule;
         if (!bpf_store_has_process(&store, &process))

@@ -36,9 +36,9 @@ extern __attribute__((visibility("hidden"))) const char made_up_interpreters[];
 // Whose each copy is. The first says one value, the second two and the third three.
 static const char owners[] = "aba";
 
-static void *attach(const void *layout, struct remote_memory *memory, uint64_t bias)
+static void *attach(const void *layout, struct vm_access access)
 {
-    (void)memory, (void)bias;
+    (void)access;
     return memory_copy(layout, 1);
 }
 

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { LONGEST_SCRIPT = 64 << 10 };
+enum { LONGEST_SCRIPT = 64 << 10, LONGEST_FIRST_LINE = 256 };
 
 static char *find_on_path(const struct command *command, const char *name)
 {
@@ -67,4 +67,21 @@ bool program_mentions(const struct command *command, const char *text)
     AUTO_FREE char *program = find_on_path(command, arguments[0]);
     return command_count_arguments_with(command, text) || script_mentions(program, text) ||
            (command->arguments.count > 1 && script_mentions(arguments[1], text));
+}
+
+bool program_is_script_for(const struct command *command, const char *interpreter)
+{
+    AUTO_FREE char *program = find_on_path(command, command->arguments.items[0]);
+    AUTO_CLOSE int fd = open_regular(program);
+    AUTO_BUFFER start = {0};
+    if (fd < 0 || !io_read_at(fd, 0, LONGEST_FIRST_LINE, &start))
+        return false;
+    struct cursor lines = cursor_over(buffer_span(&start));
+    if (!cursor_accept(&lines, "#!"))
+        return false;
+    for (struct cursor words = cursor_over(cursor_until(&lines, '\n')); cursor_left(&words);) {
+        if (span_is(span_base_name(cursor_until(&words, ' ')), interpreter))
+            return true;
+    }
+    return false;
 }

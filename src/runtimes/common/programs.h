@@ -10,3 +10,5 @@ char *program_find(const struct command *command, const char *name);
 bool program_lacks_text(const char *path, const char *text);
 // Whether the text is in the command's arguments, or in a shell script that it runs.
 bool program_mentions(const struct command *command, const char *text);
+// Whether the command's program is a script whose first line names this interpreter.
+bool program_is_script_for(const struct command *command, const char *interpreter);

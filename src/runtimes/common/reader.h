@@ -24,9 +24,12 @@ struct code_query {
     uint64_t pc;
     bool is_return_address;
     bool is_in_module;   // and not in memory that a JIT fills
-    bool is_in_function; // one that was announced, or that find_code() gave
+    bool is_in_runtime;  // in the module that the reader loaded
+    bool is_listed;      // find_code() has just found it
+    bool is_in_function; // that, or one was announced there
     bool has_unwind_data;
     struct span announced_name, listed_name; // of those two; either may be empty
+    struct span symbol;                      // only in the runtime's module
     const struct frame_rule *rule;           // from unwind data, or NULL
     uint32_t frame_size;                     // from find_code(), or 0
     struct code_reader *code;
@@ -43,6 +46,7 @@ enum code_owner {
 
 struct position_line {
     uint32_t position, line; // the line holds from this position up to the next entry's
+    struct span file;        // empty for the function's own
 };
 
 typedef VEC(struct position_line) position_lines;
@@ -64,6 +68,29 @@ struct frame_sink {
     void (*add_frame)(struct frame_sink *sink, uint32_t function, uint32_t position);
 };
 
+// Whether a sample really ran in the code that find_code() gave, which was read later.
+enum code_check {
+    CODE_CONFIRMED,
+    CODE_IN_DOUBT, // so the frame gets no name from it
+    CODE_CHANGED,  // find_code() or describe_code() would now say something else
+};
+
+// The files of a VM's process. They are opened in its root directory, and with its rights.
+struct vm_files {
+    bool follows_source_maps;
+    // A descriptor for a regular file, or -1.
+    int (*open)(struct vm_files *files, const char *path);
+    // Says what a source file held when the code was built from it.
+    void (*note_source)(struct vm_files *files, struct span path, struct span text);
+};
+
+// What a reader reaches its process through. All of it outlives the VM.
+struct vm_access {
+    struct remote_memory *memory;
+    struct vm_files *files;
+    uint64_t bias; // of one of the mappings of the runtime's binary
+};
+
 // The live process around a VM, and how it is being recorded.
 struct vm_host {
     const struct target *target;
@@ -71,6 +98,7 @@ struct vm_host {
     bool may_ask;      // the VM may be asked for something now, as for an agent
     bool is_cpu_wide;  // it is recorded with its cgroup or its machine, and not by name
     size_t site_count; // how many addresses its stacks have passed through
+    bool lacks_names;  // some of those are in generated code, and nothing has announced any
     // Takes in the process's mappings now, ahead of their events.
     void (*read_mappings)(struct vm_host *host);
     bool (*has_jitdump)(struct vm_host *host);
@@ -81,19 +109,27 @@ struct runtime_reader {
     // Takes what it needs from the runtime's binary, once for all processes, since the module may
     // be closed afterwards. The result is freed with free(). NULL if there is nothing to read.
     void *(*load)(const struct module *module);
-    // `layout` and `memory` outlive the VM. The runtime may still be starting.
-    void *(*attach)(const void *layout, struct remote_memory *memory, uint64_t bias);
+    // `layout` outlives the VM. The runtime may still be starting. NULL if there is no VM.
+    void *(*attach)(const void *layout, struct vm_access access);
     void (*detach)(void *vm);
 
-    // Generated code that nothing has announced yet. The second is called once for each identity,
-    // straight after the first.
-    bool (*find_code)(void *vm, uint64_t address, struct vm_code *code);
+    // Generated code, and code in the runtime's binary that has no symbol. The second is called
+    // straight after the first, until it has succeeded for that identity.
+    bool (*find_code)(void *vm, uint64_t address, bool is_in_module, struct vm_code *code);
     bool (*describe_code)(void *vm, struct jit_description *description);
     bool enters_code_at_start; // so that tracing a function needs no prologue as proof
+    // For a VM that moves or frees code without notice. It is asked about each frame in its
+    // generated code, where `identity` is 0 if none was found, and `frame` may be all zeros. What
+    // it confirms is preferred to any announcement.
+    enum code_check (*check_code)(void *vm, uint64_t identity, const struct vm_frame *frame,
+                                  uint64_t time);
 
     // Says whose code an address is, and how to leave it. For its own code it sets the site's
     // `source` and `rule`, and its `vm_slots` if the frame says what it is running.
     enum code_owner (*classify)(void *vm, struct code_query *query, struct code_site *site);
+    // The slots that it gives to most generated code. The BPF walker reads them in code that is
+    // new.
+    struct vm_slots (*usual_slots)(void *vm);
     // What to try where a site's RULE_CHECKED has led nowhere. False if there is nothing.
     bool (*second_rule)(void *vm, struct code_query *query, const struct code_site *site,
                         struct frame_rule *rule);

@@ -35,6 +35,7 @@ enum runtime_trait {
     REOPENS_MAP = 8,                  // by name, so the perf map must stay until the process ends
     WRITES_TO_WORKING_DIRECTORY = 16, // its dump, and logs to standard output where it cannot
     INTERPRETS_UNSEEN = 32,           // a function that it has not announced leaves no frame
+    IS_SET_UP_ON_REQUEST = 64,        // only with --setup, since its reader gives the names
 };
 
 // Any pointer but the first may be NULL. Lists of strings are made with STRINGS().
@@ -46,6 +47,9 @@ struct runtime {
     const struct runtime_reader *reader;
     unsigned traits;
 
+    // Whether the command's own program is this runtime. Unless --setup is given, such a command is
+    // launched just as it is, with no other runtime's variables either.
+    bool (*is_started_by)(const struct command *command);
     // Changes a command that is about to be launched, whatever program it names. Returns NULL, or
     // why the runtime's code will have no names.
     const char *(*set_up)(struct command *command);

@@ -22,10 +22,10 @@ static void *load(const struct module *module)
     return layout;
 }
 
-static void *attach(const void *layout, struct remote_memory *memory, uint64_t bias)
+static void *attach(const void *layout, struct vm_access access)
 {
     struct attached_jvm *attached = memory_zeroed(1, sizeof *attached);
-    jvm_init(&attached->jvm, layout, memory, bias);
+    jvm_init(&attached->jvm, layout, access.memory, access.bias);
     return attached;
 }
 
@@ -39,10 +39,10 @@ static void detach(void *vm)
     free(attached);
 }
 
-static bool find_code(void *vm, uint64_t address, struct vm_code *code)
+static bool find_code(void *vm, uint64_t address, bool is_in_module, struct vm_code *code)
 {
     struct attached_jvm *attached = vm;
-    return blobs_find(&attached->blobs, &attached->jvm, address, code);
+    return !is_in_module && blobs_find(&attached->blobs, &attached->jvm, address, code);
 }
 
 static bool describe_code(void *vm, struct jit_description *description)

@@ -1,6 +1,9 @@
-// Node. It is asked for both a jitdump and a perf map: the dump has exact times, code and lines,
-// but is buffered and lost on a signal, while the map is written line by line.
+// Node. It is read from outside: see reader.h. With --setup it is asked for both a jitdump and a
+// perf map too: the dump has exact times, code and lines, but is buffered and lost on a signal,
+// while the map is written line by line.
 #include "base/cursor.h"
+#include "runtimes/common/programs.h"
+#include "runtimes/node/reader.h"
 #include "runtimes/node/v8_names.h"
 
 #include <unistd.h>
@@ -78,6 +81,11 @@ static bool is_node_itself(const struct command *command)
     return span_is(program, "node") || span_is(program, "nodejs");
 }
 
+static bool is_started_by(const struct command *command)
+{
+    return is_node_itself(command) || program_is_script_for(command, "node");
+}
+
 // With INTERPRETER_FLAG, the signal handler of V8's own profiler takes a lock that the thread may
 // hold already, and the program hangs. A script's flags count too, as in `sh -c 'node --prof
 // a.js'`.
@@ -143,13 +151,15 @@ static void expect_leftovers(const struct command *started_as, pid_t pid,
 const struct runtime node_runtime = {
     .name = "Node",
     .exported_symbol = "_ZN4node5StartEiPPc",
-    .switches = MAP_FLAG " " INTERPRETER_FLAG,
+    .reader = &v8_reader,
+    .is_started_by = is_started_by,
+    .switches = NODE_SWITCHES,
     .set_up = set_up,
     .expect_leftovers = expect_leftovers,
     .parse_name = v8_parse_name,
     .baseline_tiers = STRINGS("sparkplug", "liftoff"),
     .middle_tiers = STRINGS("maglev"),
-    .traits = KEEPS_FRAME_POINTERS | WRITES_TO_WORKING_DIRECTORY,
+    .traits = KEEPS_FRAME_POINTERS | WRITES_TO_WORKING_DIRECTORY | IS_SET_UP_ON_REQUEST,
     .vocabulary =
         {
             .modules = STRINGS("node", "nodejs", "libnode.so*"),

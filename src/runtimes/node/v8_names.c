@@ -10,9 +10,13 @@ static const char *const tiers[][2] = {
 };
 
 // Both the function ("get size") and the path may hold spaces. A path that is absolute or a URL
-// shows where it starts; any other is taken to have none.
+// shows where it starts; any other is taken to have none. Where that would be wrong, the reader
+// puts a tab between them.
 static size_t find_separator(struct span text)
 {
+    const char *tab = text.size ? memrchr(text.data, '\t', text.size) : NULL;
+    if (tab)
+        return (size_t)(tab - text.data);
     static const char *const starts[] = {" /", " file://", " node:", " http://", " https://"};
     size_t last_space = text.size;
     for (size_t offset = 0; offset < text.size; offset++) {
@@ -108,4 +112,17 @@ bool v8_parse_name(struct span announced, struct code_name *name)
         return false;
     }
     return true;
+}
+
+void v8_append_function(struct buffer *output, const char *tier_mark, struct span name,
+                        struct span file, uint32_t line, uint32_t column)
+{
+    buffer_format(output, "JS:%s", tier_mark);
+    size_t start = output->count;
+    name_append(output, name);
+    buffer_u8(output, ' ');
+    name_append(output, file);
+    if (find_separator((struct span){output->items + start, output->count - start}) != name.size)
+        output->items[start + name.size] = '\t';
+    buffer_format(output, ":%u:%u", line, column);
 }

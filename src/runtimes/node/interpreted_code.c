@@ -1,0 +1,138 @@
+#include "runtimes/node/interpreted_code.h"
+
+#include "base/clock.h"
+#include "runtimes/node/functions.h"
+#include "runtimes/node/positions.h"
+#include "runtimes/node/x86_64/frames.h"
+
+// Two objects may yet be put where two others were.
+#define AGREEMENT_LIFETIME (100 * MILLISECOND)
+
+struct known_bytecode {
+    uint64_t shared, scope, script; // pointers
+    uint64_t owner;                 // what the last frame that agreed with it had for that
+    uint64_t found_at, checked_at;
+    uint32_t size, function;
+};
+
+void interpreted_code_clear(struct interpreted_code *code)
+{
+    map_each (slot, &code->by_bytecode)
+        free(slot->pointer);
+    map_deinit(&code->by_bytecode);
+}
+
+static uint32_t add_function(struct scripts *scripts, uint64_t shared,
+                             const struct v8_object *bytecode, struct frame_sink *sink)
+{
+    struct v8_heap *heap = scripts->heap;
+    CLEANUP(js_function_deinit) struct js_function function = {0};
+    scripts_limit_size(scripts);
+    if (!js_function_read(&function, scripts, shared))
+        return 0;
+    AUTO_BUFFER name = {0}, bytes = {0};
+    js_function_append_name(&function, scripts, "~", &name);
+    CLEANUP(position_table_deinit) position_table table = {0};
+    heap_read_byte_array(heap, object_word(bytecode, heap->version->bytecode.positions), &bytes);
+    positions_decode(heap->version, buffer_span(&bytes), object_length(bytecode), &table);
+    // Node's own functions may have been compiled without a table.
+    if (!table.count || table.items->offset)
+        vec_insert(&table, 0, (struct code_position_entry){0, function.position, 0});
+    position_lines lines = {0};
+    vec_each (entry, &table) {
+        struct source_place place = scripts_place_of(scripts, function.script, entry->position);
+        if (!lines.count || vec_last(&lines)->line != place.line ||
+            vec_last(&lines)->file.data != place.file.data)
+            vec_push(&lines, (struct position_line){entry->offset, place.line, place.file});
+    }
+    uint32_t handle = sink->add_function(sink, &(struct vm_function){
+                                                   .name = buffer_span(&name),
+                                                   .file = buffer_span(&function.script->path),
+                                                   .tier = span_of("ignition"),
+                                                   .size = object_length(bytecode),
+                                                   .lines = &lines,
+                                               });
+    vec_deinit(&lines);
+    return handle;
+}
+
+static bool is_same_function(const struct v8_version *version, const struct known_bytecode *known,
+                             const struct v8_object *shared)
+{
+    return known->shared == shared->pointer &&
+           known->scope == object_word(shared, version->shared.name) &&
+           known->script == object_word(shared, version->shared.script);
+}
+
+// Whether the function had the bytecode both before the sample and after it.
+static bool held_at(struct v8_heap *heap, struct known_bytecode *known, uint64_t bytecode,
+                    uint64_t time)
+{
+    uint64_t now = clock_now();
+    struct v8_object shared;
+    if (time > known->checked_at && heap_read_object(heap, known->shared, &shared) == TYPE_SHARED &&
+        is_same_function(heap->version, known, &shared) &&
+        js_bytecode_of(heap, &shared) == bytecode)
+        known->checked_at = now;
+    // The last samples of a process are handled after it has gone.
+    return time >= known->found_at && (time <= known->checked_at || heap->is_gone);
+}
+
+static struct known_bytecode *learn(struct interpreted_code *code, const struct vm_frame *frame,
+                                    struct known_bytecode *known, struct frame_sink *sink)
+{
+    struct v8_heap *heap = code->scripts->heap;
+    uint64_t pointer = frame->values[FRAME_BYTECODE], now = clock_now();
+    struct v8_object shared, bytecode;
+    if (heap_read_object(heap, pointer, &bytecode) != TYPE_BYTECODE ||
+        !js_find_frame_owner(heap, frame, pointer, &shared))
+        return NULL;
+    uint32_t function = known && is_same_function(heap->version, known, &shared)
+                            ? known->function
+                            : add_function(code->scripts, shared.pointer, &bytecode, sink);
+    if (!function)
+        return NULL;
+    if (!known)
+        map_set_pointer(&code->by_bytecode, pointer, known = memory_zeroed(1, sizeof *known));
+    *known = (struct known_bytecode){
+        .shared = shared.pointer,
+        .scope = object_word(&shared, heap->version->shared.name),
+        .script = object_word(&shared, heap->version->shared.script),
+        .found_at = MIN(sink->time, now),
+        .checked_at = now,
+        .size = object_length(&bytecode),
+        .function = function,
+    };
+    return known;
+}
+
+// The register is ahead of the saved offset, unless the handler has put it to another use. Both
+// count from the pointer to the bytecode.
+static uint32_t find_offset(const struct v8_version *version, const struct vm_frame *frame,
+                            uint32_t size)
+{
+    uint64_t first = version->bytecode.header_size - 1U;
+    uint64_t live = frame->values[FRAME_OFFSET] - first;
+    uint64_t saved = (uint64_t)small_integer(frame->values[FRAME_SAVED_OFFSET]) - first;
+    return (uint32_t)(live < size ? live : saved < size ? saved : 0);
+}
+
+void interpreted_code_symbolize(struct interpreted_code *code, const struct vm_frame *frame,
+                                struct frame_sink *sink)
+{
+    struct v8_heap *heap = code->scripts->heap;
+    uint64_t bytecode = frame->values[FRAME_BYTECODE], owner = frame->values[FRAME_OWNER];
+    if (!is_heap_pointer(bytecode) || !is_heap_pointer(owner))
+        return;
+    struct known_bytecode *known = map_get_pointer(&code->by_bytecode, bytecode);
+    bool is_as_before =
+        known && known->owner == owner && sink->time < known->checked_at + AGREEMENT_LIFETIME;
+    // The saved offset is a small integer, unless the frame is still being built.
+    bool is_built = !(uint32_t)frame->values[FRAME_SAVED_OFFSET];
+    if (!is_as_before && !(known && is_built && held_at(heap, known, bytecode, sink->time)))
+        known = learn(code, frame, known, sink);
+    if (!known)
+        return;
+    known->owner = owner;
+    sink->add_frame(sink, known->function, find_offset(heap->version, frame, known->size));
+}

@@ -1,0 +1,23 @@
+// These functions say where V8's frames keep what the reader needs, and which instructions of its
+// generated code run without a frame.
+#pragma once
+
+#include "base/buffer.h"
+#include "unwind/vm_frame.h"
+
+// The values of a frame. Only the interpreter's has more than the first.
+enum { FRAME_OWNER, FRAME_BYTECODE, FRAME_SAVED_OFFSET, FRAME_OFFSET };
+
+enum { PADDING_BYTE = 0xcc }; // after each builtin
+
+// `shared_offset` is that of the SharedFunctionInfo in a closure. `feedback_slot` is where a frame
+// that is not optimised has its feedback vector.
+struct vm_slots frame_slots_of_function(uint8_t shared_offset, int8_t feedback_slot);
+struct vm_slots frame_slots_of_interpreter(uint8_t shared_offset, int8_t feedback_slot);
+// The owner is the expression, or its data.
+struct vm_slots frame_slots_of_regexp(void);
+// The owner is the instance of a WebAssembly module.
+struct vm_slots frame_slots_of_wasm(void);
+
+// Replaces `section` with an .eh_frame for the code, which is taken to lie at the same address.
+void frames_describe(struct span code, uint64_t address, struct buffer *section);
