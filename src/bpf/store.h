@@ -37,7 +37,7 @@ void bpf_store_deinit(struct bpf_store *store);
 // `site` gives the rest of what a rule says, and may be NULL. 0 if there is no more room.
 uint16_t bpf_store_rule(struct bpf_store *store, const struct frame_rule *rule,
                         const struct code_site *site);
-// The frame pointer's, for use only at return addresses.
+// The frame pointer's, for code that nobody has read.
 uint16_t bpf_store_assumed_rule(struct bpf_store *store, const struct code_site *like);
 
 // It is left out if it does not fit.

@@ -45,7 +45,7 @@ enum {
     BPF_RULE_IS_OUTERMOST = 2,
     BPF_RULE_HAS_VM_FRAME = 4,
     BPF_RULE_MAY_LEAVE_STACK = 8,
-    BPF_RULE_IS_ASSUMED = 16, // for code that nobody has read, and so only where it calls
+    BPF_RULE_IS_ASSUMED = 16, // for code that nobody has read, and so a guess unless it calls
     BPF_RULE_LENDS_REGISTERS = 32,
 };
 

@@ -30,6 +30,7 @@ struct bpf_walk {
     uint64_t pc, sp, fp;
     uint64_t first_sp;
     bool has_registers, is_return_address, has_left_stack;
+    bool has_guessed; // that a sampled function had made its frame
 
     // Reading a word of user memory costs as much as reading a page.
     uint64_t window_start, window_size;
@@ -107,8 +108,12 @@ BPF_INLINE void bpf_walk_emit_vm_frame(struct bpf_walk *walk, const struct bpf_r
 {
     const struct saved_register *places = rule->vm_slots.places;
     uint64_t count = vm_slot_count(&rule->vm_slots);
-    uint64_t first = bpf_walk_recover(walk, places, 0, 0);
     uint16_t offset = rule->vm_slots.followed_offset;
+    // That value alone only vouches for the code. In a deep stack, the room is better spent on
+    // frames.
+    if (offset && count == 1 && walk->sample.word_count > MOST_BPF_WORDS / 4)
+        return;
+    uint64_t first = bpf_walk_recover(walk, places, 0, 0);
     if (offset && !bpf_walk_read(&first, sizeof first, first + offset))
         first = 0;
     bpf_walk_emit(walk, bpf_vm_frame_start(rule->vm_tag, count, first));
@@ -199,7 +204,7 @@ BPF_INLINE bool bpf_walk_begin(const struct bpf_tables *tables, struct bpf_walk 
     walk->sp = walk->first_sp = walk->registers[REGISTER_SP];
     walk->fp = walk->registers[REGISTER_FP];
     walk->has_registers = true;
-    walk->is_return_address = walk->has_left_stack = false;
+    walk->is_return_address = walk->has_left_stack = walk->has_guessed = false;
     walk->window_size = 0;
     walk->sample.word_count = 0;
     walk->sample.kernel_count = 0;
@@ -225,8 +230,7 @@ BPF_INLINE bool bpf_walk_step(const struct bpf_tables *tables, struct bpf_walk *
     }
     uint64_t id = bpf_index(bpf_walk_find_rule(tables, walk), BPF_RULES);
     const struct bpf_rule *rule = &tables->rules[id];
-    if (rule->flags & BPF_RULE_IS_ASSUMED && !walk->is_return_address)
-        id = 0;
+    walk->has_guessed |= rule->flags & BPF_RULE_IS_ASSUMED && !walk->is_return_address;
     bpf_walk_emit(walk, bpf_native_frame(id, walk->pc));
     if (!id)
         return false;
@@ -248,11 +252,14 @@ BPF_INLINE bool bpf_walk_end(const struct bpf_tables *tables, struct bpf_walk *w
 {
     bool is_beyond_copy = walk->sp - walk->first_sp > tables->copy_size &&
                           walk->sp - walk->first_sp < LARGEST_STACK && walk->pc;
-    if (walk->sample.outcome != BPF_WALK_STUCK || is_beyond_copy || walk->has_left_stack)
+    bool is_stuck = walk->sample.outcome == BPF_WALK_STUCK;
+    // A guess is nearly always right, and so is better than a copy that would be cut short.
+    if (is_beyond_copy || (!walk->has_guessed && (!is_stuck || walk->has_left_stack)))
         return false;
     walk->sample.outcome = BPF_WALK_HINT;
     walk->sample.word_count = 1;
-    walk->sample.words[0] =
-        walk->pc >> BPF_ADDRESS_BITS ? 0 : bpf_native_frame(walk->is_return_address, walk->pc);
+    walk->sample.words[0] = walk->pc >> BPF_ADDRESS_BITS || walk->has_guessed
+                                ? 0
+                                : bpf_native_frame(walk->is_return_address, walk->pc);
     return true;
 }

@@ -67,7 +67,8 @@ void process_attach_vm(struct process *process, struct vm vm)
     if (!process->target.memory || process->vms.count == MOST_VM_TAGS)
         return;
     vm.state = vm.runtime->reader->attach(
-        vm.layout, (struct vm_access){process->target.memory, &process->vm_files, vm.bias});
+        vm.layout, (struct vm_access){process->target.memory, &process->vm_files, vm.bias,
+                                      process->target.start_time});
     if (!vm.state)
         return;
     vm.functions = vm_source_create(vm.runtime, vm.state);

@@ -157,8 +157,7 @@ static bool is_harmless_guess(const struct bpf_rule *rule, const struct site *si
 {
     bool is_guess = rule->flags & BPF_RULE_IS_ASSUMED ||
                     (rule->vm_slots.followed_offset && rule->cfa_base == REGISTER_FP);
-    return is_guess && site->is_return_address && site->base.has_frame &&
-           !site_is_outermost(&site->base);
+    return is_guess && site->base.has_frame && !site_is_outermost(&site->base);
 }
 
 static bool is_right_rule(struct bpf_store *store, struct site_finder *finder, struct site *site,
@@ -168,7 +167,7 @@ static bool is_right_rule(struct bpf_store *store, struct site_finder *finder, s
         return id;
     bool is_right = is_id_of(store, id, first_rule(site), site);
     if (store->tables->rules[id].flags & BPF_RULE_IS_ASSUMED)
-        is_right = is_harmless_guess(&store->tables->rules[id], site) &&
+        is_right = site->is_return_address && is_harmless_guess(&store->tables->rules[id], site) &&
                    has_slots_of(&store->tables->rules[id], site);
     else if (!is_right && site->base.source != RULE_TABLE) {
         const struct jit_function *function;

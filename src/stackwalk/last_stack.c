@@ -18,6 +18,10 @@ void last_stack_compare(struct last_stack *last, const struct process *process,
     for (const struct timeline *timeline = process->feed.code; timeline;
          timeline = timeline->parent)
         knowledge += timeline->all.count;
+    vec_each (vm, &process->vms) {
+        if (vm->runtime->reader->count_changes)
+            knowledge += vm->runtime->reader->count_changes(vm->state, time);
+    }
     size_t most = knowledge == last->knowledge ? MIN(bpf_frames.size, last->bytes.count) : 0,
            shared = 0;
     while (shared + sizeof(uint64_t) <= most &&

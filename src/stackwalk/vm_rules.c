@@ -116,6 +116,8 @@ enum code_check vm_rules_check_code(struct site_finder *finder, const struct sit
     const struct vm *vm = process_vm(finder->process, site->base.vm_tag);
     // Until its frame is built, the slots are those of its caller.
     bool is_own = frame && frame->tag == site->base.vm_tag && site->base.has_frame;
-    return vm->runtime->reader->check_code(vm->state, site->vm_code_identity,
-                                           is_own ? frame : &(struct vm_frame){0}, finder->time);
+    enum code_check check = vm->runtime->reader->check_code(
+        vm->state, site->vm_code_identity, is_own ? frame : &(struct vm_frame){0}, finder->time);
+    // Another site may have had the code described since.
+    return check == CODE_CONFIRMED && !site->vm_table_function ? CODE_CHANGED : check;
 }

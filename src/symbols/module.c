@@ -209,9 +209,40 @@ static uint64_t find_in(const struct elf_file *file, const char *section_name, c
     return 0;
 }
 
+// The symbols with one hash are a run of .dynsym, whose last has an odd number in the table.
+static uint64_t find_by_hash(const struct elf_file *file, struct span hashes, const char *name)
+{
+    struct cursor table = cursor_over(hashes);
+    uint32_t hash = (uint32_t)elf_gnu_hash(name), bucket_count = cursor_u32(&table);
+    uint32_t first_hashed = cursor_u32(&table), filter_words = cursor_u32(&table);
+    cursor_skip(&table, sizeof(uint32_t) + (uint64_t)filter_words * sizeof(uint64_t));
+    struct cursor buckets = cursor_split(&table, (uint64_t)bucket_count * sizeof(uint32_t));
+    cursor_seek(&buckets, hash % MAX(bucket_count, 1) * sizeof(uint32_t));
+    uint32_t index = cursor_u32(&buckets), listed = 0;
+    cursor_skip(&table, ((uint64_t)index - first_hashed) * sizeof(uint32_t));
+    for (; !(listed & 1) && index && cursor_left(&table); index++) {
+        listed = cursor_u32(&table);
+        if ((listed ^ hash) > 1)
+            continue;
+        struct symbol_table symbols = open_table(file, ".dynsym");
+        GElf_Sym entry;
+        const char *text = gelf_getsym(symbols.entries, (int)index, &entry)
+                               ? elf_strptr(symbols.elf, symbols.names_section, entry.st_name)
+                               : NULL;
+        if (text && entry.st_shndx != SHN_UNDEF && strcmp(text, name) == 0)
+            return entry.st_value;
+    }
+    return 0;
+}
+
 uint64_t module_find_export(const struct module *module, const char *name)
 {
-    return find_in(module->file, ".dynsym", name);
+    GElf_Shdr header;
+    Elf_Scn *hashes = elf_file_is_native(module->file)
+                          ? elf_file_find_section(module->file, ".gnu.hash", &header)
+                          : NULL;
+    return hashes ? find_by_hash(module->file, elf_file_section_bytes(hashes), name)
+                  : find_in(module->file, ".dynsym", name);
 }
 
 uint64_t module_find_variable(const struct module *module, const char *name)

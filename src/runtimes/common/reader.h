@@ -89,6 +89,7 @@ struct vm_access {
     struct remote_memory *memory;
     struct vm_files *files;
     uint64_t bias; // of one of the mappings of the runtime's binary
+    uint64_t started_at;
 };
 
 // The live process around a VM, and how it is being recorded.
@@ -123,6 +124,9 @@ struct runtime_reader {
     // it confirms is preferred to any announcement.
     enum code_check (*check_code)(void *vm, uint64_t identity, const struct vm_frame *frame,
                                   uint64_t time);
+    // A number that grows whenever frames with the same values may have come to mean other code. It
+    // is asked for once for each sample.
+    uint64_t (*count_changes)(void *vm, uint64_t time);
 
     // Says whose code an address is, and how to leave it. For its own code it sets the site's
     // `source` and `rule`, and its `vm_slots` if the frame says what it is running.

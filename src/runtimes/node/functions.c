@@ -1,6 +1,9 @@
 #include "runtimes/node/functions.h"
 
+#include "base/clock.h"
 #include "runtimes/node/v8_names.h"
+
+#define SETTLING_TIME (200 * MILLISECOND)
 
 enum {
     WORD = sizeof(uint64_t),
@@ -34,13 +37,12 @@ static uint64_t scope_field(struct v8_heap *heap, const struct v8_object *scope,
 // A name that is not a string is none. But one that cannot be read may have been moved.
 static bool read_name(struct v8_heap *heap, uint64_t pointer, utf16_text *name)
 {
-    enum { STRING_LENGTH = 12 };
     struct v8_object object;
     if (name->count || !is_heap_pointer(pointer) ||
         heap_read_string(heap, pointer, LONGEST_NAME, name))
         return true;
     if (heap_read_object(heap, pointer, &object) == TYPE_STRING)
-        return object_u32(&object, STRING_LENGTH) > LONGEST_NAME;
+        return object_string_length(&object) > LONGEST_NAME;
     return is_heap_pointer(object_word(&object, 0));
 }
 
@@ -78,19 +80,43 @@ static bool read_scope(struct js_function *function, struct v8_heap *heap, uint6
     return !(uint32_t)start;
 }
 
+// A debugger puts an object of its own between the two.
+static uint64_t script_of(struct v8_heap *heap, const struct v8_object *shared)
+{
+    struct v8_object holder;
+    heap_read_object(heap, object_word(shared, heap->version->shared.script), &holder);
+    return holder.type == TYPE_DEBUG_INFO ? object_word(&holder, DEBUG_INFO_SCRIPT)
+                                          : holder.pointer;
+}
+
 bool js_function_read(struct js_function *function, struct scripts *scripts, uint64_t shared)
 {
     struct v8_heap *heap = scripts->heap;
-    struct v8_object object, script;
+    struct v8_object object;
     function->name.count = function->position = 0;
     if (heap_read_object(heap, shared, &object) != TYPE_SHARED ||
         !read_scope(function, heap, object_word(&object, heap->version->shared.name)))
         return false;
-    uint64_t pointer = object_word(&object, heap->version->shared.script);
-    function->script = scripts_find(scripts, pointer);
-    if (!function->script && heap_read_object(heap, pointer, &script) == TYPE_DEBUG_INFO)
-        function->script = scripts_find(scripts, object_word(&script, DEBUG_INFO_SCRIPT));
+    function->script = scripts_find(scripts, object_word(&object, heap->version->shared.script));
+    if (!function->script)
+        function->script = scripts_find(scripts, script_of(heap, &object));
     return function->script;
+}
+
+struct js_origin js_origin_of(const struct js_function *function)
+{
+    return (struct js_origin){function->script->id, function->script->found_at};
+}
+
+bool js_has_origin(struct scripts *scripts, const struct v8_object *shared, struct js_origin origin)
+{
+    return shared->type == TYPE_SHARED &&
+           scripts_read_id(scripts, script_of(scripts->heap, shared)) == origin.script_id;
+}
+
+bool js_origin_is_settled(struct js_origin origin, uint64_t time)
+{
+    return time > origin.found_at + SETTLING_TIME;
 }
 
 // The top level of a bundle belongs to none of its sources.

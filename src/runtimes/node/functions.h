@@ -18,6 +18,19 @@ bool js_function_read(struct js_function *function, struct scripts *scripts, uin
 void js_function_append_name(const struct js_function *function, struct scripts *scripts,
                              const char *tier_mark, struct buffer *output);
 
+// A program that evaluates code in a loop makes objects of the same sizes in the same order. After
+// a collection, a new function can have every address that an old one had. Only its script differs.
+struct js_origin {
+    uint32_t script_id;
+    uint64_t found_at; // the script
+};
+
+struct js_origin js_origin_of(const struct js_function *function);
+bool js_has_origin(struct scripts *scripts, const struct v8_object *shared,
+                   struct js_origin origin);
+// Whether the script has been running for too long to be one of those.
+bool js_origin_is_settled(struct js_origin origin, uint64_t time);
+
 // The bytecode that a SharedFunctionInfo, a baseline Code or their likes lead to, or 0.
 uint64_t js_bytecode_of(struct v8_heap *heap, const struct v8_object *holder);
 

@@ -3,7 +3,6 @@
 enum {
     WORD = sizeof(uint64_t),
     MAP_TYPE_NUMBER = 12,
-    ARRAY_HEADER = 16,
     WEAK_BIT = 2,
     LARGEST_BYTE_ARRAY = 16 << 20,
 
@@ -11,7 +10,6 @@ enum {
     STRING_FORM = 7,
     STRING_IS_ONE_BYTE = 8,
     STRING_IS_UNCACHED = 16, // only a virtual call finds its text
-    STRING_LENGTH = 12,
     STRING_FIRST_FIELD = 16,
     STRING_SECOND_FIELD = 24,
     MOST_STRING_PARTS = 10000,
@@ -161,7 +159,7 @@ static bool take_part(struct v8_heap *heap, const struct v8_object *string, stru
     uint64_t second = object_word(string, STRING_SECOND_FIELD);
     bool is_one_byte = string->type_number & STRING_IS_ONE_BYTE;
     if (string->type != TYPE_STRING ||
-        (uint64_t)part.start + part.count > object_u32(string, STRING_LENGTH))
+        (uint64_t)part.start + part.count > object_string_length(string))
         return false;
     struct v8_object left;
     switch (string->type_number & STRING_FORM) {
@@ -179,7 +177,7 @@ static bool take_part(struct v8_heap *heap, const struct v8_object *string, stru
         return true;
     case CONCATENATED:
         heap_read_object(heap, first, &left);
-        uint32_t length = object_u32(&left, STRING_LENGTH), skipped = MIN(length, part.start);
+        uint32_t length = object_string_length(&left), skipped = MIN(length, part.start);
         uint32_t in_left = MIN(length - skipped, part.count);
         vec_push(stack, (struct string_part){second, part.start - skipped, part.count - in_left});
         vec_push(stack, (struct string_part){first, skipped, in_left});
@@ -194,7 +192,7 @@ bool heap_read_string(struct v8_heap *heap, uint64_t pointer, size_t limit, utf1
     struct v8_object string;
     text->count = 0;
     heap_read_object(heap, pointer, &string);
-    uint32_t length = object_u32(&string, STRING_LENGTH);
+    uint32_t length = object_string_length(&string);
     if (length > limit || !vec_try_reserve(text, (size_t)length + 1))
         return false;
     string_parts stack = {0};

@@ -8,6 +8,8 @@
 
 #include <iconv.h>
 
+enum { ARRAY_HEADER = 16 }; // its map and its length
+
 struct v8_heap {
     const struct v8_layout *layout;
     const struct v8_version *version;
@@ -97,4 +99,9 @@ static inline int32_t object_integer(const struct v8_object *object, size_t offs
 static inline uint32_t object_length(const struct v8_object *object)
 {
     return (uint32_t)object_integer(object, sizeof(uint64_t));
+}
+
+static inline uint32_t object_string_length(const struct v8_object *string)
+{
+    return object_u32(string, 12);
 }

@@ -1,7 +1,6 @@
 #include "runtimes/node/heap_code.h"
 
-#include "runtimes/node/functions.h"
-#include "runtimes/node/positions.h"
+#include "runtimes/node/resume_points.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -47,6 +46,7 @@ static void read_owner(struct v8_heap *heap, struct heap_code *code)
         code->owner = heap_read_word(heap, code->owner - 1 + WRAPPED_OBJECT);
     // The offset of the loop comes after the literals.
     code->takes_over_loop =
+        code->owner &&
         small_integer(heap_read_element(heap, &data, version->deoptimization.literals + 1U)) >= 0;
 }
 
@@ -113,43 +113,45 @@ static bool take_regexp_data(struct v8_heap *heap, struct heap_code *code, uint6
     return false;
 }
 
-static enum owner_evidence compare_regexp(struct v8_heap *heap, struct heap_code *code,
-                                          uint64_t argument)
+static bool is_regexp_in_frame(struct v8_heap *heap, struct heap_code *code, uint64_t argument)
 {
     return is_heap_pointer(argument) &&
-                   (take_regexp_data(heap, code, argument) ||
-                    take_regexp_data(heap, code, heap_read_word(heap, argument - 1 + REGEXP_DATA)))
-               ? OWNER_AGREES
-               : OWNER_UNKNOWN;
+           (take_regexp_data(heap, code, argument) ||
+            take_regexp_data(heap, code, heap_read_word(heap, argument - 1 + REGEXP_DATA)));
 }
 
-enum owner_evidence heap_code_compare_frame(struct v8_heap *heap, struct heap_code *code,
-                                            const struct vm_frame *frame)
+// Optimised code that can never be deoptimised has no data, and so does not point to its function.
+static bool is_code_of_closure(struct v8_heap *heap, const struct heap_code *code, uint64_t closure)
+{
+    const struct v8_version *version = heap->version;
+    uint64_t field = heap_read_word(heap, closure - 1 + version->function_code);
+    if (!version->dispatch_handle)
+        return field == code->object;
+    return (uint32_t)field &&
+           (uint32_t)field ==
+               (uint32_t)heap_read_word(heap, code->object - 1 + version->dispatch_handle);
+}
+
+bool heap_code_is_in_frame(struct v8_heap *heap, struct heap_code *code,
+                           const struct vm_frame *frame)
 {
     if (code->kind < KIND_BASELINE)
-        return code->kind == KIND_REGEXP ? compare_regexp(heap, code, frame->values[0])
-                                         : OWNER_UNKNOWN;
+        return code->kind == KIND_REGEXP && is_regexp_in_frame(heap, code, frame->values[0]);
     if (code->owner && frame->values[0] == code->owner)
-        return OWNER_AGREES;
+        return true;
     struct v8_object shared, details;
-    uint64_t bytecode = 0;
-    if (code->kind == KIND_BASELINE) {
-        heap_read_object(heap, code->details, &details);
-        bytecode = js_bytecode_of(heap, &details);
-    }
-    enum owner_evidence evidence = OWNER_UNKNOWN;
-    for (int guess = 0; guess < FRAME_OWNER_GUESSES; guess++) {
-        // An optimised frame has no feedback vector of its own.
-        if ((guess == GUESS_BY_FEEDBACK && !bytecode) ||
-            !js_guess_frame_owner(heap, frame, guess, &shared))
-            continue;
-        if (bytecode ? js_bytecode_of(heap, &shared) == bytecode : shared.pointer == code->owner) {
+    if (code->kind != KIND_BASELINE) {
+        if (!js_guess_frame_owner(heap, frame, GUESS_BY_CLOSURE, &shared))
+            return false;
+        if (!code->owner && is_code_of_closure(heap, code, frame->values[0]))
             code->owner = shared.pointer;
-            return OWNER_AGREES;
-        }
-        evidence = OWNER_DIFFERS;
+        return shared.pointer == code->owner;
     }
-    return evidence;
+    heap_read_object(heap, code->details, &details);
+    if (!js_find_frame_owner(heap, frame, js_bytecode_of(heap, &details), &shared))
+        return false;
+    code->owner = shared.pointer;
+    return true;
 }
 
 // What a position's number of a call stands for. The first is the function itself.
@@ -188,26 +190,25 @@ static void add_inlined_call(struct scripts *scripts, struct code_position_entry
     vec_push(targets, target);
 }
 
-static void add_inlined_calls(struct scripts *scripts, const struct heap_code *code,
-                              call_targets *targets, struct description_storage *storage)
+static void read_inlined_calls(struct v8_heap *heap, const struct heap_code *code,
+                               inlined_functions *calls)
 {
-    struct v8_heap *heap = scripts->heap;
     const struct v8_version *version = heap->version;
     struct v8_object data, literals;
-    AUTO_BUFFER calls = {0};
+    AUTO_BUFFER bytes = {0};
     heap_read_object(heap, code->details, &data);
     heap_read_object(heap, heap_read_element(heap, &data, version->deoptimization.literals),
                      &literals);
     heap_read_byte_array(heap, heap_read_element(heap, &data, version->deoptimization.shared + 1U),
-                         &calls);
-    struct cursor rest = cursor_over(buffer_span(&calls));
-    while (cursor_left(&rest) >= INLINED_CALL_SIZE && targets->count <= UINT16_MAX) {
-        struct cursor call = cursor_split(&rest, INLINED_CALL_SIZE);
-        struct code_position_entry site = positions_unpack(cursor_u64(&call));
-        uint32_t literal = cursor_u32(&call);
-        uint64_t shared =
+                         &bytes);
+    struct cursor rest = cursor_over(buffer_span(&bytes));
+    while (cursor_left(&rest) >= INLINED_CALL_SIZE && calls->count < UINT16_MAX) {
+        struct cursor entry = cursor_split(&rest, INLINED_CALL_SIZE);
+        struct inlined_function call = {.site = positions_unpack(cursor_u64(&entry))};
+        uint32_t literal = cursor_u32(&entry);
+        call.shared =
             literal == UINT32_MAX ? code->owner : heap_read_element(heap, &literals, literal);
-        add_inlined_call(scripts, site, shared, targets, storage);
+        vec_push(calls, call);
     }
 }
 
@@ -237,10 +238,18 @@ static void add_lines(struct scripts *scripts, const struct heap_code *code,
 {
     call_targets targets = {0};
     vec_push(&targets, (struct call_target){.script = function->script});
-    if (code->kind != KIND_BASELINE)
-        add_inlined_calls(scripts, code, &targets, storage);
     CLEANUP(position_table_deinit) position_table table = {0};
-    read_positions(scripts->heap, code, &table);
+    inlined_functions calls = {0};
+    struct v8_heap *heap = scripts->heap;
+    read_positions(heap, code, &table);
+    if (code->kind == KIND_MAGLEV && !table.count && heap->version->may_lack_maglev_positions)
+        resume_points_make_table(heap, code->details, code->start, (uint32_t)code->size, &table,
+                                 &calls);
+    else if (code->kind != KIND_BASELINE)
+        read_inlined_calls(heap, code, &calls);
+    vec_each (call, &calls)
+        add_inlined_call(scripts, call->site, call->shared, &targets, storage);
+    vec_deinit(&calls);
     if (table.count)
         vec_insert(&table, 0, (struct code_position_entry){0, function->position, 0});
     source_lines *lines = &storage->lines.lines;
@@ -270,7 +279,7 @@ static const char *tier_mark(const struct heap_code *code)
     return code->takes_over_loop ? "o*" : "*";
 }
 
-bool heap_code_describe(struct scripts *scripts, const struct heap_code *code,
+bool heap_code_describe(struct scripts *scripts, struct heap_code *code,
                         struct description_storage *storage)
 {
     if (code->kind == KIND_STUB) {
@@ -288,6 +297,7 @@ bool heap_code_describe(struct scripts *scripts, const struct heap_code *code,
     scripts_limit_size(scripts);
     if (!js_function_read(&function, scripts, code->owner))
         return false;
+    code->origin = js_origin_of(&function);
     js_function_append_name(&function, scripts, tier_mark(code), &storage->name);
     add_lines(scripts, code, &function, storage);
     return true;

@@ -2,7 +2,7 @@
 // every tier above the interpreter, regular expressions, and a few stubs.
 #pragma once
 
-#include "runtimes/node/scripts.h"
+#include "runtimes/node/functions.h"
 
 enum heap_code_kind {
     KIND_STUB,
@@ -18,9 +18,10 @@ struct heap_code {
     enum heap_code_kind kind;
     // Pointers. The details are deoptimisation data, or baseline code's bytecode.
     uint64_t object, details, positions;
-    // A SharedFunctionInfo, or a regular expression's source. Only optimised code points to its
-    // owner, so for the other kinds it is 0 until a frame has shown it.
+    // A SharedFunctionInfo, or a regular expression's source. Only most optimised code points to
+    // its owner, so for the rest it is 0 until a frame has shown it.
     uint64_t owner;
+    struct js_origin origin; // of its function, once it has been described
     bool takes_over_loop;
 };
 
@@ -35,11 +36,9 @@ void description_storage_deinit(struct description_storage *storage);
 
 bool heap_code_find(struct v8_heap *heap, uint64_t address, struct heap_code *code);
 
-enum owner_evidence { OWNER_UNKNOWN, OWNER_AGREES, OWNER_DIFFERS };
-
-// Says whether the frame is one of this code's owner, and sets the owner if it is.
-enum owner_evidence heap_code_compare_frame(struct v8_heap *heap, struct heap_code *code,
-                                            const struct vm_frame *frame);
+// Whether the frame is one of this code's owner. If so, the code has its owner from then on.
+bool heap_code_is_in_frame(struct v8_heap *heap, struct heap_code *code,
+                           const struct vm_frame *frame);
 // Fills in the storage's name and lines.
-bool heap_code_describe(struct scripts *scripts, const struct heap_code *code,
+bool heap_code_describe(struct scripts *scripts, struct heap_code *code,
                         struct description_storage *storage);

@@ -5,12 +5,13 @@
 #include "runtimes/node/positions.h"
 #include "runtimes/node/x86_64/frames.h"
 
-// Two objects may yet be put where two others were.
+// A worker thread's heap goes without a collection, and another may take its place.
 #define AGREEMENT_LIFETIME (100 * MILLISECOND)
 
 struct known_bytecode {
-    uint64_t shared, scope, script; // pointers
-    uint64_t owner;                 // what the last frame that agreed with it had for that
+    uint64_t shared, scope; // pointers
+    struct js_origin origin;
+    uint64_t owner; // what the last frame that agreed with it had for that
     uint64_t found_at, checked_at;
     uint32_t size, function;
 };
@@ -23,13 +24,15 @@ void interpreted_code_clear(struct interpreted_code *code)
 }
 
 static uint32_t add_function(struct scripts *scripts, uint64_t shared,
-                             const struct v8_object *bytecode, struct frame_sink *sink)
+                             const struct v8_object *bytecode, struct frame_sink *sink,
+                             struct js_origin *origin)
 {
     struct v8_heap *heap = scripts->heap;
     CLEANUP(js_function_deinit) struct js_function function = {0};
     scripts_limit_size(scripts);
     if (!js_function_read(&function, scripts, shared))
         return 0;
+    *origin = js_origin_of(&function);
     AUTO_BUFFER name = {0}, bytes = {0};
     js_function_append_name(&function, scripts, "~", &name);
     CLEANUP(position_table_deinit) position_table table = {0};
@@ -56,54 +59,79 @@ static uint32_t add_function(struct scripts *scripts, uint64_t shared,
     return handle;
 }
 
-static bool is_same_function(const struct v8_version *version, const struct known_bytecode *known,
+static bool is_same_function(struct scripts *scripts, const struct known_bytecode *known,
                              const struct v8_object *shared)
 {
     return known->shared == shared->pointer &&
-           known->scope == object_word(shared, version->shared.name) &&
-           known->script == object_word(shared, version->shared.script);
+           known->scope == object_word(shared, scripts->heap->version->shared.name) &&
+           js_has_origin(scripts, shared, known->origin);
 }
 
 // Whether the function had the bytecode both before the sample and after it.
-static bool held_at(struct v8_heap *heap, struct known_bytecode *known, uint64_t bytecode,
+static bool held_at(struct scripts *scripts, struct known_bytecode *known, uint64_t bytecode,
                     uint64_t time)
 {
+    struct v8_heap *heap = scripts->heap;
     uint64_t now = clock_now();
     struct v8_object shared;
     if (time > known->checked_at && heap_read_object(heap, known->shared, &shared) == TYPE_SHARED &&
-        is_same_function(heap->version, known, &shared) &&
-        js_bytecode_of(heap, &shared) == bytecode)
+        is_same_function(scripts, known, &shared) && js_bytecode_of(heap, &shared) == bytecode)
         known->checked_at = now;
     // The last samples of a process are handled after it has gone.
     return time >= known->found_at && (time <= known->checked_at || heap->is_gone);
 }
 
-static struct known_bytecode *learn(struct interpreted_code *code, const struct vm_frame *frame,
-                                    struct known_bytecode *known, struct frame_sink *sink)
+// Replaces `*known` with what the frame's two pointers lead to now. False if they do not agree.
+static bool learn(struct interpreted_code *code, const struct vm_frame *frame,
+                  struct known_bytecode *known, struct frame_sink *sink)
 {
     struct v8_heap *heap = code->scripts->heap;
     uint64_t pointer = frame->values[FRAME_BYTECODE], now = clock_now();
     struct v8_object shared, bytecode;
     if (heap_read_object(heap, pointer, &bytecode) != TYPE_BYTECODE ||
         !js_find_frame_owner(heap, frame, pointer, &shared))
-        return NULL;
-    uint32_t function = known && is_same_function(heap->version, known, &shared)
-                            ? known->function
-                            : add_function(code->scripts, shared.pointer, &bytecode, sink);
-    if (!function)
-        return NULL;
-    if (!known)
-        map_set_pointer(&code->by_bytecode, pointer, known = memory_zeroed(1, sizeof *known));
-    *known = (struct known_bytecode){
-        .shared = shared.pointer,
-        .scope = object_word(&shared, heap->version->shared.name),
-        .script = object_word(&shared, heap->version->shared.script),
-        .found_at = MIN(sink->time, now),
-        .checked_at = now,
-        .size = object_length(&bytecode),
-        .function = function,
-    };
-    return known;
+        return false;
+    collections_watch(code->collections, shared.pointer);
+    struct known_bytecode found = *known;
+    if (!is_same_function(code->scripts, known, &shared)) {
+        found = (struct known_bytecode){
+            .shared = shared.pointer,
+            .scope = object_word(&shared, heap->version->shared.name),
+            .found_at = now,
+            .size = object_length(&bytecode),
+        };
+        found.function =
+            add_function(code->scripts, shared.pointer, &bytecode, sink, &found.origin);
+    }
+    if (!found.function)
+        return false;
+    found.checked_at = now;
+    bool has_rival =
+        known->function != found.function && known->owner == frame->values[FRAME_OWNER];
+    if (!collections_came_between(code->collections, sink->time, clock_now()) ||
+        (!has_rival && js_origin_is_settled(found.origin, sink->time)))
+        found.found_at = MIN(found.found_at, sink->time);
+    *known = found;
+    return true;
+}
+
+static bool ran_at(struct interpreted_code *code, const struct vm_frame *frame,
+                   struct known_bytecode *known, struct frame_sink *sink)
+{
+    uint64_t time = sink->time;
+    bool is_as_before =
+        known->owner == frame->values[FRAME_OWNER] && time < known->checked_at + AGREEMENT_LIFETIME;
+    if (is_as_before && !collections_came_between(code->collections, known->checked_at, time))
+        return true;
+    // The saved offset is a small integer, unless the frame is still being built.
+    bool is_built = !(uint32_t)frame->values[FRAME_SAVED_OFFSET];
+    if (known->function && is_built &&
+        held_at(code->scripts, known, frame->values[FRAME_BYTECODE], time))
+        return true;
+    if (learn(code, frame, known, sink))
+        return time >= known->found_at;
+    // It has just been moved, and nothing has taken its place.
+    return is_as_before && js_origin_is_settled(known->origin, time);
 }
 
 // The register is ahead of the saved offset, unless the handler has put it to another use. Both
@@ -124,14 +152,11 @@ void interpreted_code_symbolize(struct interpreted_code *code, const struct vm_f
     uint64_t bytecode = frame->values[FRAME_BYTECODE], owner = frame->values[FRAME_OWNER];
     if (!is_heap_pointer(bytecode) || !is_heap_pointer(owner))
         return;
-    struct known_bytecode *known = map_get_pointer(&code->by_bytecode, bytecode);
-    bool is_as_before =
-        known && known->owner == owner && sink->time < known->checked_at + AGREEMENT_LIFETIME;
-    // The saved offset is a small integer, unless the frame is still being built.
-    bool is_built = !(uint32_t)frame->values[FRAME_SAVED_OFFSET];
-    if (!is_as_before && !(known && is_built && held_at(heap, known, bytecode, sink->time)))
-        known = learn(code, frame, known, sink);
-    if (!known)
+    struct known_bytecode fresh = {0}, *known = map_get_pointer(&code->by_bytecode, bytecode);
+    bool has_run = ran_at(code, frame, known ? known : &fresh, sink);
+    if (fresh.function)
+        map_set_pointer(&code->by_bytecode, bytecode, known = memory_copy(&fresh, sizeof fresh));
+    if (!has_run || !known)
         return;
     known->owner = owner;
     sink->add_frame(sink, known->function, find_offset(heap->version, frame, known->size));

@@ -4,11 +4,13 @@
 // which they no longer do once the collector has put something else in the place of either.
 #pragma once
 
+#include "runtimes/node/collections.h"
 #include "runtimes/node/scripts.h"
 
-// Set the first and zero the rest.
+// Set the first two and zero the rest.
 struct interpreted_code {
     struct scripts *scripts;
+    struct collections *collections;
     struct map by_bytecode;
 };
 

@@ -26,7 +26,8 @@ enum v8_type {
 
 struct v8_version {
     uint8_t major, minor;
-    uint8_t function_shared; // in a JSFunction
+    uint8_t function_shared, function_code; // in a JSFunction
+    uint8_t dispatch_handle; // in a Code, where the two share that number and not a pointer
     struct {
         uint8_t name, script;
     } shared;
@@ -49,8 +50,14 @@ struct v8_version {
         uint8_t literals, shared; // as indexes
         bool wraps_shared;
     } deoptimization;
-    bool has_unsigned_offsets; // in tables of positions
-    int8_t feedback_slot;      // from a frame pointer
+    struct {
+        uint8_t heap;      // in a page's header,
+        bool has_metadata; // or in the object that the header points to
+    } page;
+    uint8_t state_before_counter; // see collections.c
+    bool has_unsigned_offsets;    // in tables of positions
+    bool may_lack_maglev_positions;
+    int8_t feedback_slot; // from a frame pointer
     struct {
         uint8_t source, codes; // in a regular expression's data
     } regexp;

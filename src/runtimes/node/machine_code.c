@@ -3,18 +3,19 @@
 #include "base/clock.h"
 #include "runtimes/node/x86_64/frames.h"
 
-// Within this time, a frame that has the same function at the same address has the same code.
+// A worker thread's heap goes without a collection, and another may take its place.
 #define AGREEMENT_LIFETIME (100 * MILLISECOND)
+#define MODULE_NEWS (250 * MILLISECOND)
 #define RECENT_CHECK (5 * MILLISECOND)
-// For this long after code has gone, more is expected to.
-#define UNREST (2 * SECOND)
 
 enum { FINGERPRINT_SIZE = 256 };
 
-void machine_code_init(struct machine_code *all, struct scripts *scripts, uint64_t bias)
+void machine_code_init(struct machine_code *all, struct scripts *scripts,
+                       struct collections *collections, uint64_t bias)
 {
     *all = (struct machine_code){
         .scripts = scripts,
+        .collections = collections,
         .builtins = {.heap = scripts->heap, .bias = bias},
         .wasm.heap = scripts->heap,
     };
@@ -56,22 +57,27 @@ static bool is_still_there(struct machine_code *all, struct known_code *code)
     if (code->family != FAMILY_HEAP)
         return code->family == FAMILY_BUILTIN || wasm_code_exists(&all->wasm, &code->wasm);
     uint64_t fingerprint = take_fingerprint(heap, &code->in_heap);
-    struct heap_code now;
-    if (fingerprint == code->fingerprint)
+    if (fingerprint != code->fingerprint) {
+        struct heap_code now;
+        if (!heap_code_find(heap, code->range.start, &now) ||
+            !is_same_compilation(&now, &code->in_heap))
+            return false;
+        now.owner = now.owner ? now.owner : code->in_heap.owner;
+        now.origin = code->in_heap.origin;
+        code->in_heap = now;
+        code->fingerprint = fingerprint;
+    }
+    if (!code->in_heap.origin.found_at ||
+        !collections_came_between(all->collections, code->held_until, clock_now()))
         return true;
-    if (!heap_code_find(heap, code->range.start, &now) ||
-        !is_same_compilation(&now, &code->in_heap))
-        return false;
-    now.owner = now.owner ? now.owner : code->in_heap.owner;
-    code->in_heap = now;
-    code->fingerprint = fingerprint;
-    return true;
+    struct v8_object shared;
+    heap_read_object(heap, code->in_heap.owner, &shared);
+    return js_has_origin(all->scripts, &shared, code->in_heap.origin);
 }
 
-static void note_loss(struct machine_code *all, struct known_code *code, uint64_t now)
+static void note_loss(struct known_code *code)
 {
-    if (!code->gone_at)
-        all->last_loss_at = code->gone_at = now;
+    code->gone_at = code->gone_at ? code->gone_at : clock_now();
 }
 
 // The last samples of a process are handled after it has gone. What was known then still holds.
@@ -83,9 +89,10 @@ static void check_again(struct machine_code *all, struct known_code *code)
     if (is_still_there(all, code) || all->scripts->heap->is_gone)
         code->held_until = now;
     else
-        note_loss(all, code, clock_now());
+        note_loss(code);
 }
 
+// It may be gone, if nothing has been found in its place.
 static struct known_code *find_present(struct machine_code *all, uint64_t address)
 {
     size_t count = vec_count_up_to(&all->present, address, address);
@@ -94,7 +101,7 @@ static struct known_code *find_present(struct machine_code *all, uint64_t addres
         return NULL;
     if (clock_now() > code->held_until + RECENT_CHECK)
         check_again(all, code);
-    return code->gone_at ? NULL : code;
+    return code;
 }
 
 // It takes the place of all that it overlaps.
@@ -110,7 +117,7 @@ static struct known_code *add(struct machine_code *all, const struct known_code 
         struct known_code *old = all->present.items[first - 1].code;
         if (old->range.start + old->range.size <= code->range.start)
             break;
-        note_loss(all, old, code->held_from);
+        note_loss(old);
     }
     if (first < end)
         memmove(all->present.items + first, all->present.items + end,
@@ -152,10 +159,15 @@ bool machine_code_find(struct machine_code *all, uint64_t address, bool is_in_mo
 {
     struct known_code found = {0};
     all->last_found = find_present(all, address);
-    if (!all->last_found && (find_builtin(all, address, false, &found) ||
-                             (!is_in_module && find_generated(all, address, &found)) ||
-                             find_builtin(all, address, true, &found)))
+    if ((!all->last_found || all->last_found->gone_at) &&
+        (find_builtin(all, address, false, &found) ||
+         (!is_in_module && find_generated(all, address, &found)) ||
+         find_builtin(all, address, true, &found)))
         all->last_found = add(all, &found);
+    // Samples from just before it went may still come.
+    if (all->last_found && all->last_found->gone_at &&
+        clock_now() > all->last_found->gone_at + AGREEMENT_LIFETIME)
+        all->last_found = NULL;
     if (all->last_found)
         *range = all->last_found->range;
     return all->last_found;
@@ -170,7 +182,7 @@ bool machine_code_describe_last(struct machine_code *all, struct jit_description
 {
     struct known_code *code = all->last_found;
     struct description_storage *storage = &all->storage;
-    if (lacks_owner(code))
+    if (lacks_owner(code) || code->gone_at)
         return false;
     description_storage_deinit(storage);
     *storage = (struct description_storage){0};
@@ -181,6 +193,8 @@ bool machine_code_describe_last(struct machine_code *all, struct jit_description
                  : !heap_code_describe(all->scripts, &code->in_heap, storage))
         return false;
     heap_read_bytes(all->scripts->heap, code->range.start, code->range.size, &storage->bytes);
+    if (code->family == FAMILY_HEAP && code->in_heap.owner)
+        collections_watch(all->collections, code->in_heap.owner);
     // All of that must have been read from one piece of code.
     check_again(all, code);
     if (code->gone_at)
@@ -197,20 +211,23 @@ bool machine_code_describe_last(struct machine_code *all, struct jit_description
     return code->is_described = true;
 }
 
-// For a sample from before the code was found, or for code that does not point to its function.
-static enum code_check ask_frame(struct machine_code *all, struct known_code *code,
-                                 const struct vm_frame *frame, uint64_t time)
+static bool is_settled(const struct known_code *code, uint64_t time)
 {
-    bool lacked_owner = lacks_owner(code);
-    enum owner_evidence evidence =
-        heap_code_compare_frame(all->scripts->heap, &code->in_heap, frame);
-    if (evidence == OWNER_AGREES) {
-        code->held_from = MIN(code->held_from, time);
-        return lacked_owner || !code->is_described ? CODE_CHANGED : CODE_CONFIRMED;
-    }
-    bool is_calm = !all->last_loss_at || time > all->last_loss_at + UNREST;
-    return evidence == OWNER_UNKNOWN && is_calm && code->is_described ? CODE_CONFIRMED
-                                                                      : CODE_IN_DOUBT;
+    return js_origin_is_settled(code->in_heap.origin, time);
+}
+
+// For a sample from before the code was found, or for code that is not described yet.
+static enum code_check check_new_code(struct machine_code *all, struct known_code *code,
+                                      const struct vm_frame *frame, uint64_t time)
+{
+    struct v8_heap *heap = all->scripts->heap;
+    if (!code->is_described)
+        return heap_code_is_in_frame(heap, &code->in_heap, frame) ? CODE_CHANGED : CODE_IN_DOUBT;
+    if (collections_came_between(all->collections, time, code->held_until) &&
+        !(is_settled(code, time) && heap_code_is_in_frame(heap, &code->in_heap, frame)))
+        return CODE_IN_DOUBT;
+    code->held_from = time;
+    return CODE_CONFIRMED;
 }
 
 enum code_check machine_code_check(struct machine_code *all, uint64_t identity,
@@ -218,23 +235,30 @@ enum code_check machine_code_check(struct machine_code *all, uint64_t identity,
 {
     struct known_code *code = map_get_pointer(&all->by_identity, identity);
     uint64_t owner = frame->values[FRAME_OWNER];
+    if (!code && wasm_modules_add(&all->wasm, owner))
+        all->module_added_at = clock_now();
+    // Any of the addresses that were not found until then may be in that module.
     if (!code)
-        return wasm_modules_add(&all->wasm, owner) ? CODE_CHANGED : CODE_IN_DOUBT;
+        return all->module_added_at && time < all->module_added_at + MODULE_NEWS ? CODE_CHANGED
+                                                                                 : CODE_IN_DOUBT;
     if (code->family == FAMILY_BUILTIN)
         return CODE_CONFIRMED;
-    // All of a module's functions have one owner.
-    bool is_as_before = code->family == FAMILY_HEAP && owner && owner == code->last_owner;
-    if (is_as_before && time < code->held_until + AGREEMENT_LIFETIME &&
-        (!code->gone_at || time < code->gone_at))
-        return CODE_CONFIRMED;
-    if (time > code->held_until)
+    // WebAssembly is freed without a collection, and a module's functions all have one owner.
+    bool is_in_heap = code->family == FAMILY_HEAP;
+    bool is_recent = is_in_heap && code->is_described && time >= code->held_from &&
+                     time < code->held_until + AGREEMENT_LIFETIME;
+    if (time > code->held_until &&
+        !(is_recent && !code->gone_at &&
+          !collections_came_between(all->collections, code->held_until, time)))
         check_again(all, code);
-    if (time > code->held_until && code->gone_at)
-        return CODE_CHANGED;
-    enum code_check check =
-        code->family == FAMILY_HEAP && (time < code->held_from || !code->is_described)
-            ? ask_frame(all, code, frame, time)
-            : CODE_CONFIRMED;
+    if (time > code->held_until && code->gone_at) {
+        bool has_just_moved = is_recent && time < code->gone_at && owner &&
+                              owner == code->last_owner && is_settled(code, time);
+        return has_just_moved ? CODE_CONFIRMED : CODE_CHANGED;
+    }
+    enum code_check check = is_in_heap && (time < code->held_from || !code->is_described)
+                                ? check_new_code(all, code, frame, time)
+                                : CODE_CONFIRMED;
     if (check == CODE_CONFIRMED && owner)
         code->last_owner = owner;
     return check;

@@ -1,11 +1,12 @@
 // This is the machine code of one VM that samples have met, of every kind, and when it was there.
 //
 // Memory is read some milliseconds after a sample, and meanwhile the collector may have moved the
-// code or freed it. So a frame is given to a piece of code only if that was there both before the
-// sample and after it, or if the frame itself names the code's function.
+// code or freed it. So a frame is given to a piece of code only if no collection came in between,
+// or if the code was there both before the sample and after it, or if the frame names its function.
 #pragma once
 
 #include "runtimes/node/builtins.h"
+#include "runtimes/node/collections.h"
 #include "runtimes/node/heap_code.h"
 #include "runtimes/node/wasm_code.h"
 
@@ -33,16 +34,18 @@ struct code_start {
 
 struct machine_code {
     struct scripts *scripts;
+    struct collections *collections;
     struct builtins builtins;
     struct wasm_modules wasm;
+    uint64_t module_added_at;
     struct map by_identity;
     VEC(struct code_start) present; // in order
-    uint64_t last_loss_at;          // when code was last found gone
     struct known_code *last_found;  // NULL if the last search found nothing
     struct description_storage storage;
 };
 
-void machine_code_init(struct machine_code *all, struct scripts *scripts, uint64_t bias);
+void machine_code_init(struct machine_code *all, struct scripts *scripts,
+                       struct collections *collections, uint64_t bias);
 void machine_code_deinit(struct machine_code *all);
 // These three are the reader's find_code(), describe_code() and check_code().
 bool machine_code_find(struct machine_code *all, uint64_t address, bool is_in_module,

@@ -15,6 +15,14 @@ struct code_position_entry {
 
 typedef VEC(struct code_position_entry) position_table;
 
+// It comes after the call that its site is in.
+struct inlined_function {
+    struct code_position_entry site;
+    uint64_t shared;
+};
+
+typedef VEC(struct inlined_function) inlined_functions;
+
 static inline void position_table_deinit(position_table *table)
 {
     vec_deinit(table);

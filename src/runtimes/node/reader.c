@@ -7,6 +7,7 @@
 
 struct attached_v8 {
     struct v8_heap heap;
+    struct collections collections;
     struct scripts scripts;
     struct interpreted_code interpreted;
     struct machine_code machine_code;
@@ -35,8 +36,9 @@ static void *attach(const void *layout, struct vm_access access)
     struct attached_v8 *v8 = memory_zeroed(1, sizeof *v8);
     heap_init(&v8->heap, layout, access.memory);
     v8->scripts = (struct scripts){.heap = &v8->heap, .files = access.files};
-    v8->interpreted.scripts = &v8->scripts;
-    machine_code_init(&v8->machine_code, &v8->scripts, access.bias);
+    v8->collections = (struct collections){.heap = &v8->heap, .started_at = access.started_at};
+    v8->interpreted = (struct interpreted_code){&v8->scripts, .collections = &v8->collections};
+    machine_code_init(&v8->machine_code, &v8->scripts, &v8->collections, access.bias);
     return v8;
 }
 
@@ -47,13 +49,14 @@ static void forget_functions(void *vm)
     scripts_clear(&v8->scripts);
     uint64_t bias = v8->machine_code.builtins.bias;
     machine_code_deinit(&v8->machine_code);
-    machine_code_init(&v8->machine_code, &v8->scripts, bias);
+    machine_code_init(&v8->machine_code, &v8->scripts, &v8->collections, bias);
 }
 
 static void detach(void *vm)
 {
     struct attached_v8 *v8 = vm;
     forget_functions(v8);
+    collections_deinit(&v8->collections);
     heap_deinit(&v8->heap);
     free(v8);
 }
@@ -126,6 +129,21 @@ static enum code_owner classify_builtin(const struct v8_version *version, struct
     return CODE_OURS;
 }
 
+// What was not found may be the WebAssembly of a module that no frame has led to yet.
+static struct vm_slots slots_for(struct attached_v8 *v8, const struct known_code *code)
+{
+    const struct heap_code *in_heap = code && code->family == FAMILY_HEAP ? &code->in_heap : NULL;
+    if (!code || (in_heap && in_heap->kind >= KIND_MAGLEV && !in_heap->owner))
+        return frame_slots_of_owner();
+    return in_heap && in_heap->kind == KIND_REGEXP ? frame_slots_of_regexp() : usual_slots(v8);
+}
+
+static uint64_t count_changes(void *vm, uint64_t time)
+{
+    struct attached_v8 *v8 = vm;
+    return collections_count_changes(&v8->collections, time);
+}
+
 static enum code_owner classify(void *vm, struct code_query *query, struct code_site *site)
 {
     struct attached_v8 *v8 = vm;
@@ -141,11 +159,7 @@ static enum code_owner classify(void *vm, struct code_query *query, struct code_
     if (code && code->family == FAMILY_HEAP && code->in_heap.kind == KIND_INTERPRETER)
         return classify_interpreter(v8->heap.version, query, site);
     choose_rule(query, false, site);
-    // What was not found may be the WebAssembly of a module that no frame has led to yet.
-    site->vm_slots = !code ? frame_slots_of_wasm()
-                     : code->family == FAMILY_HEAP && code->in_heap.kind == KIND_REGEXP
-                         ? frame_slots_of_regexp()
-                         : usual_slots(v8);
+    site->vm_slots = slots_for(v8, code);
     return CODE_OURS;
 }
 
@@ -181,6 +195,7 @@ const struct runtime_reader v8_reader = {
     .find_code = find_code,
     .describe_code = describe_code,
     .check_code = check_code,
+    .count_changes = count_changes,
     .classify = classify,
     .usual_slots = usual_slots,
     .symbolize = symbolize,

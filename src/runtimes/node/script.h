@@ -17,6 +17,8 @@ struct script_method {
 // All zeros is an empty one.
 struct script {
     struct buffer path; // or whatever else it is called; empty for code that was evaluated
+    uint32_t id;
+    uint64_t found_at;
     int32_t line_offset, column_offset;
     VEC(struct line_start) lines; // empty if the text could not be read
     VEC(struct script_method) methods;

@@ -1,5 +1,6 @@
 #include "runtimes/node/scripts.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "runtimes/node/map_loader.h"
 #include "runtimes/node/urls.h"
@@ -10,8 +11,8 @@ enum {
     SCRIPT_LINE_OFFSET = 24,
     SCRIPT_COLUMN_OFFSET = 32,
     SCRIPT_ID = 64,
-    STRING_LENGTH = 12,
 
+    MOST_ATTEMPTS = 3,
     LONGEST_PATH = 4096,
     LONGEST_SCRIPT = 256 << 20,
     LARGEST_SET = 256 << 20,
@@ -28,6 +29,7 @@ static void forget_all(struct scripts *scripts)
     map_each (slot, &scripts->known)
         destroy(slot->pointer);
     map_deinit(&scripts->known);
+    map_deinit(&scripts->by_place);
     scripts->size = 0;
 }
 
@@ -54,20 +56,47 @@ static size_t size_of(const struct script *script)
     return size;
 }
 
-static void add_map(struct scripts *scripts, struct script *script, uint64_t url_pointer)
+// A new script's strings are young, and any collection moves those. So a read counts only if the
+// field is the same afterwards. Returns the string's length, even if that is beyond the limit.
+static size_t read_field(struct v8_heap *heap, uint64_t script, size_t offset, size_t limit,
+                         utf16_text *text)
 {
-    struct v8_object string;
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        struct v8_object string;
+        heap_read_object(heap, heap_read_word(heap, script - 1 + offset), &string);
+        bool is_read =
+            string.type == TYPE_STRING && heap_read_string(heap, string.pointer, limit, text);
+        text->count = is_read ? text->count : 0;
+        if (heap_read_word(heap, script - 1 + offset) == string.pointer)
+            return string.type == TYPE_STRING ? object_string_length(&string) : 0;
+    }
+    return text->count = 0;
+}
+
+static size_t read_utf8_field(struct v8_heap *heap, uint64_t script, size_t offset, size_t limit,
+                              struct buffer *utf8)
+{
+    AUTO_TEXT text = {0};
+    size_t length = read_field(heap, script, offset, limit, &text);
+    heap_append_utf8(heap, text.items, text.count, utf8);
+    return length;
+}
+
+static void add_map(struct scripts *scripts, struct script *script, uint64_t pointer)
+{
+    struct v8_heap *heap = scripts->heap;
     AUTO_BUFFER url = {0};
     struct span path = buffer_span(&script->path);
-    if (heap_read_object(scripts->heap, url_pointer, &string) != TYPE_STRING ||
-        !object_u32(&string, STRING_LENGTH) || span_starts_with(path, "node:"))
+    if (span_starts_with(path, "node:") ||
+        !read_utf8_field(heap, pointer, heap->version->script_url + sizeof pointer,
+                         LARGEST_SOURCE_MAP, &url))
         return;
-    const char *problem =
-        heap_read_utf8(scripts->heap, url_pointer, LARGEST_SOURCE_MAP, &url)
-            ? map_loader_load(script, buffer_span(&url), scripts->heap, scripts->files)
-            : MAP_IS_TOO_LARGE;
+    const char *problem = url.count
+                              ? map_loader_load(script, buffer_span(&url), heap, scripts->files)
+                              : MAP_IS_TOO_LARGE;
     // Many packages are published without the maps that they name, and no user can mend that.
-    if (!problem || (strcmp(problem, MAP_IS_MISSING) == 0 && span_contains(path, "/node_modules/")))
+    bool is_users = span_starts_with(path, "/") && !span_contains(path, "/node_modules/");
+    if (!problem || (strcmp(problem, MAP_IS_MISSING) == 0 && !is_users))
         return;
     if (!scripts->unmapped_count++) {
         buffer_append(&scripts->first_unmapped, path.data, path.size);
@@ -84,14 +113,13 @@ static void study_text(struct scripts *scripts, struct script *script,
         struct buffer path = script->path;
         script->path = (struct buffer){0};
         script_deinit(script);
-        *script = (struct script){.path = path};
+        *script = (struct script){.path = path, .id = script->id, .found_at = script->found_at};
         memory_note_shortage();
         return;
     }
     script_find_lines(script);
     if (scripts->files->follows_source_maps)
-        add_map(scripts, script,
-                object_word(object, scripts->heap->version->script_url + sizeof(uint64_t)));
+        add_map(scripts, script, object->pointer);
     script_find_methods(script, scripts->heap);
 }
 
@@ -105,34 +133,57 @@ static struct script *read_script(struct scripts *scripts, const struct v8_objec
         buffer_append(&script->path, name.data, name.size);
     script->line_offset = object_integer(object, SCRIPT_LINE_OFFSET);
     script->column_offset = object_integer(object, SCRIPT_COLUMN_OFFSET);
-    if (heap_read_string(scripts->heap, object_word(object, SCRIPT_TEXT), LONGEST_SCRIPT,
-                         &script->text))
+    script->id = (uint32_t)object_integer(object, SCRIPT_ID);
+    script->found_at = clock_now();
+    read_field(scripts->heap, object->pointer, SCRIPT_TEXT, LONGEST_SCRIPT, &script->text);
+    if (script->text.count)
         study_text(scripts, script, object);
     scripts->size += size_of(script);
     return script;
 }
 
-const struct script *scripts_find(struct scripts *scripts, uint64_t pointer)
+static uint64_t hash_words(uint64_t first, uint64_t second, uint64_t third)
+{
+    const uint64_t words[] = {first, second, third};
+    return hash_bytes((struct span){(const char *)words, sizeof words});
+}
+
+// This finds a script again after it has moved. Each worker thread has ids of its own.
+static struct script *find_by_name(struct scripts *scripts, const struct v8_object *object)
 {
     struct v8_heap *heap = scripts->heap;
-    struct v8_object object, text;
+    struct v8_object text;
     AUTO_BUFFER name = {0};
-    if (heap_read_object(heap, pointer, &object) != TYPE_SCRIPT ||
-        heap_read_object(heap, object_word(&object, SCRIPT_TEXT), &text) != TYPE_STRING)
+    if (heap_read_object(heap, object_word(object, SCRIPT_TEXT), &text) != TYPE_STRING)
         return NULL;
     // Code that is evaluated may name itself in a comment.
-    if (!heap_read_utf8(heap, object_word(&object, SCRIPT_NAME), LONGEST_PATH, &name) ||
-        !name.count)
-        heap_read_utf8(heap, object_word(&object, heap->version->script_url), LONGEST_PATH, &name);
-    // This holds when the script moves. Each worker thread has ids of its own.
-    const uint64_t identity[] = {object_word(&object, SCRIPT_ID), object_u32(&text, STRING_LENGTH),
-                                 name.count ? hash_bytes(buffer_span(&name)) : pointer};
-    uint64_t key = hash_bytes((struct span){(const char *)identity, sizeof identity});
+    if (!read_utf8_field(heap, object->pointer, SCRIPT_NAME, LONGEST_PATH, &name))
+        read_utf8_field(heap, object->pointer, heap->version->script_url, LONGEST_PATH, &name);
+    uint64_t key = hash_words(object_word(object, SCRIPT_ID), object_string_length(&text),
+                              name.count ? hash_bytes(buffer_span(&name)) : object->pointer);
     struct script *script = map_get_pointer(&scripts->known, key);
     if (!script)
         map_set_pointer(&scripts->known, key,
-                        script = read_script(scripts, &object, buffer_span(&name)));
+                        script = read_script(scripts, object, buffer_span(&name)));
     return script;
+}
+
+const struct script *scripts_find(struct scripts *scripts, uint64_t pointer)
+{
+    struct v8_object object;
+    if (heap_read_object(scripts->heap, pointer, &object) != TYPE_SCRIPT)
+        return NULL;
+    uint64_t key =
+        hash_words(pointer, object_word(&object, SCRIPT_ID), object_word(&object, SCRIPT_TEXT));
+    struct script *script = map_get_pointer(&scripts->by_place, key);
+    if (!script)
+        map_set_pointer(&scripts->by_place, key, script = find_by_name(scripts, &object));
+    return script;
+}
+
+uint32_t scripts_read_id(struct scripts *scripts, uint64_t pointer)
+{
+    return (uint32_t)small_integer(heap_read_word(scripts->heap, pointer - 1 + SCRIPT_ID));
 }
 
 struct source_place scripts_place_of(struct scripts *scripts, const struct script *script,

@@ -8,8 +8,9 @@
 struct scripts {
     struct v8_heap *heap;
     struct vm_files *files;
-    struct map known;
-    size_t size; // roughly, in bytes
+    struct map known;    // which owns them
+    struct map by_place; // in the heap
+    size_t size;         // roughly, in bytes
 
     size_t unmapped_count; // those whose source map cannot be used
     struct buffer first_unmapped;
@@ -22,6 +23,7 @@ void scripts_clear(struct scripts *scripts);
 void scripts_limit_size(struct scripts *scripts);
 // NULL if the pointer is not to a Script.
 const struct script *scripts_find(struct scripts *scripts, uint64_t pointer);
+uint32_t scripts_read_id(struct scripts *scripts, uint64_t pointer);
 // As script_place_of(), and it tells the recorder what a source map holds of that file.
 struct source_place scripts_place_of(struct scripts *scripts, const struct script *script,
                                      uint32_t position);

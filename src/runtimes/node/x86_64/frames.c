@@ -46,7 +46,7 @@ struct vm_slots frame_slots_of_regexp(void)
     return (struct vm_slots){.places = {in_frame(REGEXP_SLOT)}};
 }
 
-struct vm_slots frame_slots_of_wasm(void)
+struct vm_slots frame_slots_of_owner(void)
 {
     return (struct vm_slots){.places = {in_frame(OWNER_SLOT)}};
 }
@@ -99,7 +99,7 @@ static void describe_prologue(struct describer *describer)
             note(describer, offset - 1 + FRAME_SET_UP_SIZE, HAS_FRAME);
             return;
         } else if (instruction.kind == INSTRUCTION_CALL) {
-            note(describer, offset, HAS_FRAME);
+            note(describer, offset - 1, HAS_FRAME); // so that it holds for the return address
             return;
         }
     }
@@ -176,4 +176,22 @@ void frames_describe(struct span code, uint64_t address, struct buffer *section)
     eh_frame_writer_init(&writer, section, address);
     eh_frame_writer_add(&writer, &cfi_function_entry, address, code.size,
                         buffer_span(&instructions));
+}
+
+bool frames_find_far_branch(struct span code, size_t *offset, uint64_t *target)
+{
+    struct cursor rest = cursor_over(code);
+    for (cursor_seek(&rest, *offset); cursor_left(&rest);) {
+        if (cursor_u8(&rest) != 0x0f || cursor_peek(&rest) >> 4 != 8)
+            continue;
+        struct cursor operand = rest;
+        cursor_skip(&operand, 1);
+        int32_t distance = (int32_t)cursor_u32(&operand);
+        *target = operand.offset + (uint64_t)distance;
+        if (!operand.failed && *target < code.size) {
+            *offset = operand.offset;
+            return true;
+        }
+    }
+    return false;
 }

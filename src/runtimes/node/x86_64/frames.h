@@ -16,8 +16,10 @@ struct vm_slots frame_slots_of_function(uint8_t shared_offset, int8_t feedback_s
 struct vm_slots frame_slots_of_interpreter(uint8_t shared_offset, int8_t feedback_slot);
 // The owner is the expression, or its data.
 struct vm_slots frame_slots_of_regexp(void);
-// The owner is the instance of a WebAssembly module.
-struct vm_slots frame_slots_of_wasm(void);
+// The owner is a closure, or the instance of a WebAssembly module.
+struct vm_slots frame_slots_of_owner(void);
 
 // Replaces `section` with an .eh_frame for the code, which is taken to lie at the same address.
 void frames_describe(struct span code, uint64_t address, struct buffer *section);
+// Moves `offset` to the end of the next bytes that look like a conditional jump of long reach.
+bool frames_find_far_branch(struct span code, size_t *offset, uint64_t *target);
