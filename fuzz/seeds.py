@@ -1,5 +1,6 @@
 """Writes each fuzz target's first inputs into DIRECTORY/TARGET/. They are the same on every run."""
 
+import base64
 import struct
 import subprocess
 import sys
@@ -229,6 +230,23 @@ def replay_seeds() -> Iterator[bytes]:
         yield case.read_bytes()
 
 
+SCRIPT = b"class A { a(b) { return `${b}` / /}/; } }\nconst B = class { c() {} };"
+SOURCE_MAP = (
+    b'{"version":3,"sourceRoot":"r","sources":["webpack://x/./a.ts"],"sourcesContent":["a"],'
+    b'"names":["n"],"mappings":"AAAA,MAAMA,IAAIA;AACA"}'
+)
+
+
+def script_seeds() -> Iterator[bytes]:
+    section = b'{"offset":{"line":0,"column":0},"map":%s}' % SOURCE_MAP
+    yield SCRIPT + b"\0data:," + SOURCE_MAP
+    yield SCRIPT + b'\0data:,{"version":3,"sections":[%s]}' % section
+    yield SCRIPT + b"\0data:application/json;base64," + base64.b64encode(SOURCE_MAP)
+    yield SCRIPT + b"\0../a%20b.map"
+    yield b"\0asm\1\0\0\0\7\5\1\1e\0\0\0\13\4name\1\4\1\1\1n"
+    yield bytes.fromhex("554889e5 488be55d 7f03 c20800 415a 4152 c3")
+
+
 SEEDS = {
     "perf_data": perf_data_seeds,
     "elf": elf_seeds,
@@ -236,6 +254,7 @@ SEEDS = {
     "memory": memory_seeds,
     "profile": profile_seeds,
     "replay": replay_seeds,
+    "script": script_seeds,
     "stack": stack_seeds,
     "text": text_seeds,
 }

@@ -5,9 +5,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import TESTS, need
+from harness import TESTS
 from runtimes import conda
 
+# JITSCOPE_TEST_NODE names another than the one on the PATH.
+NODE = os.environ.get("JITSCOPE_TEST_NODE") or shutil.which("node") or "node"
 VERSIONS = [18, 20, 22, 24, 26]
 every_version = pytest.mark.parametrize("version", VERSIONS)
 oldest_and_newest = pytest.mark.parametrize("version", [VERSIONS[0], VERSIONS[-1]])
@@ -28,13 +30,6 @@ def flags_for(version, tier):
 
 def node_of(version):
     return conda("nodejs" if version == VERSIONS[-1] else f"nodejs-{version}", "bin/node")
-
-
-def usual_node():
-    """JITSCOPE_TEST_NODE names another than the one on the PATH."""
-    node = os.environ.get("JITSCOPE_TEST_NODE") or shutil.which("node") or "node"
-    need(node)
-    return node
 
 
 def node_program(js, name):

@@ -99,12 +99,6 @@ class Runtime:
 CSHARP = ("Split.Main", "Split.Drive", "Split.CallsHot", "Split.Hot")
 ERLANG = ("split:main/1", "split:drive/3", "split:calls_hot/1", "split:hot/2")
 RUNTIMES = {
-    "node-26": Runtime(
-        lambda js: [conda("nodejs", "bin/node"), js.program("split.js")],
-        "--perf-basic-prof",
-        ("drive", "callsHot", "hot"),
-        "turbofan",
-    ),
     # `drive` is interpreted for a while, and has no name until then.
     "bun": Runtime(bun, "BUN_JSC_useJITDump=1", ("callsHot", "hot"), "ftl"),
     "python": Runtime(lambda js: [python(), js.program("split.py")], "PYTHONPERFSUPPORT=1"),

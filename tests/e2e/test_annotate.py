@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import assert_share, child_of, cpu_seconds, line_of, need, wait_until
-from test_node import NODE
+from nodes import NODE
 
 SOURCE = "".join(f"\tstatement {number}\n" for number in range(1, 40))
 

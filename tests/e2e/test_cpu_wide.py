@@ -16,6 +16,7 @@ from containers import (
     stop_recording,
 )
 from harness import SLOWNESS, TESTS, cpu_seconds, need, wait_until
+from nodes import VERSIONS, node_of, node_program
 from test_bpf import need_bpf
 
 guest_only = pytest.mark.skipif(not IN_GUEST, reason="-a is tested only by ./dev vmtest")
@@ -95,6 +96,26 @@ def test_processes_come_and_go(js, cgroup, scope, unwind):
     assert (profile.count("pollux") > 0) == (scope == "machine")
     assert profile.stopping_in("[unknown]").count("[unknown]") <= 0.01 * profile.total
     assert "no samples" not in profile.warnings
+
+
+@pytest.mark.parametrize("unwind", ["dwarf", "bpf"])
+@pytest.mark.parametrize("scope", ["cgroup", pytest.param("machine", marks=guest_only)])
+def test_node_needs_no_flags(js, one_build, cgroup, scope, unwind):
+    if unwind == "bpf":
+        need_bpf(js)
+    program = node_program(js, "inlined.js")
+    earlier = cgroup.spawn(node_of(VERSIONS[0]), program, 1000)
+    run_for(earlier, 0.3)
+    target = ["--cgroup", cgroup.directory] if scope == "cgroup" else ["-a"]
+    recorder = start_recording(js, "--unwind", unwind, *target)
+    run_for(earlier, 0.2)
+    earlier.kill()
+    later = cgroup.spawn(node_of(VERSIONS[-1]), program, 0.3 * SLOWNESS)
+    js.finish(later)
+    stop_recording(js, recorder)
+    for node in earlier, later:
+        js.load("--pid", node.pid).assert_callers("repeat", "callsHot", "hot")
+    assert js.leftovers() == []
 
 
 def test_time_after_an_exit_stays_with_its_thread(js, cgroup):

@@ -1,14 +1,14 @@
-"""Real Node, with no flags. JITSCOPE_TEST_NODE names another Node than the one on the PATH."""
+"""The Node on the PATH, as it is and with --setup."""
 
 import json
 import os
-import shutil
 import signal
 
 import pytest
 from harness import assert_share, child_of, cpu_seconds, need, wait_until
+from nodes import NODE
 
-NODE = os.environ.get("JITSCOPE_TEST_NODE") or shutil.which("node") or "node"
+both_ways = pytest.mark.parametrize("setup", [[], ["--setup"]], ids=["unchanged", "set-up"])
 
 
 @pytest.fixture(autouse=True)
@@ -25,8 +25,9 @@ def assert_split(profile):
 
 
 @pytest.mark.parametrize("unwind", ["fp", "dwarf"])
-def test_functions_are_named_under_their_true_callers(js, unwind):
-    profile = js.record(NODE, js.program("split.js"), 1, unwind=unwind)
+@both_ways
+def test_functions_are_named_under_their_true_callers(js, unwind, setup):
+    profile = js.record(NODE, js.program("split.js"), 1, unwind=unwind, options=setup)
     # Before they are optimised, the two call code that has no frame pointers.
     assert_split(profile.stopping_in("hot", "cold") if unwind == "fp" else profile)
     assert profile.count("[unknown]") <= 0.01 * profile.count("hot")
@@ -37,44 +38,48 @@ def test_functions_are_named_under_their_true_callers(js, unwind):
         assert profile.report["stacks"]["complete"] >= 0.99 * profile.total
 
 
-def test_interpreted_functions_are_frames_too(js):
+@both_ways
+def test_interpreted_functions_are_frames_too(js, setup):
     flags = ["--no-opt", "--no-sparkplug", "--no-maglev"]  # Node 18 refuses the last
     flags = [flag for flag in flags if js.spawn(NODE, flag, "-e", "0").wait() == 0]
-    profile = js.record(NODE, *flags, js.program("split.js"), 1)
+    profile = js.record(NODE, *flags, js.program("split.js"), 1, options=setup)
     assert profile.function("hot")["kind"] == "interpreted"
     assert profile.count("callsHot", "hot") >= 0.98 * profile.count("callsHot") > 1000
 
 
-def test_without_root(js):
+@both_ways
+def test_without_root(js, setup):
     js.drop_privileges()
-    assert_split(js.record(NODE, js.program("split.js"), 1, options=["-F", "999"]))
+    assert_split(js.record(NODE, js.program("split.js"), 1, options=["-F", "999", *setup]))
     assert js.leftovers() == []
 
 
-def test_npm_test(js):
+@both_ways
+def test_npm_test(js, setup):
     need("npm")
     (js.directory / "sub").mkdir()
     script = f"cd sub && {NODE} {js.program('split.js')} 1"
     (js.directory / "package.json").write_text(json.dumps({"scripts": {"test": script}}))
     assert_split(
-        js.record("npm", "--offline", "--no-update-notifier", "test", options=["-F", "999"])
+        js.record("npm", "--offline", "--no-update-notifier", "test", options=["-F", "999", *setup])
     )
     assert js.leftovers() == []
 
 
-def test_workers_and_children_leave_nothing(js):
+@both_ways
+def test_workers_and_children_leave_nothing(js, setup):
     (js.directory / "sub").mkdir()
     script = f"""
         process.chdir('sub');
         new (require('worker_threads').Worker)({js.program('split.js')!r}, {{argv: [1]}});
         require('child_process').execFileSync(process.execPath, ['-e', '0']);"""
-    assert_split(js.record(NODE, "-e", script, options=["-F", "999"]))
+    assert_split(js.record(NODE, "-e", script, options=["-F", "999", *setup]))
     assert js.leftovers() == []
 
 
 def test_users_node_options_are_kept(js):
     js.environment["NODE_OPTIONS"] = "--title=mine"
-    js.record(NODE, "-p", "process.title")
+    js.record(NODE, "-p", "process.title", options=["--setup"])
     assert js.recording.stdout == "mine\n"
 
 
@@ -88,12 +93,13 @@ def test_users_node_options_are_kept(js):
 )
 def test_files_that_the_user_asked_for_are_left(js, variable, arguments, kept):
     js.environment["NODE_OPTIONS"] = variable
-    js.record(NODE, *arguments, js.program("split.js"), 0.1, "--log-level=debug")
+    js.record(NODE, *arguments, js.program("split.js"), 0.1, "--log-level=debug", options=["--setup"])
     assert js.leftovers() == kept
 
 
-def test_names_survive_a_kill(js):
-    recorder = js.start("record", "--", NODE, js.program("split.js"), 100)
+@both_ways
+def test_names_survive_a_kill(js, setup):
+    recorder = js.start("record", *setup, "--", NODE, js.program("split.js"), 100)
     node = child_of(recorder.pid)
     wait_until(lambda: cpu_seconds(node) > 1.2)
     os.kill(node, signal.SIGKILL)
@@ -104,9 +110,9 @@ def test_names_survive_a_kill(js):
     assert js.leftovers() == []
 
 
-def test_read_only_working_directory_does_no_harm(js):
+def test_set_up_in_a_read_only_directory_does_no_harm(js):
     js.drop_privileges()
-    output = ["-o", js.directory / "jitscope.data", "-F", "999"]
+    output = ["-o", js.directory / "jitscope.data", "-F", "999", "--setup"]
     assert_split(js.record(NODE, js.program("split.js"), 1, options=output, cwd="/"))
     assert js.recording.stdout == ""
     assert js.leftovers() == []
@@ -128,17 +134,16 @@ def test_attach(js, announces):
     wait_until(lambda: cpu_seconds(node.pid) > 0.4)
     js.run("record", "-F", "4000", "-p", node.pid, "-d", "1")
     profile = js.load()
-    if announces:
-        assert_split(profile)
-        assert js.leftovers() == ["isolate", "perf"]
-    else:
-        assert "Restart it with `--perf-basic-prof" in profile.warnings
+    assert_split(profile)
+    assert js.leftovers() == (["isolate", "perf"] if announces else [])
 
 
-@pytest.mark.parametrize("flags, is_named", [([], True), (["--cpu-prof"], False)])
-def test_the_flag_that_hangs_nodes_own_profiler_is_left_off(js, flags, is_named):
-    script = "function slow() { while (process.cpuUsage().user < 4e5); } slow()"
-    profile = js.record(NODE, "--no-opt", "--no-sparkplug", *flags, "-e", script)
-    assert (profile.count("slow") > 0) == is_named
+@pytest.mark.parametrize("flags", [[], ["--cpu-prof"]])
+def test_the_flag_that_hangs_nodes_own_profiler_is_left_off(js, flags):
+    script = """function slow() { while (process.cpuUsage().user < 4e5); }
+        slow(); console.log(process.env.NODE_OPTIONS)"""
+    command = [NODE, "--no-opt", "--no-sparkplug", *flags, "-e", script]
+    assert js.record(*command, options=["--setup"]).count("slow") > 100
+    assert ("--no-interpreted-frames" in js.recording.stdout) == bool(flags)
     assert len(list(js.directory.glob("*.cpuprofile"))) == len(flags)
     assert js.leftovers() == []

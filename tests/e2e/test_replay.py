@@ -54,6 +54,7 @@ def test_cases_expect_what_their_programs_are_known_to_do():
         ("jit-unwind-data", "  eh-frame"),
         ("hotspot-25-interpreted", "memory"),
         ("hotspot-17-compiled", "  export"),
+        ("node-26-ignition", "memory"),
     ],
 )
 def test_a_case_fails_without_what_it_needs(js, name, keyword):
@@ -83,3 +84,10 @@ def test_saving_a_case_of_a_jvm(js, one_build):
     lines = dict(re.findall(r"Work\.(\w+) \(interpreter\) at example/Work.java:(\d+)", text))
     marks = {"hot": "HOT", "split": "CALL HOT", "repeat": "STEP", "main": "MAIN"}
     assert lines == {name: str(line_of(WORK, f"// {mark}")) for name, mark in marks.items()}
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.name.startswith("node")], ids=lambda c: c.stem)
+def test_cases_of_node_expect_the_lines_of_their_script(case):
+    places = re.findall(r"^frame ([\w.]+) \(.*\) at mill.js:(\d+)$", case.read_text(), re.MULTILINE)
+    calls = [("stir", "1"), ("Mill.grind", "5"), ("repeat", "11")]
+    assert places == (calls[2:] if case.stem.endswith(("regexp", "wasm")) else calls)

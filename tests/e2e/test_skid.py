@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import TESTS, assert_share, line_of, missing, need
 from test_import import CLOCK, imported, record
-from test_node import NODE
+from nodes import NODE
 
 
 def self_of(profile, name):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 WORK = HERE.parent / "programs/Work.java"
+SCRIPT = HERE.parent / "programs/node/replayed.js"
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Recipe:
     instruction: str = "*"
     end: str = "complete"
     jdk: int = None
+    node: int = None
 
     def save(self, build, path):
         with tempfile.TemporaryDirectory() as directory:
@@ -30,10 +32,12 @@ class Recipe:
             if self.jdk:
                 subprocess.run(["javac", "--release", "17", "-d", directory, WORK], check=True)
                 program = jdk_home(self.jdk) / "bin/java"
+            elif self.node:
+                program = node_home(self.node) / "bin/node"
             else:
                 program = build / "tests" / program
             options = ["--about", self.about, "--stack", self.stack]
-            options += ["--instruction", self.instruction, "--after", "1" if self.jdk else "0.1"]
+            options += ["--instruction", self.instruction, "--after", "1" if self.jdk or self.node else "0.1"]
             command = [program, *(word.replace("BUILD", str(build)) for word in arguments)]
             tool = build / "tools/replay/replay"
             subprocess.run(
@@ -45,6 +49,11 @@ def jdk_home(version):
     if version == 17:
         return Path("/usr/lib/jvm/java-17-openjdk-amd64")
     return Path(os.environ["JITSCOPE_TEST_JDK"])
+
+
+def node_home(version):
+    name = "nodejs" if version == 26 else f"nodejs-{version}"
+    return Path(os.environ["JITSCOPE_TEST_RUNTIMES"], name)
 
 
 MAIN = "_start;__libc_start_main*;__libc_start_call_main;main"
@@ -116,6 +125,40 @@ def hotspot(jdk):
     return {f"hotspot-{jdk}-{name}": recipe for name, recipe in recipes.items()}
 
 
+def v8(version):
+    def node(about, flags, stack, instruction="*", work=()):
+        callers = "_start;*;Builtins_RunMicrotasks;Builtins_PromiseFulfillReactionJob;"
+        command = ["node", *flags, str(SCRIPT), *work]
+        return Recipe(
+            f"Node {version}: {about}", command, callers + stack, instruction, node=version
+        )
+
+    no_maglev = ["--no-maglev"] if version >= 24 else []
+    not_optimised = ["--no-opt", *no_maglev]
+    interpreted = [*not_optimised, "--no-sparkplug"]
+    recipes = {
+        "ignition": node(
+            "a bytecode's handler, above interpreted frames",
+            interpreted,
+            "repeat (ignition);Mill.grind (ignition);stir (ignition);Builtins_BitwiseOrSmiHandler",
+        ),
+        "sparkplug": node(
+            "baseline code, whose frame is made by a builtin",
+            [*not_optimised, "--always-sparkplug"],
+            "repeat (sparkplug);Mill.grind (sparkplug);stir (sparkplug)",
+            "push rax",
+        ),
+        "turbofan": node("an inlined call", no_maglev, "repeat (turbofan*)*", "imul *"),
+        "regexp": node(
+            "a regular expression", interpreted, "repeat (ignition);*;RegExp (?:a|b)+c*", "cmp *", ["regexp"]
+        ),
+        "wasm": node("WebAssembly", interpreted, "repeat (ignition);*countDown (*)", "j[nz]*", ["wasm"]),
+    }
+    if version >= 24:
+        recipes["maglev"] = node("an inlined call", ["--no-turbofan"], "repeat (maglev*)*", "imul *")
+    return {f"node-{version}-{name}": recipe for name, recipe in recipes.items()}
+
+
 RECIPES = {
     "native-leaf": native("no frame pointers", "split", f"{MAIN};split;calls_hot;hot", "imul *"),
     "native-prologue": native(
@@ -179,6 +222,7 @@ RECIPES = {
         f"{JAVA_MAIN};*{FROM_JVM};example.Work$Initialised.<clinit> (interpreter);"
         f"{W}repeat (*;{W}hot (interpreter)",
     ),
+    **{name: recipe for version in (18, 20, 22, 24, 26) for name, recipe in v8(version).items()},
 }
 
 

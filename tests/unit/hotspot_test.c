@@ -47,7 +47,11 @@ TEST(line_tables_in_both_encodings)
         CLEANUP(java_method_deinit) struct java_method method = {.bytecode_count = 50};
         java_method_decode_lines(&method, tables[i], i);
         assert_int_equal(method.lines.count, 3);
-        assert_memory_equal(method.lines.items, ((uint32_t[]){0, 300, 5, 301, 45, 290}), 24);
+        static const uint32_t expected[][2] = {{0, 300}, {5, 301}, {45, 290}};
+        for (size_t row = 0; row < ARRAY_LENGTH(expected); row++) {
+            assert_int_equal(method.lines.items[row].position, expected[row][0]);
+            assert_int_equal(method.lines.items[row].line, expected[row][1]);
+        }
     }
 }
 

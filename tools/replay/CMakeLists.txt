@@ -9,4 +9,5 @@ endif()
 add_executable(replay capture.c main.c reduce.c tracee.c)
 target_link_libraries(replay PRIVATE replay_core)
 # So that saving a case sees which parts of a file are read.
-target_link_options(replay PRIVATE LINKER:--wrap=elf_file_read,--wrap=module_find_export)
+target_link_options(replay PRIVATE
+  LINKER:--wrap=elf_file_read,--wrap=module_find_export,--wrap=module_find_variable)

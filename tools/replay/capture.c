@@ -2,6 +2,8 @@
 
 #include "formats/eh_frame_writer.h"
 
+enum { EH_FRAME_DISTANCE = 1 << 28 }; // from the code, and so beyond the file's constants
+
 // What was read of a file. The program is linked so that those reads come through here.
 struct file_piece {
     const struct elf_file *file;
@@ -29,22 +31,35 @@ uint64_t real_find(const struct module *module,
                    const char *name) __asm__("__real_module_find_export");
 uint64_t noted_find(const struct module *module,
                     const char *name) __asm__("__wrap_module_find_export");
+uint64_t real_find_variable(const struct module *module,
+                            const char *name) __asm__("__real_module_find_variable");
+uint64_t noted_find_variable(const struct module *module,
+                             const char *name) __asm__("__wrap_module_find_variable");
 
 bool noted_read(const struct elf_file *file, uint64_t address, size_t size, struct buffer *bytes)
 {
     bool is_read = real_read(file, address, size, bytes);
-    if (is_read && reads.is_on)
+    if (is_read && reads.is_on && size <= LARGEST_PIECE)
         note_file_piece(file, (struct piece){PIECE_CODE, .address = address}, buffer_span(bytes));
     return is_read;
 }
 
-uint64_t noted_find(const struct module *module, const char *name)
+static uint64_t note_export(const struct module *module, const char *name, uint64_t address)
 {
-    uint64_t address = real_find(module, name);
     if (address && reads.is_on)
         note_file_piece(module->file, (struct piece){PIECE_EXPORT, .address = address},
                         span_of(name));
     return address;
+}
+
+uint64_t noted_find(const struct module *module, const char *name)
+{
+    return note_export(module, name, real_find(module, name));
+}
+
+uint64_t noted_find_variable(const struct module *module, const char *name)
+{
+    return note_export(module, name, real_find_variable(module, name));
 }
 
 static enum read_status read_memory(struct remote_memory *memory, uint64_t address, void *to,
@@ -98,7 +113,7 @@ static void add_mapping(struct replay_case *saved, const struct process_sites *s
     piece.entry = module->file->header.e_entry;
     case_add(saved, piece, span_base_name(span_of(module->path)));
     add_symbols(saved, sites, mapping->binary);
-    add_eh_frame(saved, &mapping->binary->unwind, mapping->end - piece.bias);
+    add_eh_frame(saved, &mapping->binary->unwind, mapping->end - piece.bias + EH_FRAME_DISTANCE);
     vec_each (read, &reads.of_files) {
         if (read->file == module->file)
             case_add(saved, (struct piece){read->piece.kind, .address = read->piece.address},
@@ -141,6 +156,18 @@ static void add_memory(struct replay_case *saved)
     vec_deinit(&reads.of_files);
 }
 
+// The readers were attached before their reads could be noted.
+static void repeat_attaching(struct process *process)
+{
+    vec_each (vm, &process->vms) {
+        const struct runtime_reader *reader = vm->runtime->reader;
+        struct vm_access access = {process->target.memory, &process->vm_files, vm->bias, 0};
+        void *again = reader->attach(vm->layout, access);
+        if (again)
+            reader->detach(again);
+    }
+}
+
 void capture_case(const struct thread_state *state, struct replay_case *saved, struct outcome *live)
 {
     CLEANUP(recorder_deinit) struct recorder recorder;
@@ -149,11 +176,15 @@ void capture_case(const struct thread_state *state, struct replay_case *saved, s
     struct process *process = tasks_adopt(&recorder.pipeline.tasks, state->pid);
     reads.real_memory = process->handle.memory;
     process->handle.memory.read = read_memory;
+    repeat_attaching(process);
     struct profile_sample sample = recorder_walk_copy(&recorder, state);
-    reads.is_on = false;
     live->end = recorder_describe_end(sample);
     recorder_describe_stack(&recorder, sample, false, &live->names);
     recorder_describe_sites(&recorder, state->pid, &live->sites);
+    // The BPF walker follows some pointers itself, once a copy has taught it the code.
+    for (int walk = 0; walk < 2; walk++)
+        recorder_walk_in_bpf(&recorder, state, &sample);
+    reads.is_on = false;
 
     case_add(saved, (struct piece){.kind = PIECE_REGISTERS},
              (struct span){(const char *)state->registers.values, sizeof state->registers.values});

@@ -11,7 +11,7 @@ enum { TEXT = 1, EH_FRAME, SYMBOLS, EXPORTS, NAMES, SECTION_COUNT };
 
 struct headers {
     Elf64_Ehdr file;
-    Elf64_Phdr segments[2];
+    Elf64_Phdr segments[3];
     Elf64_Shdr sections[SECTION_COUNT];
 };
 
@@ -75,9 +75,15 @@ static void describe_sections(struct image *image, const struct piece *module)
     sections[TEXT].sh_size = module->size;
 }
 
-static void describe_file(struct headers *headers, const struct piece *module)
+static uint64_t constants_offset(const struct piece *module)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(headers->segments); i++) {
+    return CASE_MODULE_CODE_OFFSET + module->size;
+}
+
+static void describe_file(struct headers *headers, const struct piece *module,
+                          uint64_t constants_size)
+{
+    for (size_t i = 0; i < 2; i++) {
         const Elf64_Shdr *section = &headers->sections[TEXT + i];
         headers->segments[i] = (Elf64_Phdr){
             .p_type = PT_LOAD,
@@ -88,6 +94,12 @@ static void describe_file(struct headers *headers, const struct piece *module)
             .p_memsz = section->sh_size,
         };
     }
+    // This one holds the constants that lie on either side of the code.
+    headers->segments[2] = (Elf64_Phdr){.p_type = PT_LOAD,
+                                        .p_flags = PF_R,
+                                        .p_offset = constants_offset(module),
+                                        .p_filesz = constants_size,
+                                        .p_memsz = constants_size};
     headers->file = (Elf64_Ehdr){
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_DYN,
@@ -117,6 +129,7 @@ int case_module_open(const struct replay_case *saved, const struct piece *module
     AUTO_CLOSE int fd = memfd_create("module", MFD_CLOEXEC);
     bool is_written = module->size <= UINT32_MAX &&
                       ftruncate(fd, (off_t)(CASE_MODULE_CODE_OFFSET + module->size)) == 0;
+    uint64_t constants_size = 0;
     const struct piece *end = case_end_of_owned(saved, module);
     for (const struct piece *piece = module + 1; piece < end; piece++) {
         uint64_t offset = piece->address - (module->address - module->bias);
@@ -128,10 +141,14 @@ int case_module_open(const struct replay_case *saved, const struct piece *module
         } else if (piece->kind == PIECE_CODE && offset < module->size) {
             is_written &=
                 write_at(fd, CASE_MODULE_CODE_OFFSET + offset, buffer_span(&piece->bytes));
+        } else if (piece->kind == PIECE_CODE && piece->address <= UINT32_MAX) {
+            is_written &=
+                write_at(fd, constants_offset(module) + piece->address, buffer_span(&piece->bytes));
+            constants_size = MAX(constants_size, piece->address + piece->bytes.count);
         }
     }
     describe_sections(&image, module);
-    describe_file(&image.headers, module);
+    describe_file(&image.headers, module, constants_size);
     is_written &= write_at(fd, 0, (struct span){(char *)&image.headers, sizeof image.headers});
     for (size_t i = EH_FRAME; i < SECTION_COUNT; i++)
         is_written &=

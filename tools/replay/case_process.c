@@ -3,6 +3,9 @@
 #include "base/sort.h"
 #include "case_module.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 static uint64_t end_of(const struct piece *piece)
 {
     return piece->address + MIN(piece->bytes.count, UINT64_MAX - piece->address);
@@ -40,12 +43,40 @@ static enum read_status read_memory(struct remote_memory *memory, uint64_t addre
     return done ? READ_DONE : READ_UNMAPPED;
 }
 
+// A runtime may map a part of its file a second time. The file is rebuilt from the largest mapping.
+static const struct piece *largest_mapping(const struct replay_case *saved,
+                                           const struct piece *module)
+{
+    vec_each (piece, &saved->pieces) {
+        if (piece->kind == PIECE_MODULE && piece->size > module->size &&
+            span_same(buffer_span(&piece->bytes), buffer_span(&module->bytes)))
+            module = piece;
+    }
+    return module;
+}
+
+static uint64_t file_offset_of(const struct replay_case *saved, const struct piece *mapping)
+{
+    const struct piece *whole =
+        mapping->kind == PIECE_MODULE ? largest_mapping(saved, mapping) : mapping;
+    return CASE_MODULE_CODE_OFFSET + (mapping->address - mapping->bias) -
+           (whole->address - whole->bias);
+}
+
+static int open_file(struct case_process *process, const struct piece *module)
+{
+    if (!map_get(&process->files, module->address))
+        map_set(&process->files, module->address,
+                (uint32_t)(case_module_open(process->saved, module) + 1));
+    return fcntl((int)map_get(&process->files, module->address) - 1, F_DUPFD_CLOEXEC, 0);
+}
+
 static int open_module(const struct import_context *context, const struct event_mapping *mapping)
 {
-    const struct replay_case *saved = CONTAINER_OF(context, struct case_process, context)->saved;
-    vec_each (piece, &saved->pieces) {
+    struct case_process *process = CONTAINER_OF(context, struct case_process, context);
+    vec_each (piece, &process->saved->pieces) {
         if (piece->kind == PIECE_MODULE && piece->address == mapping->start)
-            return case_module_open(saved, piece);
+            return open_file(process, largest_mapping(process->saved, piece));
     }
     return -1;
 }
@@ -119,7 +150,7 @@ static void add_mappings(const struct replay_case *saved, struct tasks *tasks,
                       SPAN_ARGS(buffer_span(&piece->bytes)));
         tasks_handle_mapping(tasks, process,
                              &(struct event_mapping){piece->address, piece->size,
-                                                     CASE_MODULE_CODE_OFFSET,
+                                                     file_offset_of(saved, piece),
                                                      .path = buffer_span(&path)});
     }
 }
@@ -145,4 +176,7 @@ void case_process_init(struct case_process *process, const struct replay_case *s
 void case_process_deinit(struct case_process *process)
 {
     vec_deinit(&process->ranges);
+    map_each (slot, &process->files)
+        close((int)slot->value - 1);
+    map_deinit(&process->files);
 }

@@ -16,6 +16,7 @@ struct case_process {
     struct import_context context;
     struct remote_memory memory;
     VEC(struct saved_range) ranges; // in order
+    struct map files;               // a descriptor plus 1, by the address of its module
 };
 
 // It must outlive the pipeline, and not be moved.

@@ -87,9 +87,12 @@ static int save_case(const char *path, char *const *command, const struct place 
     play_case(&saved, WALKER_COPY, &replayed);
     if (live.end != replayed.end ||
         !span_same(buffer_span(&live.names), buffer_span(&replayed.names)) ||
-        !span_same(buffer_span(&live.sites), buffer_span(&replayed.sites)))
+        !span_same(buffer_span(&live.sites), buffer_span(&replayed.sites))) {
+        fprintf(stderr, "Live:\n%sReplayed:\n%s", buffer_text(&live.names),
+                buffer_text(&replayed.names));
         return fail(path, "the replay differs from the live process, so something was read that a "
                           "case does not hold");
+    }
     reduce_case(&saved);
     add_expectations(&saved, about, &replayed);
     AUTO_BUFFER text = {0};

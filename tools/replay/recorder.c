@@ -6,8 +6,9 @@
 #include "profile/lines.h"
 
 static const struct thread_state *walked_state;
+static struct remote_memory *walked_memory;
 
-// As in the kernel, it takes the rest of a page or nothing.
+// As in the kernel, it takes the rest of a page or nothing. Beyond the stack it reads single words.
 static bool bpf_walk_read(void *to, uint32_t size, uint64_t address)
 {
     uint64_t sp = walked_state->registers.values[REGISTER_SP];
@@ -17,7 +18,9 @@ static bool bpf_walk_read(void *to, uint32_t size, uint64_t address)
         is_readable |= offset < stack.size;
         ((uint8_t *)to)[i] = offset < stack.size ? (uint8_t)stack.data[offset] : 0;
     }
-    return is_readable;
+    size_t count = size;
+    return is_readable || (walked_memory && size == sizeof(uint64_t) &&
+                           walked_memory->read(walked_memory, address, to, &count) == READ_DONE);
 }
 
 static uint32_t bpf_walk_look_up(const struct bpf_tables *shared, struct bpf_walk *walk,
@@ -70,7 +73,9 @@ bool recorder_walk_in_bpf(struct recorder *recorder, const struct thread_state *
         pipeline_use_bpf_tables(&recorder->pipeline, recorder->tables);
     }
     struct bpf_walk *walk = recorder->walk;
+    const struct process *process = map_get_pointer(&recorder->pipeline.tasks.running, state->pid);
     walked_state = state;
+    walked_memory = process->target.memory;
     memcpy(walk->registers, state->registers.values, sizeof state->registers.values);
     walk->sample.process_key = state->pid;
     for (bool goes_on = bpf_walk_begin(recorder->tables, walk); goes_on;) {

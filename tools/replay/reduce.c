@@ -1,5 +1,6 @@
 #include "reduce.h"
 
+#include "base/cursor.h"
 #include "play.h"
 
 enum { WORD = sizeof(uint64_t) };
@@ -7,6 +8,7 @@ enum { WORD = sizeof(uint64_t) };
 struct reducer {
     struct replay_case *saved;
     struct outcome wanted;
+    bool needs_copies;
 };
 
 static bool replays_the_same(const struct reducer *reducer, const struct replay_case *trial)
@@ -14,9 +16,14 @@ static bool replays_the_same(const struct reducer *reducer, const struct replay_
     const struct outcome *wanted = &reducer->wanted;
     CLEANUP(outcome_deinit) struct outcome got = {0};
     play_case(trial, WALKER_COPY, &got);
-    return got.end == wanted->end &&
-           span_same(buffer_span(&got.frames), buffer_span(&wanted->frames)) &&
-           span_same(buffer_span(&got.sites), buffer_span(&wanted->sites));
+    if (got.end != wanted->end ||
+        !span_same(buffer_span(&got.frames), buffer_span(&wanted->frames)) ||
+        !span_same(buffer_span(&got.sites), buffer_span(&wanted->sites)))
+        return false;
+    CLEANUP(outcome_deinit) struct outcome in_bpf = {0};
+    play_case(trial, WALKER_BPF, &in_bpf);
+    return in_bpf.is_copied == reducer->needs_copies &&
+           span_same(buffer_span(&in_bpf.frames), buffer_span(&wanted->frames));
 }
 
 static bool may_drop(const struct piece *piece)
@@ -91,17 +98,38 @@ static bool is_executable(const struct replay_case *saved, uint64_t address)
     return false;
 }
 
+static bool points_into(struct span words, const struct piece *piece)
+{
+    for (struct cursor rest = cursor_over(words); cursor_left(&rest);) {
+        if (cursor_u64(&rest) - piece->address < piece->bytes.count)
+            return true;
+    }
+    return false;
+}
+
+// Such code stays whole, since zeros can give the right rule for the wrong reason.
+static bool is_running_code(const struct replay_case *saved, const struct piece *piece)
+{
+    return is_executable(saved, piece->address) &&
+           (points_into(case_find(saved, PIECE_REGISTERS), piece) ||
+            points_into(case_find(saved, PIECE_STACK), piece));
+}
+
 void reduce_case(struct replay_case *saved)
 {
     struct reducer reducer = {.saved = saved};
     play_case(saved, WALKER_COPY, &reducer.wanted);
+    CLEANUP(outcome_deinit) struct outcome in_bpf = {0};
+    play_case(saved, WALKER_BPF, &in_bpf);
+    reducer.needs_copies = in_bpf.is_copied;
     drop_pieces(&reducer, 0, saved->pieces.count);
     vec_each (piece, &saved->pieces) {
         bool is_data = piece->kind == PIECE_STACK || piece->kind == PIECE_MEMORY;
+        bool may_blank = is_data && !is_running_code(saved, piece);
         // A number that is read in part looks the same if its other bytes are zeros.
         if ((is_data || piece->kind == PIECE_CODE) && piece->bytes.count > WORD)
             cut_short(&reducer, &piece->bytes);
-        if (is_data && piece->bytes.count > WORD && !is_executable(saved, piece->address))
+        if (may_blank && piece->bytes.count > WORD)
             blank_words(&reducer, piece->bytes.items, piece->bytes.count);
     }
     drop_pieces(&reducer, 0, saved->pieces.count);

@@ -21,10 +21,12 @@ void collections_deinit(struct collections *collections)
 }
 
 // Its offset in the Heap differs from build to build, but its neighbours do not: the count of all
-// collections, that of ineffective ones, and a random address whose lower half is 0.
+// collections, that of ineffective ones, and a random address whose lower half is 0. A limit
+// of 4 GB can look the same, but the limits come first.
 static bool find_counter(struct v8_heap *heap, uint64_t address, struct collection_counter *counter)
 {
     AUTO_BUFFER bytes = {0};
+    counter->address = 0;
     heap_read_bytes(heap, address, SEARCHED_SIZE, &bytes);
     for (struct cursor rest = cursor_over(buffer_span(&bytes)); cursor_left(&rest);
          cursor_skip(&rest, sizeof(uint64_t))) {
@@ -34,12 +36,10 @@ static bool find_counter(struct v8_heap *heap, uint64_t address, struct collecti
         cursor_u32(&fields);
         uint64_t region = cursor_u64(&fields);
         if (full <= all && ineffective <= MOST_INEFFECTIVE && region >> 32 && !(uint32_t)region &&
-            !(region >> 47)) {
+            !(region >> 47))
             *counter = (struct collection_counter){address + rest.offset, full, false};
-            return true;
-        }
     }
-    return false;
+    return counter->address;
 }
 
 void collections_watch(struct collections *collections, uint64_t pointer)

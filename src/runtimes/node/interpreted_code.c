@@ -13,6 +13,7 @@ struct known_bytecode {
     struct js_origin origin;
     uint64_t owner; // what the last frame that agreed with it had for that
     uint64_t found_at, checked_at;
+    uint64_t ran_at; // which shows that it was alive then, as reading it cannot
     uint32_t size, function;
 };
 
@@ -67,20 +68,6 @@ static bool is_same_function(struct scripts *scripts, const struct known_bytecod
            js_has_origin(scripts, shared, known->origin);
 }
 
-// Whether the function had the bytecode both before the sample and after it.
-static bool held_at(struct scripts *scripts, struct known_bytecode *known, uint64_t bytecode,
-                    uint64_t time)
-{
-    struct v8_heap *heap = scripts->heap;
-    uint64_t now = clock_now();
-    struct v8_object shared;
-    if (time > known->checked_at && heap_read_object(heap, known->shared, &shared) == TYPE_SHARED &&
-        is_same_function(scripts, known, &shared) && js_bytecode_of(heap, &shared) == bytecode)
-        known->checked_at = now;
-    // The last samples of a process are handled after it has gone.
-    return time >= known->found_at && (time <= known->checked_at || heap->is_gone);
-}
-
 // Replaces `*known` with what the frame's two pointers lead to now. False if they do not agree.
 static bool learn(struct interpreted_code *code, const struct vm_frame *frame,
                   struct known_bytecode *known, struct frame_sink *sink)
@@ -115,23 +102,23 @@ static bool learn(struct interpreted_code *code, const struct vm_frame *frame,
     return true;
 }
 
-static bool ran_at(struct interpreted_code *code, const struct vm_frame *frame,
-                   struct known_bytecode *known, struct frame_sink *sink)
+static bool was_running(struct interpreted_code *code, const struct vm_frame *frame,
+                        struct known_bytecode *known, struct frame_sink *sink)
 {
     uint64_t time = sink->time;
-    bool is_as_before =
-        known->owner == frame->values[FRAME_OWNER] && time < known->checked_at + AGREEMENT_LIFETIME;
-    if (is_as_before && !collections_came_between(code->collections, known->checked_at, time))
-        return true;
+    bool is_recent = time < known->checked_at + AGREEMENT_LIFETIME;
     // The saved offset is a small integer, unless the frame is still being built.
-    bool is_built = !(uint32_t)frame->values[FRAME_SAVED_OFFSET];
-    if (known->function && is_built &&
-        held_at(code->scripts, known, frame->values[FRAME_BYTECODE], time))
+    bool is_unchanged = known->function && time >= known->found_at &&
+                        !(uint32_t)frame->values[FRAME_SAVED_OFFSET] &&
+                        (time <= known->checked_at ||
+                         !collections_came_between(code->collections, known->ran_at, time));
+    if (is_unchanged && is_recent)
         return true;
     if (learn(code, frame, known, sink))
         return time >= known->found_at;
-    // It has just been moved, and nothing has taken its place.
-    return is_as_before && js_origin_is_settled(known->origin, time);
+    // Its closure has gone, or its process. Or it has just been moved, and nothing is in its place.
+    return is_unchanged || (is_recent && known->owner == frame->values[FRAME_OWNER] &&
+                            js_origin_is_settled(known->origin, time));
 }
 
 // The register is ahead of the saved offset, unless the handler has put it to another use. Both
@@ -153,11 +140,12 @@ void interpreted_code_symbolize(struct interpreted_code *code, const struct vm_f
     if (!is_heap_pointer(bytecode) || !is_heap_pointer(owner))
         return;
     struct known_bytecode fresh = {0}, *known = map_get_pointer(&code->by_bytecode, bytecode);
-    bool has_run = ran_at(code, frame, known ? known : &fresh, sink);
+    bool has_run = was_running(code, frame, known ? known : &fresh, sink);
     if (fresh.function)
         map_set_pointer(&code->by_bytecode, bytecode, known = memory_copy(&fresh, sizeof fresh));
     if (!has_run || !known)
         return;
     known->owner = owner;
+    known->ran_at = MAX(known->ran_at, sink->time);
     sink->add_frame(sink, known->function, find_offset(heap->version, frame, known->size));
 }

@@ -8,8 +8,6 @@
 #define MODULE_NEWS (250 * MILLISECOND)
 #define RECENT_CHECK (5 * MILLISECOND)
 
-enum { FINGERPRINT_SIZE = 256 };
-
 void machine_code_init(struct machine_code *all, struct scripts *scripts,
                        struct collections *collections, uint64_t bias)
 {
@@ -32,17 +30,6 @@ void machine_code_deinit(struct machine_code *all)
     description_storage_deinit(&all->storage);
 }
 
-// The header points to objects that go with the code.
-static uint64_t take_fingerprint(struct v8_heap *heap, const struct heap_code *code)
-{
-    size_t header = heap->version->code.header_size;
-    AUTO_BUFFER bytes = {0};
-    return heap_read_bytes(heap, code->start - header, header + MIN(code->size, FINGERPRINT_SIZE),
-                           &bytes)
-               ? hash_bytes(buffer_span(&bytes))
-               : 0;
-}
-
 static bool is_same_compilation(const struct heap_code *a, const struct heap_code *b)
 {
     return a->start == b->start && a->size == b->size && a->kind == b->kind &&
@@ -50,29 +37,32 @@ static bool is_same_compilation(const struct heap_code *a, const struct heap_cod
                2;
 }
 
-// The collector rewrites pointers in code that stays, so a new fingerprint needs a closer look.
+static bool has_same_origin(struct machine_code *all, const struct heap_code *code)
+{
+    struct v8_object shared;
+    heap_read_object(all->scripts->heap, code->owner, &shared);
+    return !code->origin.found_at || js_has_origin(all->scripts, &shared, code->origin);
+}
+
 static bool is_still_there(struct machine_code *all, struct known_code *code)
 {
     struct v8_heap *heap = all->scripts->heap;
     if (code->family != FAMILY_HEAP)
         return code->family == FAMILY_BUILTIN || wasm_code_exists(&all->wasm, &code->wasm);
-    uint64_t fingerprint = take_fingerprint(heap, &code->in_heap);
-    if (fingerprint != code->fingerprint) {
-        struct heap_code now;
-        if (!heap_code_find(heap, code->range.start, &now) ||
-            !is_same_compilation(&now, &code->in_heap))
-            return false;
-        now.owner = now.owner ? now.owner : code->in_heap.owner;
-        now.origin = code->in_heap.origin;
-        code->in_heap = now;
-        code->fingerprint = fingerprint;
-    }
-    if (!code->in_heap.origin.found_at ||
-        !collections_came_between(all->collections, code->held_until, clock_now()))
-        return true;
-    struct v8_object shared;
-    heap_read_object(heap, code->in_heap.owner, &shared);
-    return js_has_origin(all->scripts, &shared, code->in_heap.origin);
+    struct heap_code now;
+    if (!heap_code_find(heap, code->range.start, &now) ||
+        !is_same_compilation(&now, &code->in_heap))
+        return false;
+    now.origin = code->in_heap.origin;
+    if (now.owner && !has_same_origin(all, &now))
+        return false;
+    // Code that does not point to its owner looks the same for every function of one shape.
+    if (!now.owner && code->is_described && now.kind != KIND_STUB &&
+        collections_came_between(all->collections, code->ran_at, clock_now()))
+        code->unproven_from = MIN(code->unproven_from, code->held_until);
+    now.owner = now.owner ? now.owner : code->in_heap.owner;
+    code->in_heap = now;
+    return true;
 }
 
 static void note_loss(struct known_code *code)
@@ -99,7 +89,9 @@ static struct known_code *find_present(struct machine_code *all, uint64_t addres
     struct known_code *code = count ? all->present.items[count - 1].code : NULL;
     if (!code || address - code->range.start >= code->range.size)
         return NULL;
-    if (clock_now() > code->held_until + RECENT_CHECK)
+    if (code->family != FAMILY_HEAP || clock_now() > code->held_until + AGREEMENT_LIFETIME ||
+        (clock_now() > code->held_until + RECENT_CHECK &&
+         collections_came_between(all->collections, code->ran_at, clock_now() - RECENT_CHECK)))
         check_again(all, code);
     return code;
 }
@@ -110,6 +102,7 @@ static struct known_code *add(struct machine_code *all, const struct known_code 
     struct known_code *code = memory_copy(found, sizeof *found);
     code->range.identity = all->by_identity.count + 1;
     code->held_from = code->held_until = clock_now();
+    code->unproven_from = UINT64_MAX;
     map_set_pointer(&all->by_identity, code->range.identity, code);
     size_t end = vec_count_up_to(&all->present, address, code->range.start + code->range.size - 1);
     size_t first = end;
@@ -144,7 +137,6 @@ static bool find_generated(struct machine_code *all, uint64_t address, struct kn
     struct v8_heap *heap = all->scripts->heap;
     if (heap_code_find(heap, address, &found->in_heap)) {
         found->range = (struct vm_code){.start = found->in_heap.start, .size = found->in_heap.size};
-        found->fingerprint = take_fingerprint(heap, &found->in_heap);
         return true;
     }
     found->family = FAMILY_WASM;
@@ -230,6 +222,22 @@ static enum code_check check_new_code(struct machine_code *all, struct known_cod
     return CODE_CONFIRMED;
 }
 
+static enum code_check prove_owner(struct machine_code *all, struct known_code *code,
+                                   const struct vm_frame *frame)
+{
+    struct heap_code *in_heap = &code->in_heap;
+    uint64_t owner = in_heap->owner;
+    if (!heap_code_is_in_frame(all->scripts->heap, in_heap, frame))
+        return CODE_IN_DOUBT;
+    if (in_heap->kind == KIND_REGEXP ? in_heap->owner != owner : !has_same_origin(all, in_heap)) {
+        code->held_until = code->unproven_from;
+        note_loss(code);
+        return CODE_CHANGED;
+    }
+    code->unproven_from = UINT64_MAX;
+    return CODE_CONFIRMED;
+}
+
 enum code_check machine_code_check(struct machine_code *all, uint64_t identity,
                                    const struct vm_frame *frame, uint64_t time)
 {
@@ -249,17 +257,21 @@ enum code_check machine_code_check(struct machine_code *all, uint64_t identity,
                      time < code->held_until + AGREEMENT_LIFETIME;
     if (time > code->held_until &&
         !(is_recent && !code->gone_at &&
-          !collections_came_between(all->collections, code->held_until, time)))
+          !collections_came_between(all->collections, code->ran_at, time)))
         check_again(all, code);
     if (time > code->held_until && code->gone_at) {
         bool has_just_moved = is_recent && time < code->gone_at && owner &&
                               owner == code->last_owner && is_settled(code, time);
         return has_just_moved ? CODE_CONFIRMED : CODE_CHANGED;
     }
-    enum code_check check = is_in_heap && (time < code->held_from || !code->is_described)
-                                ? check_new_code(all, code, frame, time)
-                                : CODE_CONFIRMED;
-    if (check == CODE_CONFIRMED && owner)
-        code->last_owner = owner;
+    enum code_check check = CODE_CONFIRMED;
+    if (time > code->unproven_from)
+        check = prove_owner(all, code, frame);
+    else if (is_in_heap && (time < code->held_from || !code->is_described))
+        check = check_new_code(all, code, frame, time);
+    if (check == CODE_CONFIRMED) {
+        code->ran_at = MAX(code->ran_at, time);
+        code->last_owner = owner ? owner : code->last_owner;
+    }
     return check;
 }

@@ -20,10 +20,13 @@ struct known_code {
         struct wasm_code wasm;
         struct builtin builtin;
     };
-    uint64_t fingerprint;           // of the memory that it starts in
     uint64_t held_from, held_until; // it was there all that time
-    uint64_t gone_at;               // when it was found gone, or 0
-    uint64_t last_owner;            // what the last frame that was given to it had for that
+    // Dead code looks alive until its place is used again, so only a sample shows that it has
+    // outlived a collection. This is the time of the last one.
+    uint64_t ran_at;
+    uint64_t unproven_from; // unless it has had another owner since then
+    uint64_t gone_at;       // when it was found gone, or 0
+    uint64_t last_owner;    // what the last frame that was given to it had for that
     bool is_described;
 };
 

@@ -133,7 +133,8 @@ static enum code_owner classify_builtin(const struct v8_version *version, struct
 static struct vm_slots slots_for(struct attached_v8 *v8, const struct known_code *code)
 {
     const struct heap_code *in_heap = code && code->family == FAMILY_HEAP ? &code->in_heap : NULL;
-    if (!code || (in_heap && in_heap->kind >= KIND_MAGLEV && !in_heap->owner))
+    if (!code || code->family == FAMILY_WASM ||
+        (in_heap && in_heap->kind >= KIND_MAGLEV && !in_heap->owner))
         return frame_slots_of_owner();
     return in_heap && in_heap->kind == KIND_REGEXP ? frame_slots_of_regexp() : usual_slots(v8);
 }
