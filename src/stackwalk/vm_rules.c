@@ -78,7 +78,8 @@ bool vm_rules_choose(struct site_finder *finder, struct site *site,
             site->vm_table_function = NULL;
             continue;
         }
-        site->base.has_frame = rule_has_frame(&site->base.rule);
+        site->base.has_frame = rule_has_frame(&site->base.rule) ||
+                               (site->base.source == RULE_INFERRED && site->base.has_frame);
         site->is_checked_by_vm = vm->runtime->reader->check_code && !site->binary;
         if (owner == CODE_OUR_INTERPRETER) {
             site->is_in_interpreter = site->has_call_check = true;

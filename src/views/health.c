@@ -182,6 +182,9 @@ static char *explain_unannounced(const struct examination *examination, uint32_t
     const struct runtime *runtime = reach_owner(examination->selection->language, caller);
     bool is_explained = runtime && (profile_has_warning(profile, runtime->name) ||
                                     *stored_advice(profile, runtime));
+    if (runtime && runtime->advice.unnamed_code && !is_explained && !is_imported(profile))
+        return memory_format("are in code that %s generated, and have no name. %s", runtime->name,
+                             runtime->advice.unnamed_code);
     return memory_format(
         "are in generated code that nothing announced%s%.*s.%s",
         caller ? ", mostly called by " : "",

@@ -119,9 +119,8 @@ def test_annotate_chooses_a_function_in_the_language(js, phases):
     only = "--function", "callsBuiltin"
     assert js.json("annotate", *only, *LANGUAGE)["name"] == "callsBuiltin"
     assert js.json("annotate", *only)["name"] != "callsBuiltin"
-    assert js.json("annotate", "work", *LANGUAGE)["versions"] == (
-        js.json("annotate", "work")["versions"]
-    )
+    work = "work@first/index.js"
+    assert js.json("annotate", work, *LANGUAGE)["versions"] == js.json("annotate", work)["versions"]
     js.run("annotate", COLLECTION, *LANGUAGE, status=1)
 
 

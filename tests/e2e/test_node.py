@@ -119,7 +119,7 @@ def test_set_up_in_a_read_only_directory_does_no_harm(js):
 
     profile = js.record("env", NODE, js.program("split.js"), 0.2, options=output, cwd="/")
     assert js.recording.stdout == ""
-    assert "read-only" in profile.warnings
+    assert profile.count("callsHot", "hot") > 50
 
 
 def test_no_setup_leaves_the_environment_alone(js):

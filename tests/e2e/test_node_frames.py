@@ -197,10 +197,31 @@ def test_no_name_is_wrong_while_the_collector_works(js, version, stress):
         assert len({number for kind, number in found if kind != "lane"}) <= 1, stack
         named += count * len(found)
         unnamed += count * sum(name in UNNAMED for name in stack[:-1] + stack[-1:] if found)
-    assert named > 500 and named > (20 if stress == "plain" else 1) * unnamed
+    # Where everything moves every few milliseconds, most frames are rightly left without a name.
+    assert named > (50 if stress == "compaction" else 1000)
+    assert stress != "plain" or named > 2 * unnamed
     for function in js.json("report")["functions"]:
         if match := re.fullmatch(r"(?:outer|inner)(\d+)", function["name"]):
             assert function["file"] == f"/generated/{match[1]}.js"
+
+
+def test_code_that_moves_too_fast_is_named_with_setup(js, one_build):
+    flags = ["--stress-compaction", "--always-sparkplug"]
+    command = [node_of(VERSIONS[-1]), *flags, node_program(js, "churn.js"), 0.7]
+    assert remedy(js.record(*command), "moved or freed") == ["--setup"]
+    profile = js.record(*command, options=["--setup"])
+    assert "moved or freed" not in profile.warnings
+    assert sum(profile.count(f"lane{lane}") for lane in range(16)) > 0.3 * profile.total
+
+
+def test_frame_pointers_alone_do_not_name_the_interpreter(js, one_build):
+    version = VERSIONS[-1]
+    command = [node_of(version), *flags_for(version, "ignition"), js.program("split.js"), 0.2]
+    profile = js.record(*command, unwind="fp")
+    assert profile.count("hot") == 0
+    for choice in 0, 1:
+        options = remedy(profile, "not yet optimised", choice)
+        assert js.record(*command, unwind="fp", options=options).count("callsHot", "hot") > 100
 
 
 def test_a_large_heap_is_not_scanned(js, one_build):

@@ -8,7 +8,7 @@ import socket
 
 import pytest
 from harness import cpu_seconds, line_of, node_tool, wait_until
-from nodes import every_version, lines_of, node_of, node_program, share_on_line, usual_node
+from nodes import NODE, every_version, lines_of, node_of, node_program, share_on_line
 
 CALLS = ("addUpOrders", "PriceList.totalWithTax", "applyRates")
 
@@ -50,14 +50,14 @@ def test_minified_bundle(js, version):
 
 
 def test_inline_map(js):
-    assert_original(js, js.record(usual_node(), bundle(js, "--sourcemap=inline"), 0.5))
+    assert_original(js, js.record(NODE, bundle(js, "--sourcemap=inline"), 0.5))
 
 
 def test_typescripts_own_compiler(js):
     tsc = node_tool(js.build, "typescript")
     options = ["--sourceMap", "--target", "es2020", "--module", "commonjs", "--outDir", "out dir"]
-    js.finish(js.spawn(usual_node(), tsc / "lib/tsc.js", *options, node_program(js, "shop.ts")))
-    profile = js.record(usual_node(), "out dir/shop.js", 0.5)
+    js.finish(js.spawn(NODE, tsc / "lib/tsc.js", *options, node_program(js, "shop.ts")))
+    profile = js.record(NODE, "out dir/shop.js", 0.5)
     assert_original(js, profile)
     assert profile.count("(top level of shop.ts)", "addUpOrders") > 1000
 
@@ -71,7 +71,7 @@ def test_index_map(js):
     ]
     script.write_text("void 0;\nvoid 1;" + script.read_text())
     map_of(script).write_text(json.dumps({"version": 3, "sections": sections}))
-    assert_original(js, js.record(usual_node(), script, 0.5))
+    assert_original(js, js.record(NODE, script, 0.5))
 
 
 def test_files_as_editors_save_them(js):
@@ -79,13 +79,13 @@ def test_files_as_editors_save_them(js):
     for path in script, map_of(script):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     map_of(script).write_bytes(b"\xef\xbb\xbf" + map_of(script).read_bytes())
-    assert_original(js, js.record(usual_node(), script, 0.5))
+    assert_original(js, js.record(NODE, script, 0.5))
 
 
 def test_the_profile_stands_alone(js):
     script = bundle(js)
     shutil.rmtree(js.directory / "node")
-    js.record(usual_node(), script, 0.3, options=["--embed-source"])
+    js.record(NODE, script, 0.3, options=["--embed-source"])
     shutil.rmtree(script.parent)
     js.load().assert_callers(*CALLS)
     assert "| 1; // HOT" in js.run("annotate", "--lines", "applyRates").stdout
@@ -94,13 +94,13 @@ def test_the_profile_stands_alone(js):
 def test_a_source_that_was_edited_since_the_build_is_not_shown(js):
     script, prices = bundle(js), node_program(js, "prices.ts")
     prices.write_text("// One more line.\n" + prices.read_text())
-    js.record(usual_node(), script, 0.3)
+    js.record(NODE, script, 0.3)
     assert "changed" in js.run("annotate", "--lines", "applyRates").stdout
 
 
 def test_no_source_maps(js):
     script = bundle(js)
-    profile = js.record(usual_node(), script, 0.3, options=["--no-source-maps"])
+    profile = js.record(NODE, script, 0.3, options=["--no-source-maps"])
     assert_generated(profile, script, "")
     assert not profile.warnings
 
@@ -149,12 +149,12 @@ DAMAGES = {
 def test_a_bad_map_leaves_the_generated_names(js, damage):
     script, (change, problem) = bundle(js), DAMAGES[damage]
     change(script)
-    assert_generated(js.record(usual_node(), script, 0.2), script, problem)
+    assert_generated(js.record(NODE, script, 0.2), script, problem)
 
 
 def test_a_new_build_is_not_taken_for_the_running_one(js):
     script = bundle(js)
-    node = js.spawn(usual_node(), script, 100)
+    node = js.spawn(NODE, script, 100)
     wait_until(lambda: cpu_seconds(node.pid) > 0.3)
     prices = node_program(js, "prices.ts")
     prices.write_text("\n\n" + prices.read_text().replace("| 1", "| 3"))
@@ -168,7 +168,7 @@ def test_nothing_is_fetched(js):
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = f"http://127.0.0.1:{server.getsockname()[1]}/shop.js.map"
         script.write_text(script.read_text().replace("=shop.js.map", f"={url}"))
-        assert_generated(js.record(usual_node(), script, 0.2), script, "on the network")
+        assert_generated(js.record(NODE, script, 0.2), script, "on the network")
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
@@ -177,7 +177,7 @@ def test_nothing_is_fetched(js):
 def test_a_map_is_read_with_the_programs_rights(js, root_only):
     script = bundle(js)
     map_of(script).chmod(0o600)
-    command = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", usual_node(), script]
+    command = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", NODE, script]
     assert_generated(js.record(*command, 0.2), script, "may not read it")
     map_of(script).chmod(0o644)
     js.record(*command, 0.3).assert_callers(*CALLS)

@@ -68,8 +68,9 @@ struct runtime {
     struct {
         const char *outdated;
         const char *jit_is_off;
-        const char *uncompiled; // when it announces its code, but much of the program has none
-        const char *no_symbols; // about its own binary, if no debug symbols are to be had
+        const char *uncompiled;   // when it announces its code, but much of the program has none
+        const char *unnamed_code; // about generated code that its reader could not name
+        const char *no_symbols;   // about its own binary, if no debug symbols are to be had
     } advice;
 
     // False, having changed nothing, if the name is not in this runtime's syntax.

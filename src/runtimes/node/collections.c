@@ -13,6 +13,7 @@ enum {
 
 // About how long the recorder takes to come to its first samples, several times over.
 #define START_UP (500 * MILLISECOND)
+#define FREQUENT (200 * MILLISECOND)
 
 void collections_deinit(struct collections *collections)
 {
@@ -76,21 +77,28 @@ static bool has_collected(struct v8_heap *heap, struct collection_counter *count
     counter->is_collecting = cursor_u32(&fields) == STATE_FULL_COLLECTION;
     cursor_seek(&fields, distance);
     counter->count = cursor_u32(&fields);
-    return !heap->is_gone &&
-           (counter->count != before.count || counter->is_collecting || before.is_collecting);
+    return counter->count != before.count || counter->is_collecting || before.is_collecting;
+}
+
+// Nothing says what a process did between the last look and its end, except how often it collected.
+static void look_again(struct collections *collections)
+{
+    struct v8_heap *heap = collections->heap;
+    bool was_frequent = collections->polled_at < collections->calm_since + FREQUENT;
+    collections->polled_at = clock_now();
+    vec_each (counter, &collections->counters) {
+        bool has_changed = has_collected(heap, counter);
+        if (heap->is_gone ? was_frequent : has_changed) {
+            collections->calm_since = clock_now();
+            map_deinit(&collections->pages);
+        }
+    }
 }
 
 bool collections_came_between(struct collections *collections, uint64_t from, uint64_t until)
 {
-    if (collections->polled_at < until) {
-        collections->polled_at = clock_now();
-        vec_each (counter, &collections->counters) {
-            if (has_collected(collections->heap, counter)) {
-                collections->calm_since = clock_now();
-                map_deinit(&collections->pages);
-            }
-        }
-    }
+    if (collections->polled_at < until)
+        look_again(collections);
     return collections->calm_since > from;
 }
 

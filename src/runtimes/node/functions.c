@@ -183,3 +183,13 @@ bool js_find_frame_owner(struct v8_heap *heap, const struct vm_frame *frame, uin
     }
     return false;
 }
+
+bool js_frame_shows_owner(struct v8_heap *heap, const struct vm_frame *frame, uint64_t shared)
+{
+    struct v8_object found;
+    if (frame->values[0] == shared)
+        return true;
+    return js_guess_frame_owner(heap, frame, GUESS_BY_CLOSURE, &found) && found.pointer == shared &&
+           (!js_guess_frame_owner(heap, frame, GUESS_BY_FEEDBACK, &found) ||
+            found.pointer == shared);
+}

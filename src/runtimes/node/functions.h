@@ -43,3 +43,6 @@ bool js_guess_frame_owner(struct v8_heap *heap, const struct vm_frame *frame, in
 // The first of those that has this bytecode.
 bool js_find_frame_owner(struct v8_heap *heap, const struct vm_frame *frame, uint64_t bytecode,
                          struct v8_object *shared);
+// Whether all of the frame's ways lead to this function. After a full collection one is not enough,
+// since a function's objects are freed together, and the next function's take their places.
+bool js_frame_shows_owner(struct v8_heap *heap, const struct vm_frame *frame, uint64_t shared);

@@ -187,6 +187,11 @@ static bool take_part(struct v8_heap *heap, const struct v8_object *string, stru
     }
 }
 
+bool object_is_external_string(const struct v8_object *string)
+{
+    return (string->type_number & STRING_FORM) == EXTERNAL;
+}
+
 bool heap_read_string(struct v8_heap *heap, uint64_t pointer, size_t limit, utf16_text *text)
 {
     struct v8_object string;

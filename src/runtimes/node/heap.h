@@ -58,6 +58,7 @@ enum v8_type heap_read_object(struct v8_heap *heap, uint64_t pointer, struct v8_
 // An element of any kind of array of pointers. A weak pointer is made plain. 0 if there is none.
 uint64_t heap_read_element(struct v8_heap *heap, const struct v8_object *array, uint64_t index);
 bool heap_read_byte_array(struct v8_heap *heap, uint64_t pointer, struct buffer *bytes);
+bool object_is_external_string(const struct v8_object *string);
 // False for what is no string, or is longer than `limit`.
 bool heap_read_string(struct v8_heap *heap, uint64_t pointer, size_t limit, utf16_text *text);
 // The same, and it replaces `utf8`.

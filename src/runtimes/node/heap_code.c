@@ -233,6 +233,21 @@ static void read_positions(struct v8_heap *heap, const struct heap_code *code,
                                table);
 }
 
+static bool is_same_line(const struct source_line *a, const struct source_line *b)
+{
+    return a->line == b->line && a->call == b->call && a->file.data == b->file.data;
+}
+
+// What has no line of its own, and lies between two parts of one line, is part of that too.
+static void add_line(source_lines *lines, struct source_line line)
+{
+    const struct source_line *last = lines->count ? vec_last(lines) : NULL;
+    if (lines->count > 1 && !last->line && last->call == line.call && is_same_line(last - 1, &line))
+        lines->count--;
+    else if (!last || !is_same_line(last, &line))
+        vec_push(lines, line);
+}
+
 static void add_lines(struct scripts *scripts, const struct heap_code *code,
                       const struct js_function *function, struct description_storage *storage)
 {
@@ -242,17 +257,20 @@ static void add_lines(struct scripts *scripts, const struct heap_code *code,
     inlined_functions calls = {0};
     struct v8_heap *heap = scripts->heap;
     read_positions(heap, code, &table);
-    if (code->kind == KIND_MAGLEV && !table.count && heap->version->may_lack_maglev_positions)
-        resume_points_make_table(heap, code->details, code->start, (uint32_t)code->size, &table,
-                                 &calls);
-    else if (code->kind != KIND_BASELINE)
+    bool has_points = code->kind == KIND_MAGLEV && heap->version->has_resume_points;
+    uint32_t size = (uint32_t)code->size;
+    if (has_points && !table.count) {
+        resume_points_make_table(heap, code->details, code->start, size, &table, &calls);
+    } else if (code->kind != KIND_BASELINE) {
         read_inlined_calls(heap, code, &calls);
+        if (has_points)
+            resume_points_correct_calls(heap, code->details, code->start, size, &table, &calls);
+    }
     vec_each (call, &calls)
         add_inlined_call(scripts, call->site, call->shared, &targets, storage);
     vec_deinit(&calls);
     if (table.count)
         vec_insert(&table, 0, (struct code_position_entry){0, function->position, 0});
-    source_lines *lines = &storage->lines.lines;
     vec_each (entry, &table) {
         struct source_line line = {.address = code->start + entry->offset};
         if (entry->call < targets.count) {
@@ -262,10 +280,7 @@ static void add_lines(struct scripts *scripts, const struct heap_code *code,
             line.file = place.file;
             line.call = targets.items[entry->call].call;
         }
-        const struct source_line *last = lines->count ? vec_last(lines) : NULL;
-        if (!last || last->line != line.line || last->call != line.call ||
-            last->file.data != line.file.data)
-            vec_push(lines, line);
+        add_line(&storage->lines.lines, line);
     }
     vec_deinit(&targets);
 }

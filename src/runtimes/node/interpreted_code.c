@@ -11,7 +11,7 @@
 struct known_bytecode {
     uint64_t shared, scope; // pointers
     struct js_origin origin;
-    uint64_t owner; // what the last frame that agreed with it had for that
+    uint64_t owner, spare; // of the last frame that agreed with it
     uint64_t found_at, checked_at;
     uint64_t ran_at; // which shows that it was alive then, as reading it cannot
     uint32_t size, function;
@@ -96,7 +96,8 @@ static bool learn(struct interpreted_code *code, const struct vm_frame *frame,
     bool has_rival =
         known->function != found.function && known->owner == frame->values[FRAME_OWNER];
     if (!collections_came_between(code->collections, sink->time, clock_now()) ||
-        (!has_rival && js_origin_is_settled(found.origin, sink->time)))
+        (!has_rival && js_origin_is_settled(found.origin, sink->time) &&
+         js_frame_shows_owner(heap, frame, shared.pointer)))
         found.found_at = MIN(found.found_at, sink->time);
     *known = found;
     return true;
@@ -107,18 +108,19 @@ static bool was_running(struct interpreted_code *code, const struct vm_frame *fr
 {
     uint64_t time = sink->time;
     bool is_recent = time < known->checked_at + AGREEMENT_LIFETIME;
+    // A dead function still points to its bytecode's place, so only its own frames can count on it.
+    bool is_as_before = known->owner == frame->values[FRAME_OWNER] && known->spare == frame->spare;
     // The saved offset is a small integer, unless the frame is still being built.
     bool is_unchanged = known->function && time >= known->found_at &&
                         !(uint32_t)frame->values[FRAME_SAVED_OFFSET] &&
-                        (time <= known->checked_at ||
+                        ((is_as_before && time <= known->checked_at) ||
                          !collections_came_between(code->collections, known->ran_at, time));
     if (is_unchanged && is_recent)
         return true;
     if (learn(code, frame, known, sink))
         return time >= known->found_at;
     // Its closure has gone, or its process. Or it has just been moved, and nothing is in its place.
-    return is_unchanged || (is_recent && known->owner == frame->values[FRAME_OWNER] &&
-                            js_origin_is_settled(known->origin, time));
+    return is_unchanged || (is_recent && is_as_before && js_origin_is_settled(known->origin, time));
 }
 
 // The register is ahead of the saved offset, unless the handler has put it to another use. Both
@@ -146,6 +148,7 @@ void interpreted_code_symbolize(struct interpreted_code *code, const struct vm_f
     if (!has_run || !known)
         return;
     known->owner = owner;
+    known->spare = frame->spare;
     known->ran_at = MAX(known->ran_at, sink->time);
     sink->add_frame(sink, known->function, find_offset(heap->version, frame, known->size));
 }

@@ -23,14 +23,14 @@ static const struct v8_version versions[] = {
     {13, 6, // Node 24
      .function_code = 24, .function_shared = 32, .shared = {24, 40}, .scope = {8, 4, true},
      .script_url = 112, .code = {32, 40, 52, 56, 2, 8}, .dispatch_handle = 48,
-     .may_lack_maglev_positions = true, .bytecode = {64, 24}, .deoptimization = {3, 7, true},
+     .has_resume_points = true, .bytecode = {64, 24}, .deoptimization = {3, 7, true},
      .page = {64, true}, .state_before_counter = 24, .feedback_slot = -48, .regexp = {16, 56},
      .wasm = {32, 56, 96, 2, true}},
     {14, 6, // Node 26
      .function_code = 24, .function_shared = 32, .shared = {24, 40}, .scope = {8, 4, true},
      .script_url = 112, .code = {32, 40, 52, 56, 3, 8}, .dispatch_handle = 48, .bytecode = {64, 24},
-     .deoptimization = {3, 7, true}, .has_unsigned_offsets = true, .page = {64, true},
-     .state_before_counter = 24, .feedback_slot = -48, .regexp = {16, 56},
+     .deoptimization = {3, 7, true}, .has_unsigned_offsets = true, .has_resume_points = true,
+     .page = {64, true}, .state_before_counter = 24, .feedback_slot = -48, .regexp = {16, 56},
      .wasm = {32, 56, 120, 3, true}},
 };
 

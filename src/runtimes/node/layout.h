@@ -56,8 +56,8 @@ struct v8_version {
     } page;
     uint8_t state_before_counter; // see collections.c
     bool has_unsigned_offsets;    // in tables of positions
-    bool may_lack_maglev_positions;
-    int8_t feedback_slot; // from a frame pointer
+    bool has_resume_points;       // in the form that resume_points.c reads
+    int8_t feedback_slot;         // from a frame pointer
     struct {
         uint8_t source, codes; // in a regular expression's data
     } regexp;

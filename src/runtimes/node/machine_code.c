@@ -6,7 +6,10 @@
 // A worker thread's heap goes without a collection, and another may take its place.
 #define AGREEMENT_LIFETIME (100 * MILLISECOND)
 #define MODULE_NEWS (250 * MILLISECOND)
+#define RECENT_RUN (20 * MILLISECOND)
 #define RECENT_CHECK (5 * MILLISECOND)
+
+enum { LONGEST_SEARCH = 1 << 19 };
 
 void machine_code_init(struct machine_code *all, struct scripts *scripts,
                        struct collections *collections, uint64_t bias)
@@ -49,16 +52,22 @@ static bool is_still_there(struct machine_code *all, struct known_code *code)
     struct v8_heap *heap = all->scripts->heap;
     if (code->family != FAMILY_HEAP)
         return code->family == FAMILY_BUILTIN || wasm_code_exists(&all->wasm, &code->wasm);
+    // New code may lie within dead code, and leave its header as it was.
+    bool may_be_dead = collections_came_between(all->collections, code->ran_at, clock_now());
+    uint64_t searched = may_be_dead ? MIN(code->range.size - 1, LONGEST_SEARCH) : 0;
     struct heap_code now;
-    if (!heap_code_find(heap, code->range.start, &now) ||
+    if (!heap_code_find(heap, code->range.start + searched, &now) ||
         !is_same_compilation(&now, &code->in_heap))
         return false;
     now.origin = code->in_heap.origin;
     if (now.owner && !has_same_origin(all, &now))
         return false;
     // Code that does not point to its owner looks the same for every function of one shape.
-    if (!now.owner && code->is_described && now.kind != KIND_STUB &&
-        collections_came_between(all->collections, code->ran_at, clock_now()))
+    bool may_be_another = !now.owner && now.kind != KIND_STUB;
+    if (may_be_another && !code->is_described &&
+        collections_came_between(all->collections, code->held_from, clock_now()))
+        code->held_from = clock_now();
+    if (may_be_another && code->is_described && may_be_dead)
         code->unproven_from = MIN(code->unproven_from, code->held_until);
     now.owner = now.owner ? now.owner : code->in_heap.owner;
     code->in_heap = now;
@@ -70,13 +79,16 @@ static void note_loss(struct known_code *code)
     code->gone_at = code->gone_at ? code->gone_at : clock_now();
 }
 
-// The last samples of a process are handled after it has gone. What was known then still holds.
+// The last samples of a process are handled after it has gone. Code that was alive then still is.
 static void check_again(struct machine_code *all, struct known_code *code)
 {
     uint64_t now = clock_now();
     if (code->gone_at)
         return;
-    if (is_still_there(all, code) || all->scripts->heap->is_gone)
+    if (is_still_there(all, code) ||
+        (all->scripts->heap->is_gone &&
+         (code->family != FAMILY_HEAP ||
+          !collections_came_between(all->collections, MAX(code->ran_at, code->held_from), now))))
         code->held_until = now;
     else
         note_loss(code);
@@ -216,14 +228,16 @@ static enum code_check check_new_code(struct machine_code *all, struct known_cod
     if (!code->is_described)
         return heap_code_is_in_frame(heap, &code->in_heap, frame) ? CODE_CHANGED : CODE_IN_DOUBT;
     if (collections_came_between(all->collections, time, code->held_until) &&
-        !(is_settled(code, time) && heap_code_is_in_frame(heap, &code->in_heap, frame)))
+        !(is_settled(code, time) && heap_code_is_in_frame(heap, &code->in_heap, frame) &&
+          (code->in_heap.kind != KIND_BASELINE ||
+           js_frame_shows_owner(heap, frame, code->in_heap.owner))))
         return CODE_IN_DOUBT;
     code->held_from = time;
     return CODE_CONFIRMED;
 }
 
 static enum code_check prove_owner(struct machine_code *all, struct known_code *code,
-                                   const struct vm_frame *frame)
+                                   const struct vm_frame *frame, uint64_t time)
 {
     struct heap_code *in_heap = &code->in_heap;
     uint64_t owner = in_heap->owner;
@@ -234,7 +248,10 @@ static enum code_check prove_owner(struct machine_code *all, struct known_code *
         note_loss(code);
         return CODE_CHANGED;
     }
-    code->unproven_from = UINT64_MAX;
+    // If the function has died since, it still points here, and so this says nothing of later
+    // frames.
+    if (!collections_came_between(all->collections, time, clock_now()))
+        code->unproven_from = UINT64_MAX;
     return CODE_CONFIRMED;
 }
 
@@ -260,13 +277,13 @@ enum code_check machine_code_check(struct machine_code *all, uint64_t identity,
           !collections_came_between(all->collections, code->ran_at, time)))
         check_again(all, code);
     if (time > code->held_until && code->gone_at) {
-        bool has_just_moved = is_recent && time < code->gone_at && owner &&
-                              owner == code->last_owner && is_settled(code, time);
+        bool has_just_moved = is_recent && time < MIN(code->gone_at, code->ran_at + RECENT_RUN) &&
+                              owner && owner == code->last_owner && is_settled(code, time);
         return has_just_moved ? CODE_CONFIRMED : CODE_CHANGED;
     }
     enum code_check check = CODE_CONFIRMED;
     if (time > code->unproven_from)
-        check = prove_owner(all, code, frame);
+        check = prove_owner(all, code, frame, time);
     else if (is_in_heap && (time < code->held_from || !code->is_described))
         check = check_new_code(all, code, frame, time);
     if (check == CODE_CONFIRMED) {

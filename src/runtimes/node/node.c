@@ -156,6 +156,8 @@ const struct runtime node_runtime = {
     .switches = NODE_SWITCHES,
     .set_up = set_up,
     .expect_leftovers = expect_leftovers,
+    .advice.unnamed_code = "V8 may have moved or freed it before it could be read. To have Node "
+                           "announce its code, record with `--setup`.",
     .parse_name = v8_parse_name,
     .baseline_tiers = STRINGS("sparkplug", "liftoff"),
     .middle_tiers = STRINGS("maglev"),

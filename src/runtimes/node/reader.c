@@ -11,6 +11,7 @@ struct attached_v8 {
     struct scripts scripts;
     struct interpreted_code interpreted;
     struct machine_code machine_code;
+    bool has_met_interpreter;
 };
 
 static void *load(const struct module *module)
@@ -107,9 +108,11 @@ static void choose_rule(const struct code_query *query, bool is_builtin, struct 
         site->rule = frame_pointer_rule;
 }
 
-static enum code_owner classify_interpreter(const struct v8_version *version,
-                                            const struct code_query *query, struct code_site *site)
+static enum code_owner classify_interpreter(struct attached_v8 *v8, const struct code_query *query,
+                                            struct code_site *site)
 {
+    const struct v8_version *version = v8->heap.version;
+    v8->has_met_interpreter = true;
     choose_rule(query, false, site);
     if (rule_has_frame(&site->rule))
         site->vm_slots =
@@ -119,11 +122,11 @@ static enum code_owner classify_interpreter(const struct v8_version *version,
 
 // An interpreted function's frame is that of a trampoline, which calls the handler of each
 // bytecode.
-static enum code_owner classify_builtin(const struct v8_version *version, struct span name,
+static enum code_owner classify_builtin(struct attached_v8 *v8, struct span name,
                                         const struct code_query *query, struct code_site *site)
 {
     if (span_starts_with(name, "InterpreterEntryTrampoline"))
-        return classify_interpreter(version, query, site);
+        return classify_interpreter(v8, query, site);
     choose_rule(query, true, site);
     site->lends_registers = span_ends_with(name, span_of("Handler"));
     return CODE_OURS;
@@ -152,13 +155,13 @@ static enum code_owner classify(void *vm, struct code_query *query, struct code_
     if (!can_read(v8) || (query->is_in_module && (!query->is_in_runtime || query->rule)))
         return CODE_NOT_OURS;
     if (span_take_prefix(&builtin, "Builtins_") || span_take_prefix(&builtin, "Builtin:"))
-        return classify_builtin(v8->heap.version, builtin, query, site);
+        return classify_builtin(v8, builtin, query, site);
     // Code that something else has generated is known by its announcement.
     const struct known_code *code = query->is_listed ? v8->machine_code.last_found : NULL;
     if (query->is_in_module || (!code && query->is_in_function))
         return CODE_NOT_OURS;
     if (code && code->family == FAMILY_HEAP && code->in_heap.kind == KIND_INTERPRETER)
-        return classify_interpreter(v8->heap.version, query, site);
+        return classify_interpreter(v8, query, site);
     choose_rule(query, false, site);
     site->vm_slots = slots_for(v8, code);
     return CODE_OURS;
@@ -168,6 +171,11 @@ static void symbolize(void *vm, const struct vm_frame *frame, struct frame_sink 
 {
     struct attached_v8 *v8 = vm;
     interpreted_code_symbolize(&v8->interpreted, frame, sink);
+}
+
+static bool reads_frames(const struct profile *profile)
+{
+    return !span_is(profile_text(profile, profile_fact(profile, FACT_UNWIND)->text), "fp");
 }
 
 static void report_problems(void *vm, struct vm_host *host, struct profile *profile)
@@ -187,6 +195,11 @@ static void report_problems(void *vm, struct vm_host *host, struct profile *prof
                      "The JavaScript of process %d has no names, because reading its memory was "
                      "not permitted. Record as root, or use `jitscope record --setup -- COMMAND`.",
                      host->target->pid);
+    else if (v8->has_met_interpreter && !reads_frames(profile) && !host->has_jitdump(host))
+        profile_warn(
+            profile, "node frames",
+            "JavaScript that was not yet optimised has no names, because --unwind fp "
+            "reads nothing from its frames. Record with `--unwind auto`, or add `--setup`.");
 }
 
 const struct runtime_reader v8_reader = {

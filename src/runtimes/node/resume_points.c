@@ -36,6 +36,7 @@ typedef VEC(struct operation) operation_list;
 struct resume_point {
     uint64_t offset; // in the code, just after the instruction
     struct code_position_entry place;
+    bool is_call;
 };
 
 struct builder {
@@ -46,7 +47,7 @@ struct builder {
     size_t basis_offset;       // plus 1
     struct map tables;         // of positions, by their bytecode's index
     struct interner call_keys; // an id is a call's number
-    inlined_functions *calls;
+    inlined_functions calls;
     VEC(struct resume_point) points;
 };
 
@@ -62,6 +63,7 @@ static void builder_deinit(struct builder *builder)
     }
     map_deinit(&builder->tables);
     interner_deinit(&builder->call_keys);
+    vec_deinit(&builder->calls);
     vec_deinit(&builder->points);
 }
 
@@ -130,8 +132,8 @@ static uint32_t enter_call(struct builder *builder, struct code_position_entry s
 {
     const uint32_t key[] = {site.call, site.position, literal};
     uint32_t call = interner_add(&builder->call_keys, (struct span){(const char *)key, sizeof key});
-    if (call > builder->calls->count)
-        vec_push(builder->calls,
+    if (call > builder->calls.count)
+        vec_push(&builder->calls,
                  (struct inlined_function){
                      site, heap_read_element(builder->heap, &builder->literals, literal)});
     return call;
@@ -146,7 +148,7 @@ static uint32_t exit_field(const struct builder *builder, size_t exit, size_t fi
 
 // A frame's operands are a bytecode's offset, and the indexes of its function and its bytecode.
 // The lowest bit of each is a sign.
-static bool add_point(struct builder *builder, uint64_t offset, size_t exit)
+static bool add_point(struct builder *builder, uint64_t offset, size_t exit, bool is_call)
 {
     if (!read_translation(builder, exit_field(builder, exit, 1)))
         return false;
@@ -160,7 +162,7 @@ static bool add_point(struct builder *builder, uint64_t offset, size_t exit)
         place.position =
             position_in(builder, operands[2] / 2, operands[0] % 2 ? 0 : operands[0] / 2);
     }
-    vec_push(&builder->points, (struct resume_point){offset, place});
+    vec_push(&builder->points, (struct resume_point){offset, place, is_call});
     return frame_count && frame_count <= builder->operations.items->operands[2] / 2;
 }
 
@@ -191,7 +193,7 @@ static bool add_calls(struct builder *builder, uint64_t address)
     for (struct cursor entries = cursor_over(buffer_span(&bytes)); cursor_left(&entries);) {
         struct cursor entry = cursor_split(&entries, entry_size);
         uint32_t offset = take_number(&entry, offset_size), exit = take_number(&entry, exit_size);
-        if (exit && !add_point(builder, offset, exit - 1))
+        if (exit && !add_point(builder, offset, exit - 1, true))
             return false;
     }
     return true;
@@ -206,7 +208,7 @@ static bool add_checks(struct builder *builder, struct span code, size_t exit_co
     uint64_t target;
     for (size_t offset = 0; frames_find_far_branch(code, &offset, &target);) {
         uint64_t exit = map_get(&exits, target);
-        if (exit && !add_point(builder, offset, exit - 1))
+        if (exit && !add_point(builder, offset, exit - 1, false))
             return false;
     }
     return true;
@@ -225,28 +227,35 @@ static struct code_position_entry common_part(const inlined_functions *calls,
     return a;
 }
 
+static bool find_points(struct builder *builder, uint64_t data, uint64_t start, uint32_t size)
+{
+    struct v8_heap *heap = builder->heap;
+    struct v8_object array;
+    AUTO_BUFFER code = {0};
+    heap_read_object(heap, data, &array);
+    size_t exit_count = (object_length(&array) - (size_t)DATA_FIRST_EXIT) / EXIT_WORDS;
+    heap_read_object(heap, heap_read_element(heap, &array, DATA_BYTECODES), &builder->bytecodes);
+    heap_read_object(heap, heap_read_element(heap, &array, DATA_LITERALS), &builder->literals);
+    if (exit_count > MOST_EXITS ||
+        !heap_read_bytes(heap, data - 1 + ARRAY_HEADER + DATA_FIRST_EXIT * sizeof data,
+                         exit_count * EXIT_WORDS * sizeof data, &builder->exits) ||
+        !heap_read_byte_array(heap, heap_read_element(heap, &array, DATA_TRANSLATIONS),
+                              &builder->translations) ||
+        !heap_read_bytes(heap, start, size, &code) || !add_calls(builder, start + size) ||
+        !add_checks(builder, buffer_span(&code), exit_count))
+        return false;
+    vec_sort_by(&builder->points, offset);
+    return true;
+}
+
 void resume_points_make_table(struct v8_heap *heap, uint64_t data, uint64_t start, uint32_t size,
                               position_table *table, inlined_functions *calls)
 {
-    CLEANUP(builder_deinit) struct builder builder = {heap, .calls = calls};
-    struct v8_object array;
-    AUTO_BUFFER code = {0};
-    table->count = calls->count = 0;
-    heap_read_object(heap, data, &array);
-    size_t exit_count = (object_length(&array) - (size_t)DATA_FIRST_EXIT) / EXIT_WORDS;
-    heap_read_object(heap, heap_read_element(heap, &array, DATA_BYTECODES), &builder.bytecodes);
-    heap_read_object(heap, heap_read_element(heap, &array, DATA_LITERALS), &builder.literals);
-    if (exit_count > MOST_EXITS ||
-        !heap_read_bytes(heap, data - 1 + ARRAY_HEADER + DATA_FIRST_EXIT * sizeof data,
-                         exit_count * EXIT_WORDS * sizeof data, &builder.exits) ||
-        !heap_read_byte_array(heap, heap_read_element(heap, &array, DATA_TRANSLATIONS),
-                              &builder.translations) ||
-        !heap_read_bytes(heap, start, size, &code) || !add_calls(&builder, start + size) ||
-        !add_checks(&builder, buffer_span(&code), exit_count)) {
-        calls->count = 0;
+    CLEANUP(builder_deinit) struct builder builder = {.heap = heap};
+    if (!find_points(&builder, data, start, size))
         return;
-    }
-    vec_sort_by(&builder.points, offset);
+    vec_each (call, &builder.calls)
+        vec_push(calls, *call);
     struct code_position_entry outside = {.position = NO_POSITION};
     vec_push(table, outside);
     vec_each (point, &builder.points) {
@@ -258,4 +267,57 @@ void resume_points_make_table(struct v8_heap *heap, uint64_t data, uint64_t star
         vec_push(table, at);
         vec_push(table, after);
     }
+}
+
+// Whether two lists of calls agree on the functions around a place.
+static bool has_same_callers(const inlined_functions *calls, uint32_t call,
+                             const inlined_functions *resumed_calls, uint32_t resumed)
+{
+    for (; call && resumed; resumed = resumed_calls->items[resumed - 1].site.call) {
+        if (call > calls->count ||
+            calls->items[call - 1].shared != resumed_calls->items[resumed - 1].shared)
+            return false;
+        call = calls->items[call - 1].site.call;
+    }
+    return call == resumed;
+}
+
+static void copy_sites(inlined_functions *calls, uint32_t call,
+                       const inlined_functions *resumed_calls, uint32_t resumed)
+{
+    while (resumed) {
+        struct code_position_entry *site = &calls->items[call - 1].site;
+        const struct code_position_entry *true_site = &resumed_calls->items[resumed - 1].site;
+        site->position = true_site->position == NO_POSITION ? site->position : true_site->position;
+        call = site->call;
+        resumed = true_site->call;
+    }
+}
+
+void resume_points_correct_calls(struct v8_heap *heap, uint64_t data, uint64_t start, uint32_t size,
+                                 position_table *table, inlined_functions *calls)
+{
+    CLEANUP(builder_deinit) struct builder builder = {.heap = heap};
+    if (!find_points(&builder, data, start, size))
+        return;
+    position_table corrected = {0};
+    size_t copied = 0;
+    vec_each (point, &builder.points) {
+        for (; copied < table->count && table->items[copied].offset < point->offset; copied++)
+            vec_push(&corrected, table->items[copied]);
+        struct code_position_entry given = copied ? table->items[copied - 1] : point->place;
+        if (!copied || !has_same_callers(calls, given.call, &builder.calls, point->place.call))
+            continue;
+        copy_sites(calls, given.call, &builder.calls, point->place.call);
+        if (point->is_call && point->place.position != NO_POSITION) {
+            uint32_t end = (uint32_t)point->offset;
+            vec_push(&corrected,
+                     (struct code_position_entry){end - 1, point->place.position, given.call});
+            vec_push(&corrected, (struct code_position_entry){end, given.position, given.call});
+        }
+    }
+    for (; copied < table->count; copied++)
+        vec_push(&corrected, table->items[copied]);
+    vec_deinit(table);
+    *table = corrected;
 }

@@ -57,39 +57,44 @@ static size_t size_of(const struct script *script)
 }
 
 // A new script's strings are young, and any collection moves those. So a read counts only if the
-// field is the same afterwards. Returns the string's length, even if that is beyond the limit.
-static size_t read_field(struct v8_heap *heap, uint64_t script, size_t offset, size_t limit,
-                         utf16_text *text)
+// field is the same afterwards. `text` stays empty if there is no string, or one that can never be
+// read. False if the collector was in the way.
+static bool read_field(struct v8_heap *heap, uint64_t script, size_t offset, size_t limit,
+                       struct v8_object *string, utf16_text *text)
 {
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-        struct v8_object string;
-        heap_read_object(heap, heap_read_word(heap, script - 1 + offset), &string);
-        bool is_read =
-            string.type == TYPE_STRING && heap_read_string(heap, string.pointer, limit, text);
-        text->count = is_read ? text->count : 0;
-        if (heap_read_word(heap, script - 1 + offset) == string.pointer)
-            return string.type == TYPE_STRING ? object_string_length(&string) : 0;
+        text->count = 0;
+        bool is_settled =
+            heap_read_object(heap, heap_read_word(heap, script - 1 + offset), string) != TYPE_STRING
+                ? is_heap_pointer(object_word(string, 0))
+                : heap_read_string(heap, string->pointer, limit, text) ||
+                      object_string_length(string) > limit || object_is_external_string(string);
+        if (is_settled && heap_read_word(heap, script - 1 + offset) == string->pointer)
+            return true;
     }
-    return text->count = 0;
+    text->count = 0;
+    return false;
 }
 
-static size_t read_utf8_field(struct v8_heap *heap, uint64_t script, size_t offset, size_t limit,
-                              struct buffer *utf8)
+static bool read_utf8_field(struct v8_heap *heap, uint64_t script, size_t offset, size_t limit,
+                            struct v8_object *string, struct buffer *utf8)
 {
     AUTO_TEXT text = {0};
-    size_t length = read_field(heap, script, offset, limit, &text);
+    bool is_read = read_field(heap, script, offset, limit, string, &text);
     heap_append_utf8(heap, text.items, text.count, utf8);
-    return length;
+    return is_read;
 }
 
 static void add_map(struct scripts *scripts, struct script *script, uint64_t pointer)
 {
     struct v8_heap *heap = scripts->heap;
     AUTO_BUFFER url = {0};
+    struct v8_object string;
     struct span path = buffer_span(&script->path);
     if (span_starts_with(path, "node:") ||
         !read_utf8_field(heap, pointer, heap->version->script_url + sizeof pointer,
-                         LARGEST_SOURCE_MAP, &url))
+                         LARGEST_SOURCE_MAP, &string, &url) ||
+        string.type != TYPE_STRING || !object_string_length(&string))
         return;
     const char *problem = url.count
                               ? map_loader_load(script, buffer_span(&url), heap, scripts->files)
@@ -135,7 +140,12 @@ static struct script *read_script(struct scripts *scripts, const struct v8_objec
     script->column_offset = object_integer(object, SCRIPT_COLUMN_OFFSET);
     script->id = (uint32_t)object_integer(object, SCRIPT_ID);
     script->found_at = clock_now();
-    read_field(scripts->heap, object->pointer, SCRIPT_TEXT, LONGEST_SCRIPT, &script->text);
+    struct v8_object string;
+    if (!read_field(scripts->heap, object->pointer, SCRIPT_TEXT, LONGEST_SCRIPT, &string,
+                    &script->text)) {
+        destroy(script);
+        return NULL;
+    }
     if (script->text.count)
         study_text(scripts, script, object);
     scripts->size += size_of(script);
@@ -152,19 +162,20 @@ static uint64_t hash_words(uint64_t first, uint64_t second, uint64_t third)
 static struct script *find_by_name(struct scripts *scripts, const struct v8_object *object)
 {
     struct v8_heap *heap = scripts->heap;
-    struct v8_object text;
+    struct v8_object text, string;
     AUTO_BUFFER name = {0};
     if (heap_read_object(heap, object_word(object, SCRIPT_TEXT), &text) != TYPE_STRING)
         return NULL;
     // Code that is evaluated may name itself in a comment.
-    if (!read_utf8_field(heap, object->pointer, SCRIPT_NAME, LONGEST_PATH, &name))
-        read_utf8_field(heap, object->pointer, heap->version->script_url, LONGEST_PATH, &name);
+    if (!read_utf8_field(heap, object->pointer, SCRIPT_NAME, LONGEST_PATH, &string, &name) ||
+        (!name.count && !read_utf8_field(heap, object->pointer, heap->version->script_url,
+                                         LONGEST_PATH, &string, &name)))
+        return NULL;
     uint64_t key = hash_words(object_word(object, SCRIPT_ID), object_string_length(&text),
                               name.count ? hash_bytes(buffer_span(&name)) : object->pointer);
     struct script *script = map_get_pointer(&scripts->known, key);
-    if (!script)
-        map_set_pointer(&scripts->known, key,
-                        script = read_script(scripts, object, buffer_span(&name)));
+    if (!script && (script = read_script(scripts, object, buffer_span(&name))))
+        map_set_pointer(&scripts->known, key, script);
     return script;
 }
 
