@@ -4,11 +4,12 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import PurePosixPath
 
 from harness import Bench
 from jvm import homes, javac_command
-from overhead import tsc_command
+from nodes import real_programs, versions
 
 # Counts of samples by their functions' names, from the outermost on.
 Stacks = Counter[tuple[str, ...]]
@@ -48,12 +49,19 @@ def compare(bench: Bench, title: str, ours: Stacks, theirs: Stacks) -> None:
         )
 
 
+def plain_name(name: str) -> str:
+    """V8's profiler gives no classes, and takes a script's top level for a function."""
+    if name.startswith("("):
+        return re.sub(r"^\(top level of (.*)\)$", r"(anonymous at \1:1)", name)
+    return name.rsplit(".", 1)[-1]
+
+
 def v8_name(frame: dict[str, str]) -> str:
     file, line = PurePosixPath(frame["url"]).name, int(frame["lineNumber"]) + 1
-    return frame["functionName"] or f"(anonymous at {file}:{line})"
+    return plain_name(frame["functionName"] or f"(anonymous at {file}:{line})")
 
 
-def read_cpuprofile(text: str) -> Stacks:
+def read_cpuprofile(text: str, since: float) -> Stacks:
     """Builtins and regular expressions have no URL, and count for their caller."""
     profile = json.loads(text)
     nodes = {node["id"]: node for node in profile["nodes"]}
@@ -64,20 +72,34 @@ def read_cpuprofile(text: str) -> Stacks:
         frame = nodes[number]["callFrame"]
         paths[number] = (*callers, v8_name(frame)) if frame["url"] else callers
         pending += [(child, paths[number]) for child in nodes[number].get("children", [])]
-    return Counter(paths[number] for number in profile["samples"] if paths[number])
+    times = accumulate(profile["timeDeltas"])
+    return Counter(
+        paths[number]
+        for number, time in zip(profile["samples"], times)
+        if paths[number] and profile["startTime"] + time > since * 1e6
+    )
+
+
+def javascript_stacks(bench: Bench) -> Stacks:
+    stacks: Stacks = Counter()
+    for stack, count in bench.folded("--frames", "language").items():
+        names = tuple(plain_name(n) for n in stack[1:] if not n.startswith(("RegExp ", "[")))
+        # V8 gives the collector's time to no function.
+        if names and stack[-1] != "[garbage collection]":
+            stacks[names] += count
+    return stacks
 
 
 def node(bench: Bench) -> None:
-    program, *arguments = tsc_command()
-    peer = ["--cpu-prof", "--cpu-prof-name=peer.json"]
-    bench.output(bench.jitscope("record", "--", program, *peer, *arguments))
-    ours: Stacks = Counter()
-    for stack, count in bench.folded("--frames", "language").items():
-        # V8 gives the collector's time to no function.
-        if not stack[-1].startswith("["):
-            ours[tuple(name for name in stack if not name.startswith("RegExp "))] += count
-    theirs = read_cpuprofile((bench.directory / "peer.json").read_text())
-    compare(bench, "tsc in Node, against `--cpu-prof`", ours, theirs)
+    for program in real_programs(bench):
+        for name, binary in versions():
+            for how in "launched", "attached":
+                peer = [binary, "--cpu-prof", "--cpu-prof-name=peer.json"]
+                # V8's profiler reads no source maps.
+                since = program.record(bench, how, peer, ["--no-source-maps"])
+                theirs = read_cpuprofile((bench.directory / "peer.json").read_text(), since)
+                title = f"{program.name}, {name}, {how}, against `--cpu-prof`"
+                compare(bench, title, javascript_stacks(bench), theirs)
 
 
 def read_flight_recording(text: str) -> Iterator[tuple[str, ...]]:

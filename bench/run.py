@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Callable
 
 import agreement
+import javascript
 import jvm
 import library
 import long_run
@@ -31,6 +32,9 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "large-map": runtimes.large_map,
     "llvm": library.llvm,
     "announce": library.announce,
+    "node": javascript.split,
+    "node-programs": javascript.programs,
+    "node-heap": javascript.large_heap,
     "java": jvm.split,
     "javac": jvm.javac,
     "agent": jvm.agent,

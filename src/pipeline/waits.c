@@ -109,9 +109,14 @@ static void probe(struct wait *wait, const struct waiting_thread *waiter)
 
 void wait_probe(struct wait *wait, const struct waiting_thread *waiter, uint64_t horizon)
 {
-    if (wait->counted_until && !wait->has_sample && !wait->was_probed && !wait->is_preempted &&
-        wait->counted_until + waiter->period / 2 <= horizon + wait->carried)
+    if (!wait->counted_until || wait->counted_until + waiter->period / 2 > horizon + wait->carried)
+        return;
+    if (!wait->has_sample && !wait->was_probed && !wait->is_preempted)
         probe(wait, waiter);
+    // A VM's frames must be read while they are there, and its process may end with the wait.
+    else if (wait->has_sample && !wait->stack && waiter->process->vms.count &&
+             horizon >= wait->probed_until)
+        resolve(wait, waiter);
 }
 
 void wait_adopt(struct wait *wait, const struct waiting_thread *waiter)

@@ -39,7 +39,7 @@ def test_methods_on_one_line(js):
     need("node")
     run = "run(n){let x=1;for(let i=0;i<n;i++)x=Math.imul(x,x+i)^x>>>7;return x}"
     source = (
-        f"class A{{{run}}}class B{{{run}}}const a=new A,b=new B,callers=[a,b];"
+        f"const a={{{run}}},b={{{run}}},callers=[a,b];"
         "while(process.cpuUsage().user<12e5){const n=1e5+Math.random()*1e5|0;"
         "callers.forEach((each,i)=>each.run(i?n:3*n))}"
     )

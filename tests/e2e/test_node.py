@@ -20,12 +20,15 @@ def assert_split(profile):
     hot, cold = profile.count("hot"), profile.count("cold")
     # Each is also compiled, and runs slowly for a moment before that.
     assert_share(hot, hot + cold, 0.75, slack=0.01)
-    profile.assert_callers("drive", "callsHot", "hot")
-    profile.assert_callers("drive", "callsCold", "cold")
+    profile.assert_callers("callsHot", "hot")
+    profile.assert_callers("callsCold", "cold")
+    # V8 compiles `drive` after about a second, and what is new in the last 50 ms cannot be read.
+    assert profile.count("drive", "callsHot", "hot") >= 0.94 * hot
 
 
-@pytest.mark.parametrize("unwind", ["fp", "dwarf"])
-@both_ways
+@pytest.mark.parametrize(
+    "unwind, setup", [("fp", ["--setup"]), ("dwarf", []), ("dwarf", ["--setup"])]
+)
 def test_functions_are_named_under_their_true_callers(js, unwind, setup):
     profile = js.record(NODE, js.program("split.js"), 1, unwind=unwind, options=setup)
     # Before they are optimised, the two call code that has no frame pointers.
@@ -93,7 +96,9 @@ def test_users_node_options_are_kept(js):
 )
 def test_files_that_the_user_asked_for_are_left(js, variable, arguments, kept):
     js.environment["NODE_OPTIONS"] = variable
-    js.record(NODE, *arguments, js.program("split.js"), 0.1, "--log-level=debug", options=["--setup"])
+    js.record(
+        NODE, *arguments, js.program("split.js"), 0.1, "--log-level=debug", options=["--setup"]
+    )
     assert js.leftovers() == kept
 
 

@@ -128,7 +128,9 @@ def assert_every_kind(js, node):
         ("repeat", "inWorker"),
     ]:
         assert profile.count(*frames) > 15, frames
-    files = {name: profile.function(name)["file"] for name in ("GET /users", "inContext", "selfNamed")}
+    files = {
+        name: profile.function(name)["file"] for name in ("GET /users", "inContext", "selfNamed")
+    }
     assert list(files.values()) == [str(program), "/generated/context.js", "named.js"]
     everything = js.load()
     assert everything.count("sorts", "Builtins_ArrayPrototypeSort") > 100
@@ -190,7 +192,9 @@ def test_no_name_is_wrong_while_the_collector_works(js, version, stress):
     js.record(node_of(version), *STRESSES[stress], node_program(js, "churn.js"), 1.5)
     named = unnamed = 0
     for stack, count in js.load().stacks.items():
-        found = [m.groups() for name in stack if (m := re.fullmatch(r"(lane|outer|inner)(\d+)", name))]
+        found = [
+            m.groups() for name in stack if (m := re.fullmatch(r"(lane|outer|inner)(\d+)", name))
+        ]
         kinds = [kind for kind, _ in found]
         assert kinds == sorted(set(kinds), key=["lane", "outer", "inner"].index), stack
         assert len({int(number) % 16 for _, number in found}) <= 1, stack
@@ -208,10 +212,11 @@ def test_no_name_is_wrong_while_the_collector_works(js, version, stress):
 def test_code_that_moves_too_fast_is_named_with_setup(js, one_build):
     flags = ["--stress-compaction", "--always-sparkplug"]
     command = [node_of(VERSIONS[-1]), *flags, node_program(js, "churn.js"), 0.7]
-    assert remedy(js.record(*command), "moved or freed") == ["--setup"]
+    before = js.record(*command)
+    assert remedy(before, "moved or freed") == ["--setup"]
     profile = js.record(*command, options=["--setup"])
     assert "moved or freed" not in profile.warnings
-    assert sum(profile.count(f"lane{lane}") for lane in range(16)) > 0.3 * profile.total
+    assert profile.report["language"] > max(300, 2 * before.report["language"])
 
 
 def test_frame_pointers_alone_do_not_name_the_interpreter(js, one_build):
@@ -251,7 +256,13 @@ def test_unknown_version_is_refused_by_name(js, one_build):
     contents[address - start + offset] = 9
     # Its snapshots must be for the same version.
     library.write_bytes(re.sub(rb"14\.6(\.\d+\.\d+-node)", rb"14.9\1", contents))
-    command = [node, "--no-node-snapshot", "--no-verify-snapshot-checksum", js.program("split.js"), 0.3]
+    command = [
+        node,
+        "--no-node-snapshot",
+        "--no-verify-snapshot-checksum",
+        js.program("split.js"),
+        0.3,
+    ]
     profile = js.record(*command)
     assert "V8 14.9" in profile.warnings and profile.count("hot") == 0
     assert remedy(profile, "V8 14.9")[2] == "--setup"

@@ -40,7 +40,7 @@ def test_timeline(js, one_build):
 
 def test_source_beside_machine_code(js, one_build):
     script = js.program("loop.js")
-    js.record("node", script, 0.5)
+    js.record("node", script, 0.5, options=["--setup"])  # which gives the times of compilations
     annotation = js.json("annotate")
     hottest = max(
         annotation["versions"][0]["instructions"], key=lambda each: each["blamed_samples"]

@@ -86,7 +86,9 @@ def test_saving_a_case_of_a_jvm(js, one_build):
     assert lines == {name: str(line_of(WORK, f"// {mark}")) for name, mark in marks.items()}
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if c.name.startswith("node")], ids=lambda c: c.stem)
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if c.name.startswith("node")], ids=lambda c: c.stem
+)
 def test_cases_of_node_expect_the_lines_of_their_script(case):
     places = re.findall(r"^frame ([\w.]+) \(.*\) at mill.js:(\d+)$", case.read_text(), re.MULTILINE)
     calls = [("stir", "1"), ("Mill.grind", "5"), ("repeat", "11")]

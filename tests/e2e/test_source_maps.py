@@ -91,11 +91,11 @@ def test_the_profile_stands_alone(js):
     assert "| 1; // HOT" in js.run("annotate", "--lines", "applyRates").stdout
 
 
-def test_a_source_that_was_edited_since_the_build_is_not_shown(js):
+def test_a_source_that_was_edited_since_the_build_gets_a_warning(js):
     script, prices = bundle(js), node_program(js, "prices.ts")
     prices.write_text("// One more line.\n" + prices.read_text())
     js.record(NODE, script, 0.3)
-    assert "changed" in js.run("annotate", "--lines", "applyRates").stdout
+    assert "prices.ts has changed" in js.run("annotate", "--lines", "applyRates").stderr
 
 
 def test_no_source_maps(js):

@@ -37,7 +37,12 @@ class Recipe:
             else:
                 program = build / "tests" / program
             options = ["--about", self.about, "--stack", self.stack]
-            options += ["--instruction", self.instruction, "--after", "1" if self.jdk or self.node else "0.1"]
+            options += [
+                "--instruction",
+                self.instruction,
+                "--after",
+                "1" if self.jdk or self.node else "0.1",
+            ]
             command = [program, *(word.replace("BUILD", str(build)) for word in arguments)]
             tool = build / "tools/replay/replay"
             subprocess.run(
@@ -150,12 +155,20 @@ def v8(version):
         ),
         "turbofan": node("an inlined call", no_maglev, "repeat (turbofan*)*", "imul *"),
         "regexp": node(
-            "a regular expression", interpreted, "repeat (ignition);*;RegExp (?:a|b)+c*", "cmp *", ["regexp"]
+            "a regular expression",
+            interpreted,
+            "repeat (ignition);*;RegExp (?:a|b)+c*",
+            "cmp *",
+            ["regexp"],
         ),
-        "wasm": node("WebAssembly", interpreted, "repeat (ignition);*countDown (*)", "j[nz]*", ["wasm"]),
+        "wasm": node(
+            "WebAssembly", interpreted, "repeat (ignition);*countDown (*)", "j[nz]*", ["wasm"]
+        ),
     }
     if version >= 24:
-        recipes["maglev"] = node("an inlined call", ["--no-turbofan"], "repeat (maglev*)*", "imul *")
+        recipes["maglev"] = node(
+            "an inlined call", ["--no-turbofan"], "repeat (maglev*)*", "imul *"
+        )
     return {f"node-{version}-{name}": recipe for name, recipe in recipes.items()}
 
 

@@ -134,21 +134,22 @@ static uint32_t find_offset(const struct v8_version *version, const struct vm_fr
     return (uint32_t)(live < size ? live : saved < size ? saved : 0);
 }
 
-void interpreted_code_symbolize(struct interpreted_code *code, const struct vm_frame *frame,
+bool interpreted_code_symbolize(struct interpreted_code *code, const struct vm_frame *frame,
                                 struct frame_sink *sink)
 {
     struct v8_heap *heap = code->scripts->heap;
     uint64_t bytecode = frame->values[FRAME_BYTECODE], owner = frame->values[FRAME_OWNER];
     if (!is_heap_pointer(bytecode) || !is_heap_pointer(owner))
-        return;
+        return false;
     struct known_bytecode fresh = {0}, *known = map_get_pointer(&code->by_bytecode, bytecode);
     bool has_run = was_running(code, frame, known ? known : &fresh, sink);
     if (fresh.function)
         map_set_pointer(&code->by_bytecode, bytecode, known = memory_copy(&fresh, sizeof fresh));
     if (!has_run || !known)
-        return;
+        return false;
     known->owner = owner;
     known->spare = frame->spare;
     known->ran_at = MAX(known->ran_at, sink->time);
     sink->add_frame(sink, known->function, find_offset(heap->version, frame, known->size));
+    return true;
 }

@@ -16,5 +16,6 @@ struct interpreted_code {
 
 // It can be used again afterwards.
 void interpreted_code_clear(struct interpreted_code *code);
-void interpreted_code_symbolize(struct interpreted_code *code, const struct vm_frame *frame,
+// Returns whether it could name the frame.
+bool interpreted_code_symbolize(struct interpreted_code *code, const struct vm_frame *frame,
                                 struct frame_sink *sink);

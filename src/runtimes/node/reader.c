@@ -12,6 +12,7 @@ struct attached_v8 {
     struct interpreted_code interpreted;
     struct machine_code machine_code;
     bool has_met_interpreter;
+    uint64_t frame_count, unnamed_count; // in this profile
 };
 
 static void *load(const struct module *module)
@@ -48,6 +49,7 @@ static void forget_functions(void *vm)
     struct attached_v8 *v8 = vm;
     interpreted_code_clear(&v8->interpreted);
     scripts_clear(&v8->scripts);
+    v8->frame_count = v8->unnamed_count = 0;
     uint64_t bias = v8->machine_code.builtins.bias;
     machine_code_deinit(&v8->machine_code);
     machine_code_init(&v8->machine_code, &v8->scripts, &v8->collections, bias);
@@ -83,7 +85,10 @@ static enum code_check check_code(void *vm, uint64_t identity, const struct vm_f
                                   uint64_t time)
 {
     struct attached_v8 *v8 = vm;
-    return machine_code_check(&v8->machine_code, identity, frame, time);
+    enum code_check check = machine_code_check(&v8->machine_code, identity, frame, time);
+    v8->frame_count += check != CODE_CHANGED;
+    v8->unnamed_count += check == CODE_IN_DOUBT;
+    return check;
 }
 
 static struct vm_slots usual_slots(void *vm)
@@ -170,12 +175,21 @@ static enum code_owner classify(void *vm, struct code_query *query, struct code_
 static void symbolize(void *vm, const struct vm_frame *frame, struct frame_sink *sink)
 {
     struct attached_v8 *v8 = vm;
-    interpreted_code_symbolize(&v8->interpreted, frame, sink);
+    if (!frame->values[FRAME_BYTECODE])
+        return;
+    v8->frame_count++;
+    v8->unnamed_count += !interpreted_code_symbolize(&v8->interpreted, frame, sink);
 }
 
 static bool reads_frames(const struct profile *profile)
 {
     return !span_is(profile_text(profile, profile_fact(profile, FACT_UNWIND)->text), "fp");
+}
+
+// Frames that a stack shares with the one before are counted only if they have no name.
+static bool lost_many_frames(const struct attached_v8 *v8)
+{
+    return v8->unnamed_count > 1000 && v8->unnamed_count > v8->frame_count / 4;
 }
 
 static void report_problems(void *vm, struct vm_host *host, struct profile *profile)
@@ -200,6 +214,13 @@ static void report_problems(void *vm, struct vm_host *host, struct profile *prof
             profile, "node frames",
             "JavaScript that was not yet optimised has no names, because --unwind fp "
             "reads nothing from its frames. Record with `--unwind auto`, or add `--setup`.");
+    else if (lost_many_frames(v8) && !host->has_jitdump(host))
+        profile_warn(
+            profile, "Node",
+            "Many JavaScript frames of process %d have no names, because V8 moved or freed "
+            "their functions before they could be read. To have Node announce its code, "
+            "record with `--setup`.",
+            host->target->pid);
 }
 
 const struct runtime_reader v8_reader = {

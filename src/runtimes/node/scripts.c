@@ -90,8 +90,7 @@ static void add_map(struct scripts *scripts, struct script *script, uint64_t poi
     struct v8_heap *heap = scripts->heap;
     AUTO_BUFFER url = {0};
     struct v8_object string;
-    struct span path = buffer_span(&script->path);
-    if (span_starts_with(path, "node:") ||
+    if (span_starts_with(buffer_span(&script->path), "node:") ||
         !read_utf8_field(heap, pointer, heap->version->script_url + sizeof pointer,
                          LARGEST_SOURCE_MAP, &string, &url) ||
         string.type != TYPE_STRING || !object_string_length(&string))
@@ -99,6 +98,7 @@ static void add_map(struct scripts *scripts, struct script *script, uint64_t poi
     const char *problem = url.count
                               ? map_loader_load(script, buffer_span(&url), heap, scripts->files)
                               : MAP_IS_TOO_LARGE;
+    struct span path = buffer_span(&script->path);
     // Many packages are published without the maps that they name, and no user can mend that.
     bool is_users = span_starts_with(path, "/") && !span_contains(path, "/node_modules/");
     if (!problem || (strcmp(problem, MAP_IS_MISSING) == 0 && !is_users))

@@ -68,7 +68,7 @@ if (isMainThread) {
     return inModule();
   });
   repeat(function callsWasm() {
-    wasm(2e6);
+    wasm(4e5);
   });
   new Worker(fileURLToPath(import.meta.url), { argv: process.argv.slice(2) });
 } else {
