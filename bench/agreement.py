@@ -84,8 +84,8 @@ def javascript_stacks(bench: Bench) -> Stacks:
     stacks: Stacks = Counter()
     for stack, count in bench.folded("--frames", "language").items():
         names = tuple(plain_name(n) for n in stack[1:] if not n.startswith(("RegExp ", "[")))
-        # V8 gives the collector's time to no function.
-        if names and stack[-1] != "[garbage collection]":
+        # V8 gives the collector's time to no function, and writes its profile in process.exit().
+        if names and stack[-1] != "[garbage collection]" and "exit" not in names:
             stacks[names] += count
     return stacks
 

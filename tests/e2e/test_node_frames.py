@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from collections import Counter
 
 import pytest
 from harness import assert_share, cpu_seconds, line_of, need, remedy, wait_until
@@ -100,6 +101,21 @@ def test_a_loop_without_calls_is_on_its_line(js, version, tier):
     js.record(node_of(version), *flags_for(version, tier), script)
     rows = [row for row in lines_of(js, "--frames", "language") if row["function"] == "spin"]
     assert rows[0]["line"] == 3 and rows[0]["self"] >= 0.95 * sum(row["self"] for row in rows)
+
+
+@oldest_and_newest
+def test_where_v8s_own_profiler_is_in_error(js, version):
+    """These are the two known causes of the gaps in `./dev bench agreement`."""
+    peer = ["--cpu-prof", "--cpu-prof-name=peer.json"]
+    js.record(node_of(version), *peer, node_program(js, "builtins.js"), 0.5)
+    ours = Counter()
+    for stack, count in js.load("--frames", "language").stacks.items():
+        ours[stack[-1]] += count
+    assert ours["looksUp"] > 50 * ours["idles"] and ours["looksUp"] > 5 * ours["sleeps"]
+    profile = json.loads((js.directory / "peer.json").read_text())
+    names = {node["id"]: node["callFrame"]["functionName"] for node in profile["nodes"]}
+    theirs = Counter(names[number] for number in profile["samples"])
+    assert theirs["idles"] > 0.05 * theirs["looksUp"] and theirs["sleeps"] > 100
 
 
 @oldest_and_newest
