@@ -18,7 +18,7 @@ def files_in(directory):
 
 
 def run_both_ways(js, *commands, files={}, prefix=()):
-    """Each command's output, and the files at the end, must be the same. Returns the last output."""
+    """Each command's output, and the files at the end, must be the same. Returns the last one."""
     directory, results = js.directory / "work", []
     recorder = [js.binary, "record", "-o", js.directory / "jitscope.data", "--"]
     for before in [], recorder:

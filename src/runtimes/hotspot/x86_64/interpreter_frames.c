@@ -35,8 +35,8 @@ struct interpreter_rule interpreter_whole_frame(bool is_leaf)
                 .cfa_offset = CALLER_SP_SLOT,
                 .saved = {at(REGISTER_FP, WORD_SIZE), at(REGISTER_FP, 0), nowhere},
             },
-        .slots = {{at(REGISTER_FP, METHOD_SLOT), at(REGISTER_FP, POSITION_SLOT),
-                   is_leaf ? in_register(REGISTER_R13) : unused}},
+        .slots.places = {at(REGISTER_FP, METHOD_SLOT), at(REGISTER_FP, POSITION_SLOT),
+                         is_leaf ? in_register(REGISTER_R13) : unused},
     };
 }
 
@@ -46,7 +46,7 @@ static struct interpreter_rule without_frame(uint8_t caller_sp, struct saved_reg
         .caller = {.cfa_how = CFA_REGISTER,
                    .cfa_base = caller_sp,
                    .saved = {at(REGISTER_SP, 0), {SAVED_UNCHANGED, 0, 0}, nowhere}},
-        .slots = {{method}},
+        .slots.places = {method},
     };
 }
 
