@@ -11,7 +11,7 @@ struct span {
 };
 
 // For "%.*s".
-#define SPAN_ARGS(span) (int)(span).size, (span).data ? (span).data : ""
+#define SPAN_ARGS(span) (int)(span).size, (span).size ? (span).data : ""
 
 static inline struct span span_of(const char *text)
 {
@@ -20,8 +20,7 @@ static inline struct span span_of(const char *text)
 
 static inline bool span_same(struct span a, struct span b)
 {
-    return a.size == b.size &&
-           (a.size == 0 || (a.data && b.data && memcmp(a.data, b.data, a.size) == 0));
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
 static inline bool span_is(struct span span, const char *text)

@@ -31,12 +31,13 @@ static void append_unescaped(struct buffer *output, struct span text)
 void url_resolve(struct span url, struct span base, struct buffer *path)
 {
     path->count = 0;
-    if (!span_take_prefix(&url, "file://") && url_has_scheme(url)) {
+    bool is_file = span_take_prefix(&url, "file://"), is_absolute = span_starts_with(url, "/");
+    if (!is_file && url_has_scheme(url)) {
         buffer_append(path, url.data, url.size);
         return;
     }
     AUTO_BUFFER joined = {0};
-    if (!span_starts_with(url, "/"))
+    if (!is_absolute)
         buffer_append(&joined, base.data, base.size - span_base_name(base).size);
     struct cursor parts = cursor_over(url);
     append_unescaped(&joined, cursor_until(&parts, '?'));
