@@ -110,8 +110,8 @@ def need(*programs):
             missing(program)
 
 
-def node_tool(build, name):
-    path = build / "node-tools/node_modules" / name
+def node_tool(name):
+    path = TESTS.parent / "build/node-tools/node_modules" / name
     return path if path.exists() else missing(f"npm's {name}")
 
 

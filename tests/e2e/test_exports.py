@@ -68,7 +68,7 @@ def test_firefox_tables_hold_every_stack(js, mixed):
 
 
 def test_the_firefox_profiler_reads_it(js, one_build):
-    tool = [conda("nodejs", "bin/node"), node_tool(js.build, ".bin/profiler-cli")]
+    tool = [conda("nodejs", "bin/node"), node_tool(".bin/profiler-cli")]
     js.environment["PROFILER_CLI_NO_SYMBOLICATE"] = "1"
     profile = js.record(js.program("inlined"), 0.3)
     js.run("export", "--format", "firefox", "-o", "p.json")

@@ -22,7 +22,7 @@ def assert_split(profile):
     assert_share(hot, hot + cold, 0.75, slack=0.01)
     profile.assert_callers("callsHot", "hot")
     profile.assert_callers("callsCold", "cold")
-    # V8 compiles `drive` after about a second, and what is new in the last 50 ms cannot be read.
+    # V8 compiles `drive` after about a second, and what is new just before the exit cannot be read.
     assert profile.count("drive", "callsHot", "hot") >= 0.94 * hot
 
 

@@ -13,7 +13,7 @@ def check(js, name, /, options=(), **expected):
     need("chromium", "node")
     page = js.run("view", "--no-open", *options).stdout.strip()
     settings = dict(page=page, chromium=shutil.which("chromium"), **expected)
-    settings["playwright"] = str(node_tool(js.build, "playwright-core"))
+    settings["playwright"] = str(node_tool("playwright-core"))
     js.finish(js.spawn("node", TESTS / "e2e/page_checks.js", name, json.dumps(settings)))
 
 

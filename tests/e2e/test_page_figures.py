@@ -51,7 +51,10 @@ def compare_compilation(shown, version, annotation):
         f"+{int(each['address'], 16) - int(version['address'], 16):x}": each
         for each in version["instructions"]
     }
-    lines = Counter()
+    # Code that was gone before it could be read has its samples on no line.
+    lines = Counter(
+        {"": version["samples"]} if version["kind"] == "unknown" and not instructions else {}
+    )
     for each in instructions.values():
         innermost = each["inlined"][0]["name"] if each["inlined"] else version["function"]
         if innermost == annotation["name"]:
@@ -94,7 +97,7 @@ def compare_code(js, figures):
 
 
 def test_every_function_has_the_figures_of_report_and_annotate(js, one_build):
-    command = ["node", js.program("parse_with_acorn.js"), node_tool(js.build, "acorn"), 0.8]
+    command = ["node", js.program("parse_with_acorn.js"), node_tool("acorn"), 0.8]
     # Few samples, since `annotate` is run for each function that they find.
     js.run("record", "-F", 150, "--unwind", js.unwind, "--", *command)
     figures = read_page(js, "deepZoom")

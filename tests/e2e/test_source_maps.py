@@ -14,7 +14,7 @@ CALLS = ("addUpOrders", "PriceList.totalWithTax", "applyRates")
 
 
 def bundle(js, *options):
-    esbuild = node_tool(js.build, "esbuild")
+    esbuild = node_tool("esbuild")
     source, output = node_program(js, "shop.ts"), js.directory / "dist/shop.js"
     command = [esbuild / "bin/esbuild", source, "--bundle", "--minify", f"--outfile={output}"]
     js.finish(js.spawn(*command, "--target=es2020", *(options or ["--sourcemap"])))
@@ -54,7 +54,7 @@ def test_inline_map(js):
 
 
 def test_typescripts_own_compiler(js):
-    tsc = node_tool(js.build, "typescript")
+    tsc = node_tool("typescript")
     options = ["--sourceMap", "--target", "es2020", "--module", "commonjs", "--outDir", "out dir"]
     js.finish(js.spawn(NODE, tsc / "lib/tsc.js", *options, node_program(js, "shop.ts")))
     profile = js.record(NODE, "out dir/shop.js", 0.5)

@@ -73,4 +73,6 @@ if (isMainThread) {
   new Worker(fileURLToPath(import.meta.url), { argv: process.argv.slice(2) });
 } else {
   repeat(inWorker);
+  // On a busy machine the recorder is behind, and code can be read only while it exists.
+  setTimeout(() => {}, 500);
 }
