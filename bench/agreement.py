@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import PurePosixPath
 
+from cpython import beside_py_spy
 from harness import Bench
 from jvm import homes, javac_command
 from nodes import real_programs, versions
@@ -133,6 +134,12 @@ def java(bench: Bench) -> None:
         compare(bench, f"javac, {name}, against JFR", java_stacks(bench), theirs)
 
 
+def python(bench: Bench) -> None:
+    for title, ours, theirs in beside_py_spy(bench):
+        compare(bench, title, ours, theirs)
+
+
 def agreement(bench: Bench) -> None:
     node(bench)
     java(bench)
+    python(bench)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Callable
 
 import agreement
+import cpython
 import javascript
 import jvm
 import library
@@ -35,6 +36,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "node": javascript.split,
     "node-programs": javascript.programs,
     "node-heap": javascript.large_heap,
+    "python-cost": cpython.cost,
     "java": jvm.split,
     "javac": jvm.javac,
     "agent": jvm.agent,

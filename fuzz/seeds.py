@@ -247,12 +247,17 @@ def script_seeds() -> Iterator[bytes]:
     yield bytes.fromhex("554889e5 488be55d 7f03 c20800 415a 4152 c3")
 
 
+def python_seeds() -> Iterator[bytes]:
+    yield bytes.fromhex("8000 d80408 e802 f0030101 0203 f8 0680 fe7f")
+
+
 SEEDS = {
     "perf_data": perf_data_seeds,
     "elf": elf_seeds,
     "jitdump": jitdump_seeds,
     "memory": memory_seeds,
     "profile": profile_seeds,
+    "python": python_seeds,
     "replay": replay_seeds,
     "script": script_seeds,
     "stack": stack_seeds,

@@ -5,6 +5,7 @@
 //   VM frame       1, its tag (7 bits), its number of values (8 bits), the first value
 //
 // A VM frame's other values follow, a word each. It ran in the native frame that comes before it.
+// The frames of a VM's own stack come ahead of all others: see unwind/vm_stack.h.
 // The walker includes this header too, so it needs no C library.
 #pragma once
 

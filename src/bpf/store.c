@@ -9,6 +9,7 @@ enum {
 void bpf_store_deinit(struct bpf_store *store)
 {
     interner_deinit(&store->rules);
+    interner_deinit(&store->vm_layouts);
 }
 
 static bool is_words(int32_t bytes, int32_t most)
@@ -218,7 +219,8 @@ void bpf_store_add_process(struct bpf_store *store, struct bpf_process *process,
         if (other->key == key || (slot->key != key && other->space < slot->space))
             slot = other;
     }
-    *slot = (struct bpf_process_slot){key, ++store->last_space, ++store->last_epoch, 0, 0};
+    *slot = (struct bpf_process_slot){
+        .key = key, .space = ++store->last_space, .epoch = ++store->last_epoch};
     *process = (struct bpf_process){slot, slot->space, store->generation};
 }
 
@@ -233,6 +235,20 @@ void bpf_store_remove_process(struct bpf_store *store, struct bpf_process *proce
 static void publish(void)
 {
     __atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
+void bpf_store_set_vm_stack(struct bpf_store *store, struct bpf_process *process,
+                            const struct vm_stack_layout *layout, uint64_t root, uint8_t tag)
+{
+    uint32_t id =
+        interner_add(&store->vm_layouts, (struct span){(const char *)layout, sizeof *layout});
+    if (id >= BPF_VM_LAYOUTS || !bpf_store_has_process(store, process))
+        return;
+    store->tables->vm_layouts[id] = *layout;
+    process->slot->vm_layout = id;
+    process->slot->vm_tag = tag;
+    publish();
+    process->slot->vm_root = root;
 }
 
 void bpf_store_set_mappings(struct bpf_store *store, struct bpf_process *process,

@@ -12,7 +12,7 @@
 // Set `tables` and zero the rest.
 struct bpf_store {
     struct bpf_tables *tables;
-    struct interner rules;
+    struct interner rules, vm_layouts;
     uint32_t module_entries, removed_entries, own_entries, mappings_used;
     uint32_t generation, module_generation; // how often each part was dropped
     uint32_t last_space, last_epoch;
@@ -55,6 +55,8 @@ void bpf_module_map(const struct bpf_module *module, uint64_t start, uint64_t en
 void bpf_store_add_process(struct bpf_store *store, struct bpf_process *process, uint32_t key);
 bool bpf_store_has_process(const struct bpf_store *store, const struct bpf_process *process);
 void bpf_store_remove_process(struct bpf_store *store, struct bpf_process *process);
+void bpf_store_set_vm_stack(struct bpf_store *store, struct bpf_process *process,
+                            const struct vm_stack_layout *layout, uint64_t root, uint8_t tag);
 // In order of address.
 void bpf_store_set_mappings(struct bpf_store *store, struct bpf_process *process,
                             const bpf_mappings *mappings);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "bpf/frames.h"
+#include "unwind/vm_stack.h"
 
 enum {
     // Code is cut into blocks. A block's rows are an entry each: the rule's id, and below that the
@@ -21,6 +22,7 @@ enum {
     PROCESS_BUCKETS = 1 << 10,
     BLOCK_BUCKETS = 1 << 16,
     BUCKET_SLOTS = 4,
+    BPF_VM_LAYOUTS = 1 << 6,
 
     MOST_MAPPINGS = 1 << 9, // of one process
 };
@@ -66,6 +68,9 @@ struct bpf_process_slot {
     uint32_t space; // names its own blocks
     uint32_t epoch; // changes, to a new value, whenever an answer for this process does
     uint16_t first_mapping, mapping_count;
+    // These are 0 unless it has a VM with a stack of its own.
+    uint64_t vm_root;
+    uint32_t vm_layout, vm_tag;
 };
 
 // Rows that belong to one process: those of generated code, and of native code without a table.
@@ -79,6 +84,7 @@ struct bpf_tables {
     struct bpf_block_slot blocks[BLOCK_BUCKETS][BUCKET_SLOTS];
     struct bpf_mapping mappings[BPF_MAPPINGS];
     struct bpf_rule rules[BPF_RULES];
+    struct vm_stack_layout vm_layouts[BPF_VM_LAYOUTS];
     uint32_t entries[BPF_ENTRIES];
     uint64_t copy_size;
 };

@@ -1,11 +1,11 @@
 // This header is the walk that runs in the kernel. It compiles as ordinary C too, for the tests.
 //
-// Its includer defines the two functions that are declared below. All state is in one struct, which
+// Its includer defines bpf_walk_read() and bpf_walk_look_up(). All state is in one struct, which
 // in the kernel is in a map: the verifier then has nothing to track from one frame to the next.
 #pragma once
 
 #include "arch/host.h"
-#include "bpf/tables.h"
+#include "bpf/vm_stack_walk.h"
 #include "formats/bpf_sample.h"
 
 enum {
@@ -37,10 +37,10 @@ struct bpf_walk {
     uint64_t registers[REGISTER_ROOM]; // the leaf's
     uint64_t window[STACK_PAGE / WORD_SIZE];
     struct cached_rule cache[RULE_CACHE_SIZE];
+    struct vm_stack_walk vm;
     struct bpf_sample sample;
 };
 
-static bool bpf_walk_read(void *to, uint32_t size, uint64_t address);
 // bpf_find_rule() for the walk's process.
 static uint32_t bpf_walk_look_up(const struct bpf_tables *shared, struct bpf_walk *walk,
                                  uint64_t address);
@@ -100,7 +100,7 @@ BPF_INLINE void bpf_walk_emit(struct bpf_walk *walk, uint64_t word)
     __asm__("" : "+r"(count));
     if (count < MOST_BPF_WORDS + 1 + MOST_VM_VALUES) {
         walk->sample.words[count] = word;
-        walk->sample.word_count = (uint32_t)(count + 1);
+        walk->sample.word_count = (uint16_t)(count + 1);
     }
 }
 
@@ -194,7 +194,7 @@ BPF_INLINE void bpf_walk_step_quickly(struct bpf_walk *walk)
     walk->pc = pc;
     walk->sp = sp;
     walk->fp = fp;
-    walk->sample.word_count = (uint32_t)count;
+    walk->sample.word_count = (uint16_t)count;
 }
 
 // The caller has set the registers and the process key. False if the process is unknown.
@@ -206,7 +206,7 @@ BPF_INLINE bool bpf_walk_begin(const struct bpf_tables *tables, struct bpf_walk 
     walk->has_registers = true;
     walk->is_return_address = walk->has_left_stack = walk->has_guessed = false;
     walk->window_size = 0;
-    walk->sample.word_count = 0;
+    walk->sample.word_count = walk->sample.vm_word_count = 0;
     walk->sample.kernel_count = 0;
     walk->sample.outcome = BPF_WALK_STUCK;
     uint32_t key = walk->sample.process_key;
@@ -217,6 +217,44 @@ BPF_INLINE bool bpf_walk_begin(const struct bpf_tables *tables, struct bpf_walk 
             return true;
     }
     return false;
+}
+
+BPF_INLINE const struct vm_stack_layout *bpf_walk_vm_layout(const struct bpf_tables *tables,
+                                                            const struct bpf_walk *walk)
+{
+    return &tables->vm_layouts[bpf_index(walk->process.vm_layout, BPF_VM_LAYOUTS)];
+}
+
+// If the process has a `vm_root`, these three come before the native steps. The first returns
+// whether the thread has to be searched for.
+BPF_INLINE bool bpf_walk_begin_vm_stack(const struct bpf_tables *tables, struct bpf_walk *walk,
+                                        bool is_main_thread)
+{
+    walk->vm.root = walk->process.vm_root;
+    walk->vm.sp = walk->sp;
+    walk->vm.process = walk->process.space;
+    walk->vm.is_main_thread = is_main_thread;
+    return vm_stack_begin(bpf_walk_vm_layout(tables, walk), &walk->vm);
+}
+
+BPF_INLINE bool bpf_walk_step_in_vm(const struct bpf_tables *tables, struct bpf_walk *walk)
+{
+    const struct vm_stack_layout *layout = bpf_walk_vm_layout(tables, walk);
+    if (!vm_stack_step(layout, &walk->vm))
+        return false;
+    const uint64_t *values = walk->vm.values;
+    uint32_t identity = vm_stack_identify(layout, &walk->vm, values[VM_FUNCTION]);
+    bpf_walk_emit(walk,
+                  bpf_vm_frame_start(walk->process.vm_tag, VM_STACK_VALUES, values[VM_FUNCTION]));
+    bpf_walk_emit(walk, values[VM_POSITION]);
+    bpf_walk_emit(walk, values[VM_DETAILS] | identity);
+    return true;
+}
+
+BPF_INLINE void bpf_walk_end_vm_stack(struct bpf_walk *walk)
+{
+    bpf_walk_emit(walk, bpf_vm_frame_start(walk->process.vm_tag, 1, vm_stack_ending(&walk->vm)));
+    walk->sample.vm_word_count = walk->sample.word_count;
 }
 
 // Emits one frame and moves to its caller. False when the walk is over.
@@ -257,9 +295,9 @@ BPF_INLINE bool bpf_walk_end(const struct bpf_tables *tables, struct bpf_walk *w
     if (is_beyond_copy || (!walk->has_guessed && (!is_stuck || walk->has_left_stack)))
         return false;
     walk->sample.outcome = BPF_WALK_HINT;
-    walk->sample.word_count = 1;
-    walk->sample.words[0] = walk->pc >> BPF_ADDRESS_BITS || walk->has_guessed
-                                ? 0
-                                : bpf_native_frame(walk->is_return_address, walk->pc);
+    walk->sample.word_count = walk->sample.vm_word_count;
+    bpf_walk_emit(walk, walk->pc >> BPF_ADDRESS_BITS || walk->has_guessed
+                            ? 0
+                            : bpf_native_frame(walk->is_return_address, walk->pc));
     return true;
 }

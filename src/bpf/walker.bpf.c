@@ -64,6 +64,9 @@ static __always_inline bool bpf_walk_read(void *to, uint32_t size, uint64_t addr
 uint32_t look_up_rule(uint64_t address);
 int take_quick_steps(void);
 int take_step(void);
+int search_for_thread(void);
+int take_step_in_vm(void);
+int walk_vm_stack(void);
 
 __noinline uint32_t look_up_rule(uint64_t address)
 {
@@ -98,6 +101,46 @@ static long take_steps(uint32_t index, void *unused)
     (void)index, (void)unused;
     take_quick_steps();
     return !take_step();
+}
+
+__noinline int search_for_thread(void)
+{
+    struct context context;
+    return find_context(&context) &&
+           vm_stack_search(bpf_walk_vm_layout(context.tables, context.walk), &context.walk->vm);
+}
+
+__noinline int take_step_in_vm(void)
+{
+    struct context context;
+    return find_context(&context) && bpf_walk_step_in_vm(context.tables, context.walk);
+}
+
+static long search_on(uint32_t index, void *unused)
+{
+    (void)index, (void)unused;
+    return !search_for_thread();
+}
+
+static long take_steps_in_vm(uint32_t index, void *unused)
+{
+    (void)index, (void)unused;
+    return !take_step_in_vm();
+}
+
+__noinline int walk_vm_stack(void)
+{
+    struct context context;
+    if (!find_context(&context) || !context.walk->process.vm_root)
+        return 0;
+    uint64_t ids = bpf_get_current_pid_tgid();
+    if (bpf_walk_begin_vm_stack(context.tables, context.walk, ids >> 32 == (uint32_t)ids)) {
+        bpf_loop(MOST_SEARCH_STEPS, search_on, NULL, 0);
+        vm_stack_end_search(bpf_walk_vm_layout(context.tables, context.walk), &context.walk->vm);
+    }
+    bpf_loop(MOST_VM_STACK_FRAMES, take_steps_in_vm, NULL, 0);
+    bpf_walk_end_vm_stack(context.walk);
+    return 0;
 }
 
 // False if the thread has none that are of use.
@@ -142,8 +185,10 @@ SEC("perf_event") int walk_sample(struct bpf_perf_event_data *event)
     sample->period = period;
     sample->event = *number;
     sample->process_key = (uint32_t)(bpf_get_current_pid_tgid() >> 32);
-    if (bpf_walk_begin(context.tables, walk))
+    if (bpf_walk_begin(context.tables, walk)) {
+        walk_vm_stack();
         bpf_loop(MOST_BPF_WORDS + 1, take_steps, NULL, 0);
+    }
     bool needs_copy = bpf_walk_end(context.tables, walk);
     if (is_in_kernel && !needs_copy)
         add_kernel_frames(event, sample);

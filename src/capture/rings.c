@@ -11,7 +11,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SMALLEST_RING = 32 << 10, LARGEST_BACKLOG = 48 << 20 };
+enum {
+    SMALLEST_RING = 32 << 10,
+    SMALL_RING = 1 << 20,
+    ONE_COPY = 60000,
+    LARGEST_BACKLOG = 48 << 20
+};
 
 struct perf_event_attr perf_base_attribute(void)
 {
@@ -61,7 +66,9 @@ static enum attempt open_ring(struct rings *rings, int cpu)
 {
     struct perf_event_attr attribute = perf_base_attribute();
     attribute.watermark = 1;
-    attribute.wakeup_watermark = (uint32_t)(rings->size / 4);
+    // A small ring holds only a few copies of a stack, so each wakes the helper.
+    attribute.wakeup_watermark =
+        (uint32_t)MIN(rings->size / 4, rings->size <= SMALL_RING ? ONE_COPY : SIZE_MAX);
     vec_reserve(&rings->all, rings->all.count + 1);
     struct ring ring = {.cpu = cpu, .fd = perf_open(&attribute, 0, cpu)};
     if (ring.fd < 0)
@@ -103,7 +110,7 @@ static void init_lock(pthread_mutex_t *lock)
 
 bool rings_init(struct rings *rings, size_t wanted_size, struct error *error)
 {
-    *rings = (struct rings){.helper_stop_fd = -1};
+    *rings = (struct rings){.helper_stop_fd = -1, .news_fd = -1};
     init_lock(&rings->lock);
     for (rings->size = wanted_size; rings->size >= SMALLEST_RING; rings->size /= 2) {
         enum attempt attempt = open_rings(rings);
@@ -127,6 +134,7 @@ void rings_deinit(struct rings *rings)
         pthread_join(rings->helper, NULL);
         io_close(&rings->helper_stop_fd);
     }
+    io_close(&rings->news_fd);
     close_rings(rings);
     vec_deinit(&rings->helper_fds);
     buffer_deinit(&rings->backlog);
@@ -208,6 +216,8 @@ static void *keep_rings_clear(void *context)
         if (running && rings->backlog.count < LARGEST_BACKLOG)
             collect(rings, clock_now());
         pthread_mutex_unlock(&rings->lock);
+        if (rings->tells_news)
+            eventfd_write(rings->news_fd, 1);
     }
     return NULL;
 }
@@ -225,6 +235,7 @@ void rings_start_helper(struct rings *rings)
     reserve_backlog(&rings->backlog);
     reserve_backlog(&rings->batch);
     vec_reserve(&rings->helper_fds, 1 + rings->all.count);
+    rings->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     // Without it recording still works, and loses samples sooner.
     rings->helper_stop_fd = eventfd(0, EFD_CLOEXEC);
     if (rings->helper_stop_fd < 0)
@@ -242,6 +253,8 @@ void rings_start_helper(struct rings *rings)
 
 uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context)
 {
+    if (rings->tells_news)
+        eventfd_read(rings->news_fd, &(eventfd_t){0});
     pthread_mutex_lock(&rings->lock);
     uint64_t cutoff = clock_now();
     bool is_complete = collect(rings, cutoff);

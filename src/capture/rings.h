@@ -12,6 +12,7 @@
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct ring {
     int cpu, fd;
@@ -30,6 +31,8 @@ struct rings {
 
     pthread_t helper;
     int helper_stop_fd; // -1 unless the helper runs
+    int news_fd; // the helper makes it readable whenever it has moved records, if `tells_news`
+    atomic_bool tells_news;
     VEC(struct pollfd) helper_fds;
     pthread_mutex_t lock;
     struct buffer backlog, batch;

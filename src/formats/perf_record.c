@@ -117,10 +117,12 @@ static void parse_walked(struct cursor *cursor, struct event *event)
     sample->period = cursor_u64(cursor);
     sample->bpf_event = cursor_u32(cursor);
     sample->process_key = cursor_u32(cursor);
-    uint32_t word_count = cursor_u32(cursor);
+    uint16_t word_count = cursor_u16(cursor), vm_word_count = cursor_u16(cursor);
     uint16_t kernel_count = cursor_u16(cursor);
     sample->bpf_outcome = cursor_u16(cursor);
-    sample->bpf_frames = cursor_array(cursor, word_count, sizeof(uint64_t));
+    sample->vm_stack = cursor_array(cursor, vm_word_count, sizeof(uint64_t));
+    sample->bpf_frames =
+        cursor_array(cursor, (uint16_t)(word_count - vm_word_count), sizeof(uint64_t));
     sample->kernel_chain = cursor_array(cursor, kernel_count, sizeof(uint64_t));
     // Newer kernels leave the chain's marker in.
     struct cursor chain = cursor_over(sample->kernel_chain);

@@ -53,6 +53,8 @@ struct event_sample {
     struct span bpf_frames;
     uint32_t bpf_event, process_key;
     uint16_t bpf_outcome; // 0 for other samples
+
+    struct span vm_stack; // the frames of a VM's own stack, however they were read
 };
 
 struct event_mapping {

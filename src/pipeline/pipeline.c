@@ -123,9 +123,9 @@ static bool is_of_switch(const struct pipeline *pipeline, const struct event *ev
     return pipeline->options.wait_period && event_number(pipeline, &event->sample) == SWITCH_EVENT;
 }
 
-static void handle_sample(struct pipeline *pipeline, struct thread *thread,
-                          const struct event *event)
+static void handle_sample(struct pipeline *pipeline, struct thread *thread, struct event *event)
 {
+    stacks_add_vm_stack(&pipeline->stacks, thread->process, event, &thread->stacks);
     if (is_of_switch(pipeline, event)) {
         catch_up(pipeline, thread->process, event);
         wait_hold_sample(&thread->wait, &event->sample, event->time);
@@ -142,20 +142,20 @@ static void handle_sample(struct pipeline *pipeline, struct thread *thread,
     stacks_add(&pipeline->stacks, thread->process, row, &event->sample, &thread->stacks);
 }
 
-static void handle_hint(struct pipeline *pipeline, struct process *process,
-                        const struct event *event)
+static void handle_hint(struct pipeline *pipeline, struct thread *thread, const struct event *event)
 {
-    catch_up(pipeline, process, event);
-    stacks_take_hint(&pipeline->stacks, process, event);
+    catch_up(pipeline, thread->process, event);
+    stacks_take_hint(&pipeline->stacks, thread->process, event, &thread->stacks);
 }
 
 static void handle_thread_event(struct pipeline *pipeline, const struct event *event)
 {
     struct thread *thread = tasks_thread(&pipeline->tasks, event->pid, event->tid);
+    struct event completed = *event;
     if (event->type == EVENT_SAMPLE)
-        handle_sample(pipeline, thread, event);
+        handle_sample(pipeline, thread, &completed);
     else if (event->type == EVENT_WALK_HINT)
-        handle_hint(pipeline, thread->process, event);
+        handle_hint(pipeline, thread, event);
     else if (event->type == EVENT_MAPPING)
         tasks_handle_mapping(&pipeline->tasks, thread->process, &event->mapping);
     else

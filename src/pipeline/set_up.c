@@ -167,7 +167,7 @@ static char *explain_silence(const struct set_up *set_up, const struct process *
 // Many programs link an interpreter that they hardly use, so this is no warning: a view shows it if
 // the interpreter took much time. The busiest process speaks for all, unless it only launched
 // another program.
-static void leave_advice(const struct process *process, const struct runtime *runtime,
+void set_up_leave_advice(const struct process *process, const struct runtime *runtime,
                          const char *text, struct profile *profile)
 {
     AUTO_FREE char *key = memory_format(FACT_ADVICE_PREFIX "%s", runtime->name);
@@ -196,7 +196,7 @@ static void report_runtime(const struct set_up *set_up, const struct process *pr
         return;
     AUTO_FREE char *text = explain_silence(set_up, process, runtime);
     if (runtime->traits & INTERPRETS_UNSEEN)
-        leave_advice(process, runtime, text, profile);
+        set_up_leave_advice(process, runtime, text, profile);
     else if ((set_up->obstacles[index_of(runtime)] && process->has_jit_memory) ||
              (process->has_unannounced_code && !feed->code->all.count))
         profile_warn(profile, runtime->name, "%s", text);

@@ -28,3 +28,6 @@ void set_up_tidy(const struct set_up *set_up, struct process *process, enum left
 void set_up_tidy_dump(const struct set_up *set_up, struct process *process, struct span path);
 void set_up_report_problems(const struct set_up *set_up, const struct process *process,
                             struct profile *profile);
+// For views to show if a runtime's time did not reach the program's functions.
+void set_up_leave_advice(const struct process *process, const struct runtime *runtime,
+                         const char *text, struct profile *profile);

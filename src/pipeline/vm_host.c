@@ -4,6 +4,7 @@ struct process_host {
     struct vm_host base;
     struct tasks *tasks;
     struct process *process;
+    const struct runtime *runtime;
 };
 
 static void read_mappings(struct vm_host *base)
@@ -18,7 +19,16 @@ static bool has_jitdump(struct vm_host *base)
     return jit_feed_has(&host->process->feed, &jitdump_source_kind);
 }
 
-static struct process_host host_of(struct tasks *tasks, struct process *process)
+static void advise(struct vm_host *base, char *text)
+{
+    struct process_host *host = CONTAINER_OF(base, struct process_host, base);
+    if (!jit_feed_has(&host->process->feed, &perf_map_source_kind))
+        set_up_leave_advice(host->process, host->runtime, text, host->tasks->profile);
+    free(text);
+}
+
+static struct process_host host_of(struct tasks *tasks, struct process *process,
+                                   const struct vm *vm)
 {
     struct vm_host base = {
         .target = &process->target,
@@ -29,8 +39,9 @@ static struct process_host host_of(struct tasks *tasks, struct process *process)
         .lacks_names = process->has_unannounced_code && !process->feed.code->all.count,
         .read_mappings = read_mappings,
         .has_jitdump = has_jitdump,
+        .advise = advise,
     };
-    return (struct process_host){base, tasks, process};
+    return (struct process_host){base, tasks, process, vm->runtime};
 }
 
 bool vm_host_poll(struct tasks *tasks, struct process *process)
@@ -38,8 +49,8 @@ bool vm_host_poll(struct tasks *tasks, struct process *process)
     bool is_asking = false;
     // By index, since reading the mappings may add a VM.
     for (size_t i = 0; i < process->vms.count; i++) {
-        struct process_host host = host_of(tasks, process);
         struct vm vm = process->vms.items[i];
+        struct process_host host = host_of(tasks, process, &vm);
         is_asking |= vm.runtime->reader->poll && vm.runtime->reader->poll(vm.state, &host.base);
     }
     return is_asking;
@@ -47,8 +58,8 @@ bool vm_host_poll(struct tasks *tasks, struct process *process)
 
 void vm_host_report_problems(struct tasks *tasks, struct process *process)
 {
-    struct process_host host = host_of(tasks, process);
     vec_each (vm, &process->vms) {
+        struct process_host host = host_of(tasks, process, vm);
         if (vm->runtime->reader->report_problems)
             vm->runtime->reader->report_problems(vm->state, &host.base, tasks->profile);
     }

@@ -15,7 +15,7 @@ void wait_hold_sample(struct wait *wait, const struct event_sample *sample, uint
     wait_end(wait);
     wait->sample = *sample;
     struct span *spans[] = {&wait->sample.kernel_chain, &wait->sample.user_chain,
-                            &wait->sample.stack, &wait->sample.bpf_frames};
+                            &wait->sample.stack, &wait->sample.bpf_frames, &wait->sample.vm_stack};
     size_t size = 1;
     for (size_t i = 0; i < ARRAY_LENGTH(spans); i++)
         size += spans[i]->size;
@@ -94,17 +94,34 @@ void wait_count(struct wait *wait, const struct waiting_thread *waiter, uint64_t
 
 static void probe(struct wait *wait, const struct waiting_thread *waiter)
 {
-    AUTO_BUFFER stack = {0};
+    AUTO_BUFFER stack = {0}, vm_stack = {0};
     struct event_sample sample = {.stack_limit = PROBED_STACK_SIZE};
     uint64_t since = wait->counted_until;
     if (target_read_blocked(&waiter->process->target, (pid_t)waiter->tid, &sample.registers,
                             PROBED_STACK_SIZE, &stack)) {
+        late_stack_read(&waiter->stacks->late_reader, waiter->process, waiter->tid,
+                        sample.registers.values[REGISTER_SP], &vm_stack);
         sample.stack = buffer_span(&stack);
+        sample.vm_stack = buffer_span(&vm_stack);
         wait_hold_sample(wait, &sample, clock_now());
         wait->probed_until = wait->sampled_at;
         wait->counted_until = since;
     }
     wait->was_probed = true;
+}
+
+// A VM's frames must be read while they are there, and its process may end with the wait.
+static void resolve_early(struct wait *wait, const struct waiting_thread *waiter)
+{
+    AUTO_BUFFER vm_stack = {0};
+    struct event_sample *sample = &wait->sample;
+    if (!sample->vm_stack.size && registers_has(&sample->registers, REGISTER_SP)) {
+        late_stack_read(&waiter->stacks->late_reader, waiter->process, waiter->tid,
+                        sample->registers.values[REGISTER_SP], &vm_stack);
+        sample->vm_stack = buffer_span(&vm_stack);
+    }
+    resolve(wait, waiter);
+    sample->vm_stack = span_of("");
 }
 
 void wait_probe(struct wait *wait, const struct waiting_thread *waiter, uint64_t horizon)
@@ -113,10 +130,9 @@ void wait_probe(struct wait *wait, const struct waiting_thread *waiter, uint64_t
         return;
     if (!wait->has_sample && !wait->was_probed && !wait->is_preempted)
         probe(wait, waiter);
-    // A VM's frames must be read while they are there, and its process may end with the wait.
     else if (wait->has_sample && !wait->stack && waiter->process->vms.count &&
              horizon >= wait->probed_until)
-        resolve(wait, waiter);
+        resolve_early(wait, waiter);
 }
 
 void wait_adopt(struct wait *wait, const struct waiting_thread *waiter)

@@ -75,6 +75,18 @@ void process_attach_vm(struct process *process, struct vm vm)
     vec_push(&process->vms, vm);
 }
 
+const struct vm_stack *process_vm_stack(const struct process *process, uint8_t *tag)
+{
+    vec_each (vm, &process->vms) {
+        const struct runtime_reader *reader = vm->runtime->reader;
+        const struct vm_stack *stack = reader->stack ? reader->stack(vm->state) : NULL;
+        *tag = (uint8_t)(vm - process->vms.items + 1);
+        if (stack)
+            return stack;
+    }
+    return NULL;
+}
+
 void process_stop_vms(struct process *process)
 {
     vec_each (vm, &process->vms) {

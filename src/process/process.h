@@ -61,6 +61,8 @@ void process_add_mapping(struct process *process, const struct event_mapping *ma
                          struct binary *binary);
 // Unless the process has that VM already. `vm` lacks its state and its functions.
 void process_attach_vm(struct process *process, struct vm vm);
+// That of the first of its VMs that has a stack of its own, or NULL.
+const struct vm_stack *process_vm_stack(const struct process *process, uint8_t *tag);
 // Has its readers undo whatever they were asking of it.
 void process_stop_vms(struct process *process);
 // Notes a source file that the process has named.

@@ -61,9 +61,10 @@ static void handle_signal(struct ending *ending, const struct signalfd_siginfo *
         subject_signal(ending->subject, ending->stop_signal);
 }
 
-void ending_wait(struct ending *ending, int milliseconds)
+void ending_wait(struct ending *ending, int other_fd, int milliseconds)
 {
-    if (poll(&(struct pollfd){.fd = ending->signal_fd, .events = POLLIN}, 1, milliseconds) <= 0)
+    struct pollfd fds[] = {{ending->signal_fd, POLLIN, 0}, {other_fd, POLLIN, 0}};
+    if (poll(fds, ARRAY_LENGTH(fds), milliseconds) <= 0 || !fds[0].revents)
         return;
     for (struct signalfd_siginfo info;
          read(ending->signal_fd, &info, sizeof info) == sizeof info;) {

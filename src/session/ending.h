@@ -18,7 +18,7 @@ void ending_init(struct ending *ending, struct subject *subject, sigset_t *origi
 void ending_deinit(struct ending *ending);
 
 // Sleeps, unless a signal comes or a child exits.
-void ending_wait(struct ending *ending, int milliseconds);
+void ending_wait(struct ending *ending, int other_fd, int milliseconds);
 void ending_stop_sampling(struct ending *ending);
 // The same, and a command is sent SIGTERM.
 void ending_run_out_of_time(struct ending *ending, uint64_t now);

@@ -11,6 +11,8 @@
 
 enum { TICK_MS = 10, BUSY_TICK_MS = 2, CALM_TICK_MS = 50, LOW_FREQUENCY = 200 };
 
+// For this long after a VM's own stack has needed prompt reading, it is expected to again.
+#define HASTE (30 * MILLISECOND)
 #define WRITE_INTERVAL SECOND
 #define PROGRESS_INTERVAL (200 * MILLISECOND)
 #define BRIEF_COMMAND (10 * MILLISECOND)
@@ -191,18 +193,22 @@ static int routine_tick(const struct session *session, uint64_t now)
 
 static void follow(struct session *session)
 {
+    struct rings *rings = &session->sampler.rings;
+    const struct stacks *stacks = &session->pipeline.stacks;
     uint64_t now = session->start_time;
     for (int timeout = 1; !ending_is_over(&session->ending, now);) {
-        ending_wait(&session->ending, timeout);
+        ending_wait(&session->ending, rings->tells_news ? rings->news_fd : -1, timeout);
         // Loading it takes longer than a brief command runs.
         if (session->options->sampling.unwind == UNWIND_BPF ||
             now - session->start_time > BRIEF_COMMAND)
             pipeline_use_bpf_tables(&session->pipeline, sampler_poll_walker(&session->sampler));
-        now = rings_drain(&session->sampler.rings, handle_event, &session->pipeline);
+        now = rings_drain(rings, handle_event, &session->pipeline);
         bool is_growing = pipeline_tick(&session->pipeline, now);
         bool probes_waits =
             session->options->sampling.counts_waits && !session->sampler.sees_kernel;
         timeout = is_growing || probes_waits ? BUSY_TICK_MS : routine_tick(session, now);
+        rings->tells_news = now < stacks->read_late_at + HASTE;
+        timeout = now < MAX(stacks->read_late_at, stacks->vm_news_at) + HASTE ? 1 : timeout;
         do_timed_work(session, now);
     }
 }
@@ -284,7 +290,7 @@ static void end_without_memory(struct session *session)
     if (session->has_begun) {
         recording_output_close(&session->output, false, &error);
         for (; !ending_is_over(&session->ending, clock_now()); check_duration(session, clock_now()))
-            ending_wait(&session->ending, CALM_TICK_MS);
+            ending_wait(&session->ending, -1, CALM_TICK_MS);
     } else {
         launch_cancel(&session->subject.launch);
         if (session->output.path)

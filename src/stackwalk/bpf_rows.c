@@ -37,6 +37,10 @@ static void send_mappings(struct bpf_store *store, struct process_sites *sites)
 {
     const struct mappings *mappings = &sites->process->mappings;
     sites->mappings_sent = mappings->version;
+    uint8_t tag;
+    const struct vm_stack *stack = process_vm_stack(sites->process, &tag);
+    if (stack)
+        bpf_store_set_vm_stack(store, &sites->in_bpf, &stack->layout, stack->root, tag);
     // A VM that is read from outside announces nothing, so there is no telling where new code is.
     uint16_t assumed = sites->process->vms.count ? assumed_rule(store, sites->process) : 0;
     bpf_mappings sent = {0};

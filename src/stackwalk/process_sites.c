@@ -7,5 +7,6 @@ void process_sites_clear(struct process_sites *sites)
         free(page->pointer);
     map_deinit(&sites->kept_pages);
     map_deinit(&sites->vm_codes);
+    map_deinit(&sites->evaluator_pieces);
     map_deinit(&sites->vm_frames);
 }

@@ -8,6 +8,7 @@ struct process_sites {
     struct site_table table;
     struct map kept_pages;          // see jit_details.h
     struct map vm_codes, vm_frames; // rows in the profile; see vm_frames.c
+    struct map evaluator_pieces;    // see evaluators.c
 
     // What the BPF walker has been sent.
     struct bpf_process in_bpf;

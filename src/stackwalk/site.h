@@ -60,6 +60,7 @@ struct site {
     bool is_checked_by_vm;
     bool is_in_doubt; // in the current sample
     bool is_in_interpreter;
+    bool knows_evaluator, is_evaluator;
     bool knows_second_rule, has_second_rule;
     struct frame_rule second_rule;
     struct code_snapshot snapshot;

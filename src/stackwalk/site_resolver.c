@@ -86,7 +86,7 @@ static void locate(struct site_finder *finder, struct site *site)
     site->function = NULL;
     site->function_holds_from = UINT64_MAX;
     site->examine_again_at = 0;
-    site->has_symbol = site->base.is_root = false;
+    site->has_symbol = site->base.is_root = site->knows_evaluator = false;
     if (!binary || !binary->module)
         return;
     finder->process->sampled_runtimes |= binary->runtimes;

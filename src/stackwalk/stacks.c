@@ -1,8 +1,13 @@
 #include "stackwalk/stacks.h"
 
+#include "base/clock.h"
 #include "stackwalk/bpf_rows.h"
+#include "stackwalk/merging.h"
 #include "stackwalk/naming.h"
 #include "stackwalk/site_resolver.h"
+
+#define LATEST_READ (5 * MILLISECOND)
+#define HINT_LIFETIME MILLISECOND
 
 enum {
     DEFERRED_CHAIN_LIMIT = 510, // what fits in the page that the kernel keeps for it
@@ -20,6 +25,7 @@ void stacks_deinit(struct stacks *stacks)
     }
     map_deinit(&stacks->sites);
     walk_deinit(&stacks->walk);
+    free(stacks->late_reader);
     vec_deinit(&stacks->frames);
     vec_deinit(&stacks->samples_by_stack);
     kernel_frames_deinit(&stacks->kernel);
@@ -65,10 +71,34 @@ void stacks_update_bpf(struct stacks *stacks, const struct process *process)
         bpf_rows_catch_up(&stacks->bpf, sites);
 }
 
-void stacks_take_hint(struct stacks *stacks, struct process *process, const struct event *hint)
+void stacks_take_hint(struct stacks *stacks, struct process *process, const struct event *hint,
+                      struct thread_stacks *thread)
 {
     struct site_finder finder = finder_for(stacks, process, hint->time);
     bpf_rows_take_hint(&stacks->bpf, &finder, &hint->sample);
+    thread->vm_stack.count = 0;
+    buffer_append(&thread->vm_stack, hint->sample.vm_stack.data, hint->sample.vm_stack.size);
+    thread->hinted_at = thread->vm_stack.count ? hint->time : 0;
+}
+
+void stacks_add_vm_stack(struct stacks *stacks, const struct process *process, struct event *sample,
+                         struct thread_stacks *thread)
+{
+    const struct registers *registers = &sample->sample.registers;
+    if (sample->sample.bpf_outcome || !registers_has(registers, REGISTER_SP) ||
+        !process_vm_stack(process, &(uint8_t){0}))
+        return;
+    if (!thread->hinted_at ||
+        MAX(sample->time, thread->hinted_at) - MIN(sample->time, thread->hinted_at) >
+            HINT_LIFETIME) {
+        stacks->read_late_at = clock_now();
+        thread->vm_stack.count = 0;
+        if (stacks->read_late_at < sample->time + LATEST_READ || process->target.import)
+            late_stack_read(&stacks->late_reader, process, sample->tid,
+                            registers->values[REGISTER_SP], &thread->vm_stack);
+    }
+    thread->hinted_at = 0;
+    sample->sample.vm_stack = buffer_span(&thread->vm_stack);
 }
 
 void stacks_rename(struct stacks *stacks, const struct process *process)
@@ -166,7 +196,13 @@ static struct profile_sample complete(struct stacks *stacks, struct process *pro
                                       struct thread_stacks *thread)
 {
     struct profile *profile = stacks->profile;
+    size_t code_count = profile->codes.count;
+    if (sample->vm_stack.size)
+        merging_add_vm_stack(&stacks->walk, finder_for(stacks, process, row.time).sites, profile,
+                             sample->vm_stack);
     row.stack = intern_walk(stacks, process, row.time, thread ? &thread->last : NULL);
+    if (sample->vm_stack.size && profile->codes.count > code_count)
+        stacks->vm_news_at = row.time;
     struct span kernel_chain = sample->kernel_chain;
     if (sample->in_kernel && !kernel_chain.size)
         kernel_chain = (struct span){(const char *)&sample->ip, sizeof sample->ip};
@@ -244,14 +280,16 @@ static enum walk_result unwind_sample(struct stacks *stacks, struct process *pro
 static void put_aside(waiting_samples *list, struct process *process, struct profile_sample row,
                       const struct event_sample *sample)
 {
-    struct span chain = sample->kernel_chain, stack = sample->stack;
+    struct span chain = sample->kernel_chain, stack = sample->stack, vm_stack = sample->vm_stack;
     struct buffer bytes = {0};
-    vec_reserve(&bytes, chain.size + stack.size + 1);
+    vec_reserve(&bytes, chain.size + stack.size + vm_stack.size + 1);
     buffer_append(&bytes, chain.data, chain.size);
     buffer_append(&bytes, stack.data, stack.size);
+    buffer_append(&bytes, vm_stack.data, vm_stack.size);
     struct waiting_sample waiting = {process, row, *sample, bytes.items};
     waiting.sample.kernel_chain.data = bytes.items;
     waiting.sample.stack.data = bytes.items + chain.size;
+    waiting.sample.vm_stack.data = bytes.items + chain.size + stack.size;
     vec_push(list, waiting);
 }
 
@@ -260,7 +298,8 @@ static void add_walked(struct stacks *stacks, struct process *process, struct pr
 {
     process->has_run = true;
     struct site_finder finder = finder_for(stacks, process, row.time);
-    struct span frames = sample->bpf_frames;
+    // The same native frames may have run any of a VM's own, so then none are shared.
+    struct span frames = sample->vm_stack.size ? span_of("") : sample->bpf_frames;
     last_stack_compare(&thread->last, process, frames, row.time);
     site_table_prefetch(&finder.sites->table,
                         (struct span){frames.data, frames.size - thread->last.shared_bytes});
@@ -336,6 +375,7 @@ void stacks_end_thread(struct stacks *stacks, struct thread_stacks *thread, enum
     }
     vec_deinit(&thread->awaiting_chain);
     last_stack_deinit(&thread->last);
+    buffer_deinit(&thread->vm_stack);
 }
 
 void stacks_retry(struct stacks *stacks, uint64_t time)

@@ -6,6 +6,7 @@
 #include "stackwalk/details.h"
 #include "stackwalk/kernel_frames.h"
 #include "stackwalk/last_stack.h"
+#include "stackwalk/late_stack.h"
 #include "stackwalk/vm_frames.h"
 
 struct waiting_sample {
@@ -20,6 +21,8 @@ typedef VEC(struct waiting_sample) waiting_samples;
 struct thread_stacks {
     waiting_samples awaiting_chain;
     struct last_stack last;
+    struct buffer vm_stack; // for the copy that follows a hint
+    uint64_t hinted_at;
 };
 
 struct stacks {
@@ -36,6 +39,10 @@ struct stacks {
     uint32_t gap_frame;
     waiting_samples awaiting_rules;
     size_t awaiting_rules_size;
+    struct late_reader *late_reader;
+    // When a VM's own stack last had to be read after its sample, and when one last had a new
+    // function. Such functions may soon be freed.
+    uint64_t read_late_at, vm_news_at;
 };
 
 void stacks_deinit(struct stacks *stacks);
@@ -47,7 +54,12 @@ void stacks_start_over(struct stacks *stacks);
 struct process_sites *stacks_sites_of(const struct stacks *stacks, const struct process *process);
 // Tells the BPF walker what has changed in the process.
 void stacks_update_bpf(struct stacks *stacks, const struct process *process);
-void stacks_take_hint(struct stacks *stacks, struct process *process, const struct event *hint);
+void stacks_take_hint(struct stacks *stacks, struct process *process, const struct event *hint,
+                      struct thread_stacks *thread);
+// Gives a sample that the BPF walker has not walked the frames of a VM's own stack, if they can
+// still be had. They are `thread`'s until its next sample.
+void stacks_add_vm_stack(struct stacks *stacks, const struct process *process, struct event *sample,
+                         struct thread_stacks *thread);
 // Corrects frames whose names have arrived late.
 void stacks_rename(struct stacks *stacks, const struct process *process);
 void stacks_split_unannounced(struct stacks *stacks, const struct process *process);

@@ -69,12 +69,19 @@ static void add_frame(struct frame_sink *base, uint32_t function, uint32_t posit
     vec_push(sink->rows, frame);
 }
 
+static void add_unknown(struct frame_sink *base)
+{
+    struct profile_sink *sink = CONTAINER_OF(base, struct profile_sink, base);
+    add_frame(base, profile_unknown_code(sink->profile, "[unknown]", MODULE_ANONYMOUS), 0);
+}
+
 void vm_frames_name(struct profile *profile, struct process_sites *sites,
                     const struct vm_frame *frame, uint64_t time, frame_rows *rows)
 {
     const struct vm *vm = process_vm(sites->process, frame->tag);
     if (!vm || !vm->runtime->reader->symbolize)
         return;
-    struct profile_sink sink = {{time, add_function, add_frame}, profile, sites, vm->runtime, rows};
+    struct profile_sink sink = {
+        {time, add_function, add_frame, add_unknown}, profile, sites, vm->runtime, rows};
     vm->runtime->reader->symbolize(vm->state, frame, &sink.base);
 }

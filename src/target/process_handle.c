@@ -88,13 +88,13 @@ static enum read_status read_memory(struct remote_memory *memory, uint64_t addre
     ssize_t got = process_vm_readv(handle->pid, &local, 1, &remote, 1, 0);
     enum read_status status = got > 0 ? READ_DONE : status_of(errno);
     *size = (size_t)MAX(got, 0);
-    return is_still_there(handle) ? status : READ_GONE;
+    return memory->is_in_series || is_still_there(handle) ? status : READ_GONE;
 }
 
 void process_handle_init(struct process_handle *handle, pid_t pid, uint64_t seen_at)
 {
-    *handle =
-        (struct process_handle){{read_memory}, pid, seen_at, .directory_fd = -1, .maps_fd = -1};
+    *handle = (struct process_handle){
+        {.read = read_memory}, pid, seen_at, .directory_fd = -1, .maps_fd = -1};
 }
 
 void process_handle_close(struct process_handle *handle)

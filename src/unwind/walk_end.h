@@ -25,6 +25,7 @@ enum walk_end {
     WALK_CHAIN_MISSING = 36,    // a deferred call chain never came
     WALK_FOREIGN_ABI = 37,      // a 32-bit process
     WALK_STALE_ROWS = 38,       // the BPF walker used rows for code that had been replaced
+    WALK_VM_STACK_APART = 39,   // a VM's own stack was read late, and did not fit the native one
 };
 
 enum stack_status { STACK_COMPLETE, STACK_TRUNCATED, STACK_BROKEN, STACK_STATUS_COUNT };

@@ -92,6 +92,10 @@ static char *explain_broken(unsigned end, struct culprit culprit)
         return memory_format("have stacks broken because code was replaced just before they were "
                              "walked, mostly by %s. Record with `--unwind dwarf`.",
                              culprit.name);
+    case WALK_VM_STACK_APART:
+        return memory_format("have stacks broken between the language's frames and the native "
+                             "ones, which were read a moment apart and did not fit together. "
+                             "Record as root with `--unwind bpf`, which reads both at once.");
     case WALK_NO_RULE:
         return memory_format(
             "have stacks broken in code with neither unwind data nor a frame pointer, mostly %s. "

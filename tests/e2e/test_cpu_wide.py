@@ -16,7 +16,7 @@ from containers import (
     stop_recording,
 )
 from harness import SLOWNESS, TESTS, cpu_seconds, need, wait_until
-from nodes import VERSIONS, node_of, node_program
+from nodes import NODE, node_program
 from test_bpf import need_bpf
 
 guest_only = pytest.mark.skipif(not IN_GUEST, reason="-a is tested only by ./dev vmtest")
@@ -103,14 +103,15 @@ def test_processes_come_and_go(js, cgroup, scope, unwind):
 def test_node_needs_no_flags(js, one_build, cgroup, scope, unwind):
     if unwind == "bpf":
         need_bpf(js)
+    need(NODE)
     program = node_program(js, "inlined.js")
-    earlier = cgroup.spawn(node_of(VERSIONS[0]), program, 1000)
+    earlier = cgroup.spawn(NODE, program, 1000)
     run_for(earlier, 0.3)
     target = ["--cgroup", cgroup.directory] if scope == "cgroup" else ["-a"]
     recorder = start_recording(js, "--unwind", unwind, *target)
     run_for(earlier, 0.2)
     earlier.kill()
-    later = cgroup.spawn(node_of(VERSIONS[-1]), program, 0.3 * SLOWNESS)
+    later = cgroup.spawn(NODE, program, 0.3 * SLOWNESS)
     js.finish(later)
     stop_recording(js, recorder)
     for node in earlier, later:

@@ -11,6 +11,7 @@ import time
 import pytest
 from harness import TESTS, child_of, cpu_seconds, remedy, wait_until
 from runtimes import PHP_JIT, conda, debian, python, ruby
+from test_bpf import need_bpf
 
 UNSEEN = "show none of the program's functions"
 FIXTURE = TESTS / "fixtures/version1.data"
@@ -40,10 +41,10 @@ def write_fresh(js, name):
 
 
 def test_every_headline_says_that_no_function_of_the_program_was_seen(js):
-    profile = js.record(debian("python3"), js.program("split.py"), 0.1)
-    assert reach(profile, "Python") == 0
+    profile = js.record(debian("php"), js.program("split.php"), 0.2)
+    assert reach(profile, "PHP") == 0
     assert profile.report["runtimes"][0]["samples"] > 0.9 * profile.total
-    headline = "0.0% of Python's time reached language frames"
+    headline = "0.0% of PHP's time reached language frames"
     assert f"({headline}; " in js.recording.stderr
     assert f"Health: {headline}; " in js.run("report").stdout
     page = js.run("export", "--format", "html").stdout
@@ -69,24 +70,11 @@ def test_a_native_headline_has_no_language_frames(js):
     assert "language" not in js.recording.stderr + js.run("report").stdout
 
 
-def test_an_old_python_is_not_told_to_use_a_switch(js, one_build):
-    script = [js.program("split.py"), 0.1]
-    warnings = js.record(debian("python3"), *script).warnings
-    assert "Use Python 3.12 or later" in warnings and "perf" not in warnings.lower()
-    assert_cured(js.record(python(), *script), "Python")
-
-
-def test_a_python_that_ignores_its_environment(js, one_build):
-    script = ["-I", js.program("split.py"), 0.1]
-    flags = remedy(js.record(python(), *script), UNSEEN)
-    assert_cured(js.record(python(), *flags, *script), "Python")
-
-
-def test_a_python_whose_jit_is_asked_for(js, one_build):
-    command = [python(), js.program("split.py"), 0.1]
-    js.environment["PYTHON_JIT"] = "1"
-    del js.environment[re.search(r"Record without (\w+)", js.record(*command).warnings)[1]]
-    assert_cured(js.record(*command), "Python")
+def test_a_python_whose_stack_is_not_read(js, one_build, root_only):
+    need_bpf(js)
+    command = [python(), js.program("split.py"), 0.2]
+    flags = remedy(js.record(*command, unwind="fp"), UNSEEN)
+    assert_cured(js.record(*command, options=flags), "Python")
 
 
 def test_php_without_its_jit(js, one_build):
@@ -269,10 +257,10 @@ def test_diff_gives_no_verdict_on_profiles_that_were_recorded_differently(js):
 
 
 def test_diff_gives_no_verdict_when_one_profile_lacks_the_programs_functions(js, one_build):
-    command = [python(), js.program("split.py"), 0.1]
+    command = [ruby(), "--yjit", js.program("split.rb"), 0.3]
     js.run("record", "-o", "old", *command)
-    js.run("record", "-o", "new", "--no-setup", *command)
-    assert_refused(js, "new profile has none of the Python functions", "old", "new")
+    js.run("record", "-o", "new", command[0], *command[2:])
+    assert_refused(js, "new profile has none of the Ruby functions", "old", "new")
 
 
 def test_diff_gives_no_verdict_when_one_profile_lacks_the_kernel(js, root_only, one_build):

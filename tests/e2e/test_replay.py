@@ -93,3 +93,14 @@ def test_cases_of_node_expect_the_lines_of_their_script(case):
     places = re.findall(r"^frame ([\w.]+) \(.*\) at mill.js:(\d+)$", case.read_text(), re.MULTILINE)
     calls = [("stir", "1"), ("Mill.grind", "5"), ("repeat", "11")]
     assert places == (calls[2:] if case.stem.endswith(("regexp", "wasm")) else calls)
+
+
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if c.name.startswith("python")], ids=lambda c: c.stem
+)
+def test_cases_of_python_expect_the_lines_of_their_script(case):
+    assert re.findall(r" at replayed.py:(\d+)$", case.read_text(), re.MULTILINE) == [
+        "5",
+        "10",
+        "14",
+    ]

@@ -89,7 +89,7 @@ def test_names_survive_a_signal(js, one_build, name, number):
     assert js.leftovers() == []
 
 
-@pytest.mark.parametrize("name", [name for name in RUNTIMES if not name.endswith(("29", "8.5"))])
+@pytest.mark.parametrize("name", [n for n in RUNTIMES if not n.endswith(("29", "8.5", "python"))])
 def test_attaching_to_a_silent_runtime_names_a_switch_that_works(js, one_build, name):
     runtime = RUNTIMES[name]
     program, *arguments = runtime.command(js)

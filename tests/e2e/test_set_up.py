@@ -28,7 +28,8 @@ def test_files_that_the_user_asked_for_are_left(js, one_build, name, variables, 
     program, *rest = RUNTIMES[name].command(js)
     js.environment.update(variables)
     seconds = 1 if name == "erlang-25" else 0.2  # which takes whole seconds
-    profile = js.record(program, *arguments, *rest, seconds)
+    options = ["--setup"] if name == "python" else []
+    profile = js.record(program, *arguments, *rest, seconds, options=options)
     assert profile.count(RUNTIMES[name].hot[-1]) > 200
     assert js.leftovers() == kept
 
@@ -43,12 +44,8 @@ def test_pythons_jit_stays_on(js, one_build, where):
     else:
         (js.directory / "run.sh").write_text('PYTHON_JIT=1 exec "$@"\n')
         command = ["sh", "run.sh", *command]
-    js.record(*command)
+    js.record(*command, options=["--setup"])
     assert js.recording.stdout == "True\n"
-
-
-def test_an_older_python_is_told_apart(js):
-    assert "3.12 or later" in js.record(debian("python3"), js.program("split.py"), 0.2).warnings
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ class Recipe:
     instruction: str = "*"
     end: str = "complete"
     jdk: int = None
-    node: int = None
+    conda: str = None  # the environment that has the program
 
     def save(self, build, path):
         with tempfile.TemporaryDirectory() as directory:
@@ -32,8 +32,8 @@ class Recipe:
             if self.jdk:
                 subprocess.run(["javac", "--release", "17", "-d", directory, WORK], check=True)
                 program = jdk_home(self.jdk) / "bin/java"
-            elif self.node:
-                program = node_home(self.node) / "bin/node"
+            elif self.conda:
+                program = Path(os.environ["JITSCOPE_TEST_RUNTIMES"], self.conda, "bin", program)
             else:
                 program = build / "tests" / program
             options = ["--about", self.about, "--stack", self.stack]
@@ -41,7 +41,7 @@ class Recipe:
                 "--instruction",
                 self.instruction,
                 "--after",
-                "1" if self.jdk or self.node else "0.1",
+                "1" if self.jdk or self.conda else "0.1",
             ]
             command = [program, *(word.replace("BUILD", str(build)) for word in arguments)]
             tool = build / "tools/replay/replay"
@@ -54,11 +54,6 @@ def jdk_home(version):
     if version == 17:
         return Path("/usr/lib/jvm/java-17-openjdk-amd64")
     return Path(os.environ["JITSCOPE_TEST_JDK"])
-
-
-def node_home(version):
-    name = "nodejs" if version == 26 else f"nodejs-{version}"
-    return Path(os.environ["JITSCOPE_TEST_RUNTIMES"], name)
 
 
 MAIN = "_start;__libc_start_main*;__libc_start_call_main;main"
@@ -131,12 +126,12 @@ def hotspot(jdk):
 
 
 def v8(version):
+    home = "nodejs" if version == 26 else f"nodejs-{version}"
+
     def node(about, flags, stack, instruction="*", work=()):
         callers = "_start;*;Builtins_RunMicrotasks;Builtins_PromiseFulfillReactionJob;"
         command = ["node", *flags, str(SCRIPT), *work]
-        return Recipe(
-            f"Node {version}: {about}", command, callers + stack, instruction, node=version
-        )
+        return Recipe(f"Node {version}: {about}", command, callers + stack, instruction, conda=home)
 
     no_maglev = ["--no-maglev"] if version >= 24 else []
     not_optimised = ["--no-opt", *no_maglev]
@@ -172,7 +167,22 @@ def v8(version):
     return {f"node-{version}-{name}": recipe for name, recipe in recipes.items()}
 
 
+def cpython(version):
+    source = (HERE.parent / "programs/python/replayed.py").read_text()
+    shape = "" if version in ("3.9", "3.10") else "Mill."
+    return Recipe(
+        f"Python {version}: a sort that calls back",
+        ["python3", "-c", f"exec(compile({source!r}, 'replayed.py', 'exec'))"],
+        f"_start;*;(top level of replayed.py) (interpreter);*{shape}grind (interpreter);"
+        "*sort*;stir (interpreter)*",
+        "*mul *",
+        conda="python" if version == "3.14" else f"python-{version}",
+    )
+
+
+PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 RECIPES = {
+    **{f"python-{version}": cpython(version) for version in PYTHONS},
     "native-leaf": native("no frame pointers", "split", f"{MAIN};split;calls_hot;hot", "imul *"),
     "native-prologue": native(
         "rbp is pushed, but is still the caller's",

@@ -161,7 +161,7 @@ void case_process_init(struct case_process *process, const struct replay_case *s
     *process = (struct case_process){
         .saved = saved,
         .context = {arch_of_host(), .recorded_until = UINT64_MAX, .open_copy = open_module},
-        .memory = {read_memory},
+        .memory.read = read_memory,
     };
     index_memory(process);
     // With no root, nothing on this machine is opened.

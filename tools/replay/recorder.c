@@ -8,7 +8,7 @@
 static const struct thread_state *walked_state;
 static struct remote_memory *walked_memory;
 
-// As in the kernel, it takes the rest of a page or nothing. Beyond the stack it reads single words.
+// As in the kernel, it takes the rest of a page or nothing.
 static bool bpf_walk_read(void *to, uint32_t size, uint64_t address)
 {
     uint64_t sp = walked_state->registers.values[REGISTER_SP];
@@ -19,8 +19,10 @@ static bool bpf_walk_read(void *to, uint32_t size, uint64_t address)
         ((uint8_t *)to)[i] = offset < stack.size ? (uint8_t)stack.data[offset] : 0;
     }
     size_t count = size;
-    return is_readable || (walked_memory && size == sizeof(uint64_t) &&
-                           walked_memory->read(walked_memory, address, to, &count) == READ_DONE);
+    // It reads the stack up to the end of a page, and anything else in small parts.
+    return is_readable ||
+           (walked_memory && size <= sizeof(uint64_t[VM_BLOCK_WORDS]) &&
+            walked_memory->read(walked_memory, address, to, &count) == READ_DONE && count == size);
 }
 
 static uint32_t bpf_walk_look_up(const struct bpf_tables *shared, struct bpf_walk *walk,
@@ -63,6 +65,20 @@ struct profile_sample recorder_walk_copy(struct recorder *recorder,
                                       .stack_limit = LARGEST_STACK_COPY});
 }
 
+static void walk_vm_stack(const struct bpf_tables *tables, struct bpf_walk *walk,
+                          bool is_main_thread)
+{
+    const struct vm_stack_layout *layout = bpf_walk_vm_layout(tables, walk);
+    if (bpf_walk_begin_vm_stack(tables, walk, is_main_thread)) {
+        for (int step = 0; step < MOST_SEARCH_STEPS && vm_stack_search(layout, &walk->vm);)
+            step++;
+        vm_stack_end_search(layout, &walk->vm);
+    }
+    for (int step = 0; step < MOST_VM_STACK_FRAMES && bpf_walk_step_in_vm(tables, walk);)
+        step++;
+    bpf_walk_end_vm_stack(walk);
+}
+
 bool recorder_walk_in_bpf(struct recorder *recorder, const struct thread_state *state,
                           struct profile_sample *sample)
 {
@@ -78,15 +94,21 @@ bool recorder_walk_in_bpf(struct recorder *recorder, const struct thread_state *
     walked_memory = process->target.memory;
     memcpy(walk->registers, state->registers.values, sizeof state->registers.values);
     walk->sample.process_key = state->pid;
-    for (bool goes_on = bpf_walk_begin(recorder->tables, walk); goes_on;) {
+    bool goes_on = bpf_walk_begin(recorder->tables, walk);
+    if (goes_on && walk->process.vm_root)
+        walk_vm_stack(recorder->tables, walk, state->pid == state->tid);
+    while (goes_on) {
         bpf_walk_step_quickly(walk);
         goes_on = bpf_walk_step(recorder->tables, walk);
     }
     bool needs_copy = bpf_walk_end(recorder->tables, walk);
+    const uint64_t *words = walk->sample.words;
+    size_t vm_count = walk->sample.vm_word_count;
     *sample = send(recorder, state, needs_copy ? EVENT_WALK_HINT : EVENT_SAMPLE,
                    (struct event_sample){
-                       .bpf_frames = {(const char *)walk->sample.words,
-                                      walk->sample.word_count * sizeof(uint64_t)},
+                       .vm_stack = {(const char *)words, vm_count * sizeof *words},
+                       .bpf_frames = {(const char *)(words + vm_count),
+                                      (walk->sample.word_count - vm_count) * sizeof *words},
                        .bpf_event = 1,
                        .process_key = walk->sample.process_key,
                        .bpf_outcome = walk->sample.outcome,

@@ -10,6 +10,7 @@
 #include "profile/profile.h"
 #include "symbols/module.h"
 #include "target/target.h"
+#include "unwind/vm_stack.h"
 #include "unwind/walker.h"
 
 // A piece of machine code that the VM's tables list.
@@ -66,6 +67,8 @@ struct frame_sink {
     uint32_t (*add_function)(struct frame_sink *sink, const struct vm_function *function);
     // Call it for the outermost frame first.
     void (*add_frame)(struct frame_sink *sink, uint32_t function, uint32_t position);
+    // For one that is known to be there, but has no name.
+    void (*add_unknown)(struct frame_sink *sink);
 };
 
 // Whether a sample really ran in the code that find_code() gave, which was read later.
@@ -92,6 +95,13 @@ struct vm_access {
     uint64_t started_at;
 };
 
+// A stack that a VM keeps apart from the native one.
+struct vm_stack {
+    struct vm_stack_layout layout;
+    uint64_t root;
+    uint64_t evaluator; // the address of the native function that runs its frames
+};
+
 // The live process around a VM, and how it is being recorded.
 struct vm_host {
     const struct target *target;
@@ -103,6 +113,9 @@ struct vm_host {
     // Takes in the process's mappings now, ahead of their events.
     void (*read_mappings)(struct vm_host *host);
     bool (*has_jitdump)(struct vm_host *host);
+    // Says why the program's functions are missing, and frees `text`. Views show that only if the
+    // runtime took much time, since many programs link one that they hardly use.
+    void (*advise)(struct vm_host *host, char *text);
 };
 
 // Any function but the first three may be NULL.
@@ -140,8 +153,13 @@ struct runtime_reader {
     // Judges a return address in its own code that no call precedes.
     enum call_check (*check_return)(void *vm, struct code_query *query);
 
-    // Turns the values that were read from a site's slots into any number of frames. They take the
-    // native frame's place. With none, the native frame stays.
+    // For a VM with a stack of its own. The first gives the same for the VM's whole life, or NULL.
+    // The second says whether a frame is the outermost of those that one evaluator runs.
+    const struct vm_stack *(*stack)(void *vm);
+    bool (*is_entry)(void *vm, const struct vm_frame *frame);
+
+    // Turns the values that were read from that stack, or from a site's slots, into any number of
+    // frames. They take the native frame's place. With none, the native frame stays.
     void (*symbolize)(void *vm, const struct vm_frame *frame, struct frame_sink *sink);
     // The profile is finished, and its handles are void.
     void (*forget_functions)(void *vm);

@@ -1,8 +1,9 @@
-// CPython, which from 3.12 on can call each function through a trampoline of its own. It is asked
-// for a perf map, since its jitdump is buffered and the trampolines unwind without one.
+// CPython. It is read from outside: see reader.h. With --setup, 3.12 and later also call each
+// function through a trampoline of its own, which a perf map names.
 #include "runtimes/common/name_parts.h"
 #include "runtimes/common/programs.h"
 #include "runtimes/common/runtime.h"
+#include "runtimes/python/reader.h"
 
 #define SWITCH "PYTHONPERFSUPPORT"
 #define OUR_YES "01" // users write 1
@@ -37,18 +38,17 @@ static void expect_leftovers(const struct command *started_as, pid_t pid,
         leftovers_expect(leftovers, LEFTOVER_IN_TMP, "perf-%d.map", pid);
 }
 
-static bool is_outdated(const struct module *module)
-{
-    return !module_find_export(module, "PyUnstable_WritePerfMapEntry");
-}
-
-// `py::Random.uniform:/lib/random.py`
+// `py::Random.uniform:/lib/random.py` from Python, or with its line as `py@540::` from the reader.
 static bool parse_name(struct span announced, struct code_name *name)
 {
-    struct span file = announced, function;
-    if (!span_take_prefix(&file, "py::") || !name_take_before(&file, ":", &function) ||
-        !function.size)
+    struct span file = announced, prefix, function;
+    uint32_t line = 0;
+    if (!span_starts_with(file, "py") || !name_take_before(&file, "::", &prefix))
         return false;
+    name_take_number(&prefix, '@', &line);
+    if (!span_is(prefix, "py") || !name_take_before(&file, ":", &function) || !function.size)
+        return false;
+    name->line = line;
     if (span_is(function, "<module>"))
         name_append_top_level(&name->function, file);
     else
@@ -65,9 +65,9 @@ const struct runtime python_runtime = {
     .set_up = set_up,
     .expect_leftovers = expect_leftovers,
     .switches = "-X perf` or `" SWITCH "=1", // under -E and -I, only the first works
-    .is_outdated = is_outdated,
-    .advice.outdated = "This Python cannot announce its functions. Use Python 3.12 or later",
-    .traits = INTERPRETS_UNSEEN,
+    .reader = &python_reader,
+    .advice.uncompiled = "Python's own stack could not be read for them, as happens with --unwind fp, or when jitscope is late. Record as root with `--unwind bpf`, which reads it in each sample.",
+    .traits = INTERPRETS_UNSEEN | IS_SET_UP_ON_REQUEST,
     .parse_name = parse_name,
     .vocabulary =
         {

@@ -1,0 +1,119 @@
+#include "stackwalk/merging.h"
+
+#include "bpf/frame_reader.h"
+#include "stackwalk/evaluators.h"
+
+// Both are innermost first.
+struct merger {
+    struct walk *walk;
+    VEC(size_t) run_ends;   // in the walk's VM frames
+    VEC(size_t) evaluators; // in its native frames
+    size_t first_frame;
+    uint64_t ending;
+};
+
+static void merger_deinit(struct merger *merger)
+{
+    vec_deinit(&merger->run_ends);
+    vec_deinit(&merger->evaluators);
+}
+
+static void take_runs(struct merger *merger, const struct vm *vm, struct span frames)
+{
+    struct walk *walk = merger->walk;
+    merger->first_frame = walk->vm_frames.count;
+    struct cursor rest = cursor_over(frames);
+    for (struct vm_frame frame; bpf_take_vm_frame(&rest, &frame);) {
+        if (!cursor_left(&rest)) {
+            merger->ending = frame.values[0];
+            break;
+        }
+        vec_push(&walk->vm_frames, frame);
+        if (vm->runtime->reader->is_entry(vm->state, &frame))
+            vec_push(&merger->run_ends, walk->vm_frames.count);
+    }
+    if (walk->vm_frames.count >
+        (merger->run_ends.count ? *vec_last(&merger->run_ends) : merger->first_frame))
+        vec_push(&merger->run_ends, walk->vm_frames.count);
+}
+
+// Gives a native frame the runs from `first` up to `end`.
+static void give_runs(const struct merger *merger, struct walked_frame *frame, size_t first,
+                      size_t end)
+{
+    size_t start = first ? merger->run_ends.items[first - 1] : merger->first_frame;
+    frame->first_vm_frame = (uint32_t)start;
+    frame->vm_frame_count = (uint32_t)(merger->run_ends.items[end - 1] - start);
+}
+
+// The outermost evaluator takes all the runs that are left, unless it has lost its callers.
+static void pair(struct merger *merger, size_t skipped, bool is_native_whole)
+{
+    struct walk *walk = merger->walk;
+    size_t runs = merger->run_ends.count, paired = MIN(runs, merger->evaluators.count - skipped);
+    for (size_t i = 0; i < paired; i++)
+        give_runs(merger, &walk->frames.items[merger->evaluators.items[skipped + i]], i,
+                  i + 1 == paired && is_native_whole ? runs : i + 1);
+    if (paired < runs && !is_native_whole) {
+        vec_push(&walk->frames, (struct walked_frame){0});
+        vec_push(&walk->frames, (struct walked_frame){0});
+        give_runs(merger, vec_last(&walk->frames), paired, runs);
+    }
+}
+
+// The native frames between the evaluators belong to another moment, and a gap takes their place.
+static void keep_apart(struct merger *merger)
+{
+    struct walk *walk = merger->walk;
+    struct walked_frame *frames = walk->frames.items;
+    size_t inner = merger->evaluators.items[0], outer = *vec_last(&merger->evaluators);
+    give_runs(merger, &frames[outer], 0, merger->run_ends.count);
+    memmove(frames + inner, frames + outer, (walk->frames.count - outer) * sizeof *frames);
+    walk->frames.count -= outer - inner;
+    vec_insert(&walk->frames, inner, (struct walked_frame){0});
+    walk->end = WALK_VM_STACK_APART;
+}
+
+// A runtime may have been asked to call each function through announced code of its own.
+static void drop_trampolines(struct walk *walk, const struct profile *profile)
+{
+    size_t kept = 0;
+    bool follows_run = false;
+    vec_each (frame, &walk->frames) {
+        const struct jit_function *function = frame->site ? site_of(frame->site)->function : NULL;
+        bool is_dropped = follows_run && function &&
+                          profile->codes.items[function->code].kind == CODE_INTERPRETED;
+        follows_run = frame->vm_frame_count;
+        if (!is_dropped)
+            walk->frames.items[kept++] = *frame;
+    }
+    walk->frames.count = kept;
+}
+
+void merging_add_vm_stack(struct walk *walk, struct process_sites *sites,
+                          const struct profile *profile, struct span frames)
+{
+    uint8_t tag;
+    const struct vm_stack *stack = process_vm_stack(sites->process, &tag);
+    if (!stack || !walk->frames.count)
+        return;
+    const struct vm *vm = process_vm(sites->process, tag);
+    CLEANUP(merger_deinit) struct merger merger = {.walk = walk};
+    take_runs(&merger, vm, frames);
+    vec_each (frame, &walk->frames) {
+        if (frame->site && evaluators_include(sites, vm, stack, site_of(frame->site)))
+            vec_push(&merger.evaluators, (size_t)(frame - walk->frames.items));
+    }
+    size_t runs = merger.run_ends.count, evaluators = merger.evaluators.count;
+    bool is_native_whole = walk->end == WALK_COMPLETE, is_whole = merger.ending & VM_STACK_IS_WHOLE;
+    if (!runs || (!evaluators && (is_native_whole || !(merger.ending & VM_STACK_IS_OWN))))
+        return;
+    bool is_mismatch = is_whole && (is_native_whole ? evaluators != runs : evaluators > runs);
+    if (is_mismatch && merger.ending & VM_STACK_IS_LATE)
+        keep_apart(&merger);
+    else // an evaluator that is just starting or returning has no run
+        pair(&merger, is_whole && evaluators == runs + 1, is_native_whole);
+    if (!is_whole && is_native_whole)
+        walk->end = WALK_DEPTH_LIMIT;
+    drop_trampolines(walk, profile);
+}
