@@ -95,7 +95,7 @@ def profile_both(bench: Bench, command: Command, options: Command, is_service: b
     with subprocess.Popen(command, cwd=bench.directory, stdout=quiet, stderr=quiet) as program:
         time.sleep(1)
         pid = str(program.pid)
-        peer = [str(peers() / "py-spy"), "record", "--gil", "-r", "300", "-f", "raw", "-o", "peer"]
+        peer = [str(peers() / "py-spy"), "record", "-r", "300", "-f", "raw", "-o", "peer"]
         profilers = [
             subprocess.Popen(
                 [*each, "-d", "20", "-p", pid], cwd=bench.directory, stdout=quiet, stderr=quiet

@@ -11,12 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-    SMALLEST_RING = 32 << 10,
-    SMALL_RING = 1 << 20,
-    ONE_COPY = 60000,
-    LARGEST_BACKLOG = 48 << 20
-};
+enum { SMALLEST_RING = 32 << 10, ONE_COPY = 60000, LARGEST_BACKLOG = 48 << 20 };
 
 struct perf_event_attr perf_base_attribute(void)
 {
@@ -66,9 +61,9 @@ static enum attempt open_ring(struct rings *rings, int cpu)
 {
     struct perf_event_attr attribute = perf_base_attribute();
     attribute.watermark = 1;
-    // A small ring holds only a few copies of a stack, so each wakes the helper.
-    attribute.wakeup_watermark =
-        (uint32_t)MIN(rings->size / 4, rings->size <= SMALL_RING ? ONE_COPY : SIZE_MAX);
+    // Without root there is no BPF, so each copy of a stack wakes the helper, and a VM's own can be
+    // read at once.
+    attribute.wakeup_watermark = (uint32_t)MIN(rings->size / 4, geteuid() ? ONE_COPY : SIZE_MAX);
     vec_reserve(&rings->all, rings->all.count + 1);
     struct ring ring = {.cpu = cpu, .fd = perf_open(&attribute, 0, cpu)};
     if (ring.fd < 0)

@@ -2,15 +2,32 @@
 
 #include "bpf/vm_stack_walk.h"
 
-enum { CHECKED_FRAMES = 4, MOST_ATTEMPTS = 64, WINDOW_SIZE = 1024, PAGE = 4096 };
+enum {
+    MOST_READS = 3,
+    LOOK_DEPTH = 6,
+    MOST_FIRST_LOOKS = 8,
+    MOST_FURTHER_LOOKS = 48,
+    WINDOW_SIZE = 1024,
+    PAGE = 4096
+};
 
 struct read_frame {
     uint64_t address, values[VM_STACK_VALUES];
 };
 
+// The innermost frames at one moment.
+struct look {
+    struct read_frame frames[LOOK_DEPTH];
+    size_t count;
+    uint64_t next;
+    size_t first_lasting; // the first that the look before had too, or `count`
+};
+
 struct late_reader {
     struct vm_stack_walk walk;
-    struct read_frame frames[MOST_VM_STACK_FRAMES];
+    const struct vm *vm;
+    const struct vm_stack_layout *layout;
+    struct read_frame frames[MOST_VM_STACK_FRAMES]; // an address of 0 is a gap
     size_t count;
     // Frames that lie together are read together, and so as of one moment.
     bool uses_window;
@@ -45,66 +62,118 @@ static bool bpf_walk_read(void *to, uint32_t size, uint64_t address)
     return current->window_size;
 }
 
-static void read_frames(struct late_reader *reader, const struct vm_stack_layout *layout,
-                        size_t most)
+// Returns how many it read.
+static size_t read_frames(struct late_reader *reader, struct read_frame *frames, size_t most)
 {
     struct vm_stack_walk *walk = &reader->walk;
+    size_t count = 0;
     reader->uses_window = true;
+    reader->window_size = 0;
     for (uint64_t address;
-         reader->count < most && (address = walk->frame) && vm_stack_step(layout, walk);) {
-        struct read_frame *frame = &reader->frames[reader->count++];
-        frame->address = address;
-        memcpy(frame->values, walk->values, sizeof frame->values);
+         count < most && (address = walk->frame) && vm_stack_step(reader->layout, walk); count++) {
+        frames[count].address = address;
+        memcpy(frames[count].values, walk->values, sizeof walk->values);
     }
     reader->uses_window = false;
+    return count;
 }
 
-// The innermost frame is running, and so may have moved on.
-static bool are_same_calls(const struct read_frame *a, const struct read_frame *b, size_t count)
+static bool look_has(const struct look *look, const struct read_frame *frame)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (a[i].address != b[i].address || a[i].values[VM_FUNCTION] != b[i].values[VM_FUNCTION] ||
-            (i && a[i].values[VM_POSITION] != b[i].values[VM_POSITION]))
-            return false;
-    }
-    return true;
-}
-
-// The likelier a function is to be seen twice, the more it would gain from that check. So the first
-// look chooses the function, and the others wait for it to be seen again. If it is not, any will
-// do.
-static bool read_innermost_frames(struct late_reader *reader, const struct vm_stack_layout *layout)
-{
-    struct read_frame before[CHECKED_FRAMES];
-    size_t count_before = SIZE_MAX;
-    uint64_t wanted = 0;
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-        reader->count = reader->window_size = 0;
-        reader->walk.frame = vm_stack_follow(&layout->innermost_frame, reader->walk.thread.address);
-        read_frames(reader, layout, CHECKED_FRAMES);
-        uint64_t function = reader->count ? reader->frames[0].values[VM_FUNCTION] : 0;
-        wanted = attempt ? wanted : function;
-        if (reader->count == count_before &&
-            are_same_calls(before, reader->frames, reader->count) &&
-            (function == wanted || attempt >= MOST_ATTEMPTS / 2))
+    for (size_t i = 0; i < look->count; i++) {
+        if (look->frames[i].address == frame->address &&
+            look->frames[i].values[VM_FUNCTION] == frame->values[VM_FUNCTION])
             return true;
-        count_before = reader->count;
-        memcpy(before, reader->frames, sizeof before);
     }
     return false;
 }
 
-static bool read_stack(struct late_reader *reader, const struct vm_stack_layout *layout)
+// A frame that has just returned or yielded may have lost its caller.
+static bool can_be_outermost(const struct late_reader *reader, const struct read_frame *frame)
+{
+    struct vm_frame last = {0};
+    memcpy(last.values, frame->values, sizeof frame->values);
+    return reader->vm->runtime->reader->is_entry(reader->vm->state, &last);
+}
+
+static void look_again(struct late_reader *reader, struct look *look)
+{
+    struct look before = *look;
+    reader->walk.frame =
+        vm_stack_follow(&reader->layout->innermost_frame, reader->walk.thread.address);
+    look->count = read_frames(reader, look->frames, LOOK_DEPTH);
+    look->next = reader->walk.frame;
+    if (look->count && (look->next ? look->count < LOOK_DEPTH
+                                   : !can_be_outermost(reader, &look->frames[look->count - 1])))
+        look->count = 0;
+    // From the outside in, since a frame may look the same under another caller. The outermost may
+    // lie beyond the last look.
+    size_t first = look->count;
+    while (first && !look_has(&before, &look->frames[first - 1]))
+        first--;
+    first = first ? first : look->count;
+    while (first && look_has(&before, &look->frames[first - 1]))
+        first--;
+    look->first_lasting = first;
+}
+
+static bool is_usable(const struct look *look)
+{
+    return look->first_lasting < look->count;
+}
+
+// A frame is surely the callee of one that was there before it was read.
+static bool is_whole(const struct look *look)
+{
+    return is_usable(look) && look->first_lasting <= 1;
+}
+
+// Taking the first whole look would favour the functions that run longest. So the first usable one
+// chooses the function, and further ones may only find its callers.
+static bool choose_look(struct late_reader *reader, struct look *chosen)
+{
+    struct look look = {0};
+    for (int i = 0; i < MOST_FIRST_LOOKS && !is_usable(&look); i++)
+        look_again(reader, &look);
+    *chosen = look;
+    if (!is_usable(chosen))
+        return false;
+    for (int i = 0; i < MOST_FURTHER_LOOKS && !is_whole(chosen); i++) {
+        look_again(reader, &look);
+        if (look.count && !look_has(&look, &chosen->frames[chosen->first_lasting]))
+            break;
+        if (is_whole(&look) &&
+            look.frames[0].values[VM_FUNCTION] == chosen->frames[0].values[VM_FUNCTION])
+            *chosen = look;
+    }
+    return true;
+}
+
+static bool read_stack(struct late_reader *reader)
 {
     struct vm_stack_walk *walk = &reader->walk;
+    const struct vm_stack_layout *layout = reader->layout;
     if (vm_stack_begin(layout, walk)) {
         for (int step = 0; step < MOST_SEARCH_STEPS && vm_stack_search(layout, walk);)
             step++;
         vm_stack_end_search(layout, walk);
     }
-    if (!read_innermost_frames(reader, layout))
+    struct look look;
+    if (!walk->frame || !choose_look(reader, &look))
         return false;
-    read_frames(reader, layout, MOST_VM_STACK_FRAMES);
+    reader->count = 0;
+    for (size_t i = 0; i < look.count; i++) {
+        if (i == 0 || i >= look.first_lasting)
+            reader->frames[reader->count++] = look.frames[i];
+        else if (i == 1)
+            reader->frames[reader->count++] = (struct read_frame){0};
+    }
+    walk->frame = look.next;
+    reader->count +=
+        read_frames(reader, reader->frames + reader->count, MOST_VM_STACK_FRAMES - reader->count);
+    if (reader->count < MOST_VM_STACK_FRAMES &&
+        (walk->frame || !can_be_outermost(reader, &reader->frames[reader->count - 1])))
+        return false;
     for (size_t i = 0; i < reader->count; i++) {
         uint64_t *values = reader->frames[i].values;
         values[VM_DETAILS] |= vm_stack_identify(layout, walk, values[VM_FUNCTION]);
@@ -122,19 +191,24 @@ void late_stack_read(struct late_reader **reader, const struct process *process,
         return;
     current = *reader = *reader ? *reader : memory_zeroed(1, sizeof **reader);
     struct vm_stack_walk *walk = &current->walk;
+    current->vm = process_vm(process, tag);
+    current->layout = &stack->layout;
     walk->root = stack->root;
     walk->sp = sp;
     walk->process = process->serial;
     walk->is_main_thread = tid == (uint32_t)process->target.pid;
     struct remote_memory *memory = current->memory = process->target.memory;
     memory->is_in_series = true;
-    bool is_read = read_stack(current, &stack->layout);
+    bool is_read = false;
+    for (int i = 0; i < MOST_READS && !is_read; i++)
+        is_read = read_stack(current);
     memory->is_in_series = false;
     if (!read_exactly(&(char){0}, 1, stack->root) || !is_read)
         return;
     for (size_t i = 0; i < current->count; i++) {
         const uint64_t *values = current->frames[i].values;
-        buffer_u64(frames, bpf_vm_frame_start(tag, VM_STACK_VALUES, values[VM_FUNCTION]));
+        buffer_u64(frames, bpf_vm_frame_start(current->frames[i].address ? tag : 0, VM_STACK_VALUES,
+                                              values[VM_FUNCTION]));
         buffer_u64(frames, values[VM_POSITION]);
         buffer_u64(frames, values[VM_DETAILS]);
     }

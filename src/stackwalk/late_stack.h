@@ -1,6 +1,6 @@
 // A copy of a native stack lacks a VM's own stack, so that is read from the process as soon after
-// the sample as can be. The thread runs on meanwhile. A read counts only if the innermost frames
-// are the same twice in a row.
+// the sample as can be. The thread runs on meanwhile. So a caller counts only if it is seen twice
+// in a row, and a gap, which is a frame with the tag 0, stands for those that are not.
 #pragma once
 
 #include "process/process.h"

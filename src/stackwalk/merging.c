@@ -10,6 +10,7 @@ struct merger {
     VEC(size_t) evaluators; // in its native frames
     size_t first_frame;
     uint64_t ending;
+    bool has_gap;
 };
 
 static void merger_deinit(struct merger *merger)
@@ -29,7 +30,8 @@ static void take_runs(struct merger *merger, const struct vm *vm, struct span fr
             break;
         }
         vec_push(&walk->vm_frames, frame);
-        if (vm->runtime->reader->is_entry(vm->state, &frame))
+        merger->has_gap |= !frame.tag;
+        if (frame.tag && vm->runtime->reader->is_entry(vm->state, &frame))
             vec_push(&merger->run_ends, walk->vm_frames.count);
     }
     if (walk->vm_frames.count >
@@ -70,7 +72,8 @@ static void keep_apart(struct merger *merger)
     give_runs(merger, &frames[outer], 0, merger->run_ends.count);
     memmove(frames + inner, frames + outer, (walk->frames.count - outer) * sizeof *frames);
     walk->frames.count -= outer - inner;
-    vec_insert(&walk->frames, inner, (struct walked_frame){0});
+    if (inner)
+        vec_insert(&walk->frames, inner, (struct walked_frame){0});
     walk->end = WALK_VM_STACK_APART;
 }
 
@@ -109,7 +112,7 @@ void merging_add_vm_stack(struct walk *walk, struct process_sites *sites,
     if (!runs || (!evaluators && (is_native_whole || !(merger.ending & VM_STACK_IS_OWN))))
         return;
     bool is_mismatch = is_whole && (is_native_whole ? evaluators != runs : evaluators > runs);
-    if (is_mismatch && merger.ending & VM_STACK_IS_LATE)
+    if ((is_mismatch || merger.has_gap) && evaluators && merger.ending & VM_STACK_IS_LATE)
         keep_apart(&merger);
     else // an evaluator that is just starting or returning has no run
         pair(&merger, is_whole && evaluators == runs + 1, is_native_whole);

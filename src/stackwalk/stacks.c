@@ -157,9 +157,13 @@ static void name_frame(struct stacks *stacks, struct site_finder *finder,
     const struct vm_frame *vm_frames =
         walked->vm_frame_count ? &stacks->walk.vm_frames.items[walked->first_vm_frame] : NULL;
     stacks->frames.count = 0;
-    for (size_t i = walked->vm_frame_count; i-- > 0;)
-        vm_frames_name(stacks->profile, finder->sites, &vm_frames[i], finder->time,
-                       &stacks->frames);
+    for (size_t i = walked->vm_frame_count; i-- > 0;) {
+        if (vm_frames[i].tag)
+            vm_frames_name(stacks->profile, finder->sites, &vm_frames[i], finder->time,
+                           &stacks->frames);
+        else
+            vec_push(&stacks->frames, gap_frame(stacks));
+    }
     if (stacks->frames.count)
         return;
     struct site *site = walked->site ? site_of(walked->site) : NULL;

@@ -70,7 +70,8 @@ static bool learn(struct python_objects *objects, const struct vm_frame *frame,
     uint32_t first_line = (uint32_t)python_field(&code, at[CODE_FIRST_LINE]);
     position_lines lines = {0};
     python_lines_decode(objects->layout->minor, buffer_span(&table), first_line, &lines);
-    buffer_format(&symbol, "py@%u::%s:%s", first_line, buffer_text(&name), buffer_text(&file));
+    buffer_format(&symbol, "py@%u+%zu::%s:%s", first_line, strlen(buffer_text(&name)),
+                  buffer_text(&name), buffer_text(&file));
     known->handle = sink->add_function(sink, &(struct vm_function){
                                                  .name = buffer_span(&symbol),
                                                  .file = buffer_span(&file),

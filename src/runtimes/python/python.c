@@ -1,5 +1,6 @@
 // CPython. It is read from outside: see reader.h. With --setup, 3.12 and later also call each
 // function through a trampoline of its own, which a perf map names.
+#include "base/cursor.h"
 #include "runtimes/common/name_parts.h"
 #include "runtimes/common/programs.h"
 #include "runtimes/common/runtime.h"
@@ -38,16 +39,22 @@ static void expect_leftovers(const struct command *started_as, pid_t pid,
         leftovers_expect(leftovers, LEFTOVER_IN_TMP, "perf-%d.map", pid);
 }
 
-// `py::Random.uniform:/lib/random.py` from Python, or with its line as `py@540::` from the reader.
+// `py::Random.uniform:/lib/random.py` from Python, or `py@540+14::` from the reader,
+// with its line and the length of its name, in which there may be colons.
 static bool parse_name(struct span announced, struct code_name *name)
 {
-    struct span file = announced, prefix, function;
-    uint32_t line = 0;
+    struct span file = announced, prefix;
+    uint32_t line = 0, length = 0;
     if (!span_starts_with(file, "py") || !name_take_before(&file, "::", &prefix))
         return false;
+    name_take_number(&prefix, '+', &length);
     name_take_number(&prefix, '@', &line);
-    if (!span_is(prefix, "py") || !name_take_before(&file, ":", &function) || !function.size)
+    struct cursor rest = cursor_over(file);
+    struct span function = length ? cursor_bytes(&rest, length) : cursor_until(&rest, ':');
+    if (!span_is(prefix, "py") || function.size == file.size || !function.size ||
+        (length && !cursor_accept(&rest, ":")))
         return false;
+    file = cursor_rest(&rest);
     name->line = line;
     if (span_is(function, "<module>"))
         name_append_top_level(&name->function, file);
@@ -66,7 +73,9 @@ const struct runtime python_runtime = {
     .expect_leftovers = expect_leftovers,
     .switches = "-X perf` or `" SWITCH "=1", // under -E and -I, only the first works
     .reader = &python_reader,
-    .advice.uncompiled = "Python's own stack could not be read for them, as happens with --unwind fp, or when jitscope is late. Record as root with `--unwind bpf`, which reads it in each sample.",
+    .advice.uncompiled =
+        "Python's own stack could not be read for them, as happens with --unwind fp, or when "
+        "jitscope is late. Record as root with `--unwind bpf`, which reads it in each sample.",
     .traits = INTERPRETS_UNSEEN | IS_SET_UP_ON_REQUEST,
     .parse_name = parse_name,
     .vocabulary =
