@@ -78,14 +78,25 @@ static void keep_apart(struct merger *merger)
 }
 
 // A runtime may have been asked to call each function through announced code of its own.
+static bool is_trampoline(const struct walked_frame *frame, const struct profile *profile)
+{
+    const struct jit_function *function = frame->site ? site_of(frame->site)->function : NULL;
+    return function && profile->codes.items[function->code].kind == CODE_INTERPRETED;
+}
+
+static bool has_trampolines(const struct merger *merger, const struct profile *profile)
+{
+    size_t caller = merger->evaluators.count ? merger->evaluators.items[0] + 1 : SIZE_MAX;
+    return caller < merger->walk->frames.count &&
+           is_trampoline(&merger->walk->frames.items[caller], profile);
+}
+
 static void drop_trampolines(struct walk *walk, const struct profile *profile)
 {
     size_t kept = 0;
     bool follows_run = false;
     vec_each (frame, &walk->frames) {
-        const struct jit_function *function = frame->site ? site_of(frame->site)->function : NULL;
-        bool is_dropped = follows_run && function &&
-                          profile->codes.items[function->code].kind == CODE_INTERPRETED;
+        bool is_dropped = follows_run && is_trampoline(frame, profile);
         follows_run = frame->vm_frame_count;
         if (!is_dropped)
             walk->frames.items[kept++] = *frame;
@@ -110,6 +121,9 @@ void merging_add_vm_stack(struct walk *walk, struct process_sites *sites,
     size_t runs = merger.run_ends.count, evaluators = merger.evaluators.count;
     bool is_native_whole = walk->end == WALK_COMPLETE, is_whole = merger.ending & VM_STACK_IS_WHOLE;
     if (!runs || (!evaluators && (is_native_whole || !(merger.ending & VM_STACK_IS_OWN))))
+        return;
+    // Those are of the sample's own moment.
+    if (merger.ending & VM_STACK_IS_LATE && has_trampolines(&merger, profile))
         return;
     bool is_mismatch = is_whole && (is_native_whole ? evaluators != runs : evaluators > runs);
     if ((is_mismatch || merger.has_gap) && evaluators && merger.ending & VM_STACK_IS_LATE)

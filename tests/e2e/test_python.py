@@ -7,7 +7,17 @@ import subprocess
 
 import pytest
 from containers import NEW_PIDS, need_namespaces
-from harness import TESTS, assert_share, compile_c, cpu_seconds, line_of, missing, need, wait_until
+from harness import (
+    TESTS,
+    assert_share,
+    compile_c,
+    cpu_seconds,
+    line_of,
+    missing,
+    need,
+    remedy,
+    wait_until,
+)
 from runtimes import conda, debian
 from test_bpf import need_bpf
 
@@ -164,13 +174,33 @@ def test_a_shared_library_in_another_program(js):
     (js.directory / "host.c").write_text(
         "#include <dlfcn.h>\nint main(int count, char **words) {"
         'void *library = dlopen("libpython3.11.so.1.0", RTLD_NOW | RTLD_GLOBAL);'
-        'return library ? ((int (*)(int, char **))dlsym(library, "Py_BytesMain"))(count, words) : 77;}'
+        'int (*run)(int, char **) = dlsym(library, "Py_BytesMain");'
+        "return library ? run(count, words) : 77;}"
     )
     host = compile_c(js, "host", "host.c")
     if js.spawn(host, "-c", "0").wait() == 77:
         missing("libpython3.11")
     js.record(host, js.program("split.py"), 0.6)
     assert_split(js)
+
+
+def test_what_does_not_fit_the_native_stack_is_counted(js, root_only, one_build):
+    """Each call of `key` has an evaluator of its own, and lasts for less than a late read does."""
+    need_bpf(js)
+    script = (
+        "import time\ndef key(item): return -item\n"
+        "def sorts():\n    while time.process_time() < 0.5: sorted(range(1000), key=key)\nsorts()"
+    )
+    command = [python_of("3.14"), "-c", script]
+    profile = js.record(*command, unwind="dwarf")
+    assert profile.report["stacks"]["broken"] > 0.05 * profile.total
+    for stack in profile.only_complete().stacks:
+        assert "key" not in stack or any(
+            "sort" in name for name in stack[stack.index("sorts") + 1 :]
+        )
+    profile = js.record(*command, options=remedy(profile, "a moment apart"))
+    assert profile.report["stacks"]["broken"] < 0.05 * profile.total
+    assert profile.count("key") > 100
 
 
 def test_in_a_container(js):
