@@ -115,13 +115,14 @@ static void resolve_early(struct wait *wait, const struct waiting_thread *waiter
 {
     AUTO_BUFFER vm_stack = {0};
     struct event_sample *sample = &wait->sample;
-    if (!sample->vm_stack.size && registers_has(&sample->registers, REGISTER_SP)) {
+    struct span held = sample->vm_stack;
+    if (!held.size && registers_has(&sample->registers, REGISTER_SP)) {
         late_stack_read(&waiter->stacks->late_reader, waiter->process, waiter->tid,
                         sample->registers.values[REGISTER_SP], &vm_stack);
         sample->vm_stack = buffer_span(&vm_stack);
     }
     resolve(wait, waiter);
-    sample->vm_stack = span_of("");
+    sample->vm_stack = held;
 }
 
 void wait_probe(struct wait *wait, const struct waiting_thread *waiter, uint64_t horizon)

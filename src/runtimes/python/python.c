@@ -39,6 +39,11 @@ static void expect_leftovers(const struct command *started_as, pid_t pid,
         leftovers_expect(leftovers, LEFTOVER_IN_TMP, "perf-%d.map", pid);
 }
 
+static bool is_outdated(const struct module *module)
+{
+    return !module_find_export(module, "PyUnstable_WritePerfMapEntry");
+}
+
 // `py::Random.uniform:/lib/random.py` from Python, or `py@540+14::` from the reader,
 // with its line and the length of its name, in which there may be colons.
 static bool parse_name(struct span announced, struct code_name *name)
@@ -73,6 +78,10 @@ const struct runtime python_runtime = {
     .expect_leftovers = expect_leftovers,
     .switches = "-X perf` or `" SWITCH "=1", // under -E and -I, only the first works
     .reader = &python_reader,
+    // Only a recording of perf's needs them.
+    .is_outdated = is_outdated,
+    .advice.outdated =
+        "This Python cannot announce its functions. Use `jitscope record`, or Python 3.12 or later",
     .advice.uncompiled =
         "Python's own stack could not be read for them, as happens with --unwind fp, or when "
         "jitscope is late. Record as root with `--unwind bpf`, which reads it in each sample.",
