@@ -3,7 +3,9 @@
 #include "bpf/vm_stack_walk.h"
 
 enum {
-    MOST_READS = 3,
+    MOST_READS = 4,
+    REMEMBERED = 1 << 16,
+    MOST_PROBES = 8,
     LOOK_DEPTH = 6,
     MOST_FIRST_LOOKS = 8,
     MOST_FURTHER_LOOKS = 48,
@@ -35,6 +37,7 @@ struct late_reader {
     size_t window_size;
     char window[WINDOW_SIZE];
     struct remote_memory *memory;
+    uint32_t seen[REMEMBERED]; // hashes of functions with their identities
 };
 
 static struct late_reader *current;
@@ -149,6 +152,32 @@ static bool choose_look(struct late_reader *reader, struct look *chosen)
     return true;
 }
 
+// Returns whether it had been seen before.
+static bool remember(struct late_reader *reader, uint64_t function, uint32_t identity)
+{
+    uint32_t hash = vm_identity_add(identity, function), place = hash >> 16;
+    uint32_t *slot = NULL;
+    for (int probe = 0; probe < MOST_PROBES && (!slot || (*slot && *slot != hash)); probe++)
+        slot = &reader->seen[place++ % REMEMBERED];
+    bool was_seen = *slot == hash;
+    *slot = hash;
+    return was_seen;
+}
+
+// A function may have been replaced since its frame was read, unless it was the same before that.
+static bool identify_functions(struct late_reader *reader)
+{
+    bool were_seen = true;
+    for (size_t i = 0; i < reader->count; i++) {
+        uint64_t *values = reader->frames[i].values, last = reader->walk.identified;
+        uint32_t identity = vm_stack_identify(reader->layout, &reader->walk, values[VM_FUNCTION]);
+        values[VM_DETAILS] |= identity;
+        if (values[VM_FUNCTION] != last)
+            were_seen &= remember(reader, values[VM_FUNCTION], identity);
+    }
+    return were_seen;
+}
+
 static bool read_stack(struct late_reader *reader)
 {
     struct vm_stack_walk *walk = &reader->walk;
@@ -174,11 +203,7 @@ static bool read_stack(struct late_reader *reader)
     if (reader->count < MOST_VM_STACK_FRAMES &&
         (walk->frame || !can_be_outermost(reader, &reader->frames[reader->count - 1])))
         return false;
-    for (size_t i = 0; i < reader->count; i++) {
-        uint64_t *values = reader->frames[i].values;
-        values[VM_DETAILS] |= vm_stack_identify(layout, walk, values[VM_FUNCTION]);
-    }
-    return true;
+    return identify_functions(reader);
 }
 
 void late_stack_read(struct late_reader **reader, const struct process *process, uint32_t tid,

@@ -14,7 +14,9 @@ def test_a_jvm_in_python(js):
     # So one Java frame is named from the JVM's tables, and the next from what its agent announces.
     (js.directory / "commands").write_text("quiet\nexclude example/Work.split\n")
     js.environment["JAVA_TOOL_OPTIONS"] = "-XX:CompileCommandFile=commands"
-    profile = js.record(python(), js.program("hosts_jvm.py"), libjvm, 0.8)
+    # With copies of the stack, only Python's own trampolines are of the sample's moment.
+    options = ["--setup"] if js.unwind == "dwarf" else []
+    profile = js.record(python(), js.program("hosts_jvm.py"), libjvm, 0.8, options=options)
 
     assert profile.function("in_python")["file"].endswith("hosts_jvm.py")
     assert profile.function("example.Work.split")["file"].endswith("Work.java")

@@ -84,11 +84,11 @@ static bool learn(struct interpreted_code *code, const struct vm_frame *frame,
         found = (struct known_bytecode){
             .shared = shared.pointer,
             .scope = object_word(&shared, heap->version->shared.name),
-            .found_at = now,
             .size = object_length(&bytecode),
         };
         found.function =
             add_function(code->scripts, shared.pointer, &bytecode, sink, &found.origin);
+        found.found_at = clock_now(); // since a collection may have come while it was read
     }
     if (!found.function)
         return false;

@@ -64,7 +64,7 @@ static bool is_still_there(struct machine_code *all, struct known_code *code)
         return false;
     // Code that does not point to its owner looks the same for every function of one shape.
     bool may_be_another = !now.owner && now.kind != KIND_STUB;
-    if (may_be_another && !code->is_described &&
+    if (!code->is_described && now.kind != KIND_STUB &&
         collections_came_between(all->collections, code->held_from, clock_now()))
         code->held_from = clock_now();
     if (may_be_another && code->is_described && may_be_dead)
