@@ -9,6 +9,7 @@ enum {
     MOST_COUNTERS = 256,
     MOST_INEFFECTIVE = 4,
     STATE_FULL_COLLECTION = 2,
+    CALM_MARGIN = 20, // times as long as the time that was not seen
 };
 
 // About how long the recorder takes to come to its first samples, several times over.
@@ -84,8 +85,11 @@ static bool has_collected(struct v8_heap *heap, struct collection_counter *count
 static void look_again(struct collections *collections)
 {
     struct v8_heap *heap = collections->heap;
-    bool was_frequent = collections->polled_at < collections->calm_since + FREQUENT;
-    collections->polled_at = clock_now();
+    uint64_t now = clock_now(), unseen = now - collections->polled_at;
+    bool was_frequent =
+        collections->calm_since &&
+        collections->polled_at < collections->calm_since + MAX(FREQUENT, CALM_MARGIN * unseen);
+    collections->polled_at = now;
     vec_each (counter, &collections->counters) {
         bool has_changed = has_collected(heap, counter);
         if (heap->is_gone ? was_frequent : has_changed) {
