@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -92,7 +93,9 @@ def load_service(seconds: int) -> None:
 
 def profile_both(bench: Bench, command: Command, options: Command, is_service: bool) -> None:
     quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, cwd=bench.directory, stdout=quiet, stderr=quiet) as program:
+    with subprocess.Popen(
+        command, cwd=bench.directory, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as program:
         time.sleep(1)
         pid = str(program.pid)
         peer = [str(peers() / "py-spy"), "record", "-r", "300", "-f", "raw", "-o", "peer"]
@@ -106,7 +109,7 @@ def profile_both(bench: Bench, command: Command, options: Command, is_service: b
             load_service(20)
         for profiler in profilers:
             profiler.wait()
-        program.kill()
+        os.killpg(program.pid, signal.SIGKILL)  # Black has started a helper
 
 
 Pair = tuple[str, Counter[tuple[str, ...]], Counter[tuple[str, ...]]]
