@@ -121,6 +121,15 @@ BPF_INLINE void vm_stack_end_search(const struct vm_stack_layout *layout,
         *vm_stack_known_thread(walk) = walk->thread;
 }
 
+// The whole search, outside the kernel. Inside, the verifier needs a loop of its own kind.
+BPF_INLINE void vm_stack_find_thread(const struct vm_stack_layout *layout,
+                                     struct vm_stack_walk *walk)
+{
+    for (int step = 0; step < MOST_SEARCH_STEPS && vm_stack_search(layout, walk);)
+        step++;
+    vm_stack_end_search(layout, walk);
+}
+
 // False if it is unreadable.
 BPF_INLINE bool vm_stack_read_block(struct vm_stack_walk *walk, uint64_t address, uint64_t size)
 {

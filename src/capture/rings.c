@@ -61,8 +61,8 @@ static enum attempt open_ring(struct rings *rings, int cpu)
 {
     struct perf_event_attr attribute = perf_base_attribute();
     attribute.watermark = 1;
-    // Without root there is no BPF, so each copy of a stack wakes the helper, and a VM's own can be
-    // read at once.
+    // Without root there is seldom BPF, so each copy of a stack wakes the helper, and a VM's own
+    // can be read at once.
     attribute.wakeup_watermark = (uint32_t)MIN(rings->size / 4, geteuid() ? ONE_COPY : SIZE_MAX);
     vec_reserve(&rings->all, rings->all.count + 1);
     struct ring ring = {.cpu = cpu, .fd = perf_open(&attribute, 0, cpu)};

@@ -182,11 +182,8 @@ static bool read_stack(struct late_reader *reader)
 {
     struct vm_stack_walk *walk = &reader->walk;
     const struct vm_stack_layout *layout = reader->layout;
-    if (vm_stack_begin(layout, walk)) {
-        for (int step = 0; step < MOST_SEARCH_STEPS && vm_stack_search(layout, walk);)
-            step++;
-        vm_stack_end_search(layout, walk);
-    }
+    if (vm_stack_begin(layout, walk))
+        vm_stack_find_thread(layout, walk);
     struct look look;
     if (!walk->frame || !choose_look(reader, &look))
         return false;

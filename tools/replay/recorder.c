@@ -68,12 +68,8 @@ struct profile_sample recorder_walk_copy(struct recorder *recorder,
 static void walk_vm_stack(const struct bpf_tables *tables, struct bpf_walk *walk,
                           bool is_main_thread)
 {
-    const struct vm_stack_layout *layout = bpf_walk_vm_layout(tables, walk);
-    if (bpf_walk_begin_vm_stack(tables, walk, is_main_thread)) {
-        for (int step = 0; step < MOST_SEARCH_STEPS && vm_stack_search(layout, &walk->vm);)
-            step++;
-        vm_stack_end_search(layout, &walk->vm);
-    }
+    if (bpf_walk_begin_vm_stack(tables, walk, is_main_thread))
+        vm_stack_find_thread(bpf_walk_vm_layout(tables, walk), &walk->vm);
     for (int step = 0; step < MOST_VM_STACK_FRAMES && bpf_walk_step_in_vm(tables, walk);)
         step++;
     bpf_walk_end_vm_stack(walk);

@@ -80,15 +80,19 @@ static void note_loss(struct known_code *code)
 }
 
 // The last samples of a process are handled after it has gone. Code that was alive then still is.
+static bool lasted_until_exit(struct machine_code *all, const struct known_code *code, uint64_t now)
+{
+    return all->scripts->heap->is_gone &&
+           (code->family != FAMILY_HEAP ||
+            !collections_came_between(all->collections, MAX(code->ran_at, code->held_from), now));
+}
+
 static void check_again(struct machine_code *all, struct known_code *code)
 {
     uint64_t now = clock_now();
     if (code->gone_at)
         return;
-    if (is_still_there(all, code) ||
-        (all->scripts->heap->is_gone &&
-         (code->family != FAMILY_HEAP ||
-          !collections_came_between(all->collections, MAX(code->ran_at, code->held_from), now))))
+    if (is_still_there(all, code) || lasted_until_exit(all, code, now))
         code->held_until = now;
     else
         note_loss(code);
