@@ -225,35 +225,34 @@ BPF_INLINE const struct vm_stack_layout *bpf_walk_vm_layout(const struct bpf_tab
     return &tables->vm_layouts[bpf_index(walk->process.vm_layout, BPF_VM_LAYOUTS)];
 }
 
-// If the process has a `vm_root`, these three come before the native steps. The first returns
+// If the process has a `vm_root`, its VM's stack comes before the native steps. This returns
 // whether the thread has to be searched for.
 BPF_INLINE bool bpf_walk_begin_vm_stack(const struct bpf_tables *tables, struct bpf_walk *walk,
                                         bool is_main_thread)
 {
+    const struct vm_stack_layout *layout = bpf_walk_vm_layout(tables, walk);
     walk->vm.root = walk->process.vm_root;
     walk->vm.sp = walk->sp;
     walk->vm.process = walk->process.space;
     walk->vm.is_main_thread = is_main_thread;
-    return vm_stack_begin(bpf_walk_vm_layout(tables, walk), &walk->vm);
+    for (int i = 0; i < VM_REGISTER_COUNT; i++)
+        walk->vm.registers[i] = walk->registers[bpf_index(layout->registers[i], REGISTER_ROOM)];
+    return vm_stack_begin(layout, &walk->vm);
 }
 
-BPF_INLINE bool bpf_walk_step_in_vm(const struct bpf_tables *tables, struct bpf_walk *walk)
+BPF_INLINE void bpf_walk_emit_resolved(const struct bpf_tables *tables, struct bpf_walk *walk)
 {
-    const struct vm_stack_layout *layout = bpf_walk_vm_layout(tables, walk);
-    if (!vm_stack_step(layout, &walk->vm))
-        return false;
     const uint64_t *values = walk->vm.values;
-    uint32_t identity = vm_stack_identify(layout, &walk->vm, values[VM_FUNCTION]);
-    bpf_walk_emit(walk,
-                  bpf_vm_frame_start(walk->process.vm_tag, VM_STACK_VALUES, values[VM_FUNCTION]));
-    bpf_walk_emit(walk, values[VM_POSITION]);
-    bpf_walk_emit(walk, values[VM_DETAILS] | identity);
-    return true;
+    unsigned count = vm_stack_value_count(bpf_walk_vm_layout(tables, walk));
+    bpf_walk_emit(walk, bpf_vm_frame_start(walk->process.vm_tag, count, values[VM_FUNCTION]));
+    for (unsigned i = 1; i < MOST_VM_STACK_VALUES && i < count; i++)
+        bpf_walk_emit(walk, values[i]);
 }
 
-BPF_INLINE void bpf_walk_end_vm_stack(struct bpf_walk *walk)
+BPF_INLINE void bpf_walk_end_vm_stack(const struct bpf_tables *tables, struct bpf_walk *walk)
 {
-    bpf_walk_emit(walk, bpf_vm_frame_start(walk->process.vm_tag, 1, vm_stack_ending(&walk->vm)));
+    uint64_t ending = vm_stack_ending(bpf_walk_vm_layout(tables, walk), &walk->vm);
+    bpf_walk_emit(walk, bpf_vm_frame_start(walk->process.vm_tag, 1, ending));
     walk->sample.vm_word_count = walk->sample.word_count;
 }
 

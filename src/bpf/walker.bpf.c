@@ -66,6 +66,9 @@ int take_quick_steps(void);
 int take_step(void);
 int search_for_thread(void);
 int take_step_in_vm(void);
+int add_to_identity(uint32_t part);
+int resolve_vm_frame(void);
+int rewind_vm_stack(void);
 int walk_vm_stack(void);
 
 __noinline uint32_t look_up_rule(uint64_t address)
@@ -113,7 +116,42 @@ __noinline int search_for_thread(void)
 __noinline int take_step_in_vm(void)
 {
     struct context context;
-    return find_context(&context) && bpf_walk_step_in_vm(context.tables, context.walk);
+    return find_context(&context) &&
+           vm_stack_step(bpf_walk_vm_layout(context.tables, context.walk), &context.walk->vm);
+}
+
+__noinline int add_to_identity(uint32_t part)
+{
+    struct context context;
+    if (!find_context(&context))
+        return 0;
+    const struct vm_stack_layout *layout = bpf_walk_vm_layout(context.tables, context.walk);
+    vm_stack_add_identity(&layout->functions.identity[bpf_index(part, VM_IDENTITY_PARTS)],
+                          &context.walk->vm);
+    return 0;
+}
+
+__noinline int resolve_vm_frame(void)
+{
+    struct context context;
+    if (!find_context(&context))
+        return 0;
+    struct bpf_walk *walk = context.walk;
+    const struct vm_stack_layout *layout = bpf_walk_vm_layout(context.tables, walk);
+    int count = vm_stack_find_body(layout, &walk->vm);
+    for (int part = 0; part < VM_IDENTITY_PARTS && part < count; part++)
+        add_to_identity((uint32_t)part);
+    vm_stack_finish_frame(layout, &walk->vm, !walk->sample.word_count);
+    bpf_walk_emit_resolved(context.tables, walk);
+    return 0;
+}
+
+__noinline int rewind_vm_stack(void)
+{
+    struct context context;
+    if (find_context(&context))
+        vm_stack_rewind(bpf_walk_vm_layout(context.tables, context.walk), &context.walk->vm);
+    return 0;
 }
 
 static long search_on(uint32_t index, void *unused)
@@ -125,7 +163,10 @@ static long search_on(uint32_t index, void *unused)
 static long take_steps_in_vm(uint32_t index, void *unused)
 {
     (void)index, (void)unused;
-    return !take_step_in_vm();
+    if (!take_step_in_vm())
+        return 1;
+    resolve_vm_frame();
+    return 0;
 }
 
 __noinline int walk_vm_stack(void)
@@ -136,10 +177,11 @@ __noinline int walk_vm_stack(void)
     uint64_t ids = bpf_get_current_pid_tgid();
     if (bpf_walk_begin_vm_stack(context.tables, context.walk, ids >> 32 == (uint32_t)ids)) {
         bpf_loop(MOST_SEARCH_STEPS, search_on, NULL, 0);
-        vm_stack_end_search(bpf_walk_vm_layout(context.tables, context.walk), &context.walk->vm);
+        vm_threads_remember(bpf_walk_vm_layout(context.tables, context.walk), &context.walk->vm);
     }
+    rewind_vm_stack();
     bpf_loop(MOST_VM_STACK_FRAMES, take_steps_in_vm, NULL, 0);
-    bpf_walk_end_vm_stack(context.walk);
+    bpf_walk_end_vm_stack(context.tables, context.walk);
     return 0;
 }
 

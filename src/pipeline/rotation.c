@@ -23,7 +23,7 @@ static bool read_memory_ranges(struct process *process, struct mappings *ranges)
         struct event_mapping mapping;
         proc_maps_parse_executable(cursor_until(&lines, '\n'), &mapping);
         mappings_add(ranges,
-                     (struct mapping){mapping.start, mapping.start + mapping.size, 0, NULL});
+                     (struct mapping){.start = mapping.start, .end = mapping.start + mapping.size});
     }
     return ranges->sorted.count;
 }

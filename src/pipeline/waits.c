@@ -100,7 +100,7 @@ static void probe(struct wait *wait, const struct waiting_thread *waiter)
     if (target_read_blocked(&waiter->process->target, (pid_t)waiter->tid, &sample.registers,
                             PROBED_STACK_SIZE, &stack)) {
         late_stack_read(&waiter->stacks->late_reader, waiter->process, waiter->tid,
-                        sample.registers.values[REGISTER_SP], &vm_stack);
+                        &sample.registers, &vm_stack);
         sample.stack = buffer_span(&stack);
         sample.vm_stack = buffer_span(&vm_stack);
         wait_hold_sample(wait, &sample, clock_now());
@@ -118,7 +118,7 @@ static void resolve_early(struct wait *wait, const struct waiting_thread *waiter
     struct span held = sample->vm_stack;
     if (!held.size && registers_has(&sample->registers, REGISTER_SP)) {
         late_stack_read(&waiter->stacks->late_reader, waiter->process, waiter->tid,
-                        sample->registers.values[REGISTER_SP], &vm_stack);
+                        &sample->registers, &vm_stack);
         sample->vm_stack = buffer_span(&vm_stack);
     }
     resolve(wait, waiter);

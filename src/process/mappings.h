@@ -6,6 +6,7 @@
 struct mapping {
     uint64_t start, end, file_offset;
     struct binary *binary; // NULL for memory that only a JIT can explain
+    bool is_shared;        // such memory, with the processes that this one forks
 };
 
 struct mappings {

@@ -5,6 +5,9 @@
 
 // A server may have dropped its privileges since they were last read. Only a process that has some
 // can do that.
+#include <limits.h>
+#include <unistd.h>
+
 static const struct credentials *current_credentials(struct process *process)
 {
     if (credentials_are_privileged(&process->target.credentials))
@@ -15,8 +18,13 @@ static const struct credentials *current_credentials(struct process *process)
 static int open_for_vm(struct vm_files *files, const char *path)
 {
     struct process *process = CONTAINER_OF(files, struct process, vm_files);
+    char directory[PATH_MAX] = "";
+    if (path[0] != '/' &&
+        readlinkat(target_directory(&process->target), "cwd", directory, sizeof directory - 1) < 0)
+        return -1;
+    AUTO_FREE char *whole = memory_format("%s%s%s", directory, *directory ? "/" : "", path);
     return credentials_open_in_root(current_credentials(process), process->sources->own,
-                                    process->target.root_fd, path);
+                                    process->target.root_fd, whole);
 }
 
 static void note_source_for_vm(struct vm_files *files, struct span path, struct span text)
@@ -144,14 +152,14 @@ void process_add_mapping(struct process *process, const struct event_mapping *ma
                          struct binary *binary)
 {
     struct mapping added = {mapping->start, mapping->start + mapping->size, mapping->file_offset,
-                            binary};
+                            binary, !binary && binaries_is_shared_memory(mapping->path)};
     if (span_is(mapping->path, "[vdso]"))
         process->handle.vdso_start = mapping->start;
     if (binary)
         meet_binary(process, &added);
     process->has_jit_memory |=
         binary ? mapping->is_writable : !span_is(mapping->path, "[vsyscall]");
-    process->has_shared_jit_memory |= !binary && binaries_is_shared_memory(mapping->path);
+    process->has_shared_jit_memory |= added.is_shared;
     mappings_add(&process->mappings, added);
     follow_descriptor(process, &added);
     if (process->has_jit_memory && !process->knows_descriptors) {

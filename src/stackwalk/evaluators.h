@@ -4,5 +4,9 @@
 
 #include "stackwalk/process_sites.h"
 
-bool evaluators_include(struct process_sites *sites, const struct vm *vm,
-                        const struct vm_stack *stack, struct site *site);
+typedef VEC(size_t) index_list;
+
+// Lists where they are among the walk's frames, the innermost first. An evaluator that has called
+// the VM's interpreter or its generated code becomes one frame with that.
+void evaluators_find(struct walk *walk, struct process_sites *sites, uint8_t tag,
+                     const struct vm_stack *stack, index_list *evaluators);

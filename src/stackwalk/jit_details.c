@@ -19,16 +19,16 @@ bool jit_details_read_kept(const struct process_sites *sites, uint64_t address, 
     return true;
 }
 
-void jit_details_keep_pages(struct process_sites *sites, const struct site *site)
+void jit_details_keep_pages(struct process_sites *sites, uint64_t pc,
+                            const struct code_snapshot *snapshot)
 {
     const struct process *process = sites->process;
-    const struct code_snapshot *snapshot = &site->snapshot;
     AUTO_BUFFER bytes = {0};
     if (sites->kept_pages.count >= MOST_KEPT_PAGES ||
-        (jit_details_read_kept(sites, site->pc - snapshot->before, snapshot->size, &bytes) &&
+        (jit_details_read_kept(sites, pc - snapshot->before, snapshot->size, &bytes) &&
          !code_snapshot_differs(snapshot, buffer_span(&bytes), snapshot->before)))
         return;
-    uint64_t middle = site->pc - site->pc % KEPT_PAGE_SIZE;
+    uint64_t middle = pc - pc % KEPT_PAGE_SIZE;
     for (int step = -1; step <= 1; step++) {
         uint64_t address = middle + (uint64_t)step * KEPT_PAGE_SIZE;
         if (!mappings_find(&process->mappings, address) ||

@@ -17,7 +17,8 @@ struct sampled_function {
 void jit_details_add(struct profile *profile, struct process_sites *sites,
                      const struct sampled_function *sampled);
 // Copies the pages around code that has no name yet, since it may get one only at exit.
-void jit_details_keep_pages(struct process_sites *sites, const struct site *site);
+void jit_details_keep_pages(struct process_sites *sites, uint64_t pc,
+                            const struct code_snapshot *snapshot);
 // Replaces `bytes` with as much as those copies hold, and says whether that is all.
 bool jit_details_read_kept(const struct process_sites *sites, uint64_t address, size_t size,
                            struct buffer *bytes);

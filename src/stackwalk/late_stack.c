@@ -14,15 +14,22 @@ enum {
 };
 
 struct read_frame {
-    uint64_t address, values[VM_STACK_VALUES];
+    uint64_t address, values[MOST_VM_STACK_VALUES];
 };
 
 // The innermost frames at one moment.
 struct look {
     struct read_frame frames[LOOK_DEPTH];
     size_t count;
-    uint64_t next;
-    size_t first_lasting; // the first that the look before had too, or `count`
+    uint64_t next, last, position, coroutine; // as the walk had them afterwards
+    size_t first_lasting;                     // the first that the look before had too, or `count`
+};
+
+// Frames that lie together are read together, and so as of one moment.
+struct window {
+    uint64_t start;
+    size_t size;
+    char bytes[WINDOW_SIZE];
 };
 
 struct late_reader {
@@ -31,11 +38,8 @@ struct late_reader {
     const struct vm_stack_layout *layout;
     struct read_frame frames[MOST_VM_STACK_FRAMES]; // an address of 0 is a gap
     size_t count;
-    // Frames that lie together are read together, and so as of one moment.
-    bool uses_window;
-    uint64_t window_start;
-    size_t window_size;
-    char window[WINDOW_SIZE];
+    bool uses_windows;
+    struct window below, above;
     struct remote_memory *memory;
     uint32_t seen[REMEMBERED]; // hashes of functions with their identities
 };
@@ -48,21 +52,25 @@ static bool read_exactly(void *to, size_t size, uint64_t address)
     return current->memory->read(current->memory, address, to, &got) == READ_DONE && got == size;
 }
 
-// A stack grows upwards, so the callers lie below.
+// Callers lie below, except for the frames of an array.
 static bool bpf_walk_read(void *to, uint32_t size, uint64_t address)
 {
-    if (!current->uses_window)
+    if (!current->uses_windows)
         return read_exactly(to, size, address);
-    uint64_t offset = address - current->window_start;
-    if (offset > current->window_size || offset + size > current->window_size) {
-        offset = MIN(WINDOW_SIZE - size, address % PAGE);
-        current->window_start = address - offset;
-        current->window_size =
-            read_exactly(current->window, offset + size, address - offset) ? offset + size : 0;
+    bool is_above =
+        current->layout->frames.shape == VM_HAS_FRAME_ARRAY && address == current->walk.frame;
+    struct window *window = is_above ? &current->above : &current->below;
+    uint64_t offset = address - window->start;
+    if (offset > window->size || offset + size > window->size) {
+        offset = is_above ? 0 : MIN(WINDOW_SIZE - size, address % PAGE);
+        size_t wanted =
+            is_above ? MAX(MIN(current->walk.last - address, WINDOW_SIZE), size) : offset + size;
+        window->start = address - offset;
+        window->size = read_exactly(window->bytes, wanted, window->start) ? wanted : 0;
     }
-    if (current->window_size)
-        memcpy(to, current->window + offset, size);
-    return current->window_size;
+    if (window->size)
+        memcpy(to, window->bytes + offset, size);
+    return window->size;
 }
 
 // Returns how many it read.
@@ -70,42 +78,50 @@ static size_t read_frames(struct late_reader *reader, struct read_frame *frames,
 {
     struct vm_stack_walk *walk = &reader->walk;
     size_t count = 0;
-    reader->uses_window = true;
-    reader->window_size = 0;
+    reader->uses_windows = true;
+    reader->below.size = reader->above.size = walk->values[VM_OWNER] = 0;
     for (uint64_t address;
          count < most && (address = walk->frame) && vm_stack_step(reader->layout, walk); count++) {
         frames[count].address = address;
         memcpy(frames[count].values, walk->values, sizeof walk->values);
     }
-    reader->uses_window = false;
+    reader->uses_windows = false;
     return count;
+}
+
+static bool run_the_same(const struct read_frame *one, const struct read_frame *other)
+{
+    return one->values[VM_FUNCTION] == other->values[VM_FUNCTION] &&
+           (one->values[VM_FUNCTION] || one->values[VM_OWNER] == other->values[VM_OWNER]);
 }
 
 static bool look_has(const struct look *look, const struct read_frame *frame)
 {
     for (size_t i = 0; i < look->count; i++) {
-        if (look->frames[i].address == frame->address &&
-            look->frames[i].values[VM_FUNCTION] == frame->values[VM_FUNCTION])
+        if (look->frames[i].address == frame->address && run_the_same(&look->frames[i], frame))
             return true;
     }
     return false;
 }
 
-// A frame that has just returned or yielded may have lost its caller.
+// A linked frame that has just returned or yielded may have lost its caller.
 static bool can_be_outermost(const struct late_reader *reader, const struct read_frame *frame)
 {
     struct vm_frame last = {0};
     memcpy(last.values, frame->values, sizeof frame->values);
-    return reader->vm->runtime->reader->is_entry(reader->vm->state, &last);
+    return reader->layout->frames.shape != VM_LINKS_FRAMES ||
+           reader->vm->runtime->reader->is_entry(reader->vm->state, &last);
 }
 
 static void look_again(struct late_reader *reader, struct look *look)
 {
     struct look before = *look;
-    reader->walk.frame =
-        vm_stack_follow(&reader->layout->innermost_frame, reader->walk.thread.address);
+    vm_stack_rewind(reader->layout, &reader->walk);
     look->count = read_frames(reader, look->frames, LOOK_DEPTH);
     look->next = reader->walk.frame;
+    look->last = reader->walk.last;
+    look->position = reader->walk.position;
+    look->coroutine = reader->walk.coroutine;
     if (look->count && (look->next ? look->count < LOOK_DEPTH
                                    : !can_be_outermost(reader, &look->frames[look->count - 1])))
         look->count = 0;
@@ -145,8 +161,7 @@ static bool choose_look(struct late_reader *reader, struct look *chosen)
         look_again(reader, &look);
         if (look.count && !look_has(&look, &chosen->frames[chosen->first_lasting]))
             break;
-        if (is_whole(&look) &&
-            look.frames[0].values[VM_FUNCTION] == chosen->frames[0].values[VM_FUNCTION])
+        if (is_whole(&look) && run_the_same(look.frames, chosen->frames))
             *chosen = look;
     }
     return true;
@@ -165,15 +180,18 @@ static bool remember(struct late_reader *reader, uint64_t function, uint32_t ide
 }
 
 // A function may have been replaced since its frame was read, unless it was the same before that.
-static bool identify_functions(struct late_reader *reader)
+static bool resolve_frames(struct late_reader *reader)
 {
+    struct vm_stack_walk *walk = &reader->walk;
     bool were_seen = true;
     for (size_t i = 0; i < reader->count; i++) {
-        uint64_t *values = reader->frames[i].values, last = reader->walk.identified;
-        uint32_t identity = vm_stack_identify(reader->layout, &reader->walk, values[VM_FUNCTION]);
-        values[VM_DETAILS] |= identity;
-        if (values[VM_FUNCTION] != last)
-            were_seen &= remember(reader, values[VM_FUNCTION], identity);
+        uint64_t *values = reader->frames[i].values;
+        bool is_new = values[VM_FUNCTION] != walk->resolved.function;
+        memcpy(walk->values, values, sizeof walk->values);
+        vm_stack_resolve(reader->layout, walk, i == 0);
+        memcpy(values, walk->values, sizeof walk->values);
+        if (is_new)
+            were_seen &= remember(reader, values[VM_FUNCTION], (uint32_t)values[VM_DETAILS]);
     }
     return were_seen;
 }
@@ -185,7 +203,7 @@ static bool read_stack(struct late_reader *reader)
     if (vm_stack_begin(layout, walk))
         vm_stack_find_thread(layout, walk);
     struct look look;
-    if (!walk->frame || !choose_look(reader, &look))
+    if (!walk->thread.address || !choose_look(reader, &look))
         return false;
     reader->count = 0;
     for (size_t i = 0; i < look.count; i++) {
@@ -195,16 +213,19 @@ static bool read_stack(struct late_reader *reader)
             reader->frames[reader->count++] = (struct read_frame){0};
     }
     walk->frame = look.next;
+    walk->last = look.last;
+    walk->position = look.position;
+    walk->coroutine = look.coroutine;
     reader->count +=
         read_frames(reader, reader->frames + reader->count, MOST_VM_STACK_FRAMES - reader->count);
     if (reader->count < MOST_VM_STACK_FRAMES &&
         (walk->frame || !can_be_outermost(reader, &reader->frames[reader->count - 1])))
         return false;
-    return identify_functions(reader);
+    return resolve_frames(reader);
 }
 
 void late_stack_read(struct late_reader **reader, const struct process *process, uint32_t tid,
-                     uint64_t sp, struct buffer *frames)
+                     const struct registers *registers, struct buffer *frames)
 {
     uint8_t tag;
     const struct vm_stack *stack = process_vm_stack(process, &tag);
@@ -216,7 +237,11 @@ void late_stack_read(struct late_reader **reader, const struct process *process,
     current->vm = process_vm(process, tag);
     current->layout = &stack->layout;
     walk->root = stack->root;
-    walk->sp = sp;
+    walk->sp = registers->values[REGISTER_SP];
+    for (size_t i = 0; i < VM_REGISTER_COUNT; i++) {
+        unsigned number = stack->layout.registers[i];
+        walk->registers[i] = registers_has(registers, number) ? registers->values[number] : 0;
+    }
     walk->process = process->serial;
     walk->is_main_thread = tid == (uint32_t)process->target.pid;
     struct remote_memory *memory = current->memory = process->target.memory;
@@ -227,12 +252,12 @@ void late_stack_read(struct late_reader **reader, const struct process *process,
     memory->is_in_series = false;
     if (!read_exactly(&(char){0}, 1, stack->root) || !is_read)
         return;
-    for (size_t i = 0; i < current->count; i++) {
-        const uint64_t *values = current->frames[i].values;
-        buffer_u64(frames, bpf_vm_frame_start(current->frames[i].address ? tag : 0, VM_STACK_VALUES,
-                                              values[VM_FUNCTION]));
-        buffer_u64(frames, values[VM_POSITION]);
-        buffer_u64(frames, values[VM_DETAILS]);
+    unsigned count = vm_stack_value_count(current->layout);
+    for (const struct read_frame *frame = current->frames; frame < current->frames + current->count;
+         frame++) {
+        buffer_u64(frames, bpf_vm_frame_start(frame->address ? tag : 0, count, *frame->values));
+        buffer_append(frames, frame->values + 1, (count - 1) * sizeof *frame->values);
     }
-    buffer_u64(frames, bpf_vm_frame_start(tag, 1, vm_stack_ending(walk) | VM_STACK_IS_LATE));
+    uint64_t ending = vm_stack_ending(current->layout, walk) | VM_STACK_IS_LATE;
+    buffer_u64(frames, bpf_vm_frame_start(tag, 1, ending));
 }

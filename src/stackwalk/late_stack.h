@@ -3,6 +3,7 @@
 // in a row, and a gap, which is a frame with the tag 0, stands for those that are not.
 #pragma once
 
+#include "arch/registers.h"
 #include "process/process.h"
 
 struct late_reader;
@@ -11,4 +12,4 @@ struct late_reader;
 // has no such stack, or it cannot be read, or it keeps changing. `*reader` is NULL at first, and is
 // freed with free().
 void late_stack_read(struct late_reader **reader, const struct process *process, uint32_t tid,
-                     uint64_t sp, struct buffer *frames);
+                     const struct registers *registers, struct buffer *frames);

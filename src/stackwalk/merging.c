@@ -6,8 +6,8 @@
 // Both are innermost first.
 struct merger {
     struct walk *walk;
-    VEC(size_t) run_ends;   // in the walk's VM frames
-    VEC(size_t) evaluators; // in its native frames
+    index_list run_ends;   // in the walk's VM frames
+    index_list evaluators; // in its native frames
     size_t first_frame;
     uint64_t ending;
     bool has_gap;
@@ -34,8 +34,11 @@ static void take_runs(struct merger *merger, const struct vm *vm, struct span fr
         if (frame.tag && vm->runtime->reader->is_entry(vm->state, &frame))
             vec_push(&merger->run_ends, walk->vm_frames.count);
     }
-    if (walk->vm_frames.count >
-        (merger->run_ends.count ? *vec_last(&merger->run_ends) : merger->first_frame))
+    size_t taken = merger->run_ends.count ? *vec_last(&merger->run_ends) : merger->first_frame;
+    // What no evaluator runs at the start of a whole stack is native.
+    if (merger->run_ends.count && merger->ending & VM_STACK_IS_WHOLE)
+        *vec_last(&merger->run_ends) = walk->vm_frames.count;
+    else if (walk->vm_frames.count > taken)
         vec_push(&merger->run_ends, walk->vm_frames.count);
 }
 
@@ -70,6 +73,9 @@ static void keep_apart(struct merger *merger)
     struct walked_frame *frames = walk->frames.items;
     size_t inner = merger->evaluators.items[0], outer = *vec_last(&merger->evaluators);
     give_runs(merger, &frames[outer], 0, merger->run_ends.count);
+    if (frames[inner].is_compiled)
+        frames[outer].site = frames[inner].site;
+    frames[outer].is_compiled = frames[inner].is_compiled;
     memmove(frames + inner, frames + outer, (walk->frames.count - outer) * sizeof *frames);
     walk->frames.count -= outer - inner;
     if (inner)
@@ -114,23 +120,35 @@ void merging_add_vm_stack(struct walk *walk, struct process_sites *sites,
     const struct vm *vm = process_vm(sites->process, tag);
     CLEANUP(merger_deinit) struct merger merger = {.walk = walk};
     take_runs(&merger, vm, frames);
-    vec_each (frame, &walk->frames) {
-        if (frame->site && evaluators_include(sites, vm, stack, site_of(frame->site)))
-            vec_push(&merger.evaluators, (size_t)(frame - walk->frames.items));
-    }
+    if (!merger.run_ends.count)
+        return;
+    evaluators_find(walk, sites, tag, stack, &merger.evaluators);
+    walk->is_vm_stack_late = merger.ending & VM_STACK_IS_LATE;
     size_t runs = merger.run_ends.count, evaluators = merger.evaluators.count;
     bool is_native_whole = walk->end == WALK_COMPLETE, is_whole = merger.ending & VM_STACK_IS_WHOLE;
-    if (!runs || (!evaluators && (is_native_whole || !(merger.ending & VM_STACK_IS_OWN))))
+    if (!evaluators && (is_native_whole || !(merger.ending & VM_STACK_IS_OWN)))
         return;
     // Those are of the sample's own moment.
-    if (merger.ending & VM_STACK_IS_LATE && has_trampolines(&merger, profile))
+    if (walk->is_vm_stack_late && has_trampolines(&merger, profile))
         return;
     bool is_mismatch = is_whole && (is_native_whole ? evaluators != runs : evaluators > runs);
-    if ((is_mismatch || merger.has_gap) && evaluators && merger.ending & VM_STACK_IS_LATE)
+    if ((is_mismatch || merger.has_gap) && evaluators && walk->is_vm_stack_late)
         keep_apart(&merger);
     else // an evaluator that is just starting or returning has no run
         pair(&merger, is_whole && evaluators == runs + 1, is_native_whole);
     if (!is_whole && is_native_whole)
-        walk->end = WALK_DEPTH_LIMIT;
+        walk->end =
+            walk->vm_frames.count < MOST_VM_STACK_FRAMES ? WALK_VM_STACK_APART : WALK_DEPTH_LIMIT;
     drop_trampolines(walk, profile);
+}
+
+void merging_introduce_thread(const struct process *process, struct span frames)
+{
+    struct cursor rest = cursor_over(frames);
+    cursor_seek(&rest, frames.size - sizeof(uint64_t));
+    struct vm_frame ending;
+    const struct vm *vm =
+        bpf_take_vm_frame(&rest, &ending) ? process_vm(process, ending.tag) : NULL;
+    if (vm && vm->runtime->reader->meet_thread)
+        vm->runtime->reader->meet_thread(vm->state, ending.values[0] & ~(uint64_t)VM_STACK_ENDINGS);
 }

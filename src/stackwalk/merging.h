@@ -10,3 +10,5 @@
 // `frames` are as the BPF walker sends them, with their ending.
 void merging_add_vm_stack(struct walk *walk, struct process_sites *sites,
                           const struct profile *profile, struct span frames);
+// Tells the reader which thread they came from, before the native stack is walked.
+void merging_introduce_thread(const struct process *process, struct span frames);

@@ -63,7 +63,7 @@ uint32_t naming_frame(struct profile *profile, struct process_sites *sites, stru
                         &(struct sampled_function){site, function, start, time,
                                                    site->function_is_current, &site->snapshot});
     else if (!site->binary && !is_from_vm_table)
-        jit_details_keep_pages(sites, site);
+        jit_details_keep_pages(sites, site->pc, &site->snapshot);
     uint32_t frame =
         profile_add_frame(profile, position.code, position.offset, site->is_return_address);
     site->is_as_last_used = true;
@@ -176,7 +176,7 @@ void naming_split_unannounced(struct profile *profile, struct process_sites *sit
         }
     }
     region_list regions = {0};
-    regions_find(profile, sites, &instructions, &regions);
+    regions_find(profile, sites, &instructions, 0, &regions);
     site_table_each (site, &sites->table) {
         const struct region *region = regions_at(&regions, site_address(site));
         vec_each (use, &site->uses) {

@@ -9,4 +9,6 @@ void process_sites_clear(struct process_sites *sites)
     map_deinit(&sites->vm_codes);
     map_deinit(&sites->evaluator_pieces);
     map_deinit(&sites->vm_frames);
+    map_deinit(&sites->compiled_use_numbers);
+    vec_deinit(&sites->compiled_uses);
 }

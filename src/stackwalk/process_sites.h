@@ -3,12 +3,23 @@
 
 #include "stackwalk/site_table.h"
 
+// The samples of one site that a VM's own stack gave to one function. See compiled_frames.h.
+struct compiled_use {
+    const struct site *site;
+    uint32_t code, line, frame;
+    uint32_t count;
+    bool is_exact; // that stack was read in one of the samples, and not after it
+    struct code_snapshot snapshot;
+};
+
 struct process_sites {
     struct process *process;
     struct site_table table;
     struct map kept_pages;          // see jit_details.h
     struct map vm_codes, vm_frames; // rows in the profile; see vm_frames.c
     struct map evaluator_pieces;    // see evaluators.c
+    VEC(struct compiled_use) compiled_uses;
+    struct map compiled_use_numbers; // from 1
 
     // What the BPF walker has been sent.
     struct bpf_process in_bpf;

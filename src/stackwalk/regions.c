@@ -80,8 +80,14 @@ static int by_address(const void *left, const void *right)
     return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static uint32_t add_code(struct profile *profile, const struct region *region)
+static uint32_t add_code(struct profile *profile, const struct region *region, uint32_t model)
 {
+    if (model) {
+        struct profile_code code = profile->codes.items[model];
+        code.address = region->start;
+        code.size = region->end - region->start;
+        return profile_append(&profile->codes, code);
+    }
     AUTO_FREE char *name = memory_format("[unknown 0x%" PRIx64 "]", region->start);
     struct profile_function function = {.name = profile_string(profile, span_of(name))};
     function.module = profile_module(profile, span_of(MODULE_ANONYMOUS), span_of(""));
@@ -92,7 +98,7 @@ static uint32_t add_code(struct profile *profile, const struct region *region)
 }
 
 void regions_find(struct profile *profile, struct process_sites *sites, address_list *instructions,
-                  region_list *regions)
+                  uint32_t model, region_list *regions)
 {
     struct scanner scanner = {.sites = sites};
     vec_sort(instructions, by_address);
@@ -102,7 +108,7 @@ void regions_find(struct profile *profile, struct process_sites *sites, address_
     }
     buffer_deinit(&scanner.bytes);
     vec_each (region, regions) {
-        region->code = add_code(profile, region);
+        region->code = add_code(profile, region, model);
         jit_details_list_kept(profile, sites, region->code);
     }
 }

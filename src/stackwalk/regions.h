@@ -16,8 +16,9 @@ typedef VEC(struct region) region_list;
 // longer hold the code of `snapshot`.
 uint64_t regions_instruction_at(const struct process_sites *sites, const struct site *site,
                                 const struct code_snapshot *snapshot);
-// Fills `regions` in order, and adds each to the profile with its machine code.
+// Fills `regions` in order, and adds each to the profile with its machine code. They get the
+// function and the tier of the code `model`, or with 0 are named by their addresses.
 void regions_find(struct profile *profile, struct process_sites *sites, address_list *instructions,
-                  region_list *regions);
+                  uint32_t model, region_list *regions);
 // NULL if there is none.
 const struct region *regions_at(const region_list *regions, uint64_t address);

@@ -38,3 +38,17 @@ const struct frame_rule *site_finder_trace(struct site_finder *finder, const str
     function->is_traced = true;
     return unwind_table_find(&function->traced, site_address(site) - start + function->address);
 }
+
+struct code_snapshot site_finder_take_snapshot(struct site_finder *finder, const struct site *site)
+{
+    const struct mapping *mapping = mappings_find(&finder->process->mappings, site_address(site));
+    struct code_snapshot snapshot = {0};
+    snapshot.before =
+        (uint8_t)MIN(mapping ? site->pc - mapping->start : 0, sizeof snapshot.bytes / 2);
+    AUTO_BUFFER bytes = {0};
+    finder->examined = site;
+    if (site_finder_read_code(&finder->reader, site->pc - snapshot.before, sizeof snapshot.bytes,
+                              &bytes))
+        memcpy(snapshot.bytes, bytes.items, snapshot.size = (uint8_t)bytes.count);
+    return snapshot;
+}

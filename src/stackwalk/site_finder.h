@@ -28,3 +28,4 @@ bool site_finder_read_code(struct code_reader *reader, uint64_t address, size_t 
 // nothing, or there is no function.
 const struct frame_rule *site_finder_trace(struct site_finder *finder, const struct site *site,
                                            struct jit_function *function, uint64_t start);
+struct code_snapshot site_finder_take_snapshot(struct site_finder *finder, const struct site *site);

@@ -13,18 +13,6 @@ static struct site_finder *finder_of(struct site_resolver *resolver)
     return CONTAINER_OF(resolver, struct site_finder, resolver);
 }
 
-static void take_snapshot(struct site_finder *finder, struct site *site)
-{
-    const struct mapping *mapping = mappings_find(&finder->process->mappings, site_address(site));
-    struct code_snapshot *snapshot = &site->snapshot;
-    snapshot->before =
-        (uint8_t)MIN(mapping ? site->pc - mapping->start : 0, sizeof snapshot->bytes / 2);
-    AUTO_BUFFER bytes = {0};
-    if (site_finder_read_code(&finder->reader, site->pc - snapshot->before, sizeof snapshot->bytes,
-                              &bytes))
-        memcpy(snapshot->bytes, bytes.items, snapshot->size = (uint8_t)bytes.count);
-}
-
 static void examine(struct site_finder *finder, struct site *site)
 {
     finder->examined = site;
@@ -39,7 +27,7 @@ static void examine(struct site_finder *finder, struct site *site)
         return;
     bool is_unannounced = !site->binary && !site->function;
     if (is_unannounced)
-        take_snapshot(finder, site);
+        site->snapshot = site_finder_take_snapshot(finder, site);
     if ((is_unannounced && !site->is_in_interpreter) ||
         (site->vm_table_function && site->function_is_from_map))
         site->examine_again_at = finder->time + UNANNOUNCED_CODE_LIFETIME;

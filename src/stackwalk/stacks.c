@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "stackwalk/bpf_rows.h"
+#include "stackwalk/compiled_frames.h"
 #include "stackwalk/merging.h"
 #include "stackwalk/naming.h"
 #include "stackwalk/site_resolver.h"
@@ -94,11 +95,12 @@ void stacks_add_vm_stack(struct stacks *stacks, const struct process *process, s
         stacks->read_late_at = clock_now();
         thread->vm_stack.count = 0;
         if (stacks->read_late_at < sample->time + LATEST_READ || process->target.import)
-            late_stack_read(&stacks->late_reader, process, sample->tid,
-                            registers->values[REGISTER_SP], &thread->vm_stack);
+            late_stack_read(&stacks->late_reader, process, sample->tid, registers,
+                            &thread->vm_stack);
     }
     thread->hinted_at = 0;
     sample->sample.vm_stack = buffer_span(&thread->vm_stack);
+    merging_introduce_thread(process, sample->sample.vm_stack);
 }
 
 void stacks_rename(struct stacks *stacks, const struct process *process)
@@ -111,8 +113,10 @@ void stacks_rename(struct stacks *stacks, const struct process *process)
 void stacks_split_unannounced(struct stacks *stacks, const struct process *process)
 {
     struct process_sites *sites = stacks_sites_of(stacks, process);
-    if (sites)
-        naming_split_unannounced(stacks->profile, sites);
+    if (!sites)
+        return;
+    naming_split_unannounced(stacks->profile, sites);
+    compiled_frames_add_machine_code(stacks->profile, sites);
 }
 
 void stacks_end_process(struct stacks *stacks, const struct process *process)
@@ -164,9 +168,11 @@ static void name_frame(struct stacks *stacks, struct site_finder *finder,
         else
             vec_push(&stacks->frames, gap_frame(stacks));
     }
+    struct site *site = walked->site ? site_of(walked->site) : NULL;
+    if (walked->is_compiled)
+        compiled_frames_substitute(finder, site, stacks->walk.is_vm_stack_late, &stacks->frames);
     if (stacks->frames.count)
         return;
-    struct site *site = walked->site ? site_of(walked->site) : NULL;
     if (site && site->is_checked_by_vm)
         site_finder_check_code(finder, site, vm_frames);
     vec_push(&stacks->frames, site

@@ -57,16 +57,68 @@ static uint32_t add_function(struct frame_sink *base, const struct vm_function *
     return row;
 }
 
+uint32_t vm_frames_source_code(struct profile *profile, struct process_sites *sites,
+                               struct profile_code code)
+{
+    uint64_t key = ~map_pair_key(code.function, code.tier);
+    uint32_t row = (uint32_t)map_get(&sites->vm_codes, key);
+    if (row)
+        return row;
+    row = profile_append(&profile->codes, code);
+    map_set(&sites->vm_codes, key, row);
+    const char *problem = code.kind == CODE_INTERPRETED ? "it was interpreted"
+                          : code.tier ? "its machine code could not be told from that of others"
+                                      : "it is built into the runtime";
+    listing_add_problem(profile, row, problem);
+    return row;
+}
+
+static uint32_t add_source_function(struct frame_sink *base, const struct source_function *function)
+{
+    struct profile_sink *sink = CONTAINER_OF(base, struct profile_sink, base);
+    struct profile *profile = sink->profile;
+    struct code_name name = {
+        .file = function->file, .line = function->line, .is_runtime = function->is_runtime};
+    buffer_append(&name.function, function->name.data, function->name.size);
+    struct profile_code code = {
+        .function = jit_function_row(profile, &name),
+        .symbol = profile_string(profile, function->name),
+        .tier = profile_string(profile, span_of(function->file.size ? "interpreter" : "")),
+        .kind = function->file.size ? CODE_INTERPRETED : CODE_JIT,
+    };
+    buffer_deinit(&name.function);
+    if (function->file.size)
+        process_note_source(sink->sites->process, profile_string(profile, function->file));
+    return vm_frames_source_code(profile, sink->sites, code);
+}
+
+void vm_frames_add_line(struct profile *profile, uint32_t code, uint32_t offset, uint32_t line)
+{
+    uint32_t function = profile->codes.items[code].function;
+    struct profile_location place = {function, profile->functions.items[function].file, line, 0};
+    vec_push(&profile->lines,
+             (struct profile_line){code, offset, line ? profile_location(profile, place) : 0});
+}
+
+// A code without a size is that of a source function.
+uint32_t vm_frames_at(struct profile *profile, struct process_sites *sites, uint32_t code,
+                      uint32_t position)
+{
+    uint64_t key = map_pair_key(code, position);
+    uint32_t frame = (uint32_t)map_get(&sites->vm_frames, key);
+    if (frame)
+        return frame;
+    if (position && !profile->codes.items[code].size)
+        vm_frames_add_line(profile, code, position, position);
+    frame = profile_add_frame(profile, code, position, false);
+    map_set(&sites->vm_frames, key, frame);
+    return frame;
+}
+
 static void add_frame(struct frame_sink *base, uint32_t function, uint32_t position)
 {
     struct profile_sink *sink = CONTAINER_OF(base, struct profile_sink, base);
-    uint64_t key = map_pair_key(function, position);
-    uint32_t frame = (uint32_t)map_get(&sink->sites->vm_frames, key);
-    if (!frame) {
-        frame = profile_add_frame(sink->profile, function, position, false);
-        map_set(&sink->sites->vm_frames, key, frame);
-    }
-    vec_push(sink->rows, frame);
+    vec_push(sink->rows, vm_frames_at(sink->profile, sink->sites, function, position));
 }
 
 static void add_unknown(struct frame_sink *base)
@@ -81,7 +133,10 @@ void vm_frames_name(struct profile *profile, struct process_sites *sites,
     const struct vm *vm = process_vm(sites->process, frame->tag);
     if (!vm || !vm->runtime->reader->symbolize)
         return;
-    struct profile_sink sink = {
-        {time, add_function, add_frame, add_unknown}, profile, sites, vm->runtime, rows};
+    struct profile_sink sink = {{time, add_function, add_source_function, add_frame, add_unknown},
+                                profile,
+                                sites,
+                                vm->runtime,
+                                rows};
     vm->runtime->reader->symbolize(vm->state, frame, &sink.base);
 }

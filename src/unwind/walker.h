@@ -55,6 +55,7 @@ struct walked_frame {
     const struct frame_rule *rule;           // the one that led to its caller, in a walk of a copy
     size_t bytes_left;                       // of the BPF walker's frames, from this one on
     uint32_t first_vm_frame, vm_frame_count; // those that ran in it
+    bool is_compiled; // it is the machine code of the innermost of those that is not native
 };
 
 // All zeros is an empty one.
@@ -63,6 +64,7 @@ struct walk {
     VEC(struct vm_frame) vm_frames;
     size_t shared_count; // how many more frames follow, which the thread's last stack had too
     enum walk_end end;
+    bool is_vm_stack_late; // it was read after the sample
 };
 
 static inline void walk_clear(struct walk *walk, enum walk_end end)

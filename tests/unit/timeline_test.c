@@ -161,7 +161,8 @@ TEST(mappings_agree_with_a_page_table)
     for (int step = 0; step < 2000; step++) {
         uint64_t start = next_random(&seed, 80), size = 1 + next_random(&seed, 20);
         uint64_t offset = 1 + next_random(&seed, 100);
-        mappings_add(&mappings, (struct mapping){start, start + size, offset, (void *)&source});
+        mappings_add(&mappings,
+                     (struct mapping){start, start + size, offset, (void *)&source, false});
         for (uint64_t page = 0; page < ARRAY_LENGTH(offsets); page++) {
             offsets[page] = page - start < size ? offset + page - start : offsets[page];
             const struct mapping *found = mappings_find(&mappings, page);

@@ -68,11 +68,15 @@ struct profile_sample recorder_walk_copy(struct recorder *recorder,
 static void walk_vm_stack(const struct bpf_tables *tables, struct bpf_walk *walk,
                           bool is_main_thread)
 {
+    const struct vm_stack_layout *layout = bpf_walk_vm_layout(tables, walk);
     if (bpf_walk_begin_vm_stack(tables, walk, is_main_thread))
-        vm_stack_find_thread(bpf_walk_vm_layout(tables, walk), &walk->vm);
-    for (int step = 0; step < MOST_VM_STACK_FRAMES && bpf_walk_step_in_vm(tables, walk);)
-        step++;
-    bpf_walk_end_vm_stack(walk);
+        vm_stack_find_thread(layout, &walk->vm);
+    vm_stack_rewind(layout, &walk->vm);
+    for (int step = 0; step < MOST_VM_STACK_FRAMES && vm_stack_step(layout, &walk->vm); step++) {
+        vm_stack_resolve(layout, &walk->vm, step == 0);
+        bpf_walk_emit_resolved(tables, walk);
+    }
+    bpf_walk_end_vm_stack(tables, walk);
 }
 
 bool recorder_walk_in_bpf(struct recorder *recorder, const struct thread_state *state,

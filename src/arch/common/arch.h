@@ -49,6 +49,9 @@ struct arch {
     // Appends the addresses that the code may call, jump to or load, and some that it does not.
     // This is for when there is no time to decode it.
     void (*guess_targets)(struct span code, uint64_t address, address_list *targets);
+    // What the first instruction reads, writes or takes the address of: a fixed address, or else
+    // its offset from a register other than the stack pointer. 0 for neither.
+    uint64_t (*data_operand)(struct span code, uint64_t address);
 
     // See unwind/code_rules.h for these two.
     struct inference (*infer_rule)(struct code_reader *reader, uint64_t pc, bool is_return_address);

@@ -8,8 +8,10 @@
 // The registers have the numbers that DWARF gives them.
 enum {
     REGISTER_RAX = 0,
+    REGISTER_RDX = 1,
     REGISTER_RBX = 3,
     REGISTER_R13 = 13,
+    REGISTER_R15 = 15,
 
     REGISTER_FP = 6,
     REGISTER_SP = 7,

@@ -165,14 +165,35 @@ static uint8_t deciding_head_size(const ZydisDecodedInstruction *decoded,
                : size;
 }
 
+static bool decode_fully(struct span code, ZydisDecodedInstruction *decoded,
+                         ZydisDecodedOperand *operands)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data, code.size, decoded, operands));
+}
+
+uint64_t decoder_data_operand(struct span code, uint64_t address)
+{
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    size_t count = decode_fully(code, &decoded, operands) ? decoded.operand_count_visible : 0;
+    for (const ZydisDecodedOperand *operand = operands; operand < operands + count; operand++) {
+        if (is_offset_from(operand, ZYDIS_REGISTER_RIP))
+            return address + decoded.length + (uint64_t)operand->mem.disp.value;
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base != ZYDIS_REGISTER_RSP &&
+            operand->mem.segment != ZYDIS_REGISTER_FS)
+            return (uint64_t)operand->mem.disp.value;
+    }
+    return 0;
+}
+
 bool decoder_decode(struct span code, uint64_t address, struct instruction *instruction,
                     uint8_t *head_size)
 {
-    ZydisDecoder decoder;
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data, code.size, &decoded, operands)))
+    if (!decode_fully(code, &decoded, operands))
         return false;
 
     *instruction = (struct instruction){

@@ -1,4 +1,4 @@
-// This function decodes an instruction through Zydis, and remembers nothing.
+// These functions decode an instruction through Zydis, and remember nothing.
 #pragma once
 
 #include "arch/common/arch.h"
@@ -7,3 +7,4 @@
 // decide all of the result but its target. Otherwise it becomes 0.
 bool decoder_decode(struct span code, uint64_t address, struct instruction *instruction,
                     uint8_t *head_size);
+uint64_t decoder_data_operand(struct span code, uint64_t address);

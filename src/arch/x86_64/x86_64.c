@@ -1,6 +1,7 @@
 #include "arch/x86_64/x86_64.h"
 
 #include "arch/x86_64/abi.h"
+#include "arch/x86_64/decoder.h"
 #include "arch/x86_64/formatter.h"
 #include "arch/x86_64/infer.h"
 #include "arch/x86_64/instructions.h"
@@ -14,6 +15,7 @@ const struct arch x86_64_arch = {
     .ends_with_call = x86_ends_with_call,
     .format = x86_format,
     .guess_targets = x86_guess_targets,
+    .data_operand = decoder_data_operand,
     .infer_rule = x86_infer_rule,
     .trace_function = x86_trace_function,
     .frame_depth = x86_frame_depth,

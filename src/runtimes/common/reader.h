@@ -60,11 +60,21 @@ struct vm_function {
     const position_lines *lines; // in order
 };
 
+// The same, where positions are simply line numbers, and 0 is none.
+struct source_function {
+    struct span name;
+    struct span file; // empty for a native function of the VM's
+    uint32_t line;
+    bool is_runtime; // and not part of the user's program
+};
+
 // Takes the frames that one VM frame stands for.
 struct frame_sink {
     uint64_t time; // of the sample
-    // Returns a handle, which is never 0, and holds until forget_functions().
+    // These return a handle, which is never 0, and holds until forget_functions().
     uint32_t (*add_function)(struct frame_sink *sink, const struct vm_function *function);
+    uint32_t (*add_source_function)(struct frame_sink *sink,
+                                    const struct source_function *function);
     // Call it for the outermost frame first.
     void (*add_frame)(struct frame_sink *sink, uint32_t function, uint32_t position);
     // For one that is known to be there, but has no name.
@@ -78,7 +88,7 @@ enum code_check {
     CODE_CHANGED,  // find_code() or describe_code() would now say something else
 };
 
-// The files of a VM's process. They are opened in its root directory, and with its rights.
+// The files of a VM's process. They are opened as it would open them, and with its rights.
 struct vm_files {
     bool follows_source_maps;
     // A descriptor for a regular file, or -1.
@@ -100,6 +110,9 @@ struct vm_stack {
     struct vm_stack_layout layout;
     uint64_t root;
     uint64_t evaluator; // the address of the native function that runs its frames
+    // It calls the interpreter or generated code. Otherwise it is the interpreter, and generated
+    // code takes over its frame.
+    bool evaluator_calls_out;
 };
 
 // The live process around a VM, and how it is being recorded.
@@ -157,6 +170,10 @@ struct runtime_reader {
     // The second says whether a frame is the outermost of those that one evaluator runs.
     const struct vm_stack *(*stack)(void *vm);
     bool (*is_entry)(void *vm, const struct vm_frame *frame);
+    // The walk of that stack has found this thread, and the native stack is about to be walked.
+    void (*meet_thread)(void *vm, uint64_t thread);
+    // The tier of the generated code that runs frames of that stack, if it was not announced.
+    const char *(*compiled_tier)(void *vm);
 
     // Turns the values that were read from that stack, or from a site's slots, into any number of
     // frames. They take the native frame's place. With none, the native frame stays.

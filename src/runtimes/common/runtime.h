@@ -21,6 +21,10 @@ struct code_name {
 
 #define STRINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+#define UNREAD_STACK_ADVICE(runtime)                                                               \
+    runtime "'s own stack could not be read for them, as happens with --unwind fp, or when "       \
+            "jitscope is late. Record as root with `--unwind bpf`, which reads it in each sample."
+
 // In the order in which they are tried.
 enum name_syntax {
     NAMES_UNMISTAKABLE,  // so they are looked for in any process

@@ -1,10 +1,11 @@
-// PHP with OPcache's JIT. It is asked for a jitdump, which a pool's workers all write to.
+// PHP. It is read from outside: see reader.h. With --setup, OPcache's JIT is also asked for a
+// jitdump, which a pool's workers all write to.
 #include "runtimes/common/hook_directory.h"
 #include "runtimes/common/name_parts.h"
 #include "runtimes/common/runtime.h"
+#include "runtimes/php/reader.h"
 
 #define SETTING "opcache.jit_debug"
-#define COMPILE_NEW_FILES "-d opcache.file_update_protection=0"
 #define SCANNED "PHP_INI_SCAN_DIR"
 
 static void point_to_hook(struct command *command, const char *directory)
@@ -55,16 +56,11 @@ const struct runtime php_runtime = {
     .hook = {"jitscope.ini", SETTING " = ${" SETTING "} | 32\n", point_to_hook},
     .expect_leftovers = expect_leftovers,
     .switches = "-d " SETTING "=32",
-    .advice.jit_is_off = "PHP has its JIT off, and names only what it compiles. Run it with `-d "
-                         "opcache.enable_cli=1 -d opcache.jit=tracing -d "
-                         "opcache.jit_buffer_size=64M " COMPILE_NEW_FILES "`",
-    .advice.uncompiled = "PHP names only what its JIT compiles, which leaves out code that seldom "
-                         "runs and any file that changed in the last two seconds. To compile both, "
-                         "add `-d opcache.jit=function " COMPILE_NEW_FILES "`. Time in built-in "
-                         "functions may lack its caller even then.",
+    .reader = &php_reader,
+    .advice.uncompiled = UNREAD_STACK_ADVICE("PHP"),
     .parse_name = parse_name,
     .host_function = "execute_ex",
-    .traits = SHARES_CODE | INTERPRETS_UNSEEN,
+    .traits = SHARES_CODE | INTERPRETS_UNSEEN | IS_SET_UP_ON_REQUEST,
     .vocabulary =
         {
             .modules =

@@ -43,7 +43,7 @@ static bool look_up_offsets(struct python_layout *layout, const struct module *m
             continue;
         cursor_seek(&table, layout->at[field]);
         uint64_t offset = cursor_u64(&table);
-        is_valid &= offset <= UINT16_MAX;
+        is_valid &= offset <= INT16_MAX;
         layout->at[field] = (uint16_t)offset;
     }
     return is_valid && !table.failed;
@@ -55,42 +55,44 @@ static void describe_stack(struct python_layout *layout)
     uint16_t identity = at[CODE_FIRST_LINE] / WORD * WORD;
     uint16_t last_field = MAX(MAX(at[FRAME_CALLER], at[FRAME_INSTRUCTION]), at[FRAME_ENTRY]);
     struct vm_stack_layout *stack = &layout->stack.layout;
-    *stack = (struct vm_stack_layout){
-        .has_threads = true,
+    stack->threads = (struct vm_thread_layout){
+        .shape = VM_LISTS_THREADS,
         .next_group = at[INTERPRETER_NEXT],
-        .first_thread = at[INTERPRETER_THREADS],
-        .next_thread = at[THREAD_NEXT],
-        .thread_id = at[THREAD_ID],
-        .innermost_frame = {1, {at[THREAD_FRAME]}},
-        .frame_size = (uint16_t)(last_field / WORD * WORD + WORD),
+        .first = at[INTERPRETER_THREADS],
+        .next = at[THREAD_NEXT],
+        .stack_top = {1, {(int16_t)at[THREAD_ID]}},
+    };
+    stack->frames = (struct vm_frame_layout){
+        .shape = VM_LINKS_FRAMES,
+        .innermost = {layout->minor == 11 || layout->minor == 12 ? 2 : 1,
+                      {(int16_t)at[THREAD_FRAME], layout->minor == 11 ? 8 : 0}},
+        .size = (uint16_t)(last_field / WORD * WORD + WORD),
         .caller = at[FRAME_CALLER],
         .function = at[FRAME_CODE],
         .position = at[FRAME_INSTRUCTION],
         .flags = at[FRAME_ENTRY] / 4 * 4,
-        .identity_offset = identity,
-        .identity_words = (uint16_t)((at[CODE_LINES] - identity) / WORD + 1),
     };
-    if (layout->minor == 11 || layout->minor == 12)
-        stack->innermost_frame =
-            (struct vm_path){2, {at[THREAD_FRAME], layout->minor == 11 ? 8 : 0}};
+    stack->functions.identity[0] = (struct vm_words){
+        .offset = (int16_t)identity, .count = (uint16_t)((at[CODE_LINES] - identity) / WORD + 1)};
     // From 3.12 on those words hold a serial number. Before, the hash of the name has to do.
     if (layout->minor < 12)
-        stack->identity_path =
-            (struct vm_path){2, {at[CODE_NAME], (uint16_t)python_hash_offset(layout)}};
+        stack->functions.identity[1] = (struct vm_words){
+            {1, {(int16_t)at[CODE_NAME]}}, (int16_t)python_hash_offset(layout), 1};
 }
 
 void python_layout_init(struct python_layout *layout, const struct module *module)
 {
     *layout = (struct python_layout){.minor = find_minor(module)};
     uint64_t runtime = module_find_export(module, "_PyRuntime");
-    layout->stack.evaluator = module_find_export(module, "_PyEval_EvalFrameDefault");
-    if (layout->minor < OLDEST || layout->minor > NEWEST || !runtime || !layout->stack.evaluator)
+    uint64_t evaluator = module_find_export(module, "_PyEval_EvalFrameDefault");
+    if (layout->minor < OLDEST || layout->minor > NEWEST || !runtime || !evaluator)
         return;
     memcpy(layout->at, versions[layout->minor - OLDEST], sizeof layout->at);
     if (layout->minor >= FIRST_WITH_TABLE && !look_up_offsets(layout, module, runtime))
         return;
     layout->stack.root = runtime + layout->at[RUNTIME_INTERPRETERS];
     describe_stack(layout);
-    layout->is_known = layout->stack.layout.identity_words <= VM_BLOCK_WORDS &&
-                       layout->stack.layout.frame_size <= VM_BLOCK_WORDS * WORD;
+    if (layout->stack.layout.functions.identity[0].count <= VM_BLOCK_WORDS &&
+        layout->stack.layout.frames.size <= VM_BLOCK_WORDS * WORD)
+        layout->stack.evaluator = evaluator;
 }

@@ -29,12 +29,10 @@ enum python_field {
 
 struct python_layout {
     uint32_t minor; // 8 stands for any before 3.9
-    bool is_known, is_free_threaded;
+    bool is_free_threaded;
     uint16_t at[PYTHON_FIELD_COUNT];
     struct vm_stack stack; // with the file's own addresses
 };
-
-#define KNOWN_PYTHON_VERSIONS "3.9 to 3.14"
 
 void python_layout_init(struct python_layout *layout, const struct module *module);
 

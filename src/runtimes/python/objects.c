@@ -13,33 +13,20 @@ enum {
     FIRST_ESCAPED_BYTE = 0xdc80,
 };
 
-void python_objects_init(struct python_objects *objects, const struct python_layout *layout,
-                         struct remote_memory *memory)
+struct python_objects *python_objects_create(const struct python_layout *layout,
+                                             struct vm_access access)
 {
-    *objects =
-        (struct python_objects){layout, memory, .to_utf8 = iconv_open("UTF-8//IGNORE", "UTF-32LE")};
+    struct python_objects *objects = stack_reader_create(sizeof *objects, &layout->stack, access);
+    objects->layout = layout;
+    objects->to_utf8 = iconv_open("UTF-8//IGNORE", "UTF-32LE");
+    return objects;
 }
 
-void python_objects_deinit(struct python_objects *objects)
+void python_objects_destroy(struct python_objects *objects)
 {
     map_deinit(&objects->types);
     iconv_close(objects->to_utf8);
-}
-
-static bool read_all(struct python_objects *objects, uint64_t address, size_t size,
-                     struct buffer *bytes)
-{
-    bytes->count = 0;
-    if (size)
-        objects->is_denied |=
-            remote_memory_read(objects->memory, address, size, bytes) == READ_DENIED;
-    return bytes->count == size;
-}
-
-uint64_t python_read_word(struct python_objects *objects, uint64_t address)
-{
-    AUTO_BUFFER bytes = {0};
-    return read_all(objects, address, WORD, &bytes) ? python_field(&bytes, 0) : 0;
+    stack_reader_destroy(objects);
 }
 
 // By its name, since a program that embeds Python may have its own copies of the types.
@@ -51,8 +38,10 @@ static enum python_type type_at(struct python_objects *objects, uint64_t address
     if (known)
         return known;
     AUTO_BUFFER text = {0};
-    read_all(objects, python_read_word(objects, address + python_hash_offset(objects->layout)),
-             WORD, &text);
+    stack_reader_read(
+        &objects->reader,
+        stack_reader_word(&objects->reader, address + python_hash_offset(objects->layout)), WORD,
+        &text);
     struct cursor name = cursor_over(buffer_span(&text));
     struct span found = cursor_until(&name, '\0');
     for (enum python_type type = PYTHON_CODE; type <= PYTHON_BYTES; type++) {
@@ -68,17 +57,18 @@ static enum python_type type_at(struct python_objects *objects, uint64_t address
 // references in the two fields after that.
 static bool is_alive(const struct python_layout *layout, const struct buffer *header)
 {
-    uint64_t first = python_field(header, 0);
+    uint64_t first = field_at(header, 0);
     if (layout->is_free_threaded)
-        return python_field(header, WORD) >> 32 || python_field(header, 2 * (size_t)WORD) >> 2;
+        return field_at(header, WORD) >> 32 || field_at(header, 2 * (size_t)WORD) >> 2;
     return first && (!(first >> 32) || first >> 48);
 }
 
 bool python_read_object(struct python_objects *objects, uint64_t address, enum python_type type,
                         size_t size, struct buffer *header)
 {
-    return read_all(objects, address, size, header) && is_alive(objects->layout, header) &&
-           type_at(objects, python_field(header, objects->layout->at[OBJECT_TYPE])) == type;
+    return stack_reader_read(&objects->reader, address, size, header) &&
+           is_alive(objects->layout, header) &&
+           type_at(objects, field_at(header, objects->layout->at[OBJECT_TYPE])) == type;
 }
 
 static void append_character(struct python_objects *objects, uint32_t character,
@@ -101,17 +91,17 @@ bool python_read_string(struct python_objects *objects, uint64_t address, struct
     AUTO_BUFFER header = {0}, units = {0};
     if (!python_read_object(objects, address, PYTHON_STRING, size, &header))
         return false;
-    uint64_t length = MIN(python_field(&header, python_size_offset(layout)), LONGEST_STRING);
-    uint64_t state = python_field(&header, python_hash_offset(layout) + WORD) >>
+    uint64_t length = MIN(field_at(&header, python_size_offset(layout)), LONGEST_STRING);
+    uint64_t state = field_at(&header, python_hash_offset(layout) + WORD) >>
                      (layout->is_free_threaded && layout->minor >= 14 ? 8 : 2);
     size_t width = state & STRING_WIDTH;
     if (state & STRING_IS_COMPACT && state & STRING_IS_ASCII)
-        return read_all(objects, address + size, length, utf8);
+        return stack_reader_read(&objects->reader, address + size, length, utf8);
     size += (layout->minor < 12 ? 3 : 2) * (size_t)WORD;
     // An instance of a subclass keeps its text elsewhere.
-    uint64_t text =
-        state & STRING_IS_COMPACT ? address + size : python_read_word(objects, address + size);
-    if (!width || !read_all(objects, text, length * width, &units))
+    uint64_t text = state & STRING_IS_COMPACT ? address + size
+                                              : stack_reader_word(&objects->reader, address + size);
+    if (!width || !stack_reader_read(&objects->reader, text, length * width, &units))
         return false;
     utf8->count = 0;
     for (struct cursor rest = cursor_over(buffer_span(&units)); cursor_left(&rest);)
@@ -129,6 +119,7 @@ bool python_read_bytes(struct python_objects *objects, uint64_t address, struct 
     AUTO_BUFFER header = {0};
     if (!python_read_object(objects, address, PYTHON_BYTES, start, &header))
         return false;
-    uint64_t size = python_field(&header, python_size_offset(objects->layout));
-    return size <= LARGEST_BYTES && read_all(objects, address + start, size, bytes);
+    uint64_t size = field_at(&header, python_size_offset(objects->layout));
+    return size <= LARGEST_BYTES &&
+           stack_reader_read(&objects->reader, address + start, size, bytes);
 }

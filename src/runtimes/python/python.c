@@ -82,9 +82,7 @@ const struct runtime python_runtime = {
     .is_outdated = is_outdated,
     .advice.outdated =
         "This Python cannot announce its functions. Use `jitscope record`, or Python 3.12 or later",
-    .advice.uncompiled =
-        "Python's own stack could not be read for them, as happens with --unwind fp, or when "
-        "jitscope is late. Record as root with `--unwind bpf`, which reads it in each sample.",
+    .advice.uncompiled = UNREAD_STACK_ADVICE("Python"),
     .traits = INTERPRETS_UNSEEN | IS_SET_UP_ON_REQUEST,
     .parse_name = parse_name,
     .vocabulary =

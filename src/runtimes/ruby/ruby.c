@@ -1,7 +1,9 @@
-// Ruby's YJIT and ZJIT. Their flags depend on what each process has on: see ruby_hook.rb.
+// Ruby. It is read from outside: see reader.h. With --setup, YJIT and ZJIT are also asked for a
+// perf map. Their flags depend on what each process has on: see ruby_hook.rb.
 #include "runtimes/common/hook_directory.h"
 #include "runtimes/common/name_parts.h"
 #include "runtimes/common/runtime.h"
+#include "runtimes/ruby/reader.h"
 
 __asm__(".pushsection .rodata\nruby_hook:\n.incbin \"runtimes/ruby/ruby_hook.rb\"\n.byte "
         "0\n.popsection");
@@ -59,15 +61,13 @@ const struct runtime ruby_runtime = {
     .hook = {"rubygems.rb", ruby_hook, point_to_hook},
     .expect_leftovers = expect_leftovers,
     .switches = "--yjit-perf` or `--zjit-perf",
+    .reader = &ruby_reader,
+    // Only a recording of perf's needs them.
     .is_outdated = is_outdated,
-    .advice.outdated = "This Ruby cannot announce its methods. Use Ruby 3.3 or later, built with "
-                       "YJIT, and run it with `--yjit`",
-    .advice.jit_is_off = "Ruby has its JIT off, and names only what it compiles. Run it with "
-                         "`--yjit`",
-    .advice.uncompiled = "Ruby names only what its JIT compiles, which leaves out a method until "
-                         "it has been called many times. To compile each at its first call, add "
-                         "`--yjit-call-threshold=1`, or for ZJIT `--zjit-call-threshold=1`.",
-    .traits = REOPENS_MAP | INTERPRETS_UNSEEN,
+    .advice.outdated = "This Ruby cannot announce its methods. Use `jitscope record`, or Ruby 3.3 "
+                       "or later with `--yjit`",
+    .advice.uncompiled = UNREAD_STACK_ADVICE("Ruby"),
+    .traits = REOPENS_MAP | INTERPRETS_UNSEEN | IS_SET_UP_ON_REQUEST,
     .parse_name = parse_name,
     .name_syntax = NAMES_PLAIN,
     .vocabulary =
