@@ -11,6 +11,7 @@ from cpython import beside_py_spy
 from harness import Bench
 from jvm import homes, javac_command
 from nodes import real_programs, versions
+from ruby_and_php import beside_excimer, beside_stackprof
 
 # Counts of samples by their functions' names, from the outermost on.
 Stacks = Counter[tuple[str, ...]]
@@ -134,12 +135,13 @@ def java(bench: Bench) -> None:
         compare(bench, f"javac, {name}, against JFR", java_stacks(bench), theirs)
 
 
-def python(bench: Bench) -> None:
-    for title, ours, theirs in beside_py_spy(bench):
-        compare(bench, title, ours, theirs)
+def interpreters(bench: Bench) -> None:
+    for beside in beside_py_spy, beside_stackprof, beside_excimer:
+        for title, ours, theirs in beside(bench):
+            compare(bench, title, ours, theirs)
 
 
 def agreement(bench: Bench) -> None:
     node(bench)
     java(bench)
-    python(bench)
+    interpreters(bench)

@@ -30,7 +30,7 @@ def runtimes(bench: Bench) -> None:
     for line in figures.read_text().splitlines():
         name, *numbers = line.split()
         hot, named, called = map(float, numbers)
-        callers = "" if name.startswith(("php", "yjit")) else f", {called:.1%} with true callers"
+        callers = f", {called:.1%} with true callers"
         bench.show(
             f"75/25 workload, {name}",
             f"{hot:.1%} hot, {named:.1%} named{callers}",

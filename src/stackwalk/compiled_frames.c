@@ -51,7 +51,9 @@ void compiled_frames_substitute(struct site_finder *finder, const struct site *s
     if (!count || profile->codes.items[frame.code].kind != CODE_INTERPRETED)
         return;
     // Generated code is sure to have saved its position only if it has called a native function.
-    uint32_t line = count < rows->count && site->is_return_address ? (uint32_t)frame.offset : 0;
+    if (!site->is_return_address)
+        rows->count = count;
+    uint32_t line = count < rows->count ? (uint32_t)frame.offset : 0;
     const uint64_t words[] = {(uintptr_t)site, frame.code, line};
     uint64_t key = hash_bytes((struct span){(const char *)words, sizeof words});
     size_t number = map_get(&sites->compiled_use_numbers, key);
@@ -75,6 +77,20 @@ static bool is_sure(const struct compiled_use *use, const struct map *counts_by_
     uint64_t all = map_get(counts_by_site, (uintptr_t)use->site);
     return use->is_exact ||
            (all >= FEWEST_LATE_SAMPLES && (all - use->count) * 100 <= all * DISAGREEING_PERCENT);
+}
+
+// A JIT patches its jumps as it goes, and the code is still the same.
+static void accept_patches(const struct process_sites *sites, struct compiled_use *use)
+{
+    struct code_snapshot *snapshot = &use->snapshot;
+    AUTO_BUFFER kept = {0};
+    if (!jit_details_read_kept(sites, use->site->pc - snapshot->before, snapshot->size, &kept))
+        return;
+    size_t changed = 0;
+    for (size_t i = 0; i < kept.count; i++)
+        changed += kept.items[i] != snapshot->bytes[i];
+    if (changed && changed <= kept.count / 3)
+        memcpy(snapshot->bytes, kept.items, kept.count);
 }
 
 static void move_to_region(struct profile *profile, const struct compiled_use *use,
@@ -118,6 +134,7 @@ void compiled_frames_add_machine_code(struct profile *profile, struct process_si
 {
     struct map counts_by_site = {0};
     vec_each (use, &sites->compiled_uses) {
+        accept_patches(sites, use);
         uint64_t key = (uintptr_t)use->site;
         map_set(&counts_by_site, key, map_get(&counts_by_site, key) + use->count);
     }

@@ -84,8 +84,9 @@ static size_t find_outer_end(struct walk *walk, struct process_sites *sites, uin
 {
     const struct vm *vm = process_vm(sites->process, tag);
     struct site *site = site_at(walk, index);
+    // An innermost frame there that the reader has to unwind itself is only a subroutine's.
     if (is_in_evaluator(sites, vm, stack, site))
-        return index;
+        return site->base.vm_tag && !site->is_return_address ? SIZE_MAX : index;
     bool is_compiled = is_compiled_by(sites->process, tag, site);
     if (!stack->evaluator_calls_out)
         return is_compiled ? index : SIZE_MAX;

@@ -52,10 +52,11 @@ static bool read_exactly(void *to, size_t size, uint64_t address)
     return current->memory->read(current->memory, address, to, &got) == READ_DONE && got == size;
 }
 
-// Callers lie below, except for the frames of an array.
+// Callers lie below, except for the frames of an array. A single word is no frame, and lies
+// elsewhere.
 static bool bpf_walk_read(void *to, uint32_t size, uint64_t address)
 {
-    if (!current->uses_windows)
+    if (!current->uses_windows || size == sizeof(uint64_t))
         return read_exactly(to, size, address);
     bool is_above =
         current->layout->frames.shape == VM_HAS_FRAME_ARRAY && address == current->walk.frame;
@@ -147,6 +148,17 @@ static bool is_whole(const struct look *look)
     return is_usable(look) && look->first_lasting <= 1;
 }
 
+// A frame without a function is native. Its time counts for its caller, which a gap would hide.
+static void drop_brief_native_frames(struct look *look)
+{
+    size_t count = 0;
+    while (look->first_lasting > count + 1 && !look->frames[count].values[VM_FUNCTION])
+        count++;
+    look->count -= count;
+    look->first_lasting -= count;
+    memmove(look->frames, look->frames + count, look->count * sizeof *look->frames);
+}
+
 // Taking the first whole look would favour the functions that run longest. So the first usable one
 // chooses the function, and further ones may only find its callers.
 static bool choose_look(struct late_reader *reader, struct look *chosen)
@@ -157,6 +169,7 @@ static bool choose_look(struct late_reader *reader, struct look *chosen)
     *chosen = look;
     if (!is_usable(chosen))
         return false;
+    drop_brief_native_frames(chosen);
     for (int i = 0; i < MOST_FURTHER_LOOKS && !is_whole(chosen); i++) {
         look_again(reader, &look);
         if (look.count && !look_has(&look, &chosen->frames[chosen->first_lasting]))

@@ -76,6 +76,7 @@ void stacks_take_hint(struct stacks *stacks, struct process *process, const stru
                       struct thread_stacks *thread)
 {
     struct site_finder finder = finder_for(stacks, process, hint->time);
+    merging_introduce_thread(process, hint->sample.vm_stack);
     bpf_rows_take_hint(&stacks->bpf, &finder, &hint->sample);
     thread->vm_stack.count = 0;
     buffer_append(&thread->vm_stack, hint->sample.vm_stack.data, hint->sample.vm_stack.size);

@@ -66,9 +66,10 @@ uint32_t vm_frames_source_code(struct profile *profile, struct process_sites *si
         return row;
     row = profile_append(&profile->codes, code);
     map_set(&sites->vm_codes, key, row);
-    const char *problem = code.kind == CODE_INTERPRETED ? "it was interpreted"
-                          : code.tier ? "its machine code could not be told from that of others"
-                                      : "it is built into the runtime";
+    const char *problem =
+        code.kind == CODE_INTERPRETED ? "it was interpreted"
+        : code.tier ? "the samples could not be tied to any for certain, as happens without BPF"
+                    : "it is built into the runtime";
     listing_add_problem(profile, row, problem);
     return row;
 }

@@ -98,6 +98,15 @@ static void print_title(struct printer *printer, const struct annotation *annota
         print_whole(printer, annotation);
 }
 
+static bool has_lines(const struct profile *profile, const struct version *version)
+{
+    profile_each (line, &profile->lines) {
+        if (line->code == version->code)
+            return true;
+    }
+    return false;
+}
+
 static void print_version_title(const struct version_view *view)
 {
     struct printer *printer = view->printer;
@@ -128,6 +137,10 @@ static void print_version_title(const struct version_view *view)
         buffer_format(&text, "No machine code: %.*s.", SPAN_ARGS(version->problem));
         print_paragraph(printer, STYLE_WARNING, buffer_span(&text));
     }
+    if (code->kind == CODE_JIT && version->bytes.size && !view->options->by_line &&
+        profile->functions.items[code->function].file && !has_lines(profile, version))
+        print_paragraph(printer, STYLE_FAINT,
+                        span_of("No source lines: the runtime keeps none for this code."));
 }
 
 // A version that was hardly sampled gets only its title.

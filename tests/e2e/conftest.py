@@ -9,6 +9,7 @@ import pytest
 from harness import Jitscope
 
 ROOT = Path(__file__).resolve().parents[2]
+pytest.register_assert_rewrite("interpreters")
 
 
 def pytest_addoption(parser):

@@ -108,17 +108,10 @@ RUNTIMES = {
     ),
     "erlang-25": Runtime(lambda js: erlang(js, debian("erl")), "+JPperf true", ERLANG),
     "erlang-29": Runtime(lambda js: erlang(js, conda("erlang", "bin/erl")), "+JPperf true", ERLANG),
-    "php-8.2": Runtime(
-        lambda js: php(js, debian("php"), "function"), "jit_debug", ("hot",), "function"
-    ),
-    "php-8.5": Runtime(
-        lambda js: php(js, conda("php", "bin/php"), "tracing"), "jit_debug", ("hot",), "trace"
-    ),
-    "yjit": Runtime(
-        lambda js: [ruby(), "--yjit", js.program("split.rb")], "--yjit-perf", ("hot",), "yjit"
-    ),
-    "zjit": Runtime(
-        lambda js: [ruby(), "--zjit", js.program("split.rb")], "--zjit-perf", tier="zjit"
-    ),
+    "php-8.2": Runtime(lambda js: php(js, debian("php"), "function"), None, tier="jit"),
+    "php-8.5": Runtime(lambda js: php(js, conda("php", "bin/php"), "tracing"), None, tier="jit"),
+    "yjit": Runtime(lambda js: [ruby(), "--yjit", js.program("split.rb")], None, tier="yjit"),
+    "zjit": Runtime(lambda js: [ruby(), "--zjit", js.program("split.rb")], None, tier="zjit"),
+    "luajit": Runtime(lambda js: [debian("luajit"), js.program("split.lua")], None, tier="trace"),
     "mono": Runtime(mono, "--jitmap", CSHARP),
 }

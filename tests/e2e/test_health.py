@@ -10,7 +10,7 @@ import time
 
 import pytest
 from harness import TESTS, child_of, cpu_seconds, remedy, wait_until
-from runtimes import PHP_JIT, conda, debian, python, ruby
+from runtimes import conda, debian, python, ruby
 from test_bpf import need_bpf
 
 UNSEEN = "show none of the program's functions"
@@ -26,7 +26,7 @@ def reach(profile, name):
 def assert_cured(profile, name, function="hot"):
     assert profile.count(function) > 100, profile.warnings
     assert reach(profile, name) > 0
-    assert not re.search("JIT off|cannot announce|does not announce", profile.warnings)
+    assert not re.search("cannot announce|does not announce", profile.warnings)
 
 
 def write(js, name, text):
@@ -34,14 +34,8 @@ def write(js, name, text):
     return name
 
 
-def write_fresh(js, name):
-    """A script that stays newer than two seconds, however slow the machine."""
-    os.utime(js.program(name), (time.time() + 600,) * 2)
-    return js.program(name)
-
-
 def test_every_headline_says_that_no_function_of_the_program_was_seen(js):
-    profile = js.record(debian("php"), js.program("split.php"), 0.2)
+    profile = js.record(debian("php"), js.program("split.php"), 0.2, unwind="fp")
     assert reach(profile, "PHP") == 0
     assert profile.report["runtimes"][0]["samples"] > 0.9 * profile.total
     headline = "0.0% of PHP's time reached language frames"
@@ -70,56 +64,14 @@ def test_a_native_headline_has_no_language_frames(js):
     assert "language" not in js.recording.stderr + js.run("report").stdout
 
 
-def test_a_python_whose_stack_is_not_read(js, one_build, root_only):
+@pytest.mark.parametrize("name", ["Python", "Ruby", "PHP", "LuaJIT"])
+def test_a_runtime_whose_stack_is_not_read(js, one_build, root_only, name):
     need_bpf(js)
-    command = [python(), js.program("split.py"), 0.2]
+    extension = {"Python": "py", "Ruby": "rb", "PHP": "php", "LuaJIT": "lua"}[name]
+    program = python() if name == "Python" else debian(name.lower())
+    command = [program, *["-joff"] * (name == "LuaJIT"), js.program(f"split.{extension}"), 0.2]
     flags = remedy(js.record(*command, unwind="fp"), UNSEEN)
-    assert_cured(js.record(*command, options=flags), "Python")
-
-
-def test_php_without_its_jit(js, one_build):
-    """The JIT of its regular expressions is on all the same."""
-    source = (
-        "<?php for ($i = 0; $i < 1500; $i++) preg_match_all('/\\w+\\d/', str_repeat('a1 ', 999));"
-    )
-    profile = js.record(debian("php"), write(js, "match.php", source))
-    assert reach(profile, "PHP") == 0 and "nothing announced" in profile.warnings
-    assert "jit_debug" not in profile.warnings
-    flags = remedy(profile, "has its JIT off")
-    assert_cured(js.record(debian("php"), *flags, write_fresh(js, "split.php"), 0.1), "PHP")
-
-
-def test_a_php_script_that_was_only_just_written(js, one_build):
-    command = [conda("php", "bin/php"), *PHP_JIT, "-d", "opcache.jit=tracing"]
-    script = [write_fresh(js, "split.php"), 0.1]
-    profile = js.record(*command, *script)
-    assert reach(profile, "PHP") == 0 and "JIT off" not in profile.warnings
-    flags = remedy(profile, "in the last two seconds")
-    assert_cured(js.record(*command, *flags, *script), "PHP")
-
-
-def test_an_old_ruby_is_not_told_to_use_a_flag_that_it_lacks(js, one_build):
-    script = [js.program("split.rb"), 0.1]
-    profile = js.record(debian("ruby"), "--yjit", *script)
-    assert reach(profile, "Ruby") == 0
-    assert "jit-perf" not in profile.warnings and "perf map" not in profile.warnings
-    assert "give it" not in profile.warnings  # a frame pointer, to code that Ruby generated
-    assert_cured(js.record(ruby(), *remedy(profile, "Use Ruby 3.3 or later"), *script), "Ruby")
-
-
-def test_ruby_without_its_jit(js, one_build):
-    script = [js.program("split.rb"), 0.1]
-    flags = remedy(js.record(ruby(), *script), "has its JIT off")
-    assert_cured(js.record(ruby(), *flags, *script), "Ruby")
-
-
-@pytest.mark.parametrize("choice, jit", enumerate(["--yjit", "--zjit"]))
-def test_a_ruby_method_that_is_called_once(js, one_build, choice, jit):
-    script = write(js, "once.rb", "def hot(n) = (n -= 1 while n > 0)\nhot(15_000_000)")
-    profile = js.record(ruby(), jit, script)
-    assert profile.count("hot") == 0
-    flags = remedy(profile, "called many times", choice)
-    assert js.record(ruby(), jit, *flags, script).count("hot") > 10
+    assert_cured(js.record(*command, options=flags), name)
 
 
 def test_buns_interpreted_functions(js, one_build):
@@ -257,9 +209,9 @@ def test_diff_gives_no_verdict_on_profiles_that_were_recorded_differently(js):
 
 
 def test_diff_gives_no_verdict_when_one_profile_lacks_the_programs_functions(js, one_build):
-    command = [ruby(), "--yjit", js.program("split.rb"), 0.3]
+    command = [ruby(), js.program("split.rb"), 0.3]
     js.run("record", "-o", "old", *command)
-    js.run("record", "-o", "new", command[0], *command[2:])
+    js.run("record", "-o", "new", "--unwind", "fp", *command)
     assert_refused(js, "new profile has none of the Ruby functions", "old", "new")
 
 

@@ -3,21 +3,18 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 
 import pytest
 from containers import NEW_PIDS, need_namespaces
-from harness import (
-    TESTS,
-    assert_share,
-    compile_c,
-    cpu_seconds,
-    line_of,
-    missing,
-    need,
-    remedy,
-    wait_until,
+from harness import compile_c, cpu_seconds, line_of, missing, need, remedy, wait_until
+from interpreters import (
+    assert_a_thousand_frames,
+    assert_generated_files,
+    assert_no_name_crosses_over,
+    assert_split,
+    copy_program,
+    in_language,
 )
 from runtimes import conda, debian
 from test_bpf import need_bpf
@@ -25,7 +22,6 @@ from test_bpf import need_bpf
 VERSIONS = ["debian", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 every_version = pytest.mark.parametrize("version", VERSIONS)
 one_of_each_kind = pytest.mark.parametrize("version", ["3.9", "debian", "3.14"])
-CALLS = ("drive", "calls_hot", "hot"), ("drive", "calls_cold", "cold")
 
 
 def python_of(version):
@@ -35,27 +31,7 @@ def python_of(version):
 
 
 def program(js, name):
-    return shutil.copy(TESTS / "programs/python" / name, js.directory)
-
-
-def in_python(js, *options):
-    """The stacks without their marks and native frames."""
-    profile = js.load("--frames", "language", *options)
-    for stack in list(profile.stacks):
-        count = profile.stacks.pop(stack)
-        profile.stacks[(stack[0], *(name for name in stack[1:] if name[0] != "["))] += count
-    return profile
-
-
-def assert_split(js, slack=0.012):
-    profile = in_python(js)
-    hot, cold = profile.count("hot"), profile.count("cold")
-    assert_share(hot, hot + cold, 0.75, slack)
-    is_exact = profile.report["unwind"] == "bpf"
-    assert sum(profile.count(*calls) for calls in CALLS) >= (0.99 if is_exact else 0.95) * (
-        hot + cold
-    )
-    assert js.leftovers() == []
+    return copy_program(js, f"python/{name}")
 
 
 @every_version
@@ -63,7 +39,7 @@ def test_every_kind_of_call_has_the_lines_that_python_sees(js, version):
     script = program(js, "kinds.py")
     js.record(python_of(version), script, 0.06)
     traces = json.loads(js.recording.stdout)
-    profile = in_python(js)
+    profile = in_language(js)
     # Before 3.11, a code object does not know its class.
     shape = "" if version in ("3.9", "3.10") else "Shape."
     for frames in [
@@ -133,24 +109,14 @@ def test_a_thousand_frames(js, one_build, root_only, version):
         "def descend(n): descend(n - 1) if n else spin()\ndescend(999)"
     )
     js.record(python_of(version), "deep.py", unwind="bpf")
-    whole = ("(top level of deep.py)", *["descend"] * 1000, "spin")
-    profile = in_python(js)
-    assert profile.count(*whole) == profile.count("spin") > 500
+    assert_a_thousand_frames(js, "deep.py")
 
 
 @pytest.mark.parametrize("version", ["3.9", "debian", "3.12", "3.14t"])
 def test_no_name_crosses_over_when_code_is_freed(js, version):
     js.record(python_of(version), program(js, "churn.py"), 1)
-    named = 0
-    for stack, count in in_python(js).stacks.items():
-        numbers = re.findall(r";(lane|outer|inner)(\d+)", ";".join(stack))
-        assert len({int(number) % 16 for _, number in numbers}) <= 1, stack
-        assert len({number for kind, number in numbers if kind != "lane"}) <= 1, stack
-        named += count * any(kind == "inner" for kind, _ in numbers)
-    assert named > 200
-    for function in js.json("report")["functions"]:
-        if match := re.fullmatch(r"(?:outer|inner)(\d+)", function["name"]):
-            assert function["file"] == f"/generated/{match[1]}.py"
+    assert_no_name_crosses_over(js)
+    assert_generated_files(js, "py")
 
 
 def test_brief_threads(js, root_only, one_build):
@@ -165,7 +131,7 @@ def test_brief_threads(js, root_only, one_build):
         "    thread = threading.Thread(target=serves); thread.start(); thread.join()"
     )
     js.record(python_of("debian"), "server.py", unwind="bpf")
-    profile = in_python(js)
+    profile = in_language(js)
     assert profile.count("Thread.run", "serves") > 0.6 * profile.total
     assert profile.count("idles") < 0.02 * profile.total
 
@@ -176,7 +142,7 @@ def test_waits(js, user):
         js.drop_privileges()
     script = "import time\ndef naps(): time.sleep(0.5)\ndef outer(): naps()\nouter()"
     js.record(python_of("3.14"), "-c", script, options=["--wall"])
-    assert in_python(js, "--off-cpu").count("outer", "naps") >= 1900
+    assert in_language(js, "--off-cpu").count("outer", "naps") >= 1900
 
 
 def test_a_shared_library_in_another_program(js):
@@ -210,6 +176,28 @@ def test_what_does_not_fit_the_native_stack_is_counted(js, root_only, one_build)
     profile = js.record(*command, options=remedy(profile, "a moment apart"))
     assert profile.report["stacks"]["broken"] < 0.05 * profile.total
     assert profile.count("key") > 100
+
+
+def test_julia_inside_python(js, one_build):
+    """Julia calls back, so each language is the other's caller."""
+    library = conda("julia", "lib/libjulia.so")
+    (js.directory / "both.py").write_text(
+        "import ctypes, time\n"
+        f"julia = ctypes.PyDLL('{library}', ctypes.RTLD_GLOBAL); julia.jl_init()\n"
+        "def called_back():\n"
+        "    end = time.thread_time() + 0.3\n"
+        "    while time.thread_time() < end: pass\n"
+        "callback = ctypes.CFUNCTYPE(None)(called_back)\n"
+        "address = ctypes.cast(callback, ctypes.c_void_p).value\n"
+        "code = f'@noinline calls_back(p) = (ccall(p, Cvoid, ()); 1); "
+        "calls_back(Ptr{{Cvoid}}({address}))'\n"
+        "def calls_julia(): julia.jl_eval_string(code.encode())\n"
+        "calls_julia()"
+    )
+    js.record(python_of("3.14"), "both.py")
+    stacks = in_language(js).stacks.items()
+    ours = ["calls_julia", "calls_back", "called_back"]
+    assert sum(n for stack, n in stacks if [name for name in stack if name in ours] == ours) > 200
 
 
 def test_in_a_container(js):

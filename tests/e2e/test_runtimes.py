@@ -89,7 +89,7 @@ def test_names_survive_a_signal(js, one_build, name, number):
     assert js.leftovers() == []
 
 
-@pytest.mark.parametrize("name", [n for n in RUNTIMES if not n.endswith(("29", "8.5", "python"))])
+@pytest.mark.parametrize("name", ["bun", "dotnet", "julia", "erlang-25", "mono"])
 def test_attaching_to_a_silent_runtime_names_a_switch_that_works(js, one_build, name):
     runtime = RUNTIMES[name]
     program, *arguments = runtime.command(js)
@@ -101,7 +101,7 @@ def test_attaching_to_a_silent_runtime_names_a_switch_that_works(js, one_build, 
     assert target.poll() is None
     target.kill()
 
-    words = remedy(profile, "does not announce", choice=1 if name == "zjit" else 0)
+    words = remedy(profile, "does not announce")
     start = ["env", *words, program] if words[0][0].isupper() else [program, *words]
     seconds = 1 if name.startswith("erlang") else 0.15  # it takes only whole ones
     profile = js.record(*start, *arguments, seconds, options=["--no-setup"])

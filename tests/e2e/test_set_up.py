@@ -28,7 +28,7 @@ def test_files_that_the_user_asked_for_are_left(js, one_build, name, variables, 
     program, *rest = RUNTIMES[name].command(js)
     js.environment.update(variables)
     seconds = 1 if name == "erlang-25" else 0.2  # which takes whole seconds
-    options = ["--setup"] if name == "python" else []
+    options = ["--setup"] if name in ("python", "php-8.2", "yjit") else []
     profile = js.record(program, *arguments, *rest, seconds, options=options)
     assert profile.count(RUNTIMES[name].hot[-1]) > 200
     assert js.leftovers() == kept
@@ -72,7 +72,7 @@ def test_ruby_behaves_as_it_would_have(js, one_build, arguments, stdin):
     command = ["sh", "-c", 'exec "$@" 7<probe.rb', "sh", ruby(), *words]
     stdin = stdin.replace("SCRIPT", script)
     expected = js.finish(js.spawn(*command), stdin=stdin).stdout
-    js.record(*command, stdin=stdin)
+    js.record(*command, stdin=stdin, options=["--setup"])
     assert js.recording.stdout == expected
     assert js.leftovers() == []
 
@@ -87,15 +87,14 @@ def test_phps_settings_are_kept(js, one_build, scanned):
     script += "echo (int) get_cfg_var('opcache.jit_debug') & ~32;"
     command = [debian("php"), *PHP_JIT, "-r", script]
     expected = js.finish(js.spawn(*command)).stdout
-    js.record(*command)
+    js.record(*command, options=["--setup"])
     assert js.recording.stdout == expected
 
 
-def test_a_jit_that_is_off_stays_off_and_is_mentioned(js, one_build):
-    for program, script in (debian("php"), "split.php"), (ruby(), "split.rb"):
-        profile = js.record(program, js.program(script), 0.2)
-        assert "has its JIT off" in profile.warnings
-        assert profile.count("hot") == 0
+def test_ruby_and_php_are_set_up_only_on_request(js, one_build):
+    for name in "RUBYLIB", "PHP_INI_SCAN_DIR":
+        assert name not in js.run("record", "env").stdout
+        assert name in js.run("record", "--setup", "env").stdout
 
 
 @pytest.mark.parametrize(
@@ -123,14 +122,14 @@ def hook_directory(js):
 
 
 def test_the_hooks_are_removed(js):
-    js.record("sh", "-c", 'env; test -r "$RUBYLIB/rubygems.rb"')
+    js.record("sh", "-c", 'env; test -r "$RUBYLIB/rubygems.rb"', options=["--setup"])
     assert not hook_directory(js).exists()
 
 
 def test_a_process_that_lives_on_keeps_the_hooks_name_taken(js):
     os.mkfifo(js.directory / "go")
     later = f"(read -r line <go; {ruby()} -e 'p Gem' >later) </dev/null >/dev/null 2>&1 &"
-    js.record("sh", "-c", f"env; {later}")
+    js.record("sh", "-c", f"env; {later}", options=["--setup"])
     directory = hook_directory(js)
     left = list(directory.iterdir())
     (js.directory / "go").write_text("\n")

@@ -96,32 +96,46 @@ static const char *compiled_tier(void *vm)
     return "trace";
 }
 
+static bool has_interpreters_rule(const struct code_query *query)
+{
+    return query->is_in_runtime && query->rule && query->rule->cfa_offset == INTERPRETER_FRAME_SIZE;
+}
+
 // The unwind data gives the interpreter's frame to the small routines in its midst, which have
 // none.
 static bool is_subroutine(struct code_query *query, struct frame_rule *rule)
 {
-    if (!query->is_in_runtime || query->is_return_address || !query->rule ||
-        query->rule->cfa_offset != INTERPRETER_FRAME_SIZE)
+    if (!has_interpreters_rule(query) || query->is_return_address)
         return false;
     struct inference inference = arch_of_host()->infer_rule(query->code, query->pc, false);
     *rule = inference.rule;
     return inference.finding == SHOWS_RETURN && rule->cfa_offset < INTERPRETER_FRAME_SIZE;
 }
 
+// When a trace exits, the interpreter calls a function from on top of the trace's frame. Afterwards
+// it finds its own again through the coroutine.
+static bool is_handling_exit(struct code_query *query)
+{
+    AUTO_BUFFER code = {0};
+    return has_interpreters_rule(query) && query->is_return_address &&
+           query->code->read(query->code, query->pc, LONGEST_INSTRUCTION, &code) &&
+           arch_of_host()->data_operand(buffer_span(&code), query->pc) == COROUTINE_NATIVE_FRAME;
+}
+
 static enum code_owner classify(void *vm, struct code_query *query, struct code_site *site)
 {
     struct frame_rule rule;
-    if (is_subroutine(query, &rule)) {
-        site->source = RULE_CHECKED;
-        site->rule = rule;
-        return CODE_OURS;
-    }
     uint32_t spill_size;
-    if (query->is_in_module || !lua_traces_find(&((struct attached_luajit *)vm)->traces, vm,
-                                                query->pc - query->is_return_address, &spill_size))
+    if (is_handling_exit(query))
+        rule = luajit_exit_rule(false);
+    else if (!query->is_in_module &&
+             lua_traces_find(&((struct attached_luajit *)vm)->traces, vm,
+                             query->pc - query->is_return_address, &spill_size))
+        rule = luajit_trace_rule(spill_size);
+    else if (!is_subroutine(query, &rule))
         return CODE_NOT_OURS;
     site->source = RULE_CHECKED;
-    site->rule = luajit_trace_rule(spill_size);
+    site->rule = rule;
     return CODE_OURS;
 }
 
@@ -130,8 +144,9 @@ static bool second_rule(void *vm, struct code_query *query, const struct code_si
                         struct frame_rule *rule)
 {
     (void)vm, (void)site;
-    *rule =
-        query->is_in_module ? rule_for_fixed_frame(INTERPRETER_FRAME_SIZE) : luajit_trace_rule(0);
+    *rule = !query->is_in_module       ? luajit_trace_rule(0)
+            : query->is_return_address ? luajit_exit_rule(true)
+                                       : rule_for_fixed_frame(INTERPRETER_FRAME_SIZE);
     return true;
 }
 
