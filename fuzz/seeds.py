@@ -247,6 +247,15 @@ def script_seeds() -> Iterator[bytes]:
     yield bytes.fromhex("554889e5 488be55d 7f03 c20800 415a 4152 c3")
 
 
+def ruby_seeds() -> Iterator[bytes]:
+    entries = struct.pack("<6i", 3, 0, 0, 4, 0, 0)
+    yield struct.pack("<HB", 60, 2) + entries + struct.pack("<16Q", *[1] * 8, 2, *[0] * 7)
+
+
+def lua_seeds() -> Iterator[bytes]:
+    yield b"local function a.b:c() end\nparse = function(text)\nreturn function() end"
+
+
 def python_seeds() -> Iterator[bytes]:
     yield bytes.fromhex("8000 d80408 e802 f0030101 0203 f8 0680 fe7f")
 
@@ -258,6 +267,8 @@ SEEDS = {
     "memory": memory_seeds,
     "profile": profile_seeds,
     "python": python_seeds,
+    "ruby": ruby_seeds,
+    "lua": lua_seeds,
     "replay": replay_seeds,
     "script": script_seeds,
     "stack": stack_seeds,

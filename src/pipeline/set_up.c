@@ -134,12 +134,6 @@ void set_up_tidy_dump(const struct set_up *set_up, struct process *process, stru
     leftovers_remove_dump(&process->leftovers, &process->target, path);
 }
 
-// A library's JIT, such as that of PHP's regular expressions, does not share its code.
-static bool has_own_jit(const struct process *process, const struct runtime *runtime)
-{
-    return runtime->traits & SHARES_CODE ? process->has_shared_jit_memory : process->has_jit_memory;
-}
-
 static char *explain_silence(const struct set_up *set_up, const struct process *process,
                              const struct runtime *runtime)
 {
@@ -148,11 +142,8 @@ static char *explain_silence(const struct set_up *set_up, const struct process *
                              : "let `jitscope record -- COMMAND` start it and set it up";
     bool lacks_set_up =
         !(set_up->runtimes & runtime_set_of(runtime)) && (runtime->set_up || runtime->hook.name);
-    const char *cause = NULL;
-    if (process->outdated_runtimes & runtime_set_of(runtime))
-        cause = runtime->advice.outdated;
-    else if (!has_own_jit(process, runtime))
-        cause = runtime->advice.jit_is_off;
+    const char *cause =
+        process->outdated_runtimes & runtime_set_of(runtime) ? runtime->advice.outdated : NULL;
     if (cause)
         return memory_format("%s%s%s.", cause, lacks_set_up ? ", and " : "",
                              lacks_set_up ? launch : "");

@@ -113,7 +113,6 @@ void process_inherit(struct process *child, struct process *parent, uint64_t tim
     child->outdated_runtimes = parent->outdated_runtimes;
     child->feed.stream_list = parent->feed.stream_list;
     child->has_jit_memory = parent->has_jit_memory;
-    child->has_shared_jit_memory = parent->has_shared_jit_memory;
     mappings_copy(&child->mappings, &parent->mappings);
     jit_feed_fork(&child->feed, &parent->feed, time);
     vec_each (vm, &parent->vms)
@@ -159,7 +158,6 @@ void process_add_mapping(struct process *process, const struct event_mapping *ma
         meet_binary(process, &added);
     process->has_jit_memory |=
         binary ? mapping->is_writable : !span_is(mapping->path, "[vsyscall]");
-    process->has_shared_jit_memory |= added.is_shared;
     mappings_add(&process->mappings, added);
     follow_descriptor(process, &added);
     if (process->has_jit_memory && !process->knows_descriptors) {

@@ -31,7 +31,6 @@ struct process {
     struct mappings mappings;
     uint64_t mappings_read_at; // from /proc
     bool has_jit_memory, knows_descriptors;
-    bool has_shared_jit_memory;
     struct jit_feed feed;
     uint64_t map_size_at_tick;
     struct source_files *sources;

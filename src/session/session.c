@@ -207,6 +207,8 @@ static void follow(struct session *session)
         bool probes_waits =
             session->options->sampling.counts_waits && !session->sampler.sees_kernel;
         timeout = is_growing || probes_waits ? BUSY_TICK_MS : routine_tick(session, now);
+        // A VM's functions can be named only while they, and their process, last.
+        timeout = now < stacks->vm_sampled_at + HASTE ? MIN(timeout, TICK_MS) : timeout;
         rings->tells_news = now < stacks->read_late_at + HASTE;
         timeout = now < MAX(stacks->read_late_at, stacks->vm_news_at) + HASTE ? 1 : timeout;
         do_timed_work(session, now);

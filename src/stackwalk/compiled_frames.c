@@ -38,11 +38,12 @@ static struct compiled_use *add_use(struct site_finder *finder, const struct sit
     return vec_last(&sites->compiled_uses);
 }
 
-void compiled_frames_substitute(struct site_finder *finder, const struct site *site, bool is_late,
-                                frame_rows *rows)
+void compiled_frames_substitute(struct site_finder *finder, const struct walked_frame *walked,
+                                bool is_late, frame_rows *rows)
 {
     const struct profile *profile = finder->profile;
     struct process_sites *sites = finder->sites;
+    const struct site *site = site_of(walked->site);
     size_t count = rows->count;
     while (count && profile->codes.items[profile->frames.items[rows->items[count - 1]].code].kind ==
                         CODE_JIT)
@@ -50,10 +51,11 @@ void compiled_frames_substitute(struct site_finder *finder, const struct site *s
     struct profile_frame frame = profile->frames.items[count ? rows->items[count - 1] : 0];
     if (!count || profile->codes.items[frame.code].kind != CODE_INTERPRETED)
         return;
-    // Generated code is sure to have saved its position only if it has called a native function.
+    // Generated code is sure to have saved its position only if it has called another function of
+    // the VM's.
     if (!site->is_return_address)
         rows->count = count;
-    uint32_t line = count < rows->count ? (uint32_t)frame.offset : 0;
+    uint32_t line = count < rows->count || walked->has_called_back ? (uint32_t)frame.offset : 0;
     const uint64_t words[] = {(uintptr_t)site, frame.code, line};
     uint64_t key = hash_bytes((struct span){(const char *)words, sizeof words});
     size_t number = map_get(&sites->compiled_use_numbers, key);

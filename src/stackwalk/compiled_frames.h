@@ -6,7 +6,7 @@
 #include "stackwalk/site_finder.h"
 #include "stackwalk/vm_frames.h"
 
-// `rows` are the frames of the VM that ran at `site`. This replaces the one whose code that is.
-void compiled_frames_substitute(struct site_finder *finder, const struct site *site, bool is_late,
-                                frame_rows *rows);
+// `rows` are the frames of the VM that ran in `walked`. This replaces the one whose code that is.
+void compiled_frames_substitute(struct site_finder *finder, const struct walked_frame *walked,
+                                bool is_late, frame_rows *rows);
 void compiled_frames_add_machine_code(struct profile *profile, struct process_sites *sites);

@@ -112,6 +112,7 @@ void evaluators_find(struct walk *walk, struct process_sites *sites, uint8_t tag
         size_t end = find_outer_end(walk, sites, tag, stack, i);
         if (end != SIZE_MAX) {
             frame.is_compiled = !site_of(frame.site)->binary;
+            frame.has_called_back = evaluators->count;
             vec_push(evaluators, kept);
             i = end;
         }

@@ -142,13 +142,17 @@ void merging_add_vm_stack(struct walk *walk, struct process_sites *sites,
     drop_trampolines(walk, profile);
 }
 
-void merging_introduce_thread(const struct process *process, struct span frames)
+void merging_introduce_thread(struct process_sites *sites, struct span frames)
 {
     struct cursor rest = cursor_over(frames);
     cursor_seek(&rest, frames.size - sizeof(uint64_t));
     struct vm_frame ending;
     const struct vm *vm =
-        bpf_take_vm_frame(&rest, &ending) ? process_vm(process, ending.tag) : NULL;
-    if (vm && vm->runtime->reader->meet_thread)
-        vm->runtime->reader->meet_thread(vm->state, ending.values[0] & ~(uint64_t)VM_STACK_ENDINGS);
+        bpf_take_vm_frame(&rest, &ending) ? process_vm(sites->process, ending.tag) : NULL;
+    if (!vm || !vm->runtime->reader->meet_thread ||
+        !vm->runtime->reader->meet_thread(vm->state,
+                                          ending.values[0] & ~(uint64_t)VM_STACK_ENDINGS))
+        return;
+    site_table_each (site, &sites->table)
+        site->examine_again_at = site->binary ? site->examine_again_at : 0;
 }

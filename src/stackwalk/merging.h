@@ -11,4 +11,4 @@
 void merging_add_vm_stack(struct walk *walk, struct process_sites *sites,
                           const struct profile *profile, struct span frames);
 // Tells the reader which thread they came from, before the native stack is walked.
-void merging_introduce_thread(const struct process *process, struct span frames);
+void merging_introduce_thread(struct process_sites *sites, struct span frames);

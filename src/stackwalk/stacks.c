@@ -76,14 +76,14 @@ void stacks_take_hint(struct stacks *stacks, struct process *process, const stru
                       struct thread_stacks *thread)
 {
     struct site_finder finder = finder_for(stacks, process, hint->time);
-    merging_introduce_thread(process, hint->sample.vm_stack);
+    merging_introduce_thread(finder.sites, hint->sample.vm_stack);
     bpf_rows_take_hint(&stacks->bpf, &finder, &hint->sample);
     thread->vm_stack.count = 0;
     buffer_append(&thread->vm_stack, hint->sample.vm_stack.data, hint->sample.vm_stack.size);
     thread->hinted_at = thread->vm_stack.count ? hint->time : 0;
 }
 
-void stacks_add_vm_stack(struct stacks *stacks, const struct process *process, struct event *sample,
+void stacks_add_vm_stack(struct stacks *stacks, struct process *process, struct event *sample,
                          struct thread_stacks *thread)
 {
     const struct registers *registers = &sample->sample.registers;
@@ -101,7 +101,8 @@ void stacks_add_vm_stack(struct stacks *stacks, const struct process *process, s
     }
     thread->hinted_at = 0;
     sample->sample.vm_stack = buffer_span(&thread->vm_stack);
-    merging_introduce_thread(process, sample->sample.vm_stack);
+    merging_introduce_thread(finder_for(stacks, process, sample->time).sites,
+                             sample->sample.vm_stack);
 }
 
 void stacks_rename(struct stacks *stacks, const struct process *process)
@@ -171,7 +172,7 @@ static void name_frame(struct stacks *stacks, struct site_finder *finder,
     }
     struct site *site = walked->site ? site_of(walked->site) : NULL;
     if (walked->is_compiled)
-        compiled_frames_substitute(finder, site, stacks->walk.is_vm_stack_late, &stacks->frames);
+        compiled_frames_substitute(finder, walked, stacks->walk.is_vm_stack_late, &stacks->frames);
     if (stacks->frames.count)
         return;
     if (site && site->is_checked_by_vm)
@@ -212,6 +213,8 @@ static struct profile_sample complete(struct stacks *stacks, struct process *pro
         merging_add_vm_stack(&stacks->walk, finder_for(stacks, process, row.time).sites, profile,
                              sample->vm_stack);
     row.stack = intern_walk(stacks, process, row.time, thread ? &thread->last : NULL);
+    if (sample->vm_stack.size)
+        stacks->vm_sampled_at = row.time;
     if (sample->vm_stack.size && profile->codes.count > code_count)
         stacks->vm_news_at = row.time;
     struct span kernel_chain = sample->kernel_chain;
@@ -283,8 +286,10 @@ static enum walk_result unwind_sample(struct stacks *stacks, struct process *pro
         walk_call_chain(walk, &finder.resolver, sample->user_chain, at_limit);
     }
     walk->end = sample->has_no_stack ? WALK_NOT_RECORDED : walk->end;
-    bool may_improve = is_copied && stack_status_of(walk->end) == STACK_BROKEN &&
-                       finder.met_unannounced_code && jit_feed_may_give_unwind_data(&process->feed);
+    // The functions on a VM's own stack may not last until then.
+    bool may_improve = is_copied && !sample->vm_stack.size &&
+                       stack_status_of(walk->end) == STACK_BROKEN && finder.met_unannounced_code &&
+                       jit_feed_may_give_unwind_data(&process->feed);
     return may_improve ? WALK_MAY_IMPROVE : WALK_IS_FINAL;
 }
 

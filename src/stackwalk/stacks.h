@@ -40,9 +40,9 @@ struct stacks {
     waiting_samples awaiting_rules;
     size_t awaiting_rules_size;
     struct late_reader *late_reader;
-    // When a VM's own stack last had to be read after its sample, and when one last had a new
-    // function. Such functions may soon be freed.
-    uint64_t read_late_at, vm_news_at;
+    // When a VM's own stack last had to be read after its sample, when one last had a new function,
+    // which may soon be freed, and when one was last sampled.
+    uint64_t read_late_at, vm_news_at, vm_sampled_at;
 };
 
 void stacks_deinit(struct stacks *stacks);
@@ -58,7 +58,7 @@ void stacks_take_hint(struct stacks *stacks, struct process *process, const stru
                       struct thread_stacks *thread);
 // Gives a sample that the BPF walker has not walked the frames of a VM's own stack, if they can
 // still be had. They are `thread`'s until its next sample.
-void stacks_add_vm_stack(struct stacks *stacks, const struct process *process, struct event *sample,
+void stacks_add_vm_stack(struct stacks *stacks, struct process *process, struct event *sample,
                          struct thread_stacks *thread);
 // Corrects frames whose names have arrived late.
 void stacks_rename(struct stacks *stacks, const struct process *process);

@@ -55,7 +55,8 @@ struct walked_frame {
     const struct frame_rule *rule;           // the one that led to its caller, in a walk of a copy
     size_t bytes_left;                       // of the BPF walker's frames, from this one on
     uint32_t first_vm_frame, vm_frame_count; // those that ran in it
-    bool is_compiled; // it is the machine code of the innermost of those that is not native
+    bool is_compiled;     // it is the machine code of the innermost of those that is not native
+    bool has_called_back; // native code that it called is running more of that VM's frames
 };
 
 // All zeros is an empty one.

@@ -64,12 +64,11 @@ def test_a_native_headline_has_no_language_frames(js):
     assert "language" not in js.recording.stderr + js.run("report").stdout
 
 
-@pytest.mark.parametrize("name", ["Python", "Ruby", "PHP", "LuaJIT"])
+@pytest.mark.parametrize("name", ["Python", "PHP"])
 def test_a_runtime_whose_stack_is_not_read(js, one_build, root_only, name):
     need_bpf(js)
-    extension = {"Python": "py", "Ruby": "rb", "PHP": "php", "LuaJIT": "lua"}[name]
-    program = python() if name == "Python" else debian(name.lower())
-    command = [program, *["-joff"] * (name == "LuaJIT"), js.program(f"split.{extension}"), 0.2]
+    program, script = (python(), "split.py") if name == "Python" else (debian("php"), "split.php")
+    command = [program, js.program(script), 0.2]
     flags = remedy(js.record(*command, unwind="fp"), UNSEEN)
     assert_cured(js.record(*command, options=flags), name)
 

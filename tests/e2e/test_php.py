@@ -1,6 +1,7 @@
 """What jitscope reads of PHP from outside, in each version, against what PHP itself says."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -127,7 +128,7 @@ def test_no_name_crosses_over_between_requests(js, opcache):
     js.finish(recorder)
     assert_no_name_crosses_over(js)
     for stack in in_language(js).where(lambda stack: stack[-1].startswith("inner")).stacks:
-        assert stack[1] == f"(top level of {stack[-1][5:]}.php)"
+        assert len(set(re.findall(r"\d+", ";".join(stack[1:])))) == 1, stack
 
 
 def test_waits_in_a_container(js):

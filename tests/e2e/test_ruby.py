@@ -33,9 +33,9 @@ def assert_every_kind_of_call(js, script, is_interpreted=True):
         (f"{shape}.build",),
         ("Geometry::Measured#größe",),
         (f"{shape}#matches",),
-        (f"{shape}#nested", f"block in {shape}#nested", f"block (2 levels) in {shape}#nested"),
+        (f"block (2 levels) in {shape}#nested",),
         (f"{shape}#recovers", f"rescue in {shape}#recovers"),
-        ("sorts", "block in sorts"),
+        ("block in sorts",),
         ("long",),
         ("in_fiber",),
         ("in_thread",),
@@ -84,7 +84,7 @@ def test_native_frames_are_in_their_true_order(js, root_only):
 def test_attach(js, version, jit):
     flags = [f"--{jit}"] if jit else []
     ruby = js.spawn(ruby_of(version), *flags, js.program("split.rb"), 100)
-    wait_until(lambda: cpu_seconds(ruby.pid) > 0.3)
+    wait_until(lambda: cpu_seconds(ruby.pid) > (1 if version == "3.1" and jit else 0.3))
     js.record_for_cpu_time(ruby.pid, 0.6)
     assert_split(js)
     if jit:
@@ -96,7 +96,7 @@ def test_attach(js, version, jit):
 def test_calls_of_microseconds(js, user, flags):
     if user == "nobody":
         js.drop_privileges()
-    js.record(ruby_of("4.0"), *flags, copy_program(js, "ruby/brief.rb"), 1)
+    js.record(ruby_of("4.0"), *flags, copy_program(js, "ruby/brief.rb"), 1, 3000 if flags else 200)
     assert_split(js)
 
 

@@ -180,9 +180,55 @@ def cpython(version):
     )
 
 
+def interpreted(name, about, command, tier, conda, instruction="*mul *"):
+    recipe = Recipe(about, command, f"*;main;*;grind (*;stir ({tier})*", instruction)
+    recipe.conda = conda
+    return {name: recipe}
+
+
+def cruby(version, jit=None):
+    source = (
+        "def stir(n) = (v = 3; v = v * v & 0xffff while (n -= 1) > 0; v)\n"
+        "def grind = [9000].sort_by { stir(_1) }\nloop { grind }"
+    )
+    return interpreted(
+        f"ruby-{version}{f'-{jit}' if jit else ''}",
+        f"Ruby {version}: a sort that calls back",
+        ["ruby", "--disable-gems", *([f"--{jit}"] if jit else []), "-e", source],
+        jit or "interpreter",
+        "ruby" if version == "4.0" else f"ruby-{version}",
+    )
+
+
+def zend(version):
+    source = (
+        "function stir($n) { for ($v = 3; --$n > 0;) $v = $v * $v & 0xffff; return $v; }"
+        "function grind() { array_map('stir', [9000]); } for (;;) grind();"
+    )
+    conda = "php" if version == "8.5" else f"php-{version}"
+    about = f"PHP {version}: a map that calls back"
+    return interpreted(f"php-{version}", about, ["php", "-r", source], "interpreter", conda)
+
+
+def lua(conda, tier):
+    source = (
+        "\nlocal function stir() local v = 3 for n = 1, 9e4 do v = v * 0.5 + n end end"
+        "\nlocal function grind() table.sort({2, 1}, stir) end\nwhile true do grind() end"
+    )
+    switch = "-jon" if tier == "trace" else "-joff"
+    command = ["luajit", switch, "-e", f"loadstring([[\n{source}]])()"]
+    return interpreted(f"{conda}-{tier}", "a sort that calls back", command, tier, conda, "mulsd *")
+
+
 PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 RECIPES = {
     **{f"python-{version}": cpython(version) for version in PYTHONS},
+    **{name: case for each in ("3.2", "3.3", "3.4", "4.0") for name, case in cruby(each).items()},
+    **cruby("4.0", "yjit"),
+    **zend("8.1"),
+    **zend("8.5"),
+    **lua("luajit", "interpreter"),
+    **lua("luajit-openresty", "trace"),
     "native-leaf": native("no frame pointers", "split", f"{MAIN};split;calls_hot;hot", "imul *"),
     "native-prologue": native(
         "rbp is pushed, but is still the caller's",

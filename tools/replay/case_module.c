@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { TEXT = 1, EH_FRAME, SYMBOLS, EXPORTS, NAMES, SECTION_COUNT };
+enum { TEXT = 1, CONSTANTS, EH_FRAME, SYMBOLS, EXPORTS, NAMES, SECTION_COUNT };
 
 struct headers {
     Elf64_Ehdr file;
@@ -54,8 +54,13 @@ static void describe_sections(struct image *image, const struct piece *module)
         const char *name;
         uint32_t type;
     } kinds[SECTION_COUNT] = {
-        {"", SHT_NULL},          {".text", SHT_PROGBITS}, {".eh_frame", SHT_PROGBITS},
-        {".symtab", SHT_SYMTAB}, {".dynsym", SHT_DYNSYM}, {".strtab", SHT_STRTAB},
+        {"", SHT_NULL},
+        {".text", SHT_PROGBITS},
+        {".rodata", SHT_PROGBITS},
+        {".eh_frame", SHT_PROGBITS},
+        {".symtab", SHT_SYMTAB},
+        {".dynsym", SHT_DYNSYM},
+        {".strtab", SHT_STRTAB},
     };
     Elf64_Shdr *sections = image->headers.sections;
     for (size_t i = TEXT; i < SECTION_COUNT; i++) {
@@ -84,7 +89,7 @@ static void describe_file(struct headers *headers, const struct piece *module,
                           uint64_t constants_size)
 {
     for (size_t i = 0; i < 2; i++) {
-        const Elf64_Shdr *section = &headers->sections[TEXT + i];
+        const Elf64_Shdr *section = &headers->sections[i ? EH_FRAME : TEXT];
         headers->segments[i] = (Elf64_Phdr){
             .p_type = PT_LOAD,
             .p_flags = i ? PF_R : PF_R | PF_X,
@@ -100,6 +105,8 @@ static void describe_file(struct headers *headers, const struct piece *module,
                                         .p_offset = constants_offset(module),
                                         .p_filesz = constants_size,
                                         .p_memsz = constants_size};
+    headers->sections[CONSTANTS].sh_offset = constants_offset(module);
+    headers->sections[CONSTANTS].sh_size = constants_size;
     headers->file = (Elf64_Ehdr){
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_DYN,

@@ -171,7 +171,8 @@ struct runtime_reader {
     const struct vm_stack *(*stack)(void *vm);
     bool (*is_entry)(void *vm, const struct vm_frame *frame);
     // The walk of that stack has found this thread, and the native stack is about to be walked.
-    void (*meet_thread)(void *vm, uint64_t thread);
+    // Returns whether classify() may now know more than it did.
+    bool (*meet_thread)(void *vm, uint64_t thread);
     // The tier of the generated code that runs frames of that stack, if it was not announced.
     const char *(*compiled_tier)(void *vm);
 

@@ -68,10 +68,9 @@ struct runtime {
     const char *switches; // what to start it with by hand
     // Whether this build lacks those switches.
     bool (*is_outdated)(const struct module *module);
-    // What to tell the user, in sentences. The first two lack their last full stop.
+    // What to tell the user, in sentences. The first lacks its last full stop.
     struct {
         const char *outdated;
-        const char *jit_is_off;
         const char *uncompiled;   // when it announces its code, but much of the program has none
         const char *unnamed_code; // about generated code that its reader could not name
         const char *no_symbols;   // about its own binary, if no debug symbols are to be had

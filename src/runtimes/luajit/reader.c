@@ -85,9 +85,12 @@ static bool is_entry(void *vm, const struct vm_frame *frame)
     return frame->values[VM_DETAILS] >> 32 & VM_WAS_CALLED_NATIVELY;
 }
 
-static void meet_thread(void *vm, uint64_t thread)
+static bool meet_thread(void *vm, uint64_t thread)
 {
-    lua_traces_use_state(&((struct attached_luajit *)vm)->traces, thread);
+    struct lua_traces *traces = &((struct attached_luajit *)vm)->traces;
+    bool is_first = thread && !traces->state;
+    traces->state = thread ? thread : traces->state;
+    return is_first;
 }
 
 static const char *compiled_tier(void *vm)

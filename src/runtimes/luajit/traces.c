@@ -20,11 +20,6 @@ void lua_traces_deinit(struct lua_traces *traces)
     vec_deinit(&traces->by_number);
 }
 
-void lua_traces_use_state(struct lua_traces *traces, uint64_t state)
-{
-    traces->state = state ? state : traces->state;
-}
-
 // Its size is 0 unless it is the trace with that number.
 static struct lua_trace read_trace(struct stack_reader *reader, uint64_t object, size_t number)
 {

@@ -10,7 +10,7 @@ struct lua_trace {
     uint32_t size, spill_size;
 };
 
-// All zeros is an empty one.
+// Set `state` and zero the rest.
 struct lua_traces {
     uint64_t state;        // the global one, of the last sample
     uint64_t table_offset; // in that, or 0 until it is found
@@ -19,6 +19,5 @@ struct lua_traces {
 };
 
 void lua_traces_deinit(struct lua_traces *traces);
-void lua_traces_use_state(struct lua_traces *traces, uint64_t state);
 bool lua_traces_find(struct lua_traces *traces, struct stack_reader *reader, uint64_t address,
                      uint32_t *spill_size);

@@ -5,6 +5,8 @@
 #include "runtimes/common/name_parts.h"
 #include "runtimes/php/x86_64/registers.h"
 
+#define VERSION_HEADER "X-Powered-By: PHP/"
+
 enum {
     OLDEST = 1,
     NEWEST = 5,
@@ -24,11 +26,15 @@ static const struct function_fields {
 
 static void find_version(struct php_layout *layout, const struct module *module)
 {
-    Elf_Scn *constants = elf_file_find_section(module->file, ".rodata", &(GElf_Shdr){0});
-    struct span text = constants ? elf_file_section_bytes(constants) : span_of("");
-    if (!name_take_before(&text, "X-Powered-By: PHP/", &(struct span){0}))
-        return;
-    struct cursor version = cursor_over(text);
+    GElf_Shdr header;
+    Elf_Scn *constants = elf_file_find_section(module->file, ".rodata", &header);
+    struct span text = constants ? elf_file_section_bytes(constants) : span_of(""), before;
+    AUTO_BUFFER found = {0};
+    if (name_take_before(&text, VERSION_HEADER, &before))
+        elf_file_read(module->file, header.sh_addr + before.size, sizeof VERSION_HEADER "10.10",
+                      &found);
+    struct cursor version = cursor_over(buffer_span(&found));
+    cursor_accept(&version, VERSION_HEADER);
     layout->major = (uint32_t)cursor_decimal(&version);
     cursor_accept(&version, ".");
     layout->minor = (uint32_t)cursor_decimal(&version);

@@ -1,4 +1,6 @@
-# As split.rb, with calls that take only microseconds. Usage: SECONDS
+# As split.rb, with calls that take only microseconds. Usage: SECONDS TURNS
+
+TURNS = Integer(ARGV[1])
 
 def hot(turns)
   nil while (turns -= 1) > 0
@@ -8,8 +10,8 @@ def cold(turns)
   nil while (turns -= 1) > 0
 end
 
-def calls_hot = hot(200)
-def calls_cold = cold(200)
+def calls_hot = hot(TURNS)
+def calls_cold = cold(TURNS)
 
 def drive(seconds)
   while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < seconds
