@@ -29,13 +29,13 @@ static bool jumps_into(struct binary *binary, struct extent piece, struct extent
 }
 
 static bool is_evaluator(struct process_sites *sites, struct binary *binary, uint64_t evaluator,
-                         uint64_t address)
+                         bool has_pieces, uint64_t address)
 {
     struct extent function, piece;
     if (!find_extent(binary, evaluator, &function) || !find_extent(binary, address, &piece))
         return false;
-    if (piece.start == function.start)
-        return true;
+    if (piece.start == function.start || !has_pieces)
+        return piece.start == function.start;
     if (!map_get(&sites->evaluator_pieces, piece.start))
         map_set(&sites->evaluator_pieces, piece.start,
                 jumps_into(binary, piece, function) ? IS_PIECE : IS_OTHER);
@@ -48,8 +48,9 @@ static bool is_in_evaluator(struct process_sites *sites, const struct vm *vm,
     if (!site || site->binary != vm->binary)
         return false;
     if (!site->knows_evaluator)
-        site->is_evaluator = is_evaluator(sites, site->binary, stack->evaluator - vm->bias,
-                                          site->file_pc - site->is_return_address);
+        site->is_evaluator =
+            is_evaluator(sites, site->binary, stack->evaluator - vm->bias,
+                         !stack->evaluator_is_assembly, site->file_pc - site->is_return_address);
     site->knows_evaluator = true;
     return site->is_evaluator;
 }
@@ -84,9 +85,8 @@ static size_t find_outer_end(struct walk *walk, struct process_sites *sites, uin
 {
     const struct vm *vm = process_vm(sites->process, tag);
     struct site *site = site_at(walk, index);
-    // An innermost frame there that the reader has to unwind itself is only a subroutine's.
     if (is_in_evaluator(sites, vm, stack, site))
-        return site->base.vm_tag && !site->is_return_address ? SIZE_MAX : index;
+        return site->base.runs_no_frames ? SIZE_MAX : index;
     bool is_compiled = is_compiled_by(sites->process, tag, site);
     if (!stack->evaluator_calls_out)
         return is_compiled ? index : SIZE_MAX;

@@ -92,7 +92,7 @@ void site_rules_choose(struct site_finder *finder, struct site *site, bool was_s
     site->bpf_rule = site->base.vm_tag = 0;
     site->base.vm_slots = (struct vm_slots){0};
     site->is_in_interpreter = site->knows_second_rule = site->base.lends_registers = false;
-    site->is_checked_by_vm = site->is_in_doubt = false;
+    site->is_checked_by_vm = site->is_in_doubt = site->base.runs_no_frames = false;
     if (target_arch(&finder->process->target) != arch_of_host()) {
         use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
         return;

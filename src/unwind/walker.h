@@ -25,6 +25,7 @@ struct code_site {
     bool has_frame;       // the frame pointer belongs to this function, as far as is known
     bool may_leave_stack; // its frame may lie on another stack than its callee's
     bool lends_registers; // as the innermost frame, to the VM slots of its caller
+    bool runs_no_frames;  // of a VM's own stack, although it is in that VM's evaluator
     enum rule_source source;
     struct frame_rule rule;
     uint8_t vm_tag;           // of the VM whose code this is, or 0

@@ -77,6 +77,21 @@ def test_no_name_crosses_over_when_code_is_freed(js):
     assert_no_name_crosses_over(js)
 
 
+def test_the_compiler_and_a_library_run_under_the_function_that_needs_them(js, root_only):
+    """Both call the interpreter for protection, and that runs no Lua function."""
+    need_bpf(js)
+    (js.directory / "module.lua").write_text(
+        "\nlocal function compiles() for _ = 1, 100 do end jit.flush() end\n"
+        "while os.clock() < 0.4 do compiles() end"
+    )
+    (js.directory / "main.lua").write_text("require('module')")
+    profile = js.record(luajit_of("luajit-openresty"), "main.lua", unwind="bpf").only_complete()
+    ours = ["(top level of main.lua)", "lj_cf_package_require", "compiles", "lj_trace_ins"]
+    stacks = [stack for stack in profile.stacks if "lj_trace_ins" in stack and "compiles" in stack]
+    assert sum(profile.stacks[stack] for stack in stacks) > 50
+    assert all([name for name in stack if name in ours] == ours for stack in stacks)
+
+
 def test_waits_in_a_container(js):
     need_namespaces()
     (js.directory / "naps.lua").write_text(

@@ -100,6 +100,14 @@ def test_calls_of_microseconds(js, user, flags):
     assert_split(js)
 
 
+def test_stacks_go_on_through_the_compiler(js, one_build):
+    script = "6000.times { eval('def m(x) = x.odd? ? 1 : 2'); m(1); m(2) }"
+    flags = ["--yjit", "--yjit-call-threshold=1", "--disable-gems"]
+    profile = js.record(ruby_of("4.0"), *flags, "-e", script)
+    compiling = profile.where(lambda stack: any("branch_stub_hit" in name for name in stack))
+    assert compiling.count("main") > max(50, 0.95 * sum(compiling.stacks.values()))
+
+
 def test_a_thousand_frames(js, one_build, root_only):
     need_bpf(js)
     (js.directory / "deep.rb").write_text(

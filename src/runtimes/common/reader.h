@@ -113,6 +113,7 @@ struct vm_stack {
     // It calls the interpreter or generated code. Otherwise it is the interpreter, and generated
     // code takes over its frame.
     bool evaluator_calls_out;
+    bool evaluator_is_assembly; // so it is in one piece, and other functions call into its middle
 };
 
 // The live process around a VM, and how it is being recorded.
@@ -155,7 +156,8 @@ struct runtime_reader {
     uint64_t (*count_changes)(void *vm, uint64_t time);
 
     // Says whose code an address is, and how to leave it. For its own code it sets the site's
-    // `source` and `rule`, and its `vm_slots` if the frame says what it is running.
+    // `source` and `rule`, and its `vm_slots` if the frame says what it is running. For any code it
+    // may set `runs_no_frames`.
     enum code_owner (*classify)(void *vm, struct code_query *query, struct code_site *site);
     // The slots that it gives to most generated code. The BPF walker reads them in code that is
     // new.

@@ -1,6 +1,5 @@
 #include "runtimes/luajit/reader.h"
 
-#include "arch/table.h"
 #include "runtimes/common/function_code.h"
 #include "runtimes/luajit/functions.h"
 #include "runtimes/luajit/traces.h"
@@ -45,6 +44,7 @@ static void *load(const struct module *module)
 {
     int16_t coroutine = find_running_coroutine(module);
     struct vm_stack stack = {
+        .evaluator_is_assembly = true,
         .layout.threads.shape = VM_HIDES_THREADS,
         .layout.frames = {VM_HAS_VALUE_STACK, .innermost = {1, {coroutine}}},
         .layout.functions =
@@ -58,7 +58,7 @@ static void *load(const struct module *module)
                 .instruction_size = sizeof(uint32_t),
             },
     };
-    memcpy(stack.layout.registers, luajit_registers, sizeof luajit_registers);
+    luajit_name_registers(stack.layout.registers);
     // The walk needs no root, but 0 would turn it off.
     stack.root = stack.evaluator = coroutine ? find_evaluator(module) : 0;
     return memory_copy(&stack, sizeof stack);
@@ -99,57 +99,24 @@ static const char *compiled_tier(void *vm)
     return "trace";
 }
 
-static bool has_interpreters_rule(const struct code_query *query)
-{
-    return query->is_in_runtime && query->rule && query->rule->cfa_offset == INTERPRETER_FRAME_SIZE;
-}
-
-// The unwind data gives the interpreter's frame to the small routines in its midst, which have
-// none.
-static bool is_subroutine(struct code_query *query, struct frame_rule *rule)
-{
-    if (!has_interpreters_rule(query) || query->is_return_address)
-        return false;
-    struct inference inference = arch_of_host()->infer_rule(query->code, query->pc, false);
-    *rule = inference.rule;
-    return inference.finding == SHOWS_RETURN && rule->cfa_offset < INTERPRETER_FRAME_SIZE;
-}
-
-// When a trace exits, the interpreter calls a function from on top of the trace's frame. Afterwards
-// it finds its own again through the coroutine.
-static bool is_handling_exit(struct code_query *query)
-{
-    AUTO_BUFFER code = {0};
-    return has_interpreters_rule(query) && query->is_return_address &&
-           query->code->read(query->code, query->pc, LONGEST_INSTRUCTION, &code) &&
-           arch_of_host()->data_operand(buffer_span(&code), query->pc) == COROUTINE_NATIVE_FRAME;
-}
-
 static enum code_owner classify(void *vm, struct code_query *query, struct code_site *site)
 {
-    struct frame_rule rule;
+    if (query->is_in_module)
+        return luajit_classify_interpreter(query, site);
     uint32_t spill_size;
-    if (is_handling_exit(query))
-        rule = luajit_exit_rule(false);
-    else if (!query->is_in_module &&
-             lua_traces_find(&((struct attached_luajit *)vm)->traces, vm,
-                             query->pc - query->is_return_address, &spill_size))
-        rule = luajit_trace_rule(spill_size);
-    else if (!is_subroutine(query, &rule))
+    if (!lua_traces_find(&((struct attached_luajit *)vm)->traces, vm,
+                         query->pc - query->is_return_address, &spill_size))
         return CODE_NOT_OURS;
     site->source = RULE_CHECKED;
-    site->rule = rule;
+    site->rule = luajit_trace_rule(spill_size);
     return CODE_OURS;
 }
 
-// A trace makes its room as it begins, and gives it back before it jumps to another.
 static bool second_rule(void *vm, struct code_query *query, const struct code_site *site,
                         struct frame_rule *rule)
 {
     (void)vm, (void)site;
-    *rule = !query->is_in_module       ? luajit_trace_rule(0)
-            : query->is_return_address ? luajit_exit_rule(true)
-                                       : rule_for_fixed_frame(INTERPRETER_FRAME_SIZE);
+    *rule = luajit_second_rule(query);
     return true;
 }
 

@@ -5,7 +5,7 @@ enum {
     STATE_SIZE = 4096, // with that of the compiler, which follows it
     MOST_TRACES = 1 << 16,
     PROBED_TRACES = 8,
-    REREAD_INTERVAL = 64,
+    SEARCH_INTERVAL = 64,
 
     OBJECT_TYPE = 9,
     TYPE_TRACE = 9,
@@ -56,20 +56,22 @@ static uint64_t find_table(struct stack_reader *reader, uint64_t state)
     return 0;
 }
 
+// After a flush, a new trace may have an old one's address, and so go unnoticed without
+// `rereads_all`.
 static void update(struct lua_traces *traces, struct stack_reader *reader, bool rereads_all)
 {
     AUTO_BUFFER table = {0};
-    if (!traces->table_offset && rereads_all)
-        traces->table_offset = find_table(reader, traces->state);
-    if (!traces->table_offset || !read_table(reader, traces->state + traces->table_offset, &table))
+    if (!read_table(reader, traces->state + traces->table_offset, &table))
         return;
     vec_extend(&traces->by_number, table.count / WORD);
     vec_each (trace, &traces->by_number) {
         size_t number = (size_t)(trace - traces->by_number.items);
         uint64_t object = field_at(&table, number * WORD);
+        traces->has_changed |= object != trace->object;
         if (rereads_all || object != trace->object)
             *trace = read_trace(reader, object, number);
     }
+    traces->has_changed &= !rereads_all;
 }
 
 static const struct lua_trace *trace_at(const struct lua_traces *traces, uint64_t address)
@@ -84,13 +86,15 @@ static const struct lua_trace *trace_at(const struct lua_traces *traces, uint64_
 bool lua_traces_find(struct lua_traces *traces, struct stack_reader *reader, uint64_t address,
                      uint32_t *spill_size)
 {
-    if (!traces->state)
+    // Until there is a trace, the search fails, and another JIT's code may ask again and again.
+    if (traces->state && !traces->table_offset &&
+        (++traces->search_count < SEARCH_INTERVAL || traces->search_count % SEARCH_INTERVAL == 0))
+        traces->table_offset = find_table(reader, traces->state);
+    if (!traces->table_offset)
         return false;
     update(traces, reader, false);
     const struct lua_trace *trace = trace_at(traces, address);
-    // After a flush, a new trace may have an old one's address. But another JIT's code misses too.
-    if (!trace &&
-        (++traces->miss_count < REREAD_INTERVAL || traces->miss_count % REREAD_INTERVAL == 0)) {
+    if (!trace && traces->has_changed) {
         update(traces, reader, true);
         trace = trace_at(traces, address);
     }

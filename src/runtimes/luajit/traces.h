@@ -15,7 +15,8 @@ struct lua_traces {
     uint64_t state;        // the global one, of the last sample
     uint64_t table_offset; // in that, or 0 until it is found
     VEC(struct lua_trace) by_number;
-    uint64_t miss_count;
+    bool has_changed; // since all were last read
+    uint64_t search_count;
 };
 
 void lua_traces_deinit(struct lua_traces *traces);

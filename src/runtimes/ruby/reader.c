@@ -44,7 +44,8 @@ static enum code_owner classify(void *vm, struct code_query *query, struct code_
     if (query->is_in_module || query->rule || !stack_reader_stack(vm))
         return CODE_NOT_OURS;
     site->source = RULE_CHECKED;
-    site->rule = strcmp(compiled_tier(vm), "zjit") == 0 ? frame_pointer_rule : yjit_frame_rule;
+    site->rule =
+        strcmp(compiled_tier(vm), "zjit") == 0 ? frame_pointer_rule : yjit_frame_rule(query);
     return CODE_OURS;
 }
 
@@ -52,8 +53,8 @@ static enum code_owner classify(void *vm, struct code_query *query, struct code_
 static bool second_rule(void *vm, struct code_query *query, const struct code_site *site,
                         struct frame_rule *rule)
 {
-    (void)vm, (void)query;
-    *rule = rule_is_frame_pointer(&site->rule) ? yjit_frame_rule : frame_pointer_rule;
+    (void)vm;
+    *rule = rule_is_frame_pointer(&site->rule) ? yjit_frame_rule(query) : frame_pointer_rule;
     return true;
 }
 
