@@ -30,10 +30,9 @@ def runtimes(bench: Bench) -> None:
     for line in figures.read_text().splitlines():
         name, *numbers = line.split()
         hot, named, called = map(float, numbers)
-        callers = f", {called:.1%} with true callers"
         bench.show(
             f"75/25 workload, {name}",
-            f"{hot:.1%} hot, {named:.1%} named{callers}",
+            f"{hot:.1%} hot, {named:.1%} named, {called:.1%} with true callers",
             "4 points, 98%, 97%",
             abs(hot - 0.75) <= 0.04 and named >= 0.98 and called >= 0.97,
         )
