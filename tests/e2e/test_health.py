@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import signal
-import time
 
 import pytest
 from harness import TESTS, child_of, cpu_seconds, remedy, wait_until

@@ -30,7 +30,7 @@ def test_every_kind_of_call_has_the_lines_that_lua_sees(js, name, jit):
     js.record(luajit_of(name), jit, "kinds.lua", 0.06)
     profile = in_language(js)
     for frames in [
-        ("Shape:größe",),
+        ("Shape:measure",),
         ("Shape.assigned",),
         ("varies",),
         ("sorts", "by_key"),

@@ -150,7 +150,7 @@ void ruby_read_qualifier(struct attached_ruby *ruby, uint64_t class, struct buff
     if (is_singleton)
         class = find_attached(ruby, class);
     if (is_module(type) && class && read_class_path(ruby, class, text) &&
-        (is_singleton || !span_is(buffer_span(text), "Object")))
+        (is_singleton || strcmp(buffer_text(text), "Object") != 0))
         buffer_u8(text, is_singleton ? '.' : '#');
     else
         text->count = 0;

@@ -29,7 +29,7 @@ end
 
 local Shape = {}
 
-function Shape:größe()
+function Shape:measure()
   again()
   return self
 end
@@ -71,7 +71,7 @@ local function resumes()
   coroutine.wrap(in_coroutine)()
 end
 
-Shape:größe()
+Shape:measure()
 Shape.assigned()
 varies(1, 2, 3)
 sorts()
