@@ -18,6 +18,7 @@ jitscope_require(iberty libiberty/demangle.h libiberty-dev)
 jitscope_require(yajl yajl/yajl_gen.h libyajl-dev)
 jitscope_require(zstd zstd.h libzstd-dev)
 jitscope_require(z zlib.h zlib1g-dev)
+jitscope_require(minizip minizip/unzip.h libminizip-dev)
 jitscope_require(ncursesw curses.h libncurses-dev)
 jitscope_require(tinfo term.h libncurses-dev)
 

@@ -19,7 +19,9 @@ add_library(jitscope_agent MODULE $<TARGET_OBJECTS:jitscope_agent_parts>)
 target_link_options(jitscope_agent PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/runtimes/hotspot/agent/jitscope-jvm.map
   LINKER:--gc-sections,--strip-debug,-z,nodelete)
-target_link_libraries(jitscope_agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# It names no C library and no symbol's version, so it loads on old glibc and on musl: see old_libc.c.
+target_link_options(jitscope_agent PRIVATE -nodefaultlibs)
+target_compile_options(jitscope_agent_parts PRIVATE -U_FORTIFY_SOURCE)
 set_target_properties(jitscope_agent PROPERTIES OUTPUT_NAME jitscope-jvm)
 install(TARGETS jitscope_agent LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT agent)
 

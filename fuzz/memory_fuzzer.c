@@ -5,7 +5,8 @@
 #include "fuzz.h"
 #include "runtimes/hotspot/code_cache.h"
 #include "runtimes/hotspot/interpreter.h"
-#include "runtimes/hotspot/methods.h"
+#include "runtimes/hotspot/scopes.h"
+#include "runtimes/hotspot/stubs.h"
 #include "runtimes/hotspot/x86_64/compiled_frames.h"
 #include "runtimes/hotspot/x86_64/interpreter_frames.h"
 #include "unwind/code_rules.h"
@@ -87,7 +88,7 @@ static void examine_code(struct memory *memory, uint8_t choice)
     compiled_frames_describe(code, CODE_ADDRESS, choice * sizeof(uint64_t), &section);
     compiled_frames_is_deopt_handler(code);
     compiled_frames_is_return_barrier(code);
-    interpreter_leaf_frame(code, offset, choice & 4);
+    interpreter_leaf_frame(choice & 8 ? 8 : 17, code, offset, choice & 4);
 }
 
 // After the exports come an address of code, that of a method, and each field that the tables lack.
@@ -102,10 +103,20 @@ static void examine_jvm(struct memory *memory)
         uint64_t value = (uint64_t)(int8_t)cursor_u8(&values);
         vm.fields[i] = vm.fields[i] == VM_ABSENT ? value : vm.fields[i];
     }
-    hotspot_read_flag(&vm, "Flag", &(bool){false});
+    hotspot_read_flag(&vm, "Flag");
     struct code_cache cache;
+    struct code_blob blob = {.header = method_address, .start = code_address};
     if (code_cache_init(&cache, &vm))
-        code_cache_find(&cache, &vm, code_address, &(struct code_blob){0});
+        code_cache_find(&cache, &vm, code_address, &blob);
+    CLEANUP(scope_reader_deinit) struct scope_reader scopes = {0};
+    CLEANUP(line_table_deinit) struct line_table table = {0};
+    scope_reader_read(&scopes, &vm, &blob, &table);
+    scope_reader_decode(&scopes, &vm, &(struct scope_tables){0, 0, memory->bytes, memory->bytes},
+                        &table);
+    vec_each (call, &table.calls)
+        REQUIRE(call->caller <= (size_t)(call - table.calls.items));
+    CLEANUP(stubs_deinit) struct stubs stubs = {0};
+    stubs_narrow(&stubs, &vm, method_address, code_address, &blob);
     CLEANUP(interpreter_deinit) struct interpreter interpreter = {0};
     interpreter_init(&interpreter, &vm);
     const struct codelet *codelet = interpreter_find(&interpreter, code_address);
@@ -114,7 +125,7 @@ static void examine_jvm(struct memory *memory)
     CLEANUP(java_method_deinit) struct java_method method = {0};
     if (java_method_read(&method, &vm, method_address))
         java_method_read_lines(&method, &vm);
-    java_method_decode_lines(&method, memory->bytes, code_address & 1);
+    java_method_decode_lines(&method, memory->bytes, code_address & 1 ? 20 : 17);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

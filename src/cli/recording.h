@@ -68,7 +68,7 @@ enum {
     "      --stack-size BYTES    how much of the stack dwarf copies (default: up to 65528)\n"      \
     "      --no-deferred-chains  make fp walk in the interrupt, as older kernels do\n"             \
     "      --setup               also give start-up flags to runtimes that can do without\n"       \
-    "      --no-setup            leave the command's environment alone, and load no agent\n"       \
+    "      --no-setup            leave the command's environment and memory alone\n"               \
     "      --no-source-maps      keep the names and lines of generated JavaScript\n" DETAIL_HELP
 
 // All zeros is one with no options yet.

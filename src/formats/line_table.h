@@ -41,6 +41,7 @@ struct line_table {
     VEC(struct inlined_call) calls;
     struct span tier;
     struct definition definition;
+    bool is_coarse; // it has entries only at calls and at the ends of loops
 };
 
 static inline uint32_t source_line_number(const struct source_line *entry)
@@ -51,6 +52,7 @@ static inline uint32_t source_line_number(const struct source_line *entry)
 static inline void line_table_clear(struct line_table *table)
 {
     table->lines.count = table->calls.count = table->tier.size = 0;
+    table->is_coarse = false;
     table->definition = (struct definition){0};
 }
 

@@ -163,6 +163,7 @@ static void add_lines(struct jit_function *function, const struct jit_descriptio
         return;
     AUTO_FREE struct profile_location *places =
         memory_zeroed(table->calls.count + 1, sizeof *places);
+    function->has_coarse_lines = table->is_coarse;
     places[0].function = profile->codes.items[function->code].function;
     place_calls(table, runtimes, profile, places);
     struct span own_file = profile_text(profile, profile->functions.items[places[0].function].file);

@@ -25,8 +25,9 @@ struct jit_function {
     struct unwind_table traced; // from its code, if `is_traced`
     bool is_traced;
     VEC(struct jit_line) lines; // in order
-    bool is_listed;             // the profile has its lines and a listing,
-    bool lacks_bytes;           // which only says why it is empty
+    bool has_coarse_lines;
+    bool is_listed;   // the profile has its lines and a listing,
+    bool lacks_bytes; // which only says why it is empty
 };
 
 struct jit_poll {

@@ -4,6 +4,7 @@
 #include "formats/recorder_mark.h"
 #include "lib/sized.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -72,7 +73,9 @@ int settings_init(struct settings *settings, const struct jitscope_options *give
     const char *directory = options.directory ? options.directory : variable("JITSCOPE_DIRECTORY");
     directory = directory ? directory : variable("JITDUMPDIR");
     // Made absolute, since a forked child may be elsewhere.
-    settings->directory = realpath(directory ? directory : "/tmp", NULL);
+    // The oldest version of realpath(), which the JVM agent may get, allocates nothing.
+    char whole[PATH_MAX];
+    settings->directory = realpath(directory ? directory : "/tmp", whole) ? strdup(whole) : NULL;
     return settings->directory ? 0 : -errno;
 }
 

@@ -160,6 +160,10 @@ static void handle_thread_event(struct pipeline *pipeline, const struct event *e
         tasks_handle_mapping(&pipeline->tasks, thread->process, &event->mapping);
     else
         profile_name_thread(pipeline->profile, thread->row, event->name);
+    if (event->type == EVENT_SAMPLE)
+        vm_host_name_thread(&pipeline->tasks, thread);
+    else if (event->type != EVENT_WALK_HINT && event->type != EVENT_MAPPING)
+        thread->samples_since_naming = 0;
 }
 
 void pipeline_handle(struct pipeline *pipeline, const struct event *event)
@@ -222,6 +226,7 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
 {
     struct tasks *tasks = &pipeline->tasks;
     tasks->horizon = horizon;
+    tasks->wants_set_up = pipeline->options.wants_set_up;
     tasks->may_ask_vms =
         pipeline->options.may_ask_vms && pipeline->ignore_samples_after == UINT64_MAX;
     reclaim_descriptors(tasks);

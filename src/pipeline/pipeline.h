@@ -7,8 +7,9 @@
 #include "stackwalk/details.h"
 
 struct pipeline_options {
-    bool may_ask_vms; // as for an agent
-    bool is_cpu_wide; // the events follow CPUs, and not threads
+    bool may_ask_vms;  // as for an agent
+    bool wants_set_up; // the user gave --setup
+    bool is_cpu_wide;  // the events follow CPUs, and not threads
     size_t chain_limit;
     uint64_t fixed_period;         // the weight of a sample that states none
     const struct map *event_by_id; // rows of the profile's events; NULL if there is only one

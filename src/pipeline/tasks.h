@@ -8,7 +8,8 @@
 
 struct thread {
     struct process *process;
-    uint32_t row; // in the profile
+    uint32_t row;                  // in the profile
+    uint32_t samples_since_naming; // by the kernel; see vm_host.c
     struct thread_stacks stacks;
     struct wait wait;
 };
@@ -31,9 +32,10 @@ struct tasks {
     struct process_handle own_handle;
     uint32_t process_count;
     uint64_t all_polled_at, reclaim_failed_at;
-    bool is_cpu_wide; // so nobody named the processes, and the idle ones are of no interest
-    bool may_ask_vms; // as for an agent
-    uint64_t horizon; // all events up to this time have been handled
+    bool is_cpu_wide;  // so nobody named the processes, and the idle ones are of no interest
+    bool may_ask_vms;  // as for an agent
+    bool wants_set_up; // the user gave --setup
+    uint64_t horizon;  // all events up to this time have been handled
 };
 
 // They must not be moved afterwards.

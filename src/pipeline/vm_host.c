@@ -1,5 +1,9 @@
 #include "pipeline/vm_host.h"
 
+#include "target/procfs.h"
+
+enum { MOST_SAMPLES_TO_NAME = 64 };
+
 struct process_host {
     struct vm_host base;
     struct tasks *tasks;
@@ -33,6 +37,9 @@ static struct process_host host_of(struct tasks *tasks, struct process *process,
     struct vm_host base = {
         .target = &process->target,
         .was_set_up = tasks->set_up.is_applied,
+        .wants_set_up = tasks->wants_set_up,
+        .sample_count = process->sample_count,
+        .coarse_sample_count = process->coarse_sample_count,
         .may_ask = tasks->may_ask_vms,
         .is_cpu_wide = tasks->is_cpu_wide,
         .site_count = process->site_count,
@@ -62,5 +69,30 @@ void vm_host_report_problems(struct tasks *tasks, struct process *process)
         struct process_host host = host_of(tasks, process, vm);
         if (vm->runtime->reader->report_problems)
             vm->runtime->reader->report_problems(vm->state, &host.base, tasks->profile);
+    }
+}
+
+// A VM may not know the name yet, so this asks again after ever more samples.
+void vm_host_name_thread(struct tasks *tasks, struct thread *thread)
+{
+    uint32_t count = thread->samples_since_naming + 1;
+    if (count > MOST_SAMPLES_TO_NAME)
+        return;
+    thread->samples_since_naming = count;
+    const struct target *target = &thread->process->target;
+    struct profile_thread row = tasks->profile->threads.items[thread->row];
+    vec_each (vm, &thread->process->vms) {
+        if (!vm->runtime->reader->name_thread || count & (count - 1) ||
+            (pid_t)row.tid == target->pid)
+            continue;
+        pid_t tid = target->inner_pid == target->pid
+                        ? (pid_t)row.tid
+                        : procfs_read_inner_tid(target_directory(target), (pid_t)row.tid);
+        AUTO_BUFFER name = {0};
+        if (vm->runtime->reader->name_thread(vm->state, (uint32_t)tid,
+                                             profile_text(tasks->profile, row.name), &name)) {
+            profile_name_thread(tasks->profile, thread->row, buffer_span(&name));
+            thread->samples_since_naming = MOST_SAMPLES_TO_NAME;
+        }
     }
 }

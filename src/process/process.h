@@ -42,7 +42,7 @@ struct process {
     runtime_set asked_for_leftovers;
 
     // What its stacks have shown, in this profile but for the first.
-    uint64_t sample_count;
+    uint64_t sample_count, coarse_sample_count; // the second, in code whose lines are coarse
     size_t site_count;
     runtime_set sampled_runtimes;                // whose own binaries they passed through
     bool has_unnamed_code, has_unannounced_code; // the latter is generated

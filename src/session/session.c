@@ -241,6 +241,7 @@ static void init_pipeline(struct session *session)
         &session->pipeline, &session->profile,
         &(struct pipeline_options){
             .may_ask_vms = !options->no_set_up,
+            .wants_set_up = options->full_set_up,
             .is_cpu_wide = is_cpu_wide(options),
             .chain_limit = (size_t)io_read_integer("/proc/sys/kernel/perf_event_max_stack", 127),
             .fixed_period = options->sampling.period,

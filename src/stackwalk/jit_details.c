@@ -86,6 +86,23 @@ static bool is_call_resolver(const struct process *process, struct span name)
     return false;
 }
 
+static bool name_from_vm(const struct process *process, uint64_t address, struct buffer *name,
+                         uint64_t *start)
+{
+    vec_each (vm, &process->vms) {
+        const struct runtime_reader *reader = vm->runtime->reader;
+        AUTO_BUFFER whole = {0};
+        if (!reader->name_code || !reader->name_code(vm->state, address, &whole, start))
+            continue;
+        struct code_name parsed;
+        runtimes_parse_name(runtime_set_of(vm->runtime), buffer_span(&whole), &parsed);
+        buffer_append(name, parsed.function.items, parsed.function.count);
+        buffer_deinit(&parsed.function);
+        return true;
+    }
+    return false;
+}
+
 static bool name_target(struct target_namer *base, uint64_t address, struct buffer *name,
                         uint64_t *offset)
 {
@@ -97,9 +114,10 @@ static bool name_target(struct target_namer *base, uint64_t address, struct buff
         binary_name_address(mapping->binary, mapping_file_address(mapping, address), name, offset))
         return true;
     struct announcement found = timeline_at(namer->process->feed.code, address, namer->time);
-    *offset = found.source ? address - found.start : 0;
-    if (!found.source || !jit_source_name(&found, name))
+    if (found.source ? !jit_source_name(&found, name)
+                     : !name_from_vm(namer->process, address, name, &found.start))
         return false;
+    *offset = address - found.start;
     // The bytes were saved before the call was patched, so it no longer leads there.
     if (is_call_resolver(namer->process, buffer_span(name))) {
         name->count = *offset = 0;

@@ -202,6 +202,13 @@ static uint32_t intern_walk(struct stacks *stacks, struct process *process, uint
     return stack;
 }
 
+static bool has_coarse_line(const struct walk *walk)
+{
+    struct code_site *leaf = walk->frames.count ? walk->frames.items[0].site : NULL;
+    const struct jit_function *function = leaf ? site_of(leaf)->vm_table_function : NULL;
+    return function && function->has_coarse_lines;
+}
+
 // Completes the row with the user frames of the last walk. `thread` may be NULL.
 static struct profile_sample complete(struct stacks *stacks, struct process *process,
                                       struct profile_sample row, const struct event_sample *sample,
@@ -213,6 +220,7 @@ static struct profile_sample complete(struct stacks *stacks, struct process *pro
         merging_add_vm_stack(&stacks->walk, finder_for(stacks, process, row.time).sites, profile,
                              sample->vm_stack);
     row.stack = intern_walk(stacks, process, row.time, thread ? &thread->last : NULL);
+    process->coarse_sample_count += has_coarse_line(&stacks->walk);
     if (sample->vm_stack.size)
         stacks->vm_sampled_at = row.time;
     if (sample->vm_stack.size && profile->codes.count > code_count)

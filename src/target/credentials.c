@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <pthread.h>
 #include <sys/fsuid.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -55,18 +56,17 @@ static void *open_as_other(void *context)
 }
 
 // The changed rights end with the thread, so nothing has to be put back.
-static int open_on_thread(struct opener opener)
+static void run_on_thread(void *(*function)(void *), void *context)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, OPENER_STACK_SIZE);
     pthread_t thread;
-    if (pthread_create(&thread, &attributes, open_as_other, &opener) == 0)
+    if (pthread_create(&thread, &attributes, function, context) == 0)
         pthread_join(thread, NULL);
     else
         memory_note_shortage();
     pthread_attr_destroy(&attributes);
-    return opener.fd;
 }
 
 static bool includes_rights_of(const struct credentials *a, const struct credentials *b)
@@ -86,5 +86,34 @@ int credentials_open_in_root(const struct credentials *credentials, const struct
         return io_open_regular_in_root(root_fd, path);
     // Most paths lead nowhere, which is cheaper to find out than a thread is to start.
     AUTO_CLOSE int found = io_open_in_root(root_fd, path, O_PATH);
-    return found < 0 ? -1 : open_on_thread((struct opener){credentials, own, root_fd, path, -1});
+    struct opener opener = {credentials, own, root_fd, path, -1};
+    if (found >= 0)
+        run_on_thread(open_as_other, &opener);
+    return opener.fd;
+}
+
+struct connection {
+    const struct credentials *credentials;
+    const struct sockaddr_un *address;
+    int fd;
+    bool is_made;
+};
+
+static void *connect_as_other(void *context)
+{
+    struct connection *connection = context;
+    const struct credentials *wanted = connection->credentials;
+    connection->is_made = (geteuid() != 0 || (syscall(SYS_setresgid, -1, wanted->group, -1) == 0 &&
+                                              syscall(SYS_setresuid, -1, wanted->user, -1) == 0)) &&
+                          connect(connection->fd, (const struct sockaddr *)connection->address,
+                                  sizeof *connection->address) == 0;
+    return NULL;
+}
+
+bool credentials_connect(const struct credentials *credentials, int fd,
+                         const struct sockaddr_un *address)
+{
+    struct connection connection = {credentials, address, fd, false};
+    run_on_thread(connect_as_other, &connection);
+    return connection.is_made;
 }

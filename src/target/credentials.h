@@ -1,10 +1,12 @@
-// These functions open a file with a process's own rights. A target chooses the paths of its
-// sources, and must not get a recorder that is root to copy for it what it cannot read itself.
+// These functions open a file, or connect to a socket, with a process's own rights. A target
+// chooses the paths of its sources, and must not get a recorder that is root to copy for it what it
+// cannot read itself.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <sys/un.h>
 
 enum { MOST_GROUPS = 64 };
 
@@ -26,3 +28,6 @@ static inline bool credentials_are_privileged(const struct credentials *credenti
 // the same. `own` are the recorder's.
 int credentials_open_in_root(const struct credentials *credentials, const struct credentials *own,
                              int root_fd, const char *path);
+// If the recorder is root, the peer sees that user and group instead.
+bool credentials_connect(const struct credentials *credentials, int fd,
+                         const struct sockaddr_un *address);

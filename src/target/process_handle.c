@@ -121,6 +121,16 @@ bool process_handle_has_exited(struct process_handle *handle)
     return (directory < 0 || !procfs_is_running(directory)) && errno != EMFILE;
 }
 
+// A descriptor of `mem` stays with its address space too, so the byte cannot reach another program.
+bool process_handle_write_byte(struct process_handle *handle, uint64_t address, uint8_t value)
+{
+    AUTO_BUFFER maps = {0};
+    if (handle->maps_fd < 0 && !open_maps(handle, &maps))
+        return false;
+    AUTO_CLOSE int fd = openat(handle->directory_fd, "mem", O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && is_still_there(handle) && pwrite(fd, &value, 1, (off_t)address) == 1;
+}
+
 // A signal that one program catches may kill the next.
 bool process_handle_signal(struct process_handle *handle, int number)
 {

@@ -33,6 +33,7 @@ bool process_handle_exists(const struct process_handle *handle);
 // True for a zombie too. A lack of descriptors is not taken for an exit.
 bool process_handle_has_exited(struct process_handle *handle);
 bool process_handle_read_maps(struct process_handle *handle, struct buffer *maps);
+bool process_handle_write_byte(struct process_handle *handle, uint64_t address, uint8_t value);
 // These two fail with errno set. The second is for ending a process, whatever it runs by now.
 bool process_handle_signal(struct process_handle *handle, int number);
 bool process_handle_signal_any_program(struct process_handle *handle, int number);

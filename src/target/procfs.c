@@ -174,3 +174,11 @@ bool procfs_is_sleeping(int process, pid_t tid)
     return span_contains(buffer_span(&status), "\nState:\tS") ||
            span_contains(buffer_span(&status), "\nState:\tD");
 }
+
+pid_t procfs_read_inner_tid(int process, pid_t tid)
+{
+    AUTO_FREE char *path = memory_format("task/%d", tid);
+    AUTO_CLOSE int thread = openat(process, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct process_status status;
+    return procfs_read_status(thread, &status) ? status.inner_pid : 0;
+}

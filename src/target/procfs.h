@@ -28,6 +28,8 @@ uint64_t procfs_clock_lead(void);
 bool procfs_read(int process, const char *name, struct buffer *contents);
 bool procfs_read_status(int process, struct process_status *status);
 bool procfs_read_thread_name(int process, pid_t tid, struct buffer *name);
+// In its own pid namespace, or 0.
+pid_t procfs_read_inner_tid(int process, pid_t tid);
 // To within 10 ms, and never too late.
 bool procfs_read_start_time(int process, uint64_t *time);
 // Replaces the list.

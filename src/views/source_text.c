@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "profile/schema.h"
 #include "runtimes/table.h"
+#include "views/source_archives.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -61,6 +62,8 @@ static bool find_file(const struct source_library *library, struct span path,
         if (read_file(file))
             return true;
     }
+    if (!is_absolute && source_archives_read(library->profile, path, &file->path, &file->contents))
+        return true;
     file->path.count = 0;
     buffer_append(&file->path, path.data, path.size);
     return false;

@@ -1,12 +1,14 @@
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import Jitscope
+from harness import Jitscope, need
+from jvms import SOURCE, java_in
 
 ROOT = Path(__file__).resolve().parents[2]
 pytest.register_assert_rewrite("interpreters")
@@ -81,3 +83,16 @@ def pytest_unconfigure(config):
         failed = count.get("failed", 0) + count.get("error", 0)
         skipped = f", {count['skipped']} skipped" if "skipped" in count else ""
         print(f"{count.get('passed', 0)} passed, {failed} failed{skipped}")
+
+
+@pytest.fixture(scope="session")
+def classes(tmp_path_factory):
+    need("javac")
+    directory = tmp_path_factory.mktemp("classes")
+    subprocess.run(["javac", "--release", "8", "-d", directory, SOURCE], check=True)
+    return directory
+
+
+@pytest.fixture(params=[17, 25])
+def java(request, js, classes):
+    return java_in(js, classes, request.param)

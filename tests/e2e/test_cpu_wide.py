@@ -175,7 +175,9 @@ def test_jvm_is_named_and_left_alone(js, cgroup):
     run_for(jvm, 0.4)
     profile = stop_recording(js, recorder)
     assert any(name.startswith("example.Work.") for s in profile.stacks for name in s[-1:])
-    assert f"load no agent into a JVM. Record it with `-p {jvm.pid}`" in profile.warnings
+    assert any(
+        each["line"] for each in js.json("annotate", "Work.hot")["versions"][0]["instructions"]
+    )
     assert "jitscope" not in Path(f"/proc/{jvm.pid}/maps").read_text()
     assert not Path(f"/tmp/.java_pid{jvm.pid}").exists()
     jvm.terminate()

@@ -1,123 +1,24 @@
-"""HotSpot, launched and attached. JITSCOPE_TEST_JDK names a second JDK's home."""
+"""HotSpot, launched and attached, as it is read from outside."""
 
-import errno
-import os
 import re
 import shutil
-import signal
-import subprocess
 import zipfile
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, TESTS, cpu_seconds, line_of, missing, need, remedy, wait_until
-from peers import Perf
+from harness import cpu_seconds, line_of, missing, remedy, wait_until
+from jvms import NOT_INLINED, SOURCE, TO_MAIN, W, assert_split, in_work, share_on_line
 
-SOURCE = TESTS / "programs/Work.java"
-W = "example.Work."
-NOT_INLINED = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,example.Work::*"]
-TO_MAIN = ["JavaCalls::call_helper", "call_stub", W + "main", W + "repeat"]
+every_jdk = pytest.mark.parametrize("java", [8, 11, 17, 21, 25], indirect=True)
 
 
-@pytest.fixture(scope="module")
-def classes(tmp_path_factory):
-    need("javac")
-    directory = tmp_path_factory.mktemp("classes")
-    subprocess.run(["javac", "--release", "17", "-d", directory, SOURCE], check=True)
-    return directory
-
-
-class Java:
-    def __init__(self, js, home):
-        self.js, self.home = js, home
-
-    def command(self, scenario, seconds, *flags):
-        return [self.home / "bin/java", *flags, "-cp", "classes", "example.Work", scenario, seconds]
-
-    def record(self, scenario, *flags, seconds=0.7, **options):
-        profile = self.js.record(*self.command(scenario, seconds, *flags), **options)
-        assert self.js.recording.stdout == "ready\ndone\n"
-        return in_work(profile)
-
-    def start(self, scenario="split", *flags, prefix=(), **options):
-        process = self.js.spawn(*prefix, *self.command(scenario, 600, *flags), **options)
-        assert process.stdout.readline() == "ready\n"
-        return process
-
-    def attach(self, process, seconds=0.7, pid=None):
-        """Records until the JVM has had that much CPU time."""
-        pid = pid or process.pid
-        (self.js.directory / "jitscope.data").unlink(missing_ok=True)
-        recorder = self.js.start("record", "-F", 4000, "-p", pid)
-        path = self.js.directory / "jitscope.data"
-        wait_until(
-            lambda: recorder.poll() is not None or (path.exists() and path.stat().st_size > 16)
-        )
-        end = cpu_seconds(pid) + seconds
-        wait_until(lambda: cpu_seconds(pid) > end)
-        recorder.terminate()
-        self.js.finish(recorder)
-        return in_work(self.js.load())
-
-    def assert_unharmed(self, process):
-        """It still runs, and has printed nothing but its own notice that an agent was loaded."""
-        assert process.poll() is None
-        os.killpg(process.pid, signal.SIGTERM)
-        result = self.js.finish(process, 128 + signal.SIGTERM)
-        assert result.stdout == ""
-        assert all(line.startswith("WARNING: ") for line in result.stderr.splitlines())
-        assert result.stderr.count("has been dynamically loaded") <= 1
-        assert not [*self.js.directory.glob("hs_err*"), *self.js.directory.glob(".attach*")]
-        assert not [*Path("/tmp").glob(f".jitscope-jvm-for-{process.pid}-*")]
-        assert not Path(f"/tmp/.attach_pid{process.pid}").exists()
-
-
-def in_work(profile):
-    """Drops what differs between JDKs: the number in the name of a lambda's class."""
-    stacks = profile.stacks
-    profile.stacks = type(stacks)()
-    for stack, count in stacks.items():
-        profile.stacks[tuple(re.sub(r"\$\$Lambda\$\d+", "$$Lambda", f) for f in stack)] += count
-    return profile
-
-
-@pytest.fixture(params=["first", "second"])
-def java(request, js, classes):
-    shutil.copytree(classes, js.directory / "classes").chmod(0o755)
-    if request.param == "first":
-        return Java(js, Path(shutil.which("javac")).resolve().parents[1])
-    if js.build.name == "sanitized":
-        pytest.skip("one JDK is enough for the sanitised build")
-    if "JITSCOPE_TEST_JDK" not in os.environ:
-        missing("JITSCOPE_TEST_JDK")
-    return Java(js, Path(os.environ["JITSCOPE_TEST_JDK"]))
-
-
-# Only the agent tells the stubs in one blob apart.
-WITHOUT_AGENT = [name.replace("call_stub", "StubRoutines") for name in TO_MAIN]
-
-
-def assert_split(profile, *callers):
-    callers = callers or TO_MAIN
-    for leaf in ("hot", "cold"):
-        profile.assert_callers(*callers, "example.Work$$Lambda.run", W + "split", W + leaf)
-    leaves = profile.stopping_in(W + "hot", W + "cold")
-    # The two warm up at different times.
-    leaves.assert_shares({W + "hot": 0.75, W + "cold": 0.25}, slack=0.03)
-
-
-def share_on_line(js, function, mark):
-    groups = js.json("report", "--group-by", "line")["groups"]
-    own = [each for each in groups if each["function"] == W + function]
-    assert {each["file"] for each in own if each["line"]} == {"example/Work.java"}
-    on_line = sum(each["self"] for each in own if each["line"] == line_of(SOURCE, mark))
-    return on_line / js.load().function(W + function)["self"]
-
-
-def test_launched(js, java):
-    profile = java.record("split")
+@every_jdk
+def test_launched_through_a_script(js, java):
+    script = '"$1" -version 2>&1 | head -n 1 >version; "$@"'
+    profile = in_work(js.record("sh", "-c", script, "sh", *java.command("split", 0.7)))
     assert_split(profile)
-    assert "Picked up" not in js.recording.stderr
+    assert "version" in (js.directory / "version").read_text()
+    assert "Picked up" not in js.recording.stderr and "coarse" not in profile.warnings
     assert share_on_line(js, "hot", "// HOT") >= 0.9
     assert profile.function(W + "main")["kind"] == "interpreted"
 
@@ -127,13 +28,60 @@ def test_launched(js, java):
     assert version["tier"].startswith("C")
 
 
+@every_jdk
 def test_attached(js, java):
-    process = java.start()
-    assert_split(java.attach(process))
+    process = java.start("waits")
+    assert_split(java.attach(process, wakes=True))
     assert share_on_line(js, "hot", "// HOT") >= 0.9
+    assert "jitscope" not in Path(f"/proc/{process.pid}/maps").read_text().replace("jitscope-", "")
+    assert not Path(f"/tmp/.java_pid{process.pid}").exists()
     java.assert_unharmed(process)
 
 
+@pytest.mark.parametrize("flag, value", [(None, "true"), ("-DebugNonSafepoints", "false")])
+def test_the_flag_is_put_back_and_a_users_choice_stands(js, java, one_build, flag, value):
+    def flag_now():
+        result = js.finish(js.spawn(java.home / "bin/jcmd", process.pid, "VM.flags", "-all"))
+        return re.search(r"DebugNonSafepoints += (\w+)", result.stdout)[1]
+
+    process = java.start("split", "-XX:+UnlockDiagnosticVMOptions", *[f"-XX:{flag}"] * bool(flag))
+    recorder = js.start_attached(process.pid)
+    wait_until(lambda: flag_now() == value)
+    recorder.terminate()
+    js.finish(recorder)
+    assert flag_now() == "false"
+
+
+@pytest.mark.parametrize(
+    "java, flags",
+    [
+        (8, "+UseG1GC"),
+        (11, "+UseParallelGC"),
+        (17, "+UseZGC"),
+        (17, "-UseCompressedClassPointers"),
+        (21, "+UseZGC +ZGenerational"),
+        (21, "+UseParallelGC"),
+        (25, "+UseZGC"),
+        (25, "+UseG1GC +UseCompactObjectHeaders"),
+    ],
+    indirect=["java"],
+)
+def test_threads_and_methods_have_their_whole_names(js, java, flags):
+    profile = java.record("threads", *(f"-XX:{flag}" for flag in flags.split()), seconds=0.15)
+    threads = {each["name"] for each in js.json("report", "--group-by", "thread")["groups"]}
+    ends = "exec-1", "Poller \u00e9", "\u4e16\U0001f600"
+    assert {"http-nio-127.0.0.1-8080-" + end for end in ends} <= threads
+    profile.assert_callers(W + "\U0001d453", W + "split", W + "hot")
+
+
+@pytest.mark.parametrize("java", [8, 25], indirect=True)
+def test_the_jdks_own_sources_are_found(js, java, one_build):
+    java.record("native", seconds=0.3)
+    listing = js.run("annotate", "--lines", "java.util.zip.Deflater.deflate").stdout
+    assert re.search(r"\d+ +.*= deflateBytes|return deflate\w*\(", listing), listing
+
+
+@every_jdk
 def test_interpreted_frames_have_their_lines(js, java):
     assert_split(java.record("split", "-Xint"))
     assert share_on_line(js, "cold", "// COLD") >= 0.99
@@ -214,89 +162,13 @@ def test_classes_are_unloaded_and_code_is_flushed(js, java):
     assert profile.count_incomplete(plugin) <= 0.02 * profile.count(plugin)
 
 
-def test_behind_a_wrapper_with_the_users_own_options(js, java, one_build):
-    js.environment["JAVA_TOOL_OPTIONS"] = "-Dmine=1 -Xlog:gc:file=mine"
-    js.drop_privileges()  # and so from a lone copy of the program, which unpacks its agent
-    profile = js.record("sh", "-c", '"$@"', "sh", *java.command("split", 0.7))
-    assert_split(in_work(profile))
-    assert share_on_line(js, "hot", "// HOT") >= 0.9
-    assert (js.directory / "mine").exists() and "dynamically" not in js.recording.stderr
-
-    # What outlives the recording can still start a JVM, whose agent then does nothing.
-    variables = js.run("record", "env").stdout.splitlines()
-    later = java.start(prefix=["env", *variables])
-    assert "jitscope-recording" not in Path(f"/proc/{later.pid}/maps").read_text()
-
-
-def test_a_jvm_whose_environment_was_cleared_is_attached_to(js, java, one_build):
-    assert_split(in_work(js.record("env", "-i", *java.command("split", 1))))
-    assert share_on_line(js, "hot", "// HOT") >= 0.9
-
-
-def test_without_any_set_up_only_the_lines_are_missing(js, java):
-    assert_split(java.record("split", *NOT_INLINED, options=["--no-setup"]), *WITHOUT_AGENT)
+def test_without_any_set_up_the_lines_are_only_coarse(js, java):
+    profile = java.record("split", *NOT_INLINED, options=["--no-setup"])
+    assert_split(profile)
+    assert "coarse lines" in profile.warnings
     version = js.json("annotate", W + "hot")["versions"][0]
     assert version["tier"].startswith("C") and version["instructions"][0]["bytes"]
-    assert not any(each["line"] for each in version["instructions"])
-
-
-def test_the_jvms_own_perf_map_serves_where_nothing_else_does(js, java, one_build):
-    def record(*arguments):
-        deny = [js.program("deny_call"), "process_vm_readv", errno.EPERM]
-        js.finish(js.spawn(*deny, js.binary, "record", "--no-setup", "-F", 4000, *arguments))
-        profile = js.load()
-        assert "not permitted" in profile.warnings
-        assert js.json("annotate", W + "hot")["versions"][0]["symbol"].endswith(f"{W}hot(int)")
-        leaves = profile.stopping_in(W + "hot", W + "cold")
-        leaves.assert_shares({W + "hot": 0.75, W + "cold": 0.25}, slack=0.03)
-
-    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", *NOT_INLINED]
-    record("--", *java.command("split", 0.7, *flags))
-    process = java.start("split", *NOT_INLINED)
-    wait_until(lambda: cpu_seconds(process.pid) > 1.5)
-    js.finish(js.spawn(java.home / "bin/jcmd", process.pid, "Compiler.perfmap"))
-    record("-d", 1, "-p", process.pid)
-
-
-def test_without_the_right_to_read_its_memory_only_interpreted_names_are_missing(js, java):
-    process = java.start("split", *NOT_INLINED)
-    deny = [js.program("deny_call"), "process_vm_readv", errno.EPERM]
-    js.finish(js.spawn(*deny, js.binary, "record", "-F", 4000, "-d", 1, "-p", process.pid))
-    profile = js.load()
-    assert "Interpreted Java methods have no names" in profile.warnings
-    assert profile.count("call_stub", "Interpreter") >= 0.99 * profile.count(W + "hot")
-    assert profile.count_incomplete(W + "hot") <= 0.01 * profile.count(W + "hot")
-    assert share_on_line(js, "hot", "// HOT") >= 0.9
-
-
-def test_twenty_times_in_a_row_and_idle_afterwards(js, java, one_build):
-    process = java.start("churn")
-    maps = Path(f"/proc/{process.pid}/maps")
-    for _ in range(20):
-        assert "agent" not in js.run("record", "-p", process.pid, "-d", 0.05).stderr
-    assert java.attach(process, 0.3).count(W + "churn") > 50
-    wait_until(lambda: "jitscope-recording" not in maps.read_text())
-    assert len(set(re.findall(r"\S+jitscope-jvm\S+", maps.read_text()))) == 1
-    java.assert_unharmed(process)
-
-
-def test_the_agent_stops_if_the_recorder_is_killed(js, java):
-    process = java.start("churn")
-    maps = Path(f"/proc/{process.pid}/maps")
-    recorder = js.start("record", "-p", process.pid)
-    wait_until(lambda: re.search(r"jitscope-recording\S+ \(deleted", maps.read_text()))
-    wait_until(lambda: not [*Path("/tmp").glob(f".jitscope-jvm-for-{process.pid}-*")])
-    recorder.kill()
-    wait_until(lambda: "jitscope-recording" not in maps.read_text())
-    java.assert_unharmed(process)
-
-
-def test_a_jvm_that_has_only_just_started(js, java, one_build):
-    for _ in range(4):
-        process = js.spawn(*java.command("split", 600))
-        assert "agent" not in js.run("record", "-p", process.pid, "-d", 0.3).stderr
-        assert process.stdout.readline() == "ready\n"
-        java.assert_unharmed(process)
+    assert any(each["line"] for each in version["instructions"])
 
 
 def test_a_jvm_that_exits_during_the_recording(js, java):
@@ -307,59 +179,17 @@ def test_a_jvm_that_exits_during_the_recording(js, java):
     in_work(js.load()).assert_callers(W + "split", W + "hot")
 
 
-def test_reduced_signals(js, java, one_build):
-    process = java.start("split", "-Xrs", *NOT_INLINED)
-    assert "agent" not in java.attach(process, 0.3).warnings
-    os.unlink(f"/tmp/.java_pid{process.pid}")
-    profile = java.attach(process, 0.3)
-    assert "-Xrs" in profile.warnings and process.poll() is None
-    profile.assert_callers(W + "split", W + "hot")
-
-
-@pytest.mark.parametrize("flag", ["+DisableAttachMechanism", "-EnableDynamicAgentLoading"])
-def test_where_attaching_is_refused_it_says_why_and_still_has_stacks(js, java, flag):
-    (js.directory / "flags").write_text(f"-XX:{flag} -XX:-UsePerfData")
-    process = java.start("split", "@flags", *NOT_INLINED)
-    profile = java.attach(process)
-    assert flag[1:] in profile.warnings
-    assert_split(profile, *WITHOUT_AGENT)
-    java.assert_unharmed(process)
-
-
-def test_a_jvm_of_another_user(js, java, root_only):
-    process = java.start(user=NOBODY, group=NOBODY)
-    assert_split(java.attach(process))
-    assert share_on_line(js, "hot", "// HOT") >= 0.9
-    java.assert_unharmed(process)
-
-    process = java.start()
-    js.drop_privileges()
-    assert "root" in js.run("record", "-p", process.pid, status=125).stderr
-    java.assert_unharmed(process)
-
-
 def test_a_jvm_in_a_container(js, java, root_only):
     script = 'mount -t tmpfs none /tmp && exec "$@"'
     contain = ["unshare", "--pid", "--mount", "--fork", "--mount-proc", "sh", "-c", script, "sh"]
     shutil.copytree(js.directory / "classes", classes := f"/var/tmp/{js.directory.name}/classes")
     try:
-        process = java.start(prefix=contain, cwd=Path(classes).parent)
+        process = java.start("waits", prefix=contain, cwd=Path(classes).parent)
         pid = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
-        assert_split(java.attach(process, pid=pid))
+        assert_split(java.attach(process, pid=pid, wakes=True))
     finally:
         shutil.rmtree(Path(classes).parent)
     assert share_on_line(js, "hot", "// HOT") >= 0.9
-
-
-def test_the_agent_serves_stock_perf(js, java, one_build):
-    agent = f"-agentpath:{js.build}/libjitscope-jvm.so=directory={js.directory}"
-    flags = [agent, "-XX:-TieredCompilation", *NOT_INLINED]
-    perf = Perf(js, *java.command("split", 1, *flags))
-    assert perf.share(W + "hot(int)") == 1
-    assert perf.hottest_line(W + "hot(int)") == f"Work.java:{line_of(SOURCE, '// HOT')}"
-    (dump,) = js.directory.glob("jitscope-*/*.dump")
-    listing = js.start("inspect", "--json", dump).communicate()[0]
-    assert set(re.findall(r'"kind": ?"([\w-]+)"', listing)) <= {"tightly-packed", "zero-code"}
 
 
 def test_javac_on_a_real_source_tree(js, java, one_build):

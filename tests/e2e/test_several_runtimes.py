@@ -11,7 +11,7 @@ def test_a_jvm_in_python(js):
     need("javac")
     js.finish(js.spawn("javac", "-d", ".", TESTS / "programs/Work.java"))
     libjvm = Path(shutil.which("javac")).resolve().parents[1] / "lib/server/libjvm.so"
-    # So one Java frame is named from the JVM's tables, and the next from what its agent announces.
+    # So one Java frame is interpreted, and the next is compiled.
     (js.directory / "commands").write_text("quiet\nexclude example/Work.split\n")
     js.environment["JAVA_TOOL_OPTIONS"] = "-XX:CompileCommandFile=commands"
     # With copies of the stack, only Python's own trampolines are of the sample's moment.

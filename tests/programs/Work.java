@@ -116,7 +116,8 @@ public final class Work {
     // Each call loads a class afresh, gets it compiled and lets go of it.
     static void churn() {
         try (InputStream stream = Work.class.getResourceAsStream("Work$Plugin.class")) {
-            byte[] bytes = stream.readAllBytes();
+            byte[] bytes = new byte[stream.available()];
+            new java.io.DataInputStream(stream).readFully(bytes);
             Class<?> plugin = new ClassLoader(null) {
                 Class<?> define() {
                     return defineClass(null, bytes, 0, bytes.length);
@@ -191,20 +192,38 @@ public final class Work {
         ((Thread) start.invoke(null, body)).join();
     }
 
+    // Its name is beyond U+FFFF.
+    static void \ud835\udc53() {
+        split();
+    }
+
+    static void inNamedThreads(double seconds) throws InterruptedException {
+        for (String end : new String[] {"exec-1", "Poller \u00e9", "\u4e16\ud83d\ude00"}) {
+            Runnable body = () -> repeat(Work::\ud835\udc53, seconds);
+            Thread thread = new Thread(body, "http-nio-127.0.0.1-8080-" + end);
+            thread.start();
+            thread.join();
+        }
+    }
+
     public static void main(String[] arguments) throws Exception {
         double seconds = Double.parseDouble(arguments[1]);
         System.setProperty("seconds", arguments[1]);
         System.out.println("ready");
+        if (arguments[0].equals("waits")) {
+            System.in.read();
+        }
         switch (arguments[0]) {
-            case "overloads" -> repeat(Work::overloads, seconds);
-            case "calls" -> repeat(Work::calls, seconds);
-            case "inlines" -> repeat(Work::inlines, seconds);
-            case "native" -> repeat(Work::inNative, seconds);
-            case "initialiser" -> sink = Initialised.value;
-            case "churn" -> repeat(Work::churn, seconds);
-            case "deoptimise" -> deoptimise(seconds);
-            case "virtual" -> inVirtualThread(seconds);
-            default -> repeat(Work::split, seconds); // MAIN
+            case "overloads": repeat(Work::overloads, seconds); break;
+            case "calls": repeat(Work::calls, seconds); break;
+            case "inlines": repeat(Work::inlines, seconds); break;
+            case "native": repeat(Work::inNative, seconds); break;
+            case "initialiser": sink = Initialised.value; break;
+            case "churn": repeat(Work::churn, seconds); break;
+            case "deoptimise": deoptimise(seconds); break;
+            case "threads": inNamedThreads(seconds); break;
+            case "virtual": inVirtualThread(seconds); break;
+            default: repeat(Work::split, seconds); // MAIN
         }
         System.out.println("done");
     }

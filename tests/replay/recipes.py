@@ -30,7 +30,7 @@ class Recipe:
         with tempfile.TemporaryDirectory() as directory:
             program, *arguments = self.command
             if self.jdk:
-                subprocess.run(["javac", "--release", "17", "-d", directory, WORK], check=True)
+                subprocess.run(["javac", "--release", "8", "-d", directory, WORK], check=True)
                 program = jdk_home(self.jdk) / "bin/java"
             elif self.conda:
                 program = Path(os.environ["JITSCOPE_TEST_RUNTIMES"], self.conda, "bin", program)
@@ -53,7 +53,10 @@ class Recipe:
 def jdk_home(version):
     if version == 17:
         return Path("/usr/lib/jvm/java-17-openjdk-amd64")
-    return Path(os.environ["JITSCOPE_TEST_JDK"])
+    if version == 25:
+        return Path(os.environ["JITSCOPE_TEST_JDK"])
+    environment = Path(os.environ["JITSCOPE_TEST_RUNTIMES"], f"openjdk-{version}")
+    return (environment / "bin/java").resolve().parents[1]
 
 
 MAIN = "_start;__libc_start_main*;__libc_start_call_main;main"
@@ -73,8 +76,9 @@ W = "example.Work."
 NOT_INLINED = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,example.Work::*"]
 AGENT = "-agentpath:BUILD/libjitscope-jvm.so=jitdump,directory=."
 C1, C2 = "-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"
-FROM_JVM = "JavaCalls::call_helper;StubRoutines*"
-JAVA_MAIN = f"*clone*;start_thread;ThreadJavaMain;JavaMain;*{FROM_JVM};{W}main (interpreter)"
+EXACT = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+FROM_JVM = "JavaCalls::call_helper;call_stub"
+JAVA_MAIN = f"*clone*;start_thread;*JavaMain;*{FROM_JVM};{W}main (interpreter)"
 # The compilers may have taken `repeat` over, and the method reference into it.
 REPEAT = f"{JAVA_MAIN};{W}repeat (*"
 
@@ -98,7 +102,7 @@ def hotspot(jdk):
         ),
         "compiled": java(
             "a compiled method, from the JVM's own tables",
-            *(jdk, "split", [C2], f"{REPEAT};{W}split (*);{W}hot (C2)"),
+            *(jdk, "split", [C2, *EXACT], f"{REPEAT};{W}split (*);{W}hot (C2)"),
             "imul *",
         ),
         "prologue": java(
@@ -279,6 +283,12 @@ RECIPES = {
     ),
     **hotspot(17),
     **hotspot(25),
+    **{
+        name: recipe
+        for jdk in (8, 11, 21)
+        for name, recipe in hotspot(jdk).items()
+        if name.endswith(("interpreted", "compiled"))
+    },
     "hotspot-17-agent": java(
         "a method that the agent has announced",
         *(17, "split", [C1, AGENT]),

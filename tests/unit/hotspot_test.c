@@ -45,7 +45,7 @@ TEST(line_tables_in_both_encodings)
                             BYTES(0xff, 1, 217, 7, 5 << 3 | 1, 0xff, 81, 22, 0, 9)};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++) {
         CLEANUP(java_method_deinit) struct java_method method = {.bytecode_count = 50};
-        java_method_decode_lines(&method, tables[i], i);
+        java_method_decode_lines(&method, tables[i], i ? 20 : 17);
         assert_int_equal(method.lines.count, 3);
         static const uint32_t expected[][2] = {{0, 300}, {5, 301}, {45, 290}};
         for (size_t row = 0; row < ARRAY_LENGTH(expected); row++) {
@@ -103,24 +103,24 @@ TEST(an_interpreted_frame_while_it_is_built_and_taken_down)
     // pop rax; push 0; push rax; push rbp; mov rbp, rsp; push r13; push 0; push rbx
     struct span entry =
         BYTES(0x58, 0x6a, 0, 0x50, 0x55, 0x48, 0x8b, 0xec, 0x41, 0x55, 0x6a, 0, 0x53);
-    assert_int_equal(interpreter_leaf_frame(entry, 0, true).caller.saved[SAVED_PC].base,
+    assert_int_equal(interpreter_leaf_frame(17, entry, 0, true).caller.saved[SAVED_PC].base,
                      REGISTER_SP);
-    struct interpreter_rule rule = interpreter_leaf_frame(entry, 3, true);
+    struct interpreter_rule rule = interpreter_leaf_frame(17, entry, 3, true);
     assert_int_equal(rule.caller.saved[SAVED_PC].how, SAVED_IN_REGISTER);
     assert_int_equal(rule.caller.cfa_base, 13);
-    rule = interpreter_leaf_frame(entry, 12, true);
+    rule = interpreter_leaf_frame(17, entry, 12, true);
     assert_int_equal(rule.caller.cfa_how, CFA_LOADED);
     assert_int_equal(rule.slots.places[FRAME_METHOD].how, SAVED_IN_REGISTER);
-    assert_int_equal(interpreter_leaf_frame(entry, 13, true).slots.places[FRAME_METHOD].offset,
+    assert_int_equal(interpreter_leaf_frame(17, entry, 13, true).slots.places[FRAME_METHOD].offset,
                      -24);
 
     // mov rbx, [rbp - 8]; leave; pop r13; mov rsp, rbx; jmp r13; nop
     struct span exit =
         BYTES(0x48, 0x8b, 0x5d, 0xf8, 0xc9, 0x41, 0x5d, 0x48, 0x8b, 0xe3, 0x41, 0xff, 0xe5, 0x90);
-    assert_int_equal(interpreter_leaf_frame(exit, 4, false).caller.cfa_how, CFA_LOADED);
-    rule = interpreter_leaf_frame(exit, 10, false);
+    assert_int_equal(interpreter_leaf_frame(17, exit, 4, false).caller.cfa_how, CFA_LOADED);
+    rule = interpreter_leaf_frame(17, exit, 10, false);
     assert_int_equal(rule.caller.cfa_base, REGISTER_RBX);
     assert_int_equal(rule.caller.saved[SAVED_PC].base, 13);
     assert_int_equal(vm_slot_count(&rule.slots), 0);
-    assert_int_equal(interpreter_leaf_frame(exit, 13, false).caller.cfa_how, CFA_LOADED);
+    assert_int_equal(interpreter_leaf_frame(17, exit, 13, false).caller.cfa_how, CFA_LOADED);
 }

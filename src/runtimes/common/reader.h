@@ -120,10 +120,12 @@ struct vm_stack {
 struct vm_host {
     const struct target *target;
     bool was_set_up;   // jitscope started it, with the runtimes' switches
+    bool wants_set_up; // the user gave --setup
     bool may_ask;      // the VM may be asked for something now, as for an agent
     bool is_cpu_wide;  // it is recorded with its cgroup or its machine, and not by name
     size_t site_count; // how many addresses its stacks have passed through
-    bool lacks_names;  // some of those are in generated code, and nothing has announced any
+    uint64_t sample_count, coarse_sample_count; // the second, in code whose lines are coarse
+    bool lacks_names; // some of those are in generated code, and nothing has announced any
     // Takes in the process's mappings now, ahead of their events.
     void (*read_mappings)(struct vm_host *host);
     bool (*has_jitdump)(struct vm_host *host);
@@ -145,6 +147,8 @@ struct runtime_reader {
     // straight after the first, until it has succeeded for that identity.
     bool (*find_code)(void *vm, uint64_t address, bool is_in_module, struct vm_code *code);
     bool (*describe_code)(void *vm, struct jit_description *description);
+    // Appends only the name of the code that a call leads to, and says where that starts.
+    bool (*name_code)(void *vm, uint64_t address, struct buffer *name, uint64_t *start);
     bool enters_code_at_start; // so that tracing a function needs no prologue as proof
     // For a VM that moves or frees code without notice. It is asked about each frame in its
     // generated code, where `identity` is 0 if none was found, and `frame` may be all zeros. What
@@ -183,6 +187,9 @@ struct runtime_reader {
     void (*symbolize)(void *vm, const struct vm_frame *frame, struct frame_sink *sink);
     // The profile is finished, and its handles are void.
     void (*forget_functions)(void *vm);
+
+    // Appends a better name for a thread than the kernel's, which is `known`, or returns false.
+    bool (*name_thread)(void *vm, uint32_t inner_tid, struct span known, struct buffer *name);
 
     // Called every few milliseconds, and must not block. Returns whether it is asking the VM for
     // something that a recording should wait for.

@@ -87,6 +87,8 @@ struct runtime {
     const char *image_symbol;
     // The folders of a project below which its relative source paths lie.
     const char *const *source_roots;
+    // Zip files with the sources of its library, from the folder of its first module.
+    const char *const *source_archives;
     struct vocabulary vocabulary;
 
     // Whether the runtime's own stacks begin in this function.

@@ -1,7 +1,6 @@
 #include "runtimes/hotspot/agent_loader.h"
 
 #include "runtimes/hotspot/agent_protocol.h"
-#include "target/procfs.h"
 
 void agent_loader_stop(struct agent_loader *loader)
 {
@@ -27,10 +26,12 @@ static bool fail(struct agent_loader *loader, const char *reason)
 
 static enum attach_setting read_setting(struct jvm *jvm, const struct target *target)
 {
-    bool is_disabled;
     jvm_seek_tables_now(jvm);
-    if (jvm->has_tables && hotspot_read_flag(&jvm->vm, "DisableAttachMechanism", &is_disabled))
-        return is_disabled ? ATTACH_DISABLED : ATTACH_ENABLED;
+    if (jvm->has_tables) {
+        struct hotspot_flag flag = hotspot_read_flag(&jvm->vm, "DisableAttachMechanism");
+        if (flag.address)
+            return flag.is_on ? ATTACH_DISABLED : ATTACH_ENABLED;
+    }
     return jvm_attach_read_setting(target);
 }
 
@@ -42,18 +43,6 @@ static bool was_launched_with_agent(struct vm_host *host)
     return host->was_set_up && host->has_jitdump(host);
 }
 
-// HotSpot keeps the lines between safepoints only for an agent, or under a flag.
-static bool has_kept_exact_lines(struct jvm *jvm, const struct target *target)
-{
-    bool is_set = false;
-    if (jvm->has_tables && hotspot_read_flag(&jvm->vm, "DebugNonSafepoints", &is_set) && is_set)
-        return true;
-    AUTO_BUFFER arguments = {0};
-    procfs_read(target_directory(target), "cmdline", &arguments);
-    return span_contains(buffer_span(&arguments), "-XX:+DebugNonSafepoints") ||
-           span_contains(buffer_span(&arguments), AGENT_FILE_NAME);
-}
-
 static bool begin(struct agent_loader *loader, struct jvm *jvm, struct vm_host *host)
 {
     if (was_launched_with_agent(host)) {
@@ -63,7 +52,6 @@ static bool begin(struct agent_loader *loader, struct jvm *jvm, struct vm_host *
     if (!jvm_agent_bytes().size)
         return fail(loader, "this jitscope was built without a JDK, and so has no agent");
     loader->attach_setting = read_setting(jvm, host->target);
-    loader->is_late = !host->was_set_up && !has_kept_exact_lines(jvm, host->target);
     if (!agent_copy_create(&loader->copy, host->target))
         return fail(loader,
                     "none of its /tmp, /var/tmp and /dev/shm is both writable and executable");

@@ -13,7 +13,6 @@ struct agent_loader {
     struct jvm_attach attach;
     struct agent_copy copy;
     char *problem; // why it failed, or NULL
-    bool is_late;  // the JVM has compiled methods without the details that the agent asks for
 };
 
 // Call often. Returns whether it is still going on.

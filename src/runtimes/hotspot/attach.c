@@ -75,7 +75,7 @@ static struct file_name name_for(const char *prefix, const struct target *target
     return name;
 }
 
-// Only if it is that very process which listens.
+// Only if it is that very process which listens. JDK 8 serves only its own user, and not root.
 static int connect_to(const struct target *target)
 {
     AUTO_CLOSE int path_fd = io_open_in_root(
@@ -89,7 +89,7 @@ static int connect_to(const struct target *target)
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct ucred peer;
     socklen_t size = sizeof peer;
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
+    if (!credentials_connect(&target->credentials, fd, &address) ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid != target->pid)
         return -1;
     return io_take(&fd);
@@ -114,7 +114,7 @@ void jvm_attach_deinit(struct jvm_attach *attach)
     buffer_deinit(&attach->reply);
 }
 
-// The JVM looks in both places, and believes a file of its own user's or of root's.
+// The JVM looks in both places, and JDK 8 believes only a file of its own user's.
 static bool create_trigger(struct jvm_attach *attach)
 {
     const struct target *target = attach->target;
@@ -124,7 +124,10 @@ static bool create_trigger(struct jvm_attach *attach)
                   : io_open_in_root(target->root_fd, "/tmp", O_PATH | O_DIRECTORY);
         AUTO_CLOSE int fd = openat(directory, name_for(".attach_pid", target).text,
                                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (fd >= 0) {
+        if (fd >= 0 && geteuid() == 0 &&
+            fchown(fd, target->credentials.user, target->credentials.group) != 0) {
+            unlinkat(directory, name_for(".attach_pid", target).text, 0);
+        } else if (fd >= 0) {
             attach->trigger_directory_fd = io_take(&directory);
             return true;
         }
@@ -184,11 +187,12 @@ static enum attach_progress read_reply(struct jvm_attach *attach, int *status, s
     io_close(&attach->socket_fd);
     struct cursor reply = cursor_over(buffer_span(&attach->reply));
     cursor_until(&reply, '\n');
-    if (cursor_accept(&reply, "return code: ")) {
-        *status = (int)cursor_decimal(&reply);
-        if (!reply.failed)
-            return ATTACH_ANSWERED;
-    }
+    // JDK 8 gives the bare number.
+    struct cursor code = reply;
+    cursor_accept(&code, "return code: ");
+    *status = (int)cursor_decimal(&code);
+    if (!code.failed)
+        return ATTACH_ANSWERED;
     struct span text = cursor_rest(&reply);
     while (text.size && strchr(".\n ", text.data[text.size - 1]))
         text.size--;

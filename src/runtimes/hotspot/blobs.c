@@ -5,7 +5,10 @@
 void blobs_deinit(struct blobs *blobs)
 {
     vec_deinit(&blobs->known);
+    stubs_deinit(&blobs->stubs);
     java_method_deinit(&blobs->method);
+    scope_reader_deinit(&blobs->scopes);
+    line_table_deinit(&blobs->lines);
     buffer_deinit(&blobs->code);
     buffer_deinit(&blobs->eh_frame);
 }
@@ -23,6 +26,9 @@ static bool find_blob(struct blobs *blobs, struct jvm *jvm, uint64_t address,
                       struct code_blob *blob)
 {
     if (jvm->has_code_cache && code_cache_find(&jvm->code_cache, &jvm->vm, address, blob)) {
+        uint64_t list = jvm_variable(jvm, JVM_STUB_LIST);
+        if (!blob->method && list)
+            stubs_narrow(&blobs->stubs, &jvm->vm, list, address, blob);
         remember(blobs, blob);
         return true;
     }
@@ -46,11 +52,27 @@ bool blobs_find(struct blobs *blobs, struct jvm *jvm, uint64_t address, struct v
     return true;
 }
 
+static bool read_name(struct blobs *blobs, struct jvm *jvm, const struct code_blob *blob)
+{
+    return blob->method ? java_method_read(&blobs->method, &jvm->vm, blob->method)
+                        : hotspot_read_text(&jvm->vm, blob->name, &blobs->method.name);
+}
+
+bool blobs_name(struct blobs *blobs, struct jvm *jvm, uint64_t address, struct buffer *name,
+                uint64_t *start)
+{
+    struct code_blob blob;
+    if (!find_blob(blobs, jvm, address, &blob) || !read_name(blobs, jvm, &blob))
+        return false;
+    buffer_append(name, blobs->method.name.items, blobs->method.name.count);
+    *start = blob.start;
+    return true;
+}
+
 bool blobs_describe_last(struct blobs *blobs, struct jvm *jvm, struct jit_description *description)
 {
     const struct code_blob *blob = &blobs->last_found;
-    if (blob->method ? !java_method_read(&blobs->method, &jvm->vm, blob->method)
-                     : !hotspot_read_text(&jvm->vm, blob->name, &blobs->method.name))
+    if (!read_name(blobs, jvm, blob))
         return false;
     *description =
         (struct jit_description){blob->start, blob->size, .name = buffer_span(&blobs->method.name)};
@@ -59,7 +81,11 @@ bool blobs_describe_last(struct blobs *blobs, struct jvm *jvm, struct jit_descri
     description->bytes = buffer_span(&blobs->code);
     compiled_frames_describe(description->bytes, blob->start, blob->frame_size, &blobs->eh_frame);
     description->eh_frame = (struct eh_frame){buffer_span(&blobs->eh_frame), blob->start};
-    blobs->tier_only.tier = span_of(blob->tier ? blob->tier : "");
-    description->lines = &blobs->tier_only;
+    line_table_clear(&blobs->lines);
+    blobs->lines.tier = span_of(blob->tier ? blob->tier : "");
+    blobs->lines.definition.file = buffer_span(&blobs->method.file);
+    scope_reader_read(&blobs->scopes, &jvm->vm, blob, &blobs->lines);
+    blobs->lines.is_coarse &= blobs->method.bytecode_count > 0;
+    description->lines = &blobs->lines;
     return true;
 }

@@ -11,12 +11,14 @@ enum {
 
 bool code_cache_init(struct code_cache *cache, struct hotspot *vm)
 {
-    uint64_t array = hotspot_read(vm, 0, VM_HEAPS, WORD);
-    uint64_t count = array ? hotspot_read(vm, array, VM_ARRAY_LENGTH, sizeof(uint32_t)) : 0;
+    bool has_one = hotspot_has(vm, VM_ONLY_HEAP);
+    uint64_t array = has_one ? 0 : hotspot_read(vm, 0, VM_HEAPS, WORD);
+    uint64_t count = array ? hotspot_read(vm, array, VM_ARRAY_LENGTH, sizeof(uint32_t)) : has_one;
+    uint64_t heaps =
+        array ? hotspot_read(vm, array, VM_ARRAY_DATA, WORD) : vm->fields[VM_ONLY_HEAP];
     cache->heap_count = 0;
     for (size_t i = 0; i < MIN(count, MOST_CODE_HEAPS); i++) {
-        uint64_t heap =
-            hotspot_read_at(vm, hotspot_read(vm, array, VM_ARRAY_DATA, WORD) + i * WORD, WORD);
+        uint64_t heap = hotspot_read_at(vm, heaps + i * WORD, WORD);
         uint64_t memory = heap + vm->fields[VM_HEAP_MEMORY];
         struct code_heap found = {
             .start = hotspot_read(vm, memory, VM_SPACE_START, WORD),
@@ -81,7 +83,8 @@ static bool read_blob(struct hotspot *vm, uint64_t block, struct code_blob *blob
     struct cursor object = cursor_over(buffer_span(&vm->scratch));
     uint64_t words = hotspot_take(vm, &object, VM_BLOB_FRAME_WORDS, sizeof(uint32_t));
     *blob = (struct code_blob){
-        .start = vm->fields[VM_BLOB_CODE_START] != VM_ABSENT
+        .header = header,
+        .start = hotspot_has(vm, VM_BLOB_CODE_START)
                      ? hotspot_take(vm, &object, VM_BLOB_CODE_START, WORD)
                      : header + hotspot_take(vm, &object, VM_BLOB_CODE_OFFSET, sizeof(uint32_t)),
         .name = hotspot_take(vm, &object, VM_BLOB_NAME, WORD),

@@ -16,6 +16,7 @@ struct code_cache {
 };
 
 struct code_blob {
+    uint64_t header;
     uint64_t start, size; // of its code
     uint64_t name;        // the address of a C string
     uint32_t frame_size;  // in bytes, with the return address; 0 if it has none of a fixed size

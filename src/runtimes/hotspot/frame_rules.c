@@ -15,15 +15,16 @@ static bool is_in_interpreter(const struct jvm *jvm, const struct code_query *qu
 
 static struct interpreter_rule interpreter_rule_at(struct jvm *jvm, const struct code_query *query)
 {
+    uint32_t version = jvm->has_tables ? hotspot_version(&jvm->vm) : 0;
     if (query->is_return_address)
-        return interpreter_whole_frame(false);
+        return interpreter_whole_frame(version, false);
     if (!interpreter_find(&jvm->interpreter, query->pc) && jvm->has_tables)
         interpreter_init(&jvm->interpreter, &jvm->vm); // it was read while it was being made
     const struct codelet *codelet = interpreter_find(&jvm->interpreter, query->pc);
     AUTO_BUFFER code = {0};
     if (!codelet || !jvm->access.read(&jvm->access, codelet->start, codelet->size, &code))
-        return interpreter_whole_frame(true);
-    return interpreter_leaf_frame(buffer_span(&code), query->pc - codelet->start,
+        return interpreter_whole_frame(version, true);
+    return interpreter_leaf_frame(version, buffer_span(&code), query->pc - codelet->start,
                                   codelet_is_method_entry(codelet, &jvm->vm));
 }
 

@@ -1,10 +1,12 @@
-// HotSpot. The agent gives it lines and inlined calls. Its stacks need no set-up: see reader.h.
+// HotSpot. It is read from outside: see reader.h. With --setup, it is also given the agent.
 #include "runtimes/common/programs.h"
 #include "runtimes/common/runtime.h"
 #include "runtimes/hotspot/agent_file.h"
 #include "runtimes/hotspot/agent_protocol.h"
 #include "runtimes/hotspot/reader.h"
 #include "runtimes/hotspot/structs.h"
+
+#include <ctype.h>
 
 #define TOOL_OPTIONS "JAVA_TOOL_OPTIONS"
 
@@ -19,10 +21,24 @@ static bool may_start_jvm(const struct command *command)
            *command_get_variable(command, "JAVA_HOME");
 }
 
+// Such a JVM refuses to start with an agent.
+static bool may_write_archive(const struct command *command)
+{
+    for (const char *const *flag =
+             STRINGS("-Xshare:dump", "-XX:ArchiveClassesAtExit", "-XX:+AutoCreateSharedArchive",
+                     "-XX:+RecordDynamicDumpInfo", "-XX:AOT");
+         *flag; flag++) {
+        if (program_mentions(command, *flag) ||
+            strstr(command_get_variable(command, TOOL_OPTIONS), *flag))
+            return true;
+    }
+    return false;
+}
+
 static const char *set_up(struct command *command)
 {
     AUTO_BUFFER path = {0};
-    if (!may_start_jvm(command) || !jvm_agent_find_lasting(&path))
+    if (!may_start_jvm(command) || may_write_archive(command) || !jvm_agent_find_lasting(&path))
         return NULL; // each JVM is then attached to, or the reason is given
     AUTO_FREE char *option =
         memory_format("-agentpath:%s=" AGENT_OPTION_LAUNCHED, buffer_text(&path));
@@ -36,13 +52,13 @@ static const char *set_up(struct command *command)
     return NULL;
 }
 
-// The name of a hidden class, such as a lambda's, ends in an address that differs from run to run.
+// The name of a hidden class, such as a lambda's, ends in a number that differs from run to run.
 static void append_without_addresses(struct buffer *output, struct span name)
 {
     for (struct cursor text = cursor_over(name); cursor_left(&text);) {
         struct cursor ahead = text;
         uint8_t separator = cursor_u8(&ahead);
-        if (strchr("./+", separator) && cursor_accept(&ahead, "0x") && cursor_hex(&ahead) &&
+        if (strchr("./+", separator) && isdigit(cursor_peek(&ahead)) && cursor_hex(&ahead) &&
             cursor_peek(&ahead) == '.')
             text = ahead;
         else
@@ -95,6 +111,8 @@ const struct runtime hotspot_runtime = {
     // A JVM knows only a class's package and its file's name.
     .source_roots =
         STRINGS("src/main/java/", "src/test/java/", "src/main/kotlin/", "src/main/scala/", "src/"),
+    .source_archives = STRINGS("../src.zip", "../../../../src.zip"),
+    .traits = IS_SET_UP_ON_REQUEST,
     .set_up = set_up,
     .parse_name = parse_name,
     .vocabulary =

@@ -30,6 +30,26 @@ void jvm_layout_init(struct jvm_layout *layout, const struct module *library)
 {
     for (size_t i = 0; i < VM_EXPORT_COUNT; i++)
         layout->exports[i] = module_find_export(library, hotspot_export_names[i]);
+    // The second spelling is that of JDK 11 and before.
+    static const char *const symbols[JVM_VARIABLE_COUNT][2] = {
+        [JVM_STUB_LIST] = {"_ZN12StubCodeDesc5_listE"},
+        [JVM_THREAD_NAME_OFFSET] = {"_ZN16java_lang_Thread12_name_offsetE"},
+        [JVM_STRING_VALUE_OFFSET] = {"_ZN16java_lang_String13_value_offsetE",
+                                     "_ZN16java_lang_String12value_offsetE"},
+        [JVM_STRING_CODER_OFFSET] = {"_ZN16java_lang_String13_coder_offsetE",
+                                     "_ZN16java_lang_String12coder_offsetE"},
+    };
+    for (size_t i = 0; i < JVM_VARIABLE_COUNT; i++) {
+        layout->variables[i] = module_find_variable(library, symbols[i][0]);
+        if (!layout->variables[i] && symbols[i][1])
+            layout->variables[i] = module_find_variable(library, symbols[i][1]);
+    }
+}
+
+uint64_t jvm_variable(const struct jvm *jvm, enum jvm_variable variable)
+{
+    uint64_t address = jvm->layout->variables[variable];
+    return address ? address + jvm->bias : 0;
 }
 
 void jvm_init(struct jvm *jvm, const struct jvm_layout *layout, struct remote_memory *memory,

@@ -45,21 +45,19 @@ bool java_method_read(struct java_method *method, struct hotspot *vm, uint64_t a
         return false;
     java_append_method(&method->name, buffer_span(&class_name), buffer_span(&name),
                        buffer_span(&descriptor));
-    if (read_constant(vm, pool, hotspot_read(vm, pool, VM_POOL_SOURCE_FILE, sizeof(uint16_t)),
-                      &name))
+    uint64_t file_index = hotspot_has(vm, VM_POOL_SOURCE_FILE)
+                              ? hotspot_read(vm, pool, VM_POOL_SOURCE_FILE, sizeof(uint16_t))
+                              : hotspot_read(vm, class, VM_CLASS_SOURCE_FILE, sizeof(uint16_t));
+    if (read_constant(vm, pool, file_index, &name))
         java_append_source_path(&method->file, buffer_span(&class_name), buffer_span(&name));
     return true;
 }
 
-// Up to five digits of base 64, where a byte below 192 is the last. The sign is in the lowest bit.
-static uint32_t read_difference(struct cursor *table, bool avoids_zero)
+// The sign is in the lowest bit.
+static uint32_t read_difference(struct cursor *table, uint32_t version)
 {
-    uint32_t sum = 0;
-    for (unsigned digit = 0, byte = UINT8_MAX; digit < 5 && byte >= 192; digit++) {
-        byte = cursor_u8(table);
-        sum += (byte - avoids_zero) << 6 * digit;
-    }
-    return sum >> 1 ^ -(sum & 1);
+    uint32_t number = hotspot_take_compressed(table, version);
+    return number >> 1 ^ -(number & 1);
 }
 
 static int by_position(const void *left, const void *right)
@@ -69,13 +67,13 @@ static int by_position(const void *left, const void *right)
                                       : COMPARE(a->line, b->line);
 }
 
-void java_method_decode_lines(struct java_method *method, struct span bytes, bool avoids_zero)
+void java_method_decode_lines(struct java_method *method, struct span bytes, uint32_t version)
 {
     struct cursor table = cursor_over(bytes);
     struct position_line entry = {0};
     for (uint8_t pair; (pair = cursor_u8(&table));) {
-        entry.position += pair == LONG_PAIR ? read_difference(&table, avoids_zero) : pair >> 3;
-        entry.line += pair == LONG_PAIR ? read_difference(&table, avoids_zero) : pair & 7;
+        entry.position += pair == LONG_PAIR ? read_difference(&table, version) : pair >> 3;
+        entry.line += pair == LONG_PAIR ? read_difference(&table, version) : pair & 7;
         if (!table.failed && entry.position < method->bytecode_count)
             vec_push(&method->lines, entry);
     }
@@ -86,11 +84,11 @@ void java_method_read_lines(struct java_method *method, struct hotspot *vm)
 {
     if (!method->has_lines)
         return;
-    bool avoids_zero = hotspot_read(vm, 0, VM_MAJOR_VERSION, sizeof(uint32_t)) >= 20;
+    uint32_t version = hotspot_version(vm);
     // The table follows the bytecodes and ends itself. An entry takes at most 7 bytes.
     vm->access->read(vm->access, method->bytecodes + method->bytecode_count,
                      7 * method->bytecode_count + 16, &vm->scratch);
-    java_method_decode_lines(method, buffer_span(&vm->scratch), avoids_zero);
+    java_method_decode_lines(method, buffer_span(&vm->scratch), version);
 }
 
 void java_method_deinit(struct java_method *method)

@@ -19,5 +19,5 @@ struct java_method {
 bool java_method_read(struct java_method *method, struct hotspot *vm, uint64_t address);
 void java_method_read_lines(struct java_method *method, struct hotspot *vm);
 void java_method_deinit(struct java_method *method);
-// For the above. From JDK 20 on, the bytes of a number are each one too high.
-void java_method_decode_lines(struct java_method *method, struct span bytes, bool avoids_zero);
+// For the above.
+void java_method_decode_lines(struct java_method *method, struct span bytes, uint32_t version);

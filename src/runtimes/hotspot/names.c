@@ -2,9 +2,24 @@
 
 #include "base/cursor.h"
 
+// The JVM spells a character beyond U+FFFF as two surrogates, of three bytes each.
 static void append_span(struct buffer *output, struct span text)
 {
-    buffer_append(output, text.data, text.size);
+    for (struct cursor rest = cursor_over(text); cursor_left(&rest);) {
+        struct cursor ahead = rest;
+        uint64_t pair = cursor_u32(&ahead);
+        pair |= (uint64_t)cursor_u16(&ahead) << 32;
+        if ((pair & 0xc0f0ffc0f0ff) != 0x80b0ed80a0ed) {
+            buffer_u8(output, cursor_u8(&rest));
+            continue;
+        }
+        rest = ahead;
+        uint64_t character = 0x10000 + ((pair >> 8 & 0xf) << 16 | (pair >> 16 & 0x3f) << 10 |
+                                        (pair >> 32 & 0xf) << 6 | (pair >> 40 & 0x3f));
+        buffer_u8(output, (uint8_t)(0xf0 | character >> 18));
+        for (int shift = 12; shift >= 0; shift -= 6)
+            buffer_u8(output, (uint8_t)(0x80 | (character >> shift & 0x3f)));
+    }
 }
 
 static void append_class(struct buffer *output, struct span name)

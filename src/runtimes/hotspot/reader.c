@@ -1,17 +1,27 @@
 #include "runtimes/hotspot/reader.h"
 
+#include "base/text.h"
 #include "runtimes/hotspot/agent_loader.h"
 #include "runtimes/hotspot/blobs.h"
+#include "runtimes/hotspot/exact_lines.h"
 #include "runtimes/hotspot/frame_rules.h"
 #include "runtimes/hotspot/interpreted_methods.h"
+#include "runtimes/hotspot/threads.h"
 
 // With fewer, the JVM may only have been too early in its start to have tables.
-enum { FEWEST_SITES_TO_WARN = 1000 };
+enum {
+    FEWEST_SITES_TO_WARN = 1000,
+    KERNELS_NAME_SIZE = 15,
+    KEPT_NAME_START = 5,
+    FEWEST_COARSE_TO_WARN = 5
+};
 
 struct attached_jvm {
     struct jvm jvm;
     struct blobs blobs;
     struct interpreted_methods methods;
+    struct java_threads threads;
+    struct exact_lines exact_lines;
     struct agent_loader agent;
 };
 
@@ -34,6 +44,7 @@ static void detach(void *vm)
     struct attached_jvm *attached = vm;
     agent_loader_deinit(&attached->agent);
     interpreted_methods_deinit(&attached->methods);
+    java_threads_deinit(&attached->threads);
     blobs_deinit(&attached->blobs);
     jvm_deinit(&attached->jvm);
     free(attached);
@@ -49,6 +60,12 @@ static bool describe_code(void *vm, struct jit_description *description)
 {
     struct attached_jvm *attached = vm;
     return blobs_describe_last(&attached->blobs, &attached->jvm, description);
+}
+
+static bool name_code(void *vm, uint64_t address, struct buffer *name, uint64_t *start)
+{
+    struct attached_jvm *attached = vm;
+    return blobs_name(&attached->blobs, &attached->jvm, address, name, start);
 }
 
 static enum code_owner classify(void *vm, struct code_query *query, struct code_site *site)
@@ -82,18 +99,52 @@ static void forget_functions(void *vm)
     interpreted_methods_deinit(&attached->methods);
 }
 
+// The collector may just have moved the name, so it has to begin as the kernel's does.
+static bool name_thread(void *vm, uint32_t inner_tid, struct span known, struct buffer *name)
+{
+    struct attached_jvm *attached = vm;
+    struct jvm *jvm = &attached->jvm;
+    bool is_unnamed = jvm->has_tables && hotspot_version(&jvm->vm) == 8;
+    if ((known.size < KERNELS_NAME_SIZE && !is_unnamed) ||
+        !java_threads_read_name(&attached->threads, jvm, inner_tid, name))
+        return false;
+    return is_unnamed || (name->count >= KEPT_NAME_START &&
+                          memcmp(name->items, known.data, KEPT_NAME_START) == 0);
+}
+
 static bool poll(void *vm, struct vm_host *host)
 {
     struct attached_jvm *attached = vm;
+    if (!host->may_ask)
+        return false;
+    exact_lines_ask(&attached->exact_lines, &attached->jvm, host->target);
     // An agent cannot be unloaded, so it goes only into a JVM that was asked for.
-    return host->may_ask && !host->is_cpu_wide &&
+    return !host->is_cpu_wide && (host->wants_set_up || attached->jvm.is_denied) &&
            agent_loader_advance(&attached->agent, &attached->jvm, host);
 }
 
 static void stop(void *vm)
 {
     struct attached_jvm *attached = vm;
+    exact_lines_restore(&attached->exact_lines);
     agent_loader_stop(&attached->agent);
+}
+
+static void report_coarse_lines(const struct attached_jvm *attached, struct vm_host *host,
+                                struct profile *profile)
+{
+    if (host->coarse_sample_count < MAX(host->sample_count / 100, FEWEST_COARSE_TO_WARN))
+        return;
+    profile_warn(
+        profile, "jvm late",
+        "%s of JVM %d's samples are in methods that have coarse lines, so an inlined "
+        "method's time may go to its caller. %s with "
+        "`-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints`.",
+        text_percent(host->coarse_sample_count, host->sample_count).text, host->target->pid,
+        attached->exact_lines.is_refused
+            ? "It was told to keep no others. Start it"
+            : "They were compiled before jitscope asked for exact ones. Let jitscope start "
+              "the JVM, without --no-setup, or start it");
 }
 
 static void report_problems(void *vm, struct vm_host *host, struct profile *profile)
@@ -102,24 +153,9 @@ static void report_problems(void *vm, struct vm_host *host, struct profile *prof
     const struct jvm *jvm = &attached->jvm;
     pid_t pid = host->target->pid;
     if (attached->agent.problem)
-        profile_warn(profile, "jvm agent",
-                     "Compiled Java methods have no lines or inlined calls, because the agent "
-                     "could not be loaded into JVM %d: %s. `jitscope record -- COMMAND` loads it "
-                     "at the start.",
-                     pid, attached->agent.problem);
-    else if (attached->agent.is_late)
-        profile_warn(profile, "jvm late",
-                     "Methods that JVM %d compiled before jitscope attached have coarse lines, so "
-                     "an inlined method's time may go to its caller. Start the JVM with "
-                     "`-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints`, or let `jitscope "
-                     "record -- COMMAND` start it.",
-                     pid);
-    if (host->is_cpu_wide && !host->has_jitdump(host))
-        profile_warn(
-            profile, "jvm without agent",
-            "Compiled Java methods have no lines or inlined calls, because --cgroup and -a "
-            "load no agent into a JVM. Record it with `-p %d` for those.",
-            pid);
+        profile_warn(profile, "jvm agent", "The agent could not be loaded into JVM %d: %s.", pid,
+                     attached->agent.problem);
+    report_coarse_lines(attached, host, profile);
     if (jvm->is_denied)
         profile_warn(profile, "jvm memory",
                      "Interpreted Java methods have no names, because reading the memory of JVM "
@@ -128,7 +164,7 @@ static void report_problems(void *vm, struct vm_host *host, struct profile *prof
     else if (!jvm->has_tables && jvm->sought_at && host->site_count > FEWEST_SITES_TO_WARN)
         profile_warn(profile, "jvm tables",
                      "Java stacks may be broken, because the tables of JVM %d could not be read. "
-                     "jitscope knows those of HotSpot 17 to 25.",
+                     "jitscope knows those of HotSpot 8 to 25.",
                      pid);
 }
 
@@ -138,12 +174,14 @@ const struct runtime_reader hotspot_reader = {
     .detach = detach,
     .find_code = find_code,
     .describe_code = describe_code,
+    .name_code = name_code,
     .enters_code_at_start = true, // stubs too, though often by a jump
     .classify = classify,
     .second_rule = second_rule,
     .check_return = check_return,
     .symbolize = symbolize,
     .forget_functions = forget_functions,
+    .name_thread = name_thread,
     .poll = poll,
     .stop = stop,
     .report_problems = report_problems,

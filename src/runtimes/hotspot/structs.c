@@ -1,6 +1,8 @@
 #include "runtimes/hotspot/structs.h"
 
-enum { LONGEST_TEXT = 255, MOST_ENTRIES = 8192, PAGE = 4096 };
+#include "base/interner.h"
+
+enum { LONGEST_TEXT = 255, MOST_ENTRIES = 8192, PAGE = 4096, FLAG_ORIGIN_MASK = 15 };
 
 const char *const hotspot_export_names[VM_EXPORT_COUNT] = {
     [VM_STRUCTS] = "gHotSpotVMStructs",
@@ -27,7 +29,15 @@ static const struct {
     {VM_FLAG_SIZE, "JVMFlag", NULL},
     {VM_FLAG_NAME, "JVMFlag", "_name"},
     {VM_FLAG_ADDRESS, "JVMFlag", "_addr"},
+    {VM_FLAG_ORIGIN, "JVMFlag", "_flags"},
+    {VM_FLAGS, "Flag", "flags"},
+    {VM_FLAG_COUNT, "Flag", "numFlags"},
+    {VM_FLAG_SIZE, "Flag", NULL},
+    {VM_FLAG_NAME, "Flag", "_name"},
+    {VM_FLAG_ADDRESS, "Flag", "_addr"},
+    {VM_FLAG_ORIGIN, "Flag", "_flags"},
     {VM_HEAPS, "CodeCache", "_heaps"},
+    {VM_ONLY_HEAP, "CodeCache", "_heap"},
     {VM_ARRAY_LENGTH, "GrowableArrayBase", "_len"},
     {VM_ARRAY_LENGTH, "GenericGrowableArray", "_len"},
     {VM_ARRAY_DATA, "GrowableArray<int>", "_data"},
@@ -48,6 +58,15 @@ static const struct {
     {VM_NMETHOD_ID, "nmethod", "_compile_id"},
     {VM_NMETHOD_LEVEL, "nmethod", "_comp_level"},
     {VM_NMETHOD_ENTRY_BCI, "nmethod", "_entry_bci"},
+    {VM_NMETHOD_POSITIONS, "nmethod", "_scopes_pcs_offset"},
+    {VM_NMETHOD_DEPENDENCIES, "nmethod", "_dependencies_offset"},
+    {VM_NMETHOD_SCOPES, "nmethod", "_scopes_data_offset"},
+    {VM_NMETHOD_SCOPES_START, "CompiledMethod", "_scopes_data_begin"},
+    {VM_NMETHOD_METADATA, "nmethod", "_metadata_offset"},
+    {VM_NMETHOD_IMMUTABLE, "nmethod", "_immutable_data"},
+    {VM_NMETHOD_IMMUTABLE_SIZE, "nmethod", "_immutable_data_size"},
+    {VM_BLOB_MUTABLE, "CodeBlob", "_mutable_data"},
+    {VM_BLOB_RELOCATIONS_SIZE, "CodeBlob", "_relocation_size"},
     {VM_INTERPRETER, "AbstractInterpreter", "_code"},
     {VM_QUEUE_BUFFER, "StubQueue", "_stub_buffer"},
     {VM_QUEUE_END, "StubQueue", "_queue_end"},
@@ -64,9 +83,25 @@ static const struct {
     {VM_POOL_SIZE, "ConstantPool", NULL},
     {VM_POOL_CLASS, "ConstantPool", "_pool_holder"},
     {VM_POOL_SOURCE_FILE, "ConstantPool", "_source_file_name_index"},
+    {VM_CLASS_SOURCE_FILE, "InstanceKlass", "_source_file_name_index"},
     {VM_CLASS_NAME, "Klass", "_name"},
     {VM_SYMBOL_LENGTH, "Symbol", "_length"},
     {VM_SYMBOL_TEXT, "Symbol", "_body"},
+    {VM_FIRST_THREAD, "Threads", "_thread_list"},
+    {VM_THREAD_NEXT, "JavaThread", "_next"},
+    {VM_THREAD_LIST, "ThreadsSMRSupport", "_java_thread_list"},
+    {VM_LIST_LENGTH, "ThreadsList", "_length"},
+    {VM_LIST_THREADS, "ThreadsList", "_threads"},
+    {VM_THREAD_OBJECT, "JavaThread", "_threadObj"},
+    {VM_THREAD_SYSTEM_PART, "JavaThread", "_osthread"},
+    {VM_THREAD_SYSTEM_PART, "Thread", "_osthread"},
+    {VM_SYSTEM_THREAD_ID, "OSThread", "_thread_id"},
+    {VM_REFERENCE_BASE, "Universe", "_narrow_oop._base"},
+    {VM_REFERENCE_BASE, "CompressedOops", "_narrow_oop._base"},
+    {VM_REFERENCE_BASE, "CompressedOops", "_base"},
+    {VM_REFERENCE_SHIFT, "Universe", "_narrow_oop._shift"},
+    {VM_REFERENCE_SHIFT, "CompressedOops", "_narrow_oop._shift"},
+    {VM_REFERENCE_SHIFT, "CompressedOops", "_shift"},
 };
 
 static uint64_t take_at(struct cursor *object, uint64_t offset, size_t size)
@@ -180,31 +215,62 @@ bool hotspot_init(struct hotspot *vm, struct hotspot_access *access)
                        .type = read_export(vm, VM_TYPE_NAME),
                        .value = read_export(vm, VM_TYPE_SIZE),
                    });
-    for (size_t i = 0; i < VM_FIRST_OPTIONAL; i++) {
-        if (vm->fields[i] == VM_ABSENT)
+    for (enum hotspot_field field = 0; field < VM_FIRST_OPTIONAL;
+         field += field < VM_FIRST_OF_PAIRS ? 1 : 2) {
+        if (!hotspot_has(vm, field) && (field < VM_FIRST_OF_PAIRS || !hotspot_has(vm, field + 1)))
             return false;
     }
-    return vm->fields[VM_BLOB_CODE_START] != VM_ABSENT ||
-           vm->fields[VM_BLOB_CODE_OFFSET] != VM_ABSENT;
+    return true;
 }
 
 void hotspot_deinit(struct hotspot *vm)
 {
+    map_deinit(&vm->flags);
     buffer_deinit(&vm->scratch);
 }
 
-bool hotspot_read_flag(struct hotspot *vm, const char *name, bool *value)
+// That of JDK 8 counts HotSpot's own releases.
+uint32_t hotspot_version(struct hotspot *vm)
+{
+    if (!vm->version)
+        vm->version = hotspot_has(vm, VM_ONLY_HEAP)
+                          ? 8
+                          : (uint32_t)hotspot_read(vm, 0, VM_MAJOR_VERSION, sizeof(uint32_t));
+    return vm->version;
+}
+
+static void list_flags(struct hotspot *vm)
 {
     uint64_t flag = hotspot_read(vm, 0, VM_FLAGS, sizeof(uint64_t));
     uint64_t count = hotspot_read(vm, 0, VM_FLAG_COUNT, sizeof(uint64_t));
     AUTO_BUFFER text = {0};
     for (uint64_t i = 0; i < MIN(count, MOST_ENTRIES); i++, flag += vm->fields[VM_FLAG_SIZE]) {
-        if (hotspot_read_text(vm, hotspot_read(vm, flag, VM_FLAG_NAME, sizeof(uint64_t)), &text) &&
-            span_is(buffer_span(&text), name)) {
-            *value =
-                hotspot_read_at(vm, hotspot_read(vm, flag, VM_FLAG_ADDRESS, sizeof(uint64_t)), 1);
-            return vm->scratch.count;
-        }
+        if (hotspot_read_text(vm, hotspot_read(vm, flag, VM_FLAG_NAME, sizeof(uint64_t)), &text))
+            map_set(&vm->flags, hash_bytes(buffer_span(&text)), flag);
     }
-    return false;
+}
+
+struct hotspot_flag hotspot_read_flag(struct hotspot *vm, const char *name)
+{
+    if (!vm->flags.count)
+        list_flags(vm);
+    uint64_t record = map_get(&vm->flags, hash_bytes(span_of(name)));
+    struct hotspot_flag flag = {
+        record ? hotspot_read(vm, record, VM_FLAG_ADDRESS, sizeof(uint64_t)) : 0,
+        .was_chosen = record && (!hotspot_has(vm, VM_FLAG_ORIGIN) ||
+                                 hotspot_read(vm, record, VM_FLAG_ORIGIN, 1) & FLAG_ORIGIN_MASK),
+    };
+    flag.is_on = flag.address && hotspot_read_at(vm, flag.address, 1);
+    flag.address = vm->scratch.count ? flag.address : 0;
+    return flag;
+}
+
+uint32_t hotspot_take_compressed(struct cursor *stream, uint32_t version)
+{
+    uint32_t sum = 0;
+    for (unsigned digit = 0, byte = UINT8_MAX; digit < 5 && byte >= 192; digit++) {
+        byte = cursor_u8(stream);
+        sum += (byte - (version >= 20)) << 6 * digit;
+    }
+    return sum;
 }

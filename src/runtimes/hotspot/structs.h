@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "base/map.h"
 
 #define HOTSPOT_TABLE_SYMBOL "gHotSpotVMStructs"
 
@@ -18,7 +19,6 @@ enum hotspot_field {
     VM_FLAG_NAME,
     VM_FLAG_ADDRESS,
 
-    VM_HEAPS,
     VM_ARRAY_LENGTH,
     VM_ARRAY_DATA,
     VM_HEAP_MEMORY,
@@ -51,15 +51,43 @@ enum hotspot_field {
     VM_CONSTANT_PART_SIGNATURE,
     VM_POOL_SIZE,
     VM_POOL_CLASS,
-    VM_POOL_SOURCE_FILE,
     VM_CLASS_NAME,
     VM_SYMBOL_LENGTH,
     VM_SYMBOL_TEXT,
 
-    // A JVM has one of these two.
-    VM_FIRST_OPTIONAL,
-    VM_BLOB_CODE_START = VM_FIRST_OPTIONAL,
+    // A JVM has one of each of these pairs.
+    VM_FIRST_OF_PAIRS,
+    VM_BLOB_CODE_START = VM_FIRST_OF_PAIRS,
     VM_BLOB_CODE_OFFSET,
+    VM_HEAPS,
+    VM_ONLY_HEAP,
+    VM_POOL_SOURCE_FILE,
+    VM_CLASS_SOURCE_FILE,
+
+    // Without these, there are still names and stacks.
+    VM_FIRST_OPTIONAL,
+    VM_FLAG_ORIGIN = VM_FIRST_OPTIONAL,
+
+    VM_NMETHOD_POSITIONS,
+    VM_NMETHOD_DEPENDENCIES,
+    VM_NMETHOD_SCOPES,
+    VM_NMETHOD_SCOPES_START,
+    VM_NMETHOD_METADATA,
+    VM_NMETHOD_IMMUTABLE,
+    VM_NMETHOD_IMMUTABLE_SIZE,
+    VM_BLOB_MUTABLE,
+    VM_BLOB_RELOCATIONS_SIZE,
+
+    VM_FIRST_THREAD,
+    VM_THREAD_NEXT,
+    VM_THREAD_LIST,
+    VM_LIST_LENGTH,
+    VM_LIST_THREADS,
+    VM_THREAD_OBJECT,
+    VM_THREAD_SYSTEM_PART,
+    VM_SYSTEM_THREAD_ID,
+    VM_REFERENCE_BASE,
+    VM_REFERENCE_SHIFT,
     VM_FIELD_COUNT,
 };
 
@@ -94,12 +122,21 @@ struct hotspot_access {
 struct hotspot {
     struct hotspot_access *access;
     uint64_t fields[VM_FIELD_COUNT];
+    uint32_t version; // 0 until it is known
+    struct map flags; // their records, by the hashes of their names; empty until one is asked for
     struct buffer scratch;
 };
 
-// False if a field is missing, as it is before JDK 11 or while libjvm is being loaded.
+// False if a field is missing, as it is before JDK 8 or while libjvm is being loaded.
 bool hotspot_init(struct hotspot *vm, struct hotspot_access *access);
 void hotspot_deinit(struct hotspot *vm);
+// Of the JDK, or 0 while it is starting.
+uint32_t hotspot_version(struct hotspot *vm);
+
+static inline bool hotspot_has(const struct hotspot *vm, enum hotspot_field field)
+{
+    return vm->fields[field] != VM_ABSENT;
+}
 
 // An unsigned integer of `size` bytes, or 0 if it is unreadable. A static field has no object.
 uint64_t hotspot_read(struct hotspot *vm, uint64_t object, enum hotspot_field field, size_t size);
@@ -109,5 +146,15 @@ uint64_t hotspot_take(const struct hotspot *vm, struct cursor *object, enum hots
                       size_t size);
 // Replaces `text` with a C string, cut at 255 bytes.
 bool hotspot_read_text(struct hotspot *vm, uint64_t address, struct buffer *text);
-// A -XX: flag of type bool. False if it cannot be found.
-bool hotspot_read_flag(struct hotspot *vm, const char *name, bool *value);
+
+// A -XX: flag of type bool.
+struct hotspot_flag {
+    uint64_t address; // of its value; 0 if it cannot be found
+    bool is_on;
+    bool was_chosen; // by the user or by the JVM, and is not simply at its default
+};
+
+struct hotspot_flag hotspot_read_flag(struct hotspot *vm, const char *name);
+// Takes a number from a compressed stream. It has up to five digits of base 64, where a byte below
+// 192 is the last. From JDK 20 on, each byte is one too high.
+uint32_t hotspot_take_compressed(struct cursor *stream, uint32_t version);

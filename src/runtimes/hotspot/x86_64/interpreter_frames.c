@@ -10,8 +10,13 @@ enum {
     // Slots, from rbp.
     CALLER_SP_SLOT = -1 * WORD_SIZE,
     METHOD_SLOT = -3 * WORD_SIZE,
-    POSITION_SLOT = -8 * WORD_SIZE,
 };
+
+// JDK 9 added a slot for the class's mirror.
+static int16_t position_slot(uint32_t version)
+{
+    return version == 8 ? -7 * WORD_SIZE : -8 * WORD_SIZE;
+}
 
 static struct saved_register in_register(uint8_t number)
 {
@@ -25,7 +30,7 @@ static struct saved_register at(uint8_t base, int16_t offset)
 
 static const struct saved_register nowhere = {SAVED_NOWHERE, 0, 0}, unused = {0};
 
-struct interpreter_rule interpreter_whole_frame(bool is_leaf)
+struct interpreter_rule interpreter_whole_frame(uint32_t version, bool is_leaf)
 {
     return (struct interpreter_rule){
         .caller =
@@ -35,7 +40,7 @@ struct interpreter_rule interpreter_whole_frame(bool is_leaf)
                 .cfa_offset = CALLER_SP_SLOT,
                 .saved = {at(REGISTER_FP, WORD_SIZE), at(REGISTER_FP, 0), nowhere},
             },
-        .slots.places = {at(REGISTER_FP, METHOD_SLOT), at(REGISTER_FP, POSITION_SLOT),
+        .slots.places = {at(REGISTER_FP, METHOD_SLOT), at(REGISTER_FP, position_slot(version)),
                          is_leaf ? in_register(REGISTER_R13) : unused},
     };
 }
@@ -51,6 +56,7 @@ static struct interpreter_rule without_frame(uint8_t caller_sp, struct saved_reg
 }
 
 struct reading {
+    uint32_t version;
     struct interpreter_rule rule;
     enum { BEFORE_FRAME, IN_FRAME, AFTER_FRAME } stage;
     unsigned pushed_slots;
@@ -60,7 +66,8 @@ struct reading {
 // The entry pops the return address to make room for locals, pushes it again, and fills the frame.
 static void follow_entry(struct reading *reading, const struct instruction *instruction)
 {
-    struct interpreter_rule *rule = &reading->rule, whole = interpreter_whole_frame(true);
+    struct interpreter_rule *rule = &reading->rule,
+                            whole = interpreter_whole_frame(reading->version, true);
     bool has_frame = rule->caller.saved[SAVED_PC].base == REGISTER_FP;
     if (instruction->kind == INSTRUCTION_POP && instruction->operand == REGISTER_RAX) {
         rule->caller.saved[SAVED_PC] = in_register(REGISTER_RAX);
@@ -75,7 +82,7 @@ static void follow_entry(struct reading *reading, const struct instruction *inst
         rule->caller = whole.caller;
         if (slot == METHOD_SLOT)
             rule->slots.places[FRAME_METHOD] = whole.slots.places[FRAME_METHOD];
-        if (slot == POSITION_SLOT) {
+        if (slot == position_slot(reading->version)) {
             *rule = whole;
             reading->stage = IN_FRAME;
         }
@@ -98,17 +105,18 @@ static void follow_exit(struct reading *reading, const struct instruction *instr
     } else if (instruction->kind == INSTRUCTION_POP) {
         reading->rule.caller.saved[SAVED_PC] = in_register(instruction->operand);
     } else if (instruction->kind == INSTRUCTION_RETURN || instruction->kind == INSTRUCTION_JUMP) {
-        reading->rule = interpreter_whole_frame(true);
+        reading->rule = interpreter_whole_frame(reading->version, true);
         reading->stage = IN_FRAME;
     }
 }
 
-struct interpreter_rule interpreter_leaf_frame(struct span code, size_t offset,
+struct interpreter_rule interpreter_leaf_frame(uint32_t version, struct span code, size_t offset,
                                                bool is_method_entry)
 {
     struct reading reading = {
+        .version = version,
         .rule = is_method_entry ? without_frame(REGISTER_R13, in_register(METHOD_REGISTER))
-                                : interpreter_whole_frame(true),
+                                : interpreter_whole_frame(version, true),
         .stage = is_method_entry ? BEFORE_FRAME : IN_FRAME,
         .caller_sp = NO_REGISTER,
     };
@@ -116,7 +124,7 @@ struct interpreter_rule interpreter_leaf_frame(struct span code, size_t offset,
     for (struct cursor cursor = cursor_over(code); cursor.offset < offset;) {
         struct cursor rest = cursor;
         if (!x86_decode(cursor_rest(&rest), 0, &instruction))
-            return interpreter_whole_frame(true);
+            return interpreter_whole_frame(version, true);
         struct span bytes = cursor_bytes(&cursor, instruction.size);
         if (reading.stage == BEFORE_FRAME)
             follow_entry(&reading, &instruction);

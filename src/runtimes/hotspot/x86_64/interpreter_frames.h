@@ -17,7 +17,7 @@ struct interpreter_rule {
 };
 
 // For a frame that is whole, as every caller's is.
-struct interpreter_rule interpreter_whole_frame(bool is_leaf);
+struct interpreter_rule interpreter_whole_frame(uint32_t version, bool is_leaf);
 // For the instruction at `offset` in a codelet's code.
-struct interpreter_rule interpreter_leaf_frame(struct span code, size_t offset,
+struct interpreter_rule interpreter_leaf_frame(uint32_t version, struct span code, size_t offset,
                                                bool is_method_entry);
