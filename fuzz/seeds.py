@@ -5,6 +5,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 from typing import Iterator
 
@@ -247,6 +248,43 @@ def script_seeds() -> Iterator[bytes]:
     yield bytes.fromhex("554889e5 488be55d 7f03 c20800 415a 4152 c3")
 
 
+def wide(*texts: str) -> bytes:
+    return "".join(text + "\0" for text in texts).encode("utf-16-le")
+
+
+def nettrace() -> bytes:
+    stream = b"Nettrace\x14\0\0\0!FastSerialization.1"
+    provider = wide("Microsoft-Windows-DotNETRuntime")
+    kinds = [(0, struct.pack("<I", id) + provider + struct.pack("<I", id)) for id in (143, 152)]
+    method = struct.pack("<3Q3I", 1, 2, 4096, 64, 1, 8) + wide("A+<B>d__1", "MoveNext", "void  ()")
+    module = struct.pack("<3Q", 2, 0, 0) + wide("/a.dll", "") + bytes(22) + wide("a.pdb")
+    for name, events in (b"MetadataBlock", kinds), (b"EventBlock", [(152, module), (143, method)]):
+        block = struct.pack("<HH", 4, 1)
+        for kind, payload in events:
+            block += bytes([0x81, kind | 0x80, kind >> 7, 1, len(payload)]) + payload
+        stream += b"\5\5\1" + struct.pack("<3I", 2, 2, len(name)) + name + b"\6"
+        stream += struct.pack("<I", len(block))
+        stream += bytes(-len(stream) % 4) + block + b"\6"
+    return stream
+
+
+def dotnet_seeds() -> Iterator[bytes]:
+    yield b"\x40" + nettrace()
+    tables = struct.pack("<QQQ2I4H2H", 0, 3 << 0x30, 0, 1, 1, 1, 0, 0, 0, 1, 7)
+    blobs = b"\0\3/\0\5\1a" + b"\x0b\0\0\0\1\3\1\2\0\1\2\0"
+    pdb, contents = b"BSJB" + struct.pack("<QIHH", 0, 0, 0, 3), b""
+    for name, stream in (b"#Pdb", bytes(20)), (b"#~", tables), (b"#Blob", blobs):
+        pdb += struct.pack("<II", 64 + len(contents), len(stream)) + name + bytes(4 - len(name) % 4)
+        contents += stream
+    pdb += contents
+    yield b"\0" + pdb
+    packed = b"MPDB" + struct.pack("<I", len(pdb)) + zlib.compress(pdb)[2:-4]
+    header = struct.pack("<H142xII", 0x10B, 0, 28)
+    image = struct.pack("<60xI6xH12xH2x", 64, 1, len(header)) + header
+    image += struct.pack("<12x3I16x", 0, 28, len(image) + 40)
+    yield b"\1" + image + struct.pack("<12x4I", 17, len(packed), 0, len(image) + 28) + packed
+
+
 def ruby_seeds() -> Iterator[bytes]:
     entries = struct.pack("<6i", 3, 0, 0, 4, 0, 0)
     yield struct.pack("<HB", 60, 2) + entries + struct.pack("<16Q", *[1] * 8, 2, *[0] * 7)
@@ -268,6 +306,7 @@ SEEDS = {
     "profile": profile_seeds,
     "python": python_seeds,
     "ruby": ruby_seeds,
+    "dotnet": dotnet_seeds,
     "lua": lua_seeds,
     "replay": replay_seeds,
     "script": script_seeds,

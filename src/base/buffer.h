@@ -44,6 +44,11 @@ static inline void buffer_u8(struct buffer *buffer, uint8_t value)
 }
 
 // Numbers are little-endian.
+static inline void buffer_u16(struct buffer *buffer, uint16_t value)
+{
+    buffer_append(buffer, &value, sizeof value);
+}
+
 static inline void buffer_u32(struct buffer *buffer, uint32_t value)
 {
     value = htole32(value);

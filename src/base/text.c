@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 
+#include <iconv.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <wchar.h>
@@ -175,4 +176,16 @@ struct short_text text_percent(uint64_t part, uint64_t whole)
 const char *text_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
+}
+
+void text_append_decoded(struct buffer *output, struct span text, const char *encoding)
+{
+    size_t left = text.size, room = 3 * text.size;
+    vec_reserve(output, output->count + room + 1);
+    char *from = (char *)(uintptr_t)text.data, *to = output->items + output->count;
+    iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
+    if (left)
+        iconv(converter, &from, &left, &to, &room);
+    iconv_close(converter);
+    output->count = (size_t)(to - output->items);
 }

@@ -7,6 +7,8 @@
 void text_append_utf8(struct buffer *output, struct span text);
 // The same, and characters that a terminal would act on become escapes such as \x1b.
 void text_append_printable(struct buffer *output, struct span text);
+// Appends text in an encoding that iconv knows as UTF-8, without what is not valid in that.
+void text_append_decoded(struct buffer *output, struct span text, const char *encoding);
 // Appends `text` as one word of a shell command, quoted only if need be.
 void text_append_shell_word(struct buffer *output, struct span text);
 void text_append_hex(struct buffer *output, struct span bytes);

@@ -6,12 +6,14 @@ struct vm_source {
     void *vm;
 };
 
-// An item is a code's identity, and is only ever asked about straight after it was found.
+// Unless the VM announced it, an item is a code's identity, and is only ever asked about straight
+// after it was found.
 static bool describe_code(struct jit_source *base, uint64_t item, bool name_only,
                           struct jit_description *description)
 {
-    (void)item, (void)name_only;
     struct vm_source *source = CONTAINER_OF(base, struct vm_source, base);
+    if (source->reader->describe_announced)
+        return source->reader->describe_announced(source->vm, item, name_only, description);
     return source->reader->describe_code(source->vm, description);
 }
 

@@ -1,5 +1,5 @@
-// This source stands for a VM's own tables of code. It announces nothing, and is asked about one
-// address at a time.
+// This source stands for a VM's own account of its code. It is never polled. It is asked about one
+// address at a time, unless the VM's reader makes announcements for it.
 #pragma once
 
 #include "jitcode/jit_source.h"

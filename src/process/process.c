@@ -32,6 +32,18 @@ static void note_source_for_vm(struct vm_files *files, struct span path, struct 
     source_files_note_text(CONTAINER_OF(files, struct process, vm_files)->sources, path, text);
 }
 
+static void announce_for_vm(struct vm_announcer *announcer, const void *state, uint64_t item,
+                            struct vm_code code, uint64_t time)
+{
+    struct process *process = CONTAINER_OF(announcer, struct process, vm_announcer);
+    vec_each (vm, &process->vms) {
+        if (vm->state == state)
+            timeline_add(&process->feed.timeline,
+                         (struct announcement){code.start, time, vm->functions, item,
+                                               .size = (uint32_t)code.size});
+    }
+}
+
 struct process *process_create(pid_t pid, const struct target *like, uint64_t seen_at,
                                struct feed_directory *directory, struct source_files *sources)
 {
@@ -74,9 +86,10 @@ void process_attach_vm(struct process *process, struct vm vm)
     }
     if (!process->target.memory || process->vms.count == MOST_VM_TAGS)
         return;
+    process->vm_announcer.announce = announce_for_vm;
     vm.state = vm.runtime->reader->attach(
         vm.layout, (struct vm_access){process->target.memory, &process->vm_files, vm.bias,
-                                      process->target.start_time});
+                                      process->target.start_time, &process->vm_announcer});
     if (!vm.state)
         return;
     vm.functions = vm_source_create(vm.runtime, vm.state);

@@ -37,6 +37,7 @@ struct process {
 
     runtime_set runtimes, outdated_runtimes;
     VEC(struct vm) vms;
+    struct vm_announcer vm_announcer;
     struct vm_files vm_files;
     struct leftovers leftovers;
     runtime_set asked_for_leftovers;

@@ -1,9 +1,12 @@
 #include "target/target.h"
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "target/procfs.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
 void target_refresh_status(struct target *target)
 {
@@ -56,4 +59,22 @@ bool target_read_blocked(const struct target *target, pid_t tid, struct register
     registers_set(registers, REGISTER_SP, last[0]);
     registers_set(registers, REGISTER_PC, last[1]);
     return last[0] && last[1] && target_read_memory(target, last[0], size, stack);
+}
+
+int target_connect(const struct target *target, const char *path)
+{
+    AUTO_CLOSE int path_fd = io_open_in_root(target->root_fd, path, O_PATH | O_NOFOLLOW);
+    struct stat status;
+    if (path_fd < 0 || fstat(path_fd, &status) != 0 || !S_ISSOCK(status.st_mode) ||
+        !target_may_own(target, &status))
+        return -1;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", path_fd);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (!credentials_connect(&target->credentials, fd, &address) ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid != target->pid)
+        return -1;
+    return io_take(&fd);
 }

@@ -60,6 +60,9 @@ bool target_refresh(struct target *target, struct target_roots *roots);
 bool target_may_own(const struct target *target, const struct stat *file);
 // Whether the file was last written before the process began, and so by another.
 bool target_postdates(const struct target *target, const struct stat *file);
+// Connects to a socket in its root directory as its own user, since some serve no other, not even
+// root. The descriptor does not block. -1 unless it is that very process which listens.
+int target_connect(const struct target *target, const char *path);
 // Copies a thread's stack if it is blocked. It is not stopped, so it may have woken meanwhile.
 bool target_read_blocked(const struct target *target, pid_t tid, struct registers *registers,
                          size_t size, struct buffer *stack);

@@ -57,14 +57,25 @@ def mono(js):
     return [debian("mono"), "s.exe"]
 
 
-def csharp_compiler(output):
+def dotnet_home(version):
+    return conda("dotnet-sdk" if version == 10 else f"dotnet-runtime-{version}", "lib/dotnet")
+
+
+def run_assembly(js, name, version=10):
+    framework = {"name": "Microsoft.NETCore.App", "version": f"{version}.0.0"}
+    options = {"runtimeOptions": {"framework": framework}}
+    (js.directory / f"{name}.runtimeconfig.json").write_text(json.dumps(options))
+    return [dotnet_home(version) / "dotnet", f"{name}.dll"]
+
+
+def csharp_compiler(output, source="Split.cs", version=10):
     """The SDK's own compiler needs no NuGet."""
     home = conda("dotnet-sdk", "lib/dotnet")
     (compiler,) = home.glob("sdk/*/Roslyn/bincore/csc.dll")
-    (framework,) = home.glob("shared/Microsoft.NETCore.App/*")
+    (framework,) = dotnet_home(version).glob("shared/Microsoft.NETCore.App/*")
     names = ["System.Runtime", "System.Private.CoreLib", "System.Runtime.InteropServices"]
     options = ["-nologo", "-o+", "-warnaserror", *(f"-r:{framework}/{name}.dll" for name in names)]
-    return [home / "dotnet", compiler, *options, f"-out:{output}", PROGRAMS / "Split.cs"]
+    return [home / "dotnet", compiler, *options, f"-out:{output}", PROGRAMS / source]
 
 
 @lru_cache
@@ -78,10 +89,7 @@ def dotnet_assembly(build):
 
 def dotnet(js):
     (js.directory / "s.dll").write_bytes(dotnet_assembly(js.build))
-    framework = {"name": "Microsoft.NETCore.App", "version": "10.0.0"}
-    options = {"runtimeOptions": {"framework": framework}}
-    (js.directory / "s.runtimeconfig.json").write_text(json.dumps(options))
-    return [conda("dotnet-sdk", "lib/dotnet/dotnet"), "s.dll"]
+    return run_assembly(js, "s")
 
 
 @dataclass
@@ -102,7 +110,7 @@ RUNTIMES = {
     # `drive` is interpreted for a while, and has no name until then.
     "bun": Runtime(bun, "BUN_JSC_useJITDump=1", ("callsHot", "hot"), "ftl"),
     "python": Runtime(lambda js: [python(), js.program("split.py")], "PYTHONPERFSUPPORT=1"),
-    "dotnet": Runtime(dotnet, "DOTNET_PerfMapEnabled=1", CSHARP, "OptimizedTier1"),
+    "dotnet": Runtime(dotnet, None, CSHARP, "OptimizedTier1"),
     "julia": Runtime(
         lambda js: [conda("julia", "bin/julia"), js.program("split.jl")], "ENABLE_GDBLISTENER=1"
     ),

@@ -89,7 +89,7 @@ def test_names_survive_a_signal(js, one_build, name, number):
     assert js.leftovers() == []
 
 
-@pytest.mark.parametrize("name", ["bun", "dotnet", "julia", "erlang-25", "mono"])
+@pytest.mark.parametrize("name", ["bun", "julia", "erlang-25", "mono"])
 def test_attaching_to_a_silent_runtime_names_a_switch_that_works(js, one_build, name):
     runtime = RUNTIMES[name]
     program, *arguments = runtime.command(js)

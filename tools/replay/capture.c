@@ -161,7 +161,8 @@ static void repeat_attaching(struct process *process)
 {
     vec_each (vm, &process->vms) {
         const struct runtime_reader *reader = vm->runtime->reader;
-        struct vm_access access = {process->target.memory, &process->vm_files, vm->bias, 0};
+        struct vm_access access = {process->target.memory, &process->vm_files, vm->bias, 0,
+                                   &process->vm_announcer};
         void *again = reader->attach(vm->layout, access);
         if (again)
             reader->detach(again);

@@ -97,12 +97,19 @@ struct vm_files {
     void (*note_source)(struct vm_files *files, struct span path, struct span text);
 };
 
+// For a VM that tells of its code as it goes. `item` is for describe_announced().
+struct vm_announcer {
+    void (*announce)(struct vm_announcer *announcer, const void *vm, uint64_t item,
+                     struct vm_code code, uint64_t time);
+};
+
 // What a reader reaches its process through. All of it outlives the VM.
 struct vm_access {
     struct remote_memory *memory;
     struct vm_files *files;
     uint64_t bias; // of one of the mappings of the runtime's binary
     uint64_t started_at;
+    struct vm_announcer *announcer;
 };
 
 // A stack that a VM keeps apart from the native one.
@@ -149,6 +156,8 @@ struct runtime_reader {
     bool (*describe_code)(void *vm, struct jit_description *description);
     // Appends only the name of the code that a call leads to, and says where that starts.
     bool (*name_code)(void *vm, uint64_t address, struct buffer *name, uint64_t *start);
+    bool (*describe_announced)(void *vm, uint64_t item, bool name_only,
+                               struct jit_description *description);
     bool enters_code_at_start; // so that tracing a function needs no prologue as proof
     // For a VM that moves or frees code without notice. It is asked about each frame in its
     // generated code, where `identity` is 0 if none was found, and `frame` may be all zeros. What

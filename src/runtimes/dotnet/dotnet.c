@@ -1,7 +1,7 @@
-// .NET. It is asked for a jitdump, which unlike its map has the precompiled methods too.
-#include "base/cursor.h"
-#include "runtimes/common/name_parts.h"
-#include "runtimes/common/runtime.h"
+// .NET. It is asked for its methods as it runs: see reader.h. With --setup, it writes a jitdump
+// instead.
+#include "runtimes/dotnet/names.h"
+#include "runtimes/dotnet/reader.h"
 
 #define SWITCH "PerfMapEnabled"
 #define DUMP_ONLY "02" // users write 2
@@ -28,58 +28,22 @@ static void expect_leftovers(const struct command *started_as, pid_t pid,
     leftovers_expect(leftovers, LEFTOVER_IN_TMP, "perfinfo-%d.map", pid);
 }
 
-// System.List`1[System.Char]+Node becomes System.List.Node: instances of generic code share a name.
-static void append_type(struct buffer *name, struct span type)
+// An application that is published as a single file has the runtime in its executable.
+static bool is_own_module(const struct module *module)
 {
-    int depth = 0;
-    for (struct cursor text = cursor_over(type); cursor_left(&text);) {
-        uint8_t next = cursor_u8(&text);
-        if (next == '`' && cursor_peek(&text) >= '0' && cursor_peek(&text) <= '9')
-            cursor_decimal(&text);
-        else if (next == '[' || next == ']')
-            depth += next == '[' ? 1 : -1;
-        else if (depth <= 0)
-            buffer_u8(name, next == '+' ? '.' : next);
-    }
-}
-
-// `stub Allocate<FixupPrecode>`
-static bool parse_stub(struct span text, struct code_name *name)
-{
-    struct span kind;
-    if (!span_starts_with(text, "stub") || !name_take_suffix(&text, ">") ||
-        !name_take_after_last(&text, '<', &kind))
-        return false;
-    buffer_format(&name->function, "%.*s (stub)", SPAN_ARGS(kind));
-    name->is_runtime = true;
-    return true;
-}
-
-// `instance int32 [Assembly] Space.Type::Method(int32)[OptimizedTier1]`
-static bool parse_name(struct span announced, struct code_name *name)
-{
-    struct span text = announced, type, assembly, method, unused;
-    if (!name_take_before(&text, "::", &type) || !name_take_before(&text, "(", &method))
-        return parse_stub(announced, name);
-    // The result's type may have brackets too, but no space before them.
-    if (!name_take_before(&type, " [", &unused) || !name_take_before(&type, "] ", &assembly))
-        return false;
-    if (name_take_suffix(&text, "]"))
-        name_take_after_last(&text, '[', &name->tier);
-    append_type(&name->function, type);
-    buffer_format(&name->function, ".%.*s", SPAN_ARGS(method));
-    name->parameters = (struct span){text.data - 1, text.size + 1};
-    name->is_runtime = span_is(assembly, "System.Private.CoreLib");
-    return true;
+    return module_find_export(module, "coreclr_initialize") ||
+           module_find_export(module, "DotNetRuntimeInfo");
 }
 
 const struct runtime dotnet_runtime = {
     .name = ".NET",
-    .exported_symbol = "coreclr_initialize",
+    .is_own_module = is_own_module,
+    .reader = &dotnet_reader,
+    .traits = IS_SET_UP_ON_REQUEST,
     .set_up = set_up,
     .expect_leftovers = expect_leftovers,
-    .switches = "DOTNET_" SWITCH "=1 DOTNET_" GRANULARITY "=2",
-    .parse_name = parse_name,
+    .switches = DOTNET_SWITCHES,
+    .parse_name = dotnet_parse_name,
     .baseline_tiers = STRINGS("QuickJitted", "MinOpt", "Instrumented"),
     .middle_tiers = STRINGS("PreJIT"),
     .name_syntax = NAMES_PLAIN,

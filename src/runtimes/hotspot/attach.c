@@ -9,7 +9,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 enum { LONGEST_REPLY = 4096, LARGEST_COUNTER_FILE = 2 << 20 };
@@ -73,26 +72,6 @@ static struct file_name name_for(const char *prefix, const struct target *target
     struct file_name name;
     snprintf(name.text, sizeof name.text, "%s%d", prefix, target->inner_pid);
     return name;
-}
-
-// Only if it is that very process which listens. JDK 8 serves only its own user, and not root.
-static int connect_to(const struct target *target)
-{
-    AUTO_CLOSE int path_fd = io_open_in_root(
-        target->root_fd, name_for("/tmp/.java_pid", target).text, O_PATH | O_NOFOLLOW);
-    struct stat status;
-    if (path_fd < 0 || fstat(path_fd, &status) != 0 || !S_ISSOCK(status.st_mode) ||
-        !target_may_own(target, &status))
-        return -1;
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", path_fd);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (!credentials_connect(&target->credentials, fd, &address) ||
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid != target->pid)
-        return -1;
-    return io_take(&fd);
 }
 
 static void remove_trigger(struct jvm_attach *attach)
@@ -215,7 +194,8 @@ enum attach_progress jvm_attach_load(struct jvm_attach *attach, enum attach_sett
     }
     if (attach->socket_fd >= 0)
         return read_reply(attach, status, error);
-    attach->socket_fd = connect_to(attach->target);
+    attach->socket_fd =
+        target_connect(attach->target, name_for("/tmp/.java_pid", attach->target).text);
     if (attach->socket_fd < 0)
         return attach->signalled_at || ask_to_listen(attach, setting, error) ? ATTACH_PENDING
                                                                              : ATTACH_FAILED;

@@ -1,6 +1,6 @@
 #include "runtimes/hotspot/threads.h"
 
-#include <iconv.h>
+#include "base/text.h"
 
 enum { WORD = sizeof(uint64_t), MOST_THREADS = 1 << 16, LONGEST_NAME = 1024, CODER_UTF16 = 1 };
 
@@ -72,17 +72,6 @@ static uint64_t read_reference(struct jvm *jvm, uint64_t object, enum jvm_variab
                   : 0;
 }
 
-static bool append_as_utf8(struct buffer *units, const char *encoding, struct buffer *text)
-{
-    char converted[3 * LONGEST_NAME], *from = units->items, *to = converted;
-    size_t left = units->count, room = sizeof converted;
-    iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
-    iconv(converter, &from, &left, &to, &room);
-    iconv_close(converter);
-    buffer_append(text, converted, sizeof converted - room);
-    return room < sizeof converted;
-}
-
 // JDK 8 has an array of UTF-16. Later ones have an array of bytes, and say how it is encoded.
 static bool read_string(struct jvm *jvm, uint64_t string, struct buffer *text)
 {
@@ -98,9 +87,11 @@ static bool read_string(struct jvm *jvm, uint64_t string, struct buffer *text)
         !coder || hotspot_read_at(vm, string + hotspot_read_at(vm, coder, sizeof(uint32_t)), 1) ==
                       CODER_UTF16;
     AUTO_BUFFER units = {0};
-    return array && size && size <= LONGEST_NAME &&
-           vm->access->read(vm->access, array + start, coder ? size : 2 * size, &units) &&
-           append_as_utf8(&units, is_wide ? "UTF-16LE" : "ISO-8859-1", text);
+    if (!array || !size || size > LONGEST_NAME ||
+        !vm->access->read(vm->access, array + start, coder ? size : 2 * size, &units))
+        return false;
+    text_append_decoded(text, buffer_span(&units), is_wide ? "UTF-16LE" : "ISO-8859-1");
+    return true;
 }
 
 bool java_threads_read_name(struct java_threads *threads, struct jvm *jvm, uint32_t tid,
