@@ -52,6 +52,7 @@ def test_attach_twice_and_leave_nothing(js, where, request):
         request.getfixturevalue("root_only")
         need_namespaces()
     user = dict(user=NOBODY, group=NOBODY) if where == "another user's" else {}
+    js.environment["TMPDIR"] = str(js.directory)  # where it puts its socket
     process = js.spawn(*(NEW_PIDS if where == "container" else []), *dotnet(js), 100, **user)
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
     wait_until(lambda: where != "container" or children.read_text())

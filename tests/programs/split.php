@@ -51,6 +51,7 @@ function drive(float $seconds): void
 if (($argv[2] ?? '') === 'fork') {
     foreach ([0.1, (float) $argv[1]] as $seconds) {
         if (pcntl_fork() === 0) {
+            usleep(100000); // as a worker waits for its first request
             drive($seconds);
             exit;
         }

@@ -43,6 +43,9 @@ const struct runtime dotnet_runtime = {
     .set_up = set_up,
     .expect_leftovers = expect_leftovers,
     .switches = DOTNET_SWITCHES,
+    .advice.unnamed_code =
+        "Most of that is its stubs, of which no event tells. Their time counts for "
+        "their callers, and `--setup` names them.",
     .parse_name = dotnet_parse_name,
     .baseline_tiers = STRINGS("QuickJitted", "MinOpt", "Instrumented"),
     .middle_tiers = STRINGS("PreJIT"),

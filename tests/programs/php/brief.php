@@ -21,13 +21,18 @@ function calls_cold(): void
     cold(1000);
 }
 
+// The two loops may differ in speed, so each call is timed. One that was interrupted counts less.
 function drive(float $seconds): void
 {
-    for ($used = 0; $used < $seconds; $used = $usage['ru_utime.tv_sec'] + $usage['ru_utime.tv_usec'] / 1e6) {
-        for ($count = 1000; $count > 0; $count--) {
-            mt_rand(0, 3) ? calls_hot() : calls_cold();
+    for ($lead = $used = 0; $used < $seconds;) {
+        for ($start = hrtime(true), $count = 1000; $count > 0; $count--, $start = $end) {
+            $isHot = $lead < mt_rand(-30000, 30000);
+            $isHot ? calls_hot() : calls_cold();
+            $end = hrtime(true);
+            $lead += min($end - $start, 20000) * ($isHot ? 1 : -3);
         }
         $usage = getrusage();
+        $used = $usage['ru_utime.tv_sec'] + $usage['ru_utime.tv_usec'] / 1e6;
     }
 }
 

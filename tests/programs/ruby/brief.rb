@@ -12,11 +12,19 @@ end
 
 def calls_hot = hot(TURNS)
 def calls_cold = cold(TURNS)
+def now = Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond)
 
+# The two loops may differ in speed, so each call is timed. One that was interrupted counts less.
 def drive(seconds)
+  lead = 0
   while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < seconds
     count = 1000
-    (rand(4).zero? ? calls_cold : calls_hot) while (count -= 1) > 0
+    while (count -= 1) > 0
+      is_hot = lead < rand(60_000)
+      start = now
+      is_hot ? calls_hot : calls_cold
+      lead += [now - start, 20_000].min * (is_hot ? 1 : -3)
+    end
   end
 end
 
