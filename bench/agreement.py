@@ -4,12 +4,12 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import PurePosixPath
 
 from cpython import beside_py_spy
 from harness import Bench
-from jvm import homes, javac_command
+from jvm import PROGRAMS, homes
 from nodes import real_programs, versions
 from ruby_and_php import beside_excimer, beside_stackprof
 
@@ -123,16 +123,18 @@ def java_stacks(bench: Bench) -> Stacks:
 
 
 def java(bench: Bench) -> None:
-    for name, home in homes().items():
-        peer = [
-            "-J-XX:StartFlightRecording:filename=peer.jfr,settings=none,"
+    for (title, prepare), (name, home) in product(PROGRAMS.items(), homes().items()):
+        program, *arguments = prepare(bench, home)
+        flags = [
+            "-XX:StartFlightRecording:filename=peer.jfr,settings=none,"
             "+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=1ms",
-            "-J-XX:FlightRecorderOptions:stackdepth=2048",
+            "-XX:FlightRecorderOptions:stackdepth=2048",
         ]
-        bench.output(bench.jitscope("record", "--", *javac_command(bench, home), *peer))
+        peer = [f"-J{flag}" if title == "javac" else flag for flag in flags]
+        bench.output(bench.jitscope("record", "--", program, *peer, *arguments))
         text = bench.output([str(home / "bin/jfr"), "print", "--stack-depth", "2048", "peer.jfr"])
         theirs = Counter(read_flight_recording(text))
-        compare(bench, f"javac, {name}, against JFR", java_stacks(bench), theirs)
+        compare(bench, f"{title}, {name}, against JFR", java_stacks(bench), theirs)
 
 
 def interpreters(bench: Bench) -> None:

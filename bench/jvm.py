@@ -8,6 +8,7 @@ import subprocess
 import time
 import zipfile
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 from harness import ROOT, Bench, Command
@@ -20,6 +21,12 @@ def homes() -> dict[str, Path]:
     found += [Path(home) for home in [os.environ.get("JITSCOPE_TEST_JDK")] if home]
     versions = (re.findall(r'JAVA_VERSION="(\d+)', (h / "release").read_text()) for h in found)
     return {f"JDK {version[0]}": home for version, home in zip(versions, found)}
+
+
+def older_homes() -> dict[str, Path]:
+    conda = Path(os.environ.get("JITSCOPE_TEST_RUNTIMES", "/nonexistent"))
+    programs = {version: conda / f"openjdk-{version}/bin/java" for version in (8, 11, 21)}
+    return {f"JDK {v}": java.resolve().parents[1] for v, java in programs.items() if java.exists()}
 
 
 def attach_to(bench: Bench, command: Command, delay: float) -> None:
@@ -39,9 +46,9 @@ def record(bench: Bench, how: str, command: Command) -> Counter[tuple[str, ...]]
 
 def split(bench: Bench) -> None:
     bench.clear()
-    bench.output(["javac", "--release", "17", "-d", ".", str(SOURCE)])
+    bench.output(["javac", "--release", "8", "-d", ".", str(SOURCE)])
     hot_line = [line.endswith("// HOT") for line in SOURCE.read_text().splitlines()].index(True) + 1
-    for name, home in homes().items():
+    for name, home in {**older_homes(), **homes()}.items():
         for how in ("launched", "attached"):
             stacks = record(bench, how, [str(home / "bin/java"), "example.Work", "split", "6"])
             hot, cold = (
@@ -77,11 +84,33 @@ def javac_command(bench: Bench, home: Path) -> Command:
     return [str(home / "bin/javac"), *options, "-d", "out", "@files"]
 
 
-def javac(bench: Bench) -> None:
-    for name, home in homes().items():
-        command = javac_command(bench, home)
+def h2_command(bench: Bench, home: Path) -> Command:
+    """The H2 database fills two tables in memory, and joins them again and again."""
+    bench.clear()
+    script = [
+        "create table a(id int primary key, name varchar) as select x, 'n' || mod(x, 999)"
+        " from system_range(1, 200000)",
+        "create table b(id int primary key, a int) as select x, mod(x * 7919, 200000)"
+        " from system_range(1, 400000)",
+        *(
+            f"select name, count(*) from b join a on a.id = b.a where b.id > {n} group by name"
+            for n in range(15)
+        ),
+    ]
+    (bench.directory / "work.sql").write_text(";\n".join(script))
+    tool = ["org.h2.tools.RunScript", "-url", "jdbc:h2:mem:", "-script", "work.sql"]
+    return [str(home / "bin/java"), "-cp", "/usr/share/java/h2.jar", *tool]
+
+
+PROGRAMS = {"javac": javac_command, "H2": h2_command}
+
+
+def programs(bench: Bench) -> None:
+    for (title, prepare), (name, home) in product(PROGRAMS.items(), homes().items()):
+        command = prepare(bench, home)
         for how in ("launched", "attached"):
-            stacks = {s: n for s, n in record(bench, how, command).items() if s[0] == "javac"}
+            everything = record(bench, how, command)
+            stacks = {s: n for s, n in everything.items() if s[0] == Path(command[0]).name}
             whole = sum(n for s, n in stacks.items() if s[1] not in ("[broken]", "[truncated]"))
             complete = whole / sum(stacks.values())
             named = sum(n * sum("." in frame for frame in s) for s, n in stacks.items())
@@ -89,10 +118,10 @@ def javac(bench: Bench) -> None:
                 n * (s.count("[unknown]") + s.count("Interpreter")) for s, n in stacks.items()
             )
             bench.show(
-                f"javac, {name}, {how}",
+                f"{title}, {name}, {how}",
                 f"{complete:.1%} complete, {named / (named + unnamed):.2%} of Java frames named",
-                "98%, 98%",
-                min(complete, named / (named + unnamed)) >= 0.98,
+                "99%, 99%",
+                min(complete, named / (named + unnamed)) >= 0.99,
             )
 
 
@@ -106,7 +135,7 @@ def agent(bench: Bench) -> None:
             times = {command is loaded: bench.output_and_cpu_time(command)[1] for command in order}
             ratios.append(times[True] / times[False] - 1)
         # Runs differ by more than the agent costs. Sampling shows its own share far more exactly.
-        stacks = record(bench, "launched", plain)
+        stacks = record(bench, "launched", loaded)
         marks = ("JvmtiDeferredEvent::post", "on_method_load", "on_stub", "nmethod::post_compiled")
         own = sum(n for s, n in stacks.items() if any(frame.startswith(marks) for frame in s))
         share, added = own / stacks.total(), statistics.median(ratios)

@@ -38,7 +38,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "node-heap": javascript.large_heap,
     "python-cost": cpython.cost,
     "java": jvm.split,
-    "javac": jvm.javac,
+    "javac": jvm.programs,
     "agent": jvm.agent,
     "sample-cost": overhead.sample_cost,
     "real-programs": overhead.real_programs,

@@ -5,12 +5,12 @@
 // Each is defined in the folder of its name.
 extern const struct runtime node_runtime, hotspot_runtime, bun_runtime, python_runtime,
     dotnet_runtime, julia_runtime, erlang_runtime, php_runtime, ruby_runtime, mono_runtime,
-    postgres_runtime, deno_runtime, luajit_runtime;
+    postgres_runtime, deno_runtime, luajit_runtime, openj9_runtime;
 
 const struct runtime *const runtime_table[] = {
     &node_runtime,     &hotspot_runtime, &bun_runtime,    &python_runtime, &dotnet_runtime,
     &julia_runtime,    &erlang_runtime,  &php_runtime,    &ruby_runtime,   &mono_runtime,
-    &postgres_runtime, &deno_runtime,    &luajit_runtime,
+    &postgres_runtime, &deno_runtime,    &luajit_runtime, &openj9_runtime,
 };
 
 _Static_assert(ARRAY_LENGTH(runtime_table) < MOST_RUNTIMES, "a set has a bit for each");

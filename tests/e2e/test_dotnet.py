@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from containers import NEW_PIDS, need_namespaces
 from harness import NOBODY, cpu_seconds, line_of, remedy, wait_until
-from runtimes import CSHARP, PROGRAMS, csharp_compiler, dotnet, run_assembly
+from runtimes import CSHARP, PROGRAMS, csharp_compiler, dotnet, dotnet_home, run_assembly
 
 K = "Shop.Kinds."
 SOURCE = PROGRAMS / "Kinds.cs"
@@ -79,3 +79,27 @@ def test_without_its_socket_the_warning_names_a_switch_that_works(js, one_build)
     assert "diagnostics socket" in profile.warnings and profile.count(CSHARP[-1]) == 0
     profile = js.record("env", *remedy(profile, "does not announce"), *dotnet(js), 0.2)
     assert profile.count(CSHARP[-1]) > 300 and "does not announce" not in profile.warnings
+
+
+def test_a_single_file_bundle(js, one_build):
+    (js.directory / "nuget.config").write_text(
+        "<configuration><packageSources><clear/></packageSources></configuration>"
+    )
+    # These analysers, and the trimmer, would have to be downloaded.
+    (js.directory / "k.csproj").write_text(
+        f"""<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup>
+        <OutputType>Exe</OutputType><TargetFramework>net10.0</TargetFramework>
+        <PublishSingleFile>true</PublishSingleFile><SelfContained>false</SelfContained>
+        <RuntimeIdentifier>linux-x64</RuntimeIdentifier><NuGetAudit>false</NuGetAudit>
+        <EnableSingleFileAnalyzer>false</EnableSingleFileAnalyzer>
+        <_RequiresILLinkPack>false</_RequiresILLinkPack>
+        </PropertyGroup><ItemGroup><Compile Include="{SOURCE}"/></ItemGroup></Project>"""
+    )
+    js.environment.update(DOTNET_ROOT=str(dotnet_home(10)), DOTNET_CLI_HOME=str(js.directory))
+    js.environment.update(DOTNET_CLI_TELEMETRY_OPTOUT="1", TMPDIR=str(js.directory))
+    js.environment.update(DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
+    publish = ["publish", "-o", "out", "--disable-build-servers"]
+    js.finish(js.spawn(dotnet_home(10) / "dotnet", *publish))
+    profile = js.record("out/k", 0.05)
+    assert profile.count(K + "Repeat", K + "Spin") > 400
+    assert profile.function(K + "Spin")["file"] == str(SOURCE)

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from harness import cpu_seconds, line_of, missing, remedy, wait_until
+from harness import compile_c, cpu_seconds, line_of, missing, remedy, wait_until
 from jvms import NOT_INLINED, SOURCE, TO_MAIN, W, assert_split, in_work, share_on_line
 
 every_jdk = pytest.mark.parametrize("java", [8, 11, 17, 21, 25], indirect=True)
@@ -226,3 +226,13 @@ def test_code_from_before_the_attach_is_said_to_be_coarse(java, one_build):
     profile = attach_late(*flags)
     assert "coarse" not in profile.warnings
     assert profile.count(W + "squares") > 0.5 * profile.count(W + "inlines") > 100
+
+
+def test_another_kind_of_jvm_is_said_to_be_so(js, one_build):
+    """Neither Debian nor conda-forge has OpenJ9, so this only has the function that marks it."""
+    (js.directory / "j9.c").write_text(
+        "#include <time.h>\nvoid J9_CreateJavaVM(void) { while (clock() < 1e5); }\n"
+        "int main(void) { J9_CreateJavaVM(); }"
+    )
+    profile = js.record(compile_c(js, "java", "j9.c", "-rdynamic"))
+    assert "is OpenJ9" in profile.warnings and profile.count("main") > 100
