@@ -29,11 +29,11 @@ def assert_profiles_node_and_java(js, prefix):
     need("node", "java")
     js.binary = prefix / "bin/jitscope"
     js.record("node", js.program("split.js"), 0.2).assert_callers("drive", "callsHot", "hot")
-    js.record("java", js.program("Work.java"), "split", 0.3)
+    js.record("java", js.program("Work.java"), "split", 0.3, options=["--setup"])
     version = js.json("annotate", "example.Work.hot")["versions"][0]
     hottest = max(version["instructions"], key=lambda each: each["samples"])
     assert version["tier"].startswith("C")
-    # Only the agent gives lines.
+    assert "announced at" in js.run("annotate", "example.Work.hot").stdout  # by the agent
     assert hottest["line"] == line_of(TESTS / "programs/Work.java", "// HOT")
     assert "<canvas" in js.run("export", "--format", "html").stdout
 

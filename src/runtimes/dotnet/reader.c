@@ -88,7 +88,8 @@ static void open_sessions(struct attached_dotnet *dotnet, uint64_t now)
     dotnet->rundown_count++;
 }
 
-// A rundown names its assemblies last, so nothing is announced in the middle of one.
+// A rundown names its assemblies last, so nothing is announced before the first is over, nor in the
+// middle of another.
 static void read_sessions(struct attached_dotnet *dotnet, int patience_ms)
 {
     uint64_t deadline = clock_now() + LONGEST_READ;
@@ -96,7 +97,7 @@ static void read_sessions(struct attached_dotnet *dotnet, int patience_ms)
                        &dotnet->methods);
     event_session_stop(&dotnet->rundown, dotnet->target, dotnet->socket);
     event_session_read(&dotnet->loads, patience_ms, deadline, methods_take_event, &dotnet->methods);
-    if (!dotnet->methods.is_in_rundown && !dotnet->rundown.is_open)
+    if (dotnet->rundown_count && !dotnet->rundown.is_open && !dotnet->methods.is_in_rundown)
         announce(dotnet);
 }
 

@@ -85,11 +85,15 @@ bool frame_rules_find_second(struct code_query *query, const struct code_site *s
                              struct frame_rule *rule)
 {
     // This serves a compiled method's slow paths too, which save registers below its frame.
-    if (infer(query, rule) && memcmp(rule, &site->rule, sizeof *rule) != 0)
+    if (infer(query, rule) && memcmp(rule, &site->rule, sizeof *rule) != 0 &&
+        !(query->has_unwind_data && rule_is_frame_pointer(rule)))
         return true;
     *rule = usual_stub_rule(query);
+    // Some intrinsics, such as that for comparing strings, push a register.
     if (memcmp(rule, &site->rule, sizeof *rule) == 0)
-        *rule = rule_without_size(query);
+        *rule = query->has_unwind_data && query->frame_size
+                    ? rule_for_fixed_frame(query->frame_size + WORD_SIZE)
+                    : rule_without_size(query);
     return !query->is_return_address || !query->has_unwind_data;
 }
 
