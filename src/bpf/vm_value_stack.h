@@ -97,6 +97,8 @@ BPF_INLINE void vm_values_rewind(const struct vm_stack_layout *layout, struct vm
 {
     uint64_t coroutine = vm_stack_follow(&layout->frames.innermost, walk->thread.address);
     vm_values_enter(walk, coroutine);
+    if (!coroutine)
+        return;
     uint64_t size = vm_stack_word(coroutine, COROUTINE_END) - walk->last;
     uint64_t own = walk->registers[VM_FRAME_REGISTER];
     uint64_t spare = walk->registers[VM_SPARE_FRAME_REGISTER];

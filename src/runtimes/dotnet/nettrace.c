@@ -76,9 +76,10 @@ static void take_kind(struct nettrace *stream, struct cursor payload)
 }
 
 // Without a visitor, it is a block of metadata.
-static void take_block(struct nettrace *stream, struct cursor block, nettrace_visitor *visit,
+static void take_block(struct nettrace *stream, struct span bytes, nettrace_visitor *visit,
                        void *context)
 {
+    struct cursor block = cursor_over(bytes);
     uint16_t head_size = cursor_u16(&block);
     stream->has_ended |= !(cursor_u16(&block) & BLOCK_IS_COMPRESSED);
     cursor_seek(&block, head_size);
@@ -110,7 +111,7 @@ static bool take_object(struct nettrace *stream, struct cursor *rest, uint64_t s
     uint32_t size = is_block ? cursor_u32(rest) : TRACE_SIZE;
     stream->has_ended = length > LONGEST_TYPE_NAME || size > LARGEST_BLOCK;
     cursor_skip(rest, is_block ? -(start + rest->offset) % 4 : 0);
-    struct cursor contents = cursor_split(rest, size);
+    struct span contents = cursor_bytes(rest, size);
     cursor_u8(rest);
     if (rest->failed || stream->has_ended)
         return false;
