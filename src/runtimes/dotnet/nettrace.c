@@ -47,7 +47,8 @@ struct span nettrace_take_text(struct cursor *payload)
     return text;
 }
 
-static void take_header(struct cursor *block, struct event_header *header)
+// Returns the event's payload, which follows.
+static struct span take_event(struct cursor *block, struct event_header *header)
 {
     uint8_t has = cursor_u8(block);
     header->kind = has & HAS_KIND ? cursor_uleb(block) : header->kind;
@@ -58,10 +59,12 @@ static void take_header(struct cursor *block, struct event_header *header)
     cursor_skip(block, (has & HAS_ACTIVITY ? GUID_SIZE : 0) +
                            (has & HAS_RELATED_ACTIVITY ? GUID_SIZE : 0));
     header->size = has & HAS_SIZE ? cursor_uleb(block) : header->size;
+    return cursor_bytes(block, header->size);
 }
 
-static void take_kind(struct nettrace *stream, struct cursor payload)
+static void take_kind(struct nettrace *stream, struct span bytes)
 {
+    struct cursor payload = {.data = bytes.data, .size = bytes.size};
     uint32_t kind = cursor_u32(&payload);
     struct span provider = nettrace_take_text(&payload);
     uint32_t id = cursor_u32(&payload) % IS_RUNDOWN;
@@ -84,12 +87,13 @@ static void take_block(struct nettrace *stream, struct span bytes, nettrace_visi
     stream->has_ended |= !(cursor_u16(&block) & BLOCK_IS_COMPRESSED);
     cursor_seek(&block, head_size);
     for (struct event_header header = {0}; !stream->has_ended && cursor_left(&block);) {
-        take_header(&block, &header);
-        struct span payload = cursor_bytes(&block, header.size);
+        struct span payload = take_event(&block, &header);
         uint64_t id = map_get(&stream->kinds, header.kind);
-        if (!block.failed && !visit)
-            take_kind(stream, cursor_over(payload));
-        else if (!block.failed && id)
+        if (block.failed)
+            return;
+        if (!visit)
+            take_kind(stream, payload);
+        else if (id)
             visit(context,
                   &(struct nettrace_event){id % IS_RUNDOWN, id & IS_RUNDOWN, header.time, payload});
     }
