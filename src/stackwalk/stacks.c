@@ -5,6 +5,7 @@
 #include "stackwalk/compiled_frames.h"
 #include "stackwalk/merging.h"
 #include "stackwalk/naming.h"
+#include "stackwalk/short_copy.h"
 #include "stackwalk/site_resolver.h"
 
 #define LATEST_READ (5 * MILLISECOND)
@@ -259,15 +260,6 @@ static bool has_user_stack(struct process *process, const struct event_sample *s
            (pc && (process->has_run || mappings_find(&process->mappings, pc)));
 }
 
-// The kernel stops copying at a page that was never touched. Reading it maps the shared page of
-// zeros there, which the program cannot tell, and later copies are whole.
-static void read_rest_of_stack(const struct process *process, const struct event_sample *sample)
-{
-    AUTO_BUFFER unused = {0};
-    target_read_memory(&process->target, sample->registers.values[REGISTER_SP], sample->stack_limit,
-                       &unused);
-}
-
 enum walk_result {
     WALK_IS_FINAL,
     WALK_MAY_IMPROVE, // with unwind data that is still to be announced
@@ -294,9 +286,9 @@ static enum walk_result unwind_sample(struct stacks *stacks, struct process *pro
             site_finder_seek_frames(&finder);
         walk_stack_copy(walk, &finder.resolver, registers,
                         (struct stack_copy){sample->stack, sample->stack_limit});
-        bpf_rows_learn(&stacks->bpf, &finder, walk);
         if (walk->end == WALK_SHORT_COPY)
-            read_rest_of_stack(process, sample);
+            short_copy_extend(&finder, sample, walk);
+        bpf_rows_learn(&stacks->bpf, &finder, walk);
     } else {
         size_t length = length_of(sample->user_chain);
         bool at_limit = sample->user_chain_is_deferred

@@ -203,8 +203,7 @@ def test_javac_on_a_real_source_tree(js, java, one_build):
     javac = [java.home / "bin/javac", "--patch-module", "java.logging=java.logging", "-d", "out"]
     js.run("record", "--", *javac, *files)
     stacks = js.load().stacks
-    # While the JVM starts, one of its frames has a page that the kernel will not copy.
-    main = {s: n for s, n in stacks.items() if s[0] == "javac" and "Threads::create_vm" not in s}
+    main = {s: n for s, n in stacks.items() if s[0] == "javac"}
     assert sum(main.values()) > 500
     whole = sum(n for s, n in main.items() if s[1] not in ("[broken]", "[truncated]"))
     assert whole >= 0.98 * sum(main.values())
@@ -226,6 +225,14 @@ def test_code_from_before_the_attach_is_said_to_be_coarse(java, one_build):
     profile = attach_late(*flags)
     assert "coarse" not in profile.warnings
     assert profile.count(W + "squares") > 0.5 * profile.count(W + "inlines") > 100
+
+
+def test_stacks_are_whole_while_the_jvm_starts(js, java):
+    """One of its frames then has a page that the kernel will not copy. Without its archive of
+    classes, it takes long enough over that to be read on a busy machine."""
+    profile = js.record(java.home / "bin/java", "-Xshare:off", "-version")
+    starting = profile.count("Threads::create_vm")
+    assert profile.only_complete().count("Threads::create_vm") >= 0.97 * starting > 100
 
 
 def test_another_kind_of_jvm_is_said_to_be_so(js, one_build):

@@ -93,5 +93,9 @@ struct runtime {
 
     // Whether the runtime's own stacks begin in this function.
     bool (*is_root)(struct span announced);
+    // A function with a large frame that runs only once, and how the name of its caller begins.
+    struct {
+        const char *function, *caller;
+    } start_up;
     const char *host_function; // an exported one, in whose frame generated code runs
 };

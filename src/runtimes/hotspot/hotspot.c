@@ -113,6 +113,7 @@ const struct runtime hotspot_runtime = {
         STRINGS("src/main/java/", "src/test/java/", "src/main/kotlin/", "src/main/scala/", "src/"),
     .source_archives = STRINGS("../src.zip", "../../../../src.zip"),
     .traits = IS_SET_UP_ON_REQUEST,
+    .start_up = {"Threads::create_vm", "JNI_CreateJavaVM"},
     .set_up = set_up,
     .parse_name = parse_name,
     .vocabulary =
