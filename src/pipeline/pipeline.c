@@ -148,6 +148,16 @@ static void handle_hint(struct pipeline *pipeline, struct thread *thread, const 
     stacks_take_hint(&pipeline->stacks, thread->process, event, &thread->stacks);
 }
 
+// A new VM is asked at once, since its first samples make the recorder load its symbols.
+static void handle_mapping(struct pipeline *pipeline, struct process *process,
+                           const struct event_mapping *mapping)
+{
+    size_t vm_count = process->vms.count;
+    tasks_handle_mapping(&pipeline->tasks, process, mapping);
+    if (process->vms.count > vm_count && !process->target.import)
+        vm_host_poll(&pipeline->tasks, process);
+}
+
 static void handle_thread_event(struct pipeline *pipeline, const struct event *event)
 {
     struct thread *thread = tasks_thread(&pipeline->tasks, event->pid, event->tid);
@@ -157,7 +167,7 @@ static void handle_thread_event(struct pipeline *pipeline, const struct event *e
     else if (event->type == EVENT_WALK_HINT)
         handle_hint(pipeline, thread, event);
     else if (event->type == EVENT_MAPPING)
-        tasks_handle_mapping(&pipeline->tasks, thread->process, &event->mapping);
+        handle_mapping(pipeline, thread->process, &event->mapping);
     else
         profile_name_thread(pipeline->profile, thread->row, event->name);
     if (event->type == EVENT_SAMPLE)

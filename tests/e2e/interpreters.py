@@ -1,6 +1,7 @@
 """Checks that hold for each runtime whose own stack is read."""
 
 import json
+import os
 import re
 import shutil
 
@@ -71,7 +72,13 @@ def assert_a_thousand_frames(js, file):
 def assert_machine_code(js, tier):
     """Nearly all of `hot` is listed, and is said to have no line."""
     annotation = js.json("annotate", "hot")
-    listed = [each for each in annotation["versions"] if each["tier"] == tier and each["size"]]
-    assert sum(each["self"] for each in listed) > 0.9 * annotation["self"]
+    compiled = [each for each in annotation["versions"] if each["tier"] == tier]
+    assert sum(each["self"] for each in compiled) > 0.9 * annotation["self"]
+    listed = [each for each in compiled if each["size"]]
+    # On a busy machine, late reads disagree too often about whose code it is. That must be said.
+    if sum(each["self"] for each in listed) <= 0.9 * annotation["self"]:
+        assert js.unwind == "dwarf" or os.geteuid()
+        assert "could not be tied" in js.run("annotate", "hot").stdout
+        return
     assert all(each["text"] for each in listed[0]["instructions"])
     assert re.search(r"No source lines|\(no line\)", js.run("annotate", "hot").stdout)

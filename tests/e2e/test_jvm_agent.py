@@ -114,8 +114,8 @@ def test_where_attaching_is_refused_it_says_why_and_still_has_stacks(js, java, f
 
 @pytest.mark.parametrize("java", [8, 17, 25], indirect=True)
 def test_a_jvm_of_another_user(js, java, root_only):
-    process = java.start(user=NOBODY, group=NOBODY)
-    profile = java.attach(process, options=SET_UP)
+    process = java.start("waits", user=NOBODY, group=NOBODY)
+    profile = java.attach(process, options=SET_UP, wakes=True)
     assert_split(profile)
     assert "agent" not in profile.warnings
     assert "jitscope-jvm" in Path(f"/proc/{process.pid}/maps").read_text()

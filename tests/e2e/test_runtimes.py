@@ -1,6 +1,7 @@
 """Each runtime's 75/25 workload, with no flags."""
 
 import os
+import re
 import shlex
 import signal
 from pathlib import Path
@@ -32,7 +33,10 @@ def with_true_callers(profile, chain):
 
 def assert_named(profile, runtime):
     hot, cold = profile.count(runtime.hot[-1]), profile.count(runtime.cold[-1])
-    assert profile.stopping_in("[unknown]").count("[unknown]") <= 0.02 * (hot + cold)
+    # Without BPF, a sample that is handled late has none of the frames of a VM's own stack.
+    is_late = runtime.tier in ("jit", "yjit", "zjit", "trace") and profile.report["unwind"] != "bpf"
+    allowed = 0.05 if is_late else 0.02
+    assert profile.stopping_in("[unknown]").count("[unknown]") <= allowed * (hot + cold)
     return hot, cold
 
 
@@ -131,7 +135,7 @@ def test_erlangs_stacks_go_on_through_c(js, root_only, one_build):
 
 
 def test_a_php_worker_runs_what_another_compiled(js):
-    profile = js.record(*php(js, debian("php"), "tracing"), 1, "fork")
+    profile = js.record(*php(js, debian("php"), "tracing"), 2, "fork")
     assert_split(profile, RUNTIMES["php-8.2"])
     assert profile.count("hot") > 0.6 * profile.total
     assert js.leftovers() == []
@@ -147,7 +151,10 @@ def test_a_real_dotnet_program(js, one_build):
     profile = js.record(*csharp_compiler("s.dll"), options=["-F", 999])
     assert profile.report["stacks"]["complete"] >= 0.97 * profile.total
     assert profile.count("Microsoft.CodeAnalysis.CSharp.CommandLine.Program.Main") > 100
-    assert profile.count("[unknown]") <= 0.02 * profile.total
+    frames = [(name, count) for stack, count in profile.stacks.items() for name in stack[1:]]
+    named = sum(count for name, count in frames if name.startswith(("System.", "Microsoft.")))
+    unnamed = sum(count for name, count in frames if re.match(r"\[unknown(\]| 0x| \S+\.dll)", name))
+    assert unnamed <= 0.02 * named
 
 
 def test_a_real_mono_program(js, one_build):

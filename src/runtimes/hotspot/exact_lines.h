@@ -14,6 +14,6 @@ struct exact_lines {
     struct process_handle *handle;
 };
 
-// Call often. It waits until the JVM has parsed its arguments.
+// Call often.
 void exact_lines_ask(struct exact_lines *lines, struct jvm *jvm, const struct target *target);
 void exact_lines_restore(struct exact_lines *lines);
