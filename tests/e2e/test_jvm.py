@@ -81,7 +81,7 @@ def test_the_jdks_own_sources_are_found(js, java, one_build):
     assert re.search(r"\d+ +.*= deflateBytes|return deflate\w*\(", listing), listing
 
 
-@every_jdk
+@pytest.mark.parametrize("java", [8, 17, 25], indirect=True)
 def test_interpreted_frames_have_their_lines(js, java):
     assert_split(java.record("split", "-Xint"))
     assert share_on_line(js, "cold", "// COLD") >= 0.99

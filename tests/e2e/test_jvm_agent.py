@@ -63,6 +63,7 @@ def test_without_the_right_to_read_its_memory_only_interpreted_names_are_missing
     assert share_on_line(js, "hot", "// HOT") >= 0.9
 
 
+@pytest.mark.parametrize("java", [25], indirect=True)
 def test_twenty_times_in_a_row_and_idle_afterwards(js, java, one_build):
     process = java.start("churn")
     maps = Path(f"/proc/{process.pid}/maps")

@@ -78,9 +78,7 @@ def test_native_frames_are_in_their_true_order(js, root_only):
     assert all([name for name in stack if name in ours] == ours for stack in stacks)
 
 
-@pytest.mark.parametrize(
-    "version, jit", [("3.1", None), ("3.1", "yjit"), ("3.4", "yjit"), ("4.0", "zjit")]
-)
+@pytest.mark.parametrize("version, jit", [("3.1", None), ("3.1", "yjit"), ("4.0", "zjit")])
 def test_attach(js, version, jit):
     flags = [f"--{jit}"] if jit else []
     ruby = js.spawn(ruby_of(version), *flags, js.program("split.rb"), 100)

@@ -74,7 +74,8 @@ def test_the_split_behind_a_wrapper_script(js, name):
         assert all(each["text"] for each in versions[0]["instructions"])
 
 
-@every_runtime
+# The others announce nothing that a signal could lose.
+@pytest.mark.parametrize("name", [n for n in RUNTIMES if RUNTIMES[n].switch or n == "dotnet"])
 @pytest.mark.parametrize(
     "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name
 )
