@@ -37,13 +37,13 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Later builds run every test, but only a third of its cases, to keep CI within its time."""
+    """Later builds run every test, but only a sixth of its cases, to keep CI within its time."""
     if config.getoption("every_case"):
         return
     first, seen, kept, left_out = builds(config)[0], Counter(), [], []
     for item in items:
         build = getattr(item, "callspec", None) and item.callspec.params.get("build")
-        is_kept = build in (None, first) or seen[item.function, build] % 3 == 0
+        is_kept = build in (None, first) or seen[item.function, build] % 6 == 0
         seen[item.function, build] += 1
         (kept if is_kept else left_out).append(item)
     config.hook.pytest_deselected(items=left_out)

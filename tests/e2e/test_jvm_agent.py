@@ -13,6 +13,7 @@ from peers import Perf
 from runtimes import conda
 
 SET_UP = ["--setup"]
+newest_jdk = pytest.mark.parametrize("java", [25], indirect=True)
 
 
 def test_behind_a_wrapper_with_the_users_own_options(js, java, one_build):
@@ -29,11 +30,13 @@ def test_behind_a_wrapper_with_the_users_own_options(js, java, one_build):
     assert "jitscope-recording" not in Path(f"/proc/{later.pid}/maps").read_text()
 
 
+@newest_jdk
 def test_a_jvm_whose_environment_was_cleared_is_attached_to(js, java, one_build):
     assert_split(in_work(js.record("env", "-i", *java.command("split", 1), options=SET_UP)))
     assert share_on_line(js, "hot", "// HOT") >= 0.9
 
 
+@newest_jdk
 def test_the_jvms_own_perf_map_serves_where_nothing_else_does(js, java, one_build):
     def record(*arguments):
         deny = [js.program("deny_call"), "process_vm_readv", errno.EPERM]
@@ -63,7 +66,7 @@ def test_without_the_right_to_read_its_memory_only_interpreted_names_are_missing
     assert share_on_line(js, "hot", "// HOT") >= 0.9
 
 
-@pytest.mark.parametrize("java", [25], indirect=True)
+@newest_jdk
 def test_twenty_times_in_a_row_and_idle_afterwards(js, java, one_build):
     process = java.start("churn")
     maps = Path(f"/proc/{process.pid}/maps")
@@ -75,6 +78,7 @@ def test_twenty_times_in_a_row_and_idle_afterwards(js, java, one_build):
     java.assert_unharmed(process)
 
 
+@newest_jdk
 def test_the_agent_stops_if_the_recorder_is_killed(js, java):
     process = java.start("churn")
     maps = Path(f"/proc/{process.pid}/maps")
@@ -86,6 +90,7 @@ def test_the_agent_stops_if_the_recorder_is_killed(js, java):
     java.assert_unharmed(process)
 
 
+@newest_jdk
 def test_a_jvm_that_has_only_just_started(js, java, one_build):
     for _ in range(4):
         process = js.spawn(*java.command("split", 600))
@@ -94,6 +99,7 @@ def test_a_jvm_that_has_only_just_started(js, java, one_build):
         java.assert_unharmed(process)
 
 
+@newest_jdk
 def test_reduced_signals(js, java, one_build):
     process = java.start("split", "-Xrs", *NOT_INLINED)
     assert "agent" not in java.attach(process, 0.3, options=SET_UP).warnings

@@ -58,5 +58,6 @@ if (($argv[2] ?? '') === 'fork') {
         pcntl_wait($status);
     }
 } else {
+    usleep(200000); // PHP starts at once, while a recorder is still loading its symbols
     drive((float) $argv[1]);
 }
