@@ -162,18 +162,17 @@ static void handle_thread_event(struct pipeline *pipeline, const struct event *e
 {
     struct thread *thread = tasks_thread(&pipeline->tasks, event->pid, event->tid);
     struct event completed = *event;
-    if (event->type == EVENT_SAMPLE)
+    if (event->type == EVENT_SAMPLE) {
         handle_sample(pipeline, thread, &completed);
-    else if (event->type == EVENT_WALK_HINT)
-        handle_hint(pipeline, thread, event);
-    else if (event->type == EVENT_MAPPING)
-        handle_mapping(pipeline, thread->process, &event->mapping);
-    else
-        profile_name_thread(pipeline->profile, thread->row, event->name);
-    if (event->type == EVENT_SAMPLE)
         vm_host_name_thread(&pipeline->tasks, thread);
-    else if (event->type != EVENT_WALK_HINT && event->type != EVENT_MAPPING)
+    } else if (event->type == EVENT_WALK_HINT) {
+        handle_hint(pipeline, thread, event);
+    } else if (event->type == EVENT_MAPPING) {
+        handle_mapping(pipeline, thread->process, &event->mapping);
+    } else {
+        profile_name_thread(pipeline->profile, thread->row, event->name);
         thread->samples_since_naming = 0;
+    }
 }
 
 void pipeline_handle(struct pipeline *pipeline, const struct event *event)

@@ -81,9 +81,10 @@ void vm_host_name_thread(struct tasks *tasks, struct thread *thread)
     thread->samples_since_naming = count;
     const struct target *target = &thread->process->target;
     struct profile_thread row = tasks->profile->threads.items[thread->row];
+    if (count & (count - 1) || (pid_t)row.tid == target->pid)
+        return;
     vec_each (vm, &thread->process->vms) {
-        if (!vm->runtime->reader->name_thread || count & (count - 1) ||
-            (pid_t)row.tid == target->pid)
+        if (!vm->runtime->reader->name_thread)
             continue;
         pid_t tid = target->inner_pid == target->pid
                         ? (pid_t)row.tid

@@ -8,8 +8,8 @@
 #include "runtimes/hotspot/interpreted_methods.h"
 #include "runtimes/hotspot/threads.h"
 
-// With fewer, the JVM may only have been too early in its start to have tables.
 enum {
+    // With fewer, the JVM may only have been too early in its start to have tables.
     FEWEST_SITES_TO_WARN = 1000,
     KERNELS_NAME_SIZE = 15,
     KEPT_NAME_START = 5,
