@@ -160,7 +160,8 @@ static bool has_slots_of(const struct bpf_rule *rule, const struct site *site)
 static bool is_harmless_guess(const struct bpf_rule *rule, const struct site *site)
 {
     bool is_guess = rule->flags & BPF_RULE_IS_ASSUMED ||
-                    (rule->vm_slots.followed_offset && rule->cfa_base == REGISTER_FP);
+                    (rule->flags & BPF_RULE_HAS_VM_FRAME && rule->cfa_how == CFA_REGISTER &&
+                     rule->cfa_base == REGISTER_FP);
     return is_guess && site->base.has_frame && !site_is_outermost(&site->base);
 }
 
