@@ -4,8 +4,8 @@
 #include "formats/eh_frame_writer.h"
 #include "formats/perf_record.h"
 #include "fuzz.h"
+#include "unwind/call_chain.h"
 #include "unwind/table.h"
-#include "unwind/walker.h"
 
 enum { SECTION_ADDRESS = 0x2000, WALKED_ID = 9, SITE_COUNT = 64 };
 
@@ -56,6 +56,8 @@ static void walk_sample(struct table_resolver *resolver, const struct event_samp
     if (sample->registers.known)
         walk_stack_copy(&walk, &resolver->base, &sample->registers,
                         (struct stack_copy){sample->stack, sample->stack_limit});
+    walk_on_along_chain(&walk, &resolver->base, &sample->registers, sample->stack,
+                        sample->user_chain);
     walk_deinit(&walk);
 }
 

@@ -57,7 +57,9 @@ uint16_t bpf_store_rule(struct bpf_store *store, const struct frame_rule *rule,
         return 0;
     else
         entry.flags = rule->is_signal ? BPF_RULE_IS_SIGNAL : 0;
-    if (site && site->may_leave_stack)
+    if (entry.cfa_how == CFA_ON_OTHER_STACK)
+        entry.cfa_how = CFA_REGISTER;
+    if (rule->cfa_how == CFA_ON_OTHER_STACK || (site && site->may_leave_stack))
         entry.flags |= BPF_RULE_MAY_LEAVE_STACK;
     if (site && site->lends_registers)
         entry.flags |= BPF_RULE_LENDS_REGISTERS;

@@ -284,9 +284,25 @@ BPF_INLINE bool bpf_walk_step(const struct bpf_tables *tables, struct bpf_walk *
     return has_moved;
 }
 
+// A coroutine's stack may end with a return address of 0. Only a module's rules are sure enough to
+// tell that from a wrong turn.
+BPF_INLINE bool bpf_walk_is_at_null(const struct bpf_tables *tables, const struct bpf_walk *walk)
+{
+    uint64_t last = walk->sample.word_count - 1U;
+    __asm__("" : "+r"(last));
+    if (walk->pc || !walk->window_size || last <= walk->sample.vm_word_count ||
+        last >= MOST_BPF_WORDS)
+        return false;
+    uint64_t address =
+        walk->sample.words[last] << (64 - BPF_ADDRESS_BITS) >> (64 - BPF_ADDRESS_BITS);
+    return bpf_find_in_modules(tables, &walk->process, address - 1) - 1 < BPF_RULES;
+}
+
 // Returns whether the sample is better taken from a copy. What is to be sent is then a hint.
 BPF_INLINE bool bpf_walk_end(const struct bpf_tables *tables, struct bpf_walk *walk)
 {
+    if (walk->sample.outcome == BPF_WALK_STUCK && bpf_walk_is_at_null(tables, walk))
+        walk->sample.outcome = BPF_WALK_COMPLETE;
     bool is_beyond_copy = walk->sp - walk->first_sp > tables->copy_size &&
                           walk->sp - walk->first_sp < LARGEST_STACK && walk->pc;
     bool is_stuck = walk->sample.outcome == BPF_WALK_STUCK;

@@ -58,7 +58,8 @@ static struct perf_event_attr make_attribute(const struct sampler *sampler, size
     if (!options->period)
         attribute.sample_type |= PERF_SAMPLE_PERIOD;
     if (options->unwind != UNWIND_FRAME_POINTERS) {
-        attribute.exclude_callchain_user = 1;
+        // Only the chain shows the callers of code that has switched stacks, unless BPF does.
+        attribute.exclude_callchain_user = options->unwind != UNWIND_DWARF;
         attribute.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attribute.sample_regs_user = registers_perf_mask();
         attribute.sample_stack_user = options->stack_copy_size;

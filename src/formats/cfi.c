@@ -130,6 +130,9 @@ static bool execute_cfa_instruction(struct cfi_run *run, struct cursor *program,
         set_cfa(run, rule->cfa_how, base, scaled(run, (uint64_t)cursor_sleb(program)),
                 rule->cfa_extra);
         return true;
+    case DW_CFA_JITSCOPE_other_stack:
+        set_cfa(run, CFA_ON_OTHER_STACK, base, rule->cfa_offset, 0);
+        return true;
     case DW_CFA_def_cfa_expression:
         define_cfa_by_expression(run, cursor_split(program, cursor_uleb(program)));
         return true;

@@ -41,6 +41,7 @@ enum {
     DW_CFA_val_expression = 0x16,
     DW_CFA_GNU_args_size = 0x2e,
     DW_CFA_GNU_negative_offset_extended = 0x2f,
+    DW_CFA_JITSCOPE_other_stack = 0x3e, // only in what is converted from other tables
     DW_CFA_advance_loc = 0x40,
     DW_CFA_offset = 0x80,
     DW_CFA_restore = 0xc0,

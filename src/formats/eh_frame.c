@@ -65,14 +65,16 @@ static bool parse_augmentation(struct eh_frame_cie *cie, struct span letters, st
     return !data.failed;
 }
 
-static bool parse_cie(const struct eh_frame *section, struct eh_frame_cie *cie)
+static bool parse_cie(const struct eh_frame_reader *reader, struct eh_frame_cie *cie)
 {
-    struct cursor entry = open_entry(section, cie->offset);
+    struct cursor entry = open_entry(&reader->section, cie->offset);
     uint32_t id = cursor_u32(&entry);
     uint8_t version = cursor_u8(&entry);
     struct span letters = cursor_string(&entry);
-    if (id != 0 || (version != 1 && version != 3))
+    if (id != (reader->is_debug_frame ? UINT32_MAX : 0) ||
+        (version != 1 && version != 3 && version != 4))
         return false;
+    cursor_skip(&entry, version == 4 ? 2 : 0); // the sizes of an address and of a segment
     cie->code_alignment = cursor_uleb(&entry);
     cie->data_alignment = cursor_sleb(&entry);
     cie->return_column = version == 1 ? cursor_u8(&entry) : cursor_uleb(&entry);
@@ -94,12 +96,14 @@ static bool parse_fde(struct eh_frame_reader *reader, struct cursor *entry,
 {
     size_t id_offset = entry->offset;
     uint32_t distance = cursor_u32(entry);
-    if (distance == 0 || distance > id_offset)
+    bool is_debug_frame = reader->is_debug_frame;
+    if (is_debug_frame ? distance == UINT32_MAX : distance == 0 || distance > id_offset)
         return false;
     struct eh_frame_cie *cie = &reader->cie;
-    if (!cie->is_valid || cie->offset != id_offset - distance) {
-        *cie = (struct eh_frame_cie){.offset = id_offset - distance};
-        cie->is_valid = parse_cie(&reader->section, cie);
+    size_t cie_offset = is_debug_frame ? distance : id_offset - distance;
+    if (!cie->is_valid || cie->offset != cie_offset) {
+        *cie = (struct eh_frame_cie){.offset = cie_offset};
+        cie->is_valid = parse_cie(reader, cie);
     }
     fde->start = read_pointer(entry, cie->pointer_encoding, reader->section.address);
     fde->size = read_pointer(entry, cie->pointer_encoding & 0x0f, 0);

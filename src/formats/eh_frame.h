@@ -1,5 +1,5 @@
-// This reader takes .eh_frame, whole or as the loose fragments that JITs write, and runs its
-// programs. It follows only the registers that finding a caller needs.
+// This reader takes .eh_frame, whole or as the loose fragments that JITs write, or .debug_frame,
+// and runs its programs. It follows only the registers that finding a caller needs.
 #pragma once
 
 #include "base/memory.h"
@@ -17,9 +17,10 @@ struct eh_frame_fde {
 
 typedef VEC(struct eh_frame_fde) eh_frame_fdes;
 
-// Set `section` and zero the rest.
+// Set the first two and zero the rest.
 struct eh_frame_reader {
     struct eh_frame section;
+    bool is_debug_frame; // which marks and finds its CIEs in another way
     size_t offset;
     struct eh_frame_cie cie; // the last one used: neighbours nearly always share it
 };

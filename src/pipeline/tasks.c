@@ -112,8 +112,8 @@ static struct process *add_new_program(struct tasks *tasks, uint32_t pid, const 
     struct target guess = *like;
     guess.credentials.is_guess = !like->import;
     struct process *process = add_process(tasks, pid, &guess, seen_at);
-    if (like == &tasks->self)
-        procfs_read_start_time(target_directory(&process->target), &process->target.start_time);
+    if (like == &tasks->self && !like->import)
+        process_handle_read_start_time(&process->handle, &process->target.start_time);
     return process;
 }
 
@@ -149,8 +149,11 @@ void tasks_refresh(struct tasks *tasks, struct process *process)
     procfs_list_threads(target_directory(&process->target), &threads);
     if (threads.count && process->thread_count)
         remove_threads(tasks, process, WALK_CHAIN_MISSING);
-    vec_each (tid, &threads)
-        adopt_thread(tasks, process, *tid);
+    vec_each (tid, &threads) {
+        // A first thread that has exited is still listed, but no event will tell of its end.
+        if (*tid != process->target.pid || process->handle.leader_fd < 0)
+            adopt_thread(tasks, process, *tid);
+    }
     vec_deinit(&threads);
     tasks_read_mappings(tasks, process);
 }
@@ -239,6 +242,8 @@ void tasks_handle_exit(struct tasks *tasks, const struct event *event)
     struct process *process = map_get_pointer(&tasks->running, event->pid);
     if (process && !process->thread_count)
         tasks_end(tasks, process, ENDS_BY_EXIT);
+    else if (process)
+        process_handle_note_exit(&process->handle, (pid_t)event->tid);
 }
 
 // A dump is named jit-PID.dump, after the pid that its writer sees.

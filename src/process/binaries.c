@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "formats/jitdump.h"
+#include "target/loaded_image.h"
 #include "target/mapped_file.h"
 
 // It is never in use, so its keys, which would grow with every process, go at each new profile.
@@ -142,6 +143,16 @@ bool binaries_is_shared_memory(struct span path)
            span_starts_with(path, "/SYSV") || span_starts_with(path, "/anon_hugepage");
 }
 
+static struct binary *add_unopened(struct binaries *binaries, const struct target *target,
+                                   const struct event_mapping *mapping)
+{
+    struct elf_file *file = elf_file_create(loaded_image_open(target->memory, mapping));
+    if (file && (!mapping->build_id.size || span_same(file->build_id, mapping->build_id)))
+        return find_or_add(binaries, target, file, mapping);
+    elf_file_destroy(file);
+    return add_binary(binaries, target, NULL, mapping);
+}
+
 static struct mapped_file open_mapped_file(struct binaries *binaries, const struct target *target,
                                            const struct event_mapping *mapping, uint64_t time)
 {
@@ -168,7 +179,7 @@ static struct mapped_file open_mapped_file(struct binaries *binaries, const stru
     }
     if (binaries_is_shared_memory(mapping->path) && !mapping->build_id.size)
         return (struct mapped_file){NULL, -1};
-    return (struct mapped_file){add_binary(binaries, target, NULL, mapping), -1};
+    return (struct mapped_file){add_unopened(binaries, target, mapping), -1};
 }
 
 static struct binary *find_vdso(struct binaries *binaries, const struct target *target,

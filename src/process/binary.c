@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "jitcode/gdb_list.h"
 #include "symbols/demangle.h"
+#include "symbols/unwind_data.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -27,6 +28,7 @@ void binary_destroy(struct binary *binary)
 {
     close_file(binary);
     module_tables_deinit(&binary->unwind);
+    module_tracer_deinit(&binary->tracer);
     binary_forget_rows(binary);
     vec_each (loaded, &binary->layouts)
         free(loaded->layout);
@@ -184,9 +186,10 @@ static void list_unwind_tables(struct binary *binary)
         return;
     }
     struct eh_frame section;
-    if (binary_check_file(binary) && elf_file_is_native(binary->module->file) &&
-        elf_file_read_eh_frame(binary->module->file, &binary->unwind.bytes, &section))
-        module_tables_list(&binary->unwind, section);
+    if (!binary_check_file(binary) || !elf_file_is_native(binary->module->file))
+        return;
+    unwind_data_read(binary->module, &binary->unwind.bytes, &section);
+    module_tables_list(&binary->unwind, section);
 }
 
 struct module_tables *binary_unwind_tables(struct binary *binary)

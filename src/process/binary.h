@@ -9,6 +9,7 @@
 #include "process/thread_roots.h"
 #include "runtimes/table.h"
 #include "unwind/module_tables.h"
+#include "unwind/module_tracer.h"
 
 // What a reader took from the binary of its runtime.
 struct loaded_layout {
@@ -37,6 +38,7 @@ struct binary {
     uint64_t gdb_descriptor;
     bool has_symbols, has_unwind_table;
     struct module_tables unwind;
+    struct module_tracer tracer;
     struct bpf_module in_bpf;
     bool has_vm_frames; // so its unwind table alone is not enough for the BPF walker
     struct thread_roots roots;

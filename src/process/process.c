@@ -2,12 +2,13 @@
 
 #include "jitcode/vm_source.h"
 #include "process/binaries.h"
+#include "process/moved_code.h"
 
-// A server may have dropped its privileges since they were last read. Only a process that has some
-// can do that.
 #include <limits.h>
 #include <unistd.h>
 
+// A server may have dropped its privileges since they were last read. Only a process that has some
+// can do that.
 static const struct credentials *current_credentials(struct process *process)
 {
     if (credentials_are_privileged(&process->target.credentials))
@@ -172,6 +173,8 @@ void process_add_mapping(struct process *process, const struct event_mapping *ma
     process->has_jit_memory |=
         binary ? mapping->is_writable : !span_is(mapping->path, "[vsyscall]");
     mappings_add(&process->mappings, added);
+    // When a running process is listed, what is left of the file may come second.
+    moved_code_reclaim(&process->mappings, process->target.memory, added.start - (binary != NULL));
     follow_descriptor(process, &added);
     if (process->has_jit_memory && !process->knows_descriptors) {
         process->knows_descriptors = true;

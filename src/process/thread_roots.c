@@ -56,3 +56,38 @@ bool is_thread_root(struct thread_roots *roots, const struct module *module,
     roots->is_ready = true;
     return roots->setjmp_address && calls(module, start, size, roots->setjmp_address);
 }
+
+static bool holds_c_library(const struct module *module)
+{
+    bool is_static = module->file->header.e_entry;
+    vec_each (segment, &module->file->segments)
+        is_static &= segment->p_type != PT_INTERP;
+    return is_static || module_find_export(module, "__libc_start_main");
+}
+
+bool passes_result_to_exit(const struct module *module, uint64_t return_address)
+{
+    const struct arch *arch = module->file->arch;
+    AUTO_BUFFER bytes = {0};
+    if (!arch || !holds_c_library(module) ||
+        !elf_file_read(module->file, return_address - LONGEST_CALL,
+                       LONGEST_CALL + 2 * LONGEST_INSTRUCTION, &bytes))
+        return false;
+    bool is_indirect = false;
+    struct instruction call, move;
+    for (size_t size = 1; size <= LONGEST_CALL; size++) {
+        struct cursor code = cursor_over(buffer_span(&bytes));
+        cursor_seek(&code, LONGEST_CALL - size);
+        is_indirect |= arch->decode(cursor_bytes(&code, size), return_address - size, &call) &&
+                       call.size == size && call.kind == INSTRUCTION_CALL && !call.target;
+    }
+    struct cursor after = cursor_over(buffer_span(&bytes));
+    cursor_seek(&after, LONGEST_CALL);
+    struct cursor next = after;
+    if (!is_indirect || !arch->decode(cursor_rest(&after), return_address, &move))
+        return false;
+    cursor_skip(&next, move.size);
+    return move.kind == INSTRUCTION_PLAIN &&
+           arch->decode(cursor_rest(&next), return_address + move.size, &call) &&
+           call.kind == INSTRUCTION_CALL && call.target;
+}

@@ -35,6 +35,7 @@ struct detailer {
     struct code_heat *heats; // by row
     struct binary *binary;
     struct module *module; // its own, unless the file has been closed or overwritten
+    struct go_program *go; // NULL unless its lines are wanted from there
     source_frames chain;
     struct map names; // of inlined functions, by their address in the DWARF
     code_pieces pieces;
@@ -73,13 +74,26 @@ static uint32_t function_of(struct detailer *detailer, uint32_t code,
     return profile_function(profile, function);
 }
 
+static bool has_lines(const struct detailer *detailer)
+{
+    return detailer->binary->debug_info || detailer->go;
+}
+
+static void find_chain(struct detailer *detailer, uint64_t address)
+{
+    detailer->chain.count = 0;
+    if (detailer->binary->debug_info)
+        debug_info_find(detailer->binary->debug_info, address, &detailer->chain);
+    if (!detailer->chain.count && detailer->go)
+        go_program_find_frames(detailer->go, detailer->module->file, address, &detailer->chain);
+}
+
 static void add_line(struct detailer *detailer, uint32_t code, uint32_t offset)
 {
     struct profile *profile = detailer->profile;
-    if (!detailer->binary->debug_info)
+    if (!has_lines(detailer))
         return;
-    debug_info_find(detailer->binary->debug_info, profile->codes.items[code].address + offset,
-                    &detailer->chain);
+    find_chain(detailer, profile->codes.items[code].address + offset);
     uint32_t location = 0;
     vec_each (frame, &detailer->chain) {
         struct profile_location row = {
@@ -122,7 +136,7 @@ static bool add_listing(struct detailer *detailer, uint32_t code)
     }
     listing_add(profile, module->file->arch, code, buffer_span(&bytes), &detailer->namer);
     detailer->pieces.count = 0;
-    if (detailer->binary->debug_info)
+    if (has_lines(detailer))
         disassembly_split(module->file->arch, buffer_span(&bytes), address, &(code_offsets){0},
                           &detailer->pieces);
     return true;
@@ -135,7 +149,7 @@ static void add_predecessors(struct detailer *detailer, const struct sampled_off
     struct profile *profile = detailer->profile;
     uint32_t row = sampled->code;
     struct profile_code code = profile->codes.items[row];
-    if (!detailer->binary->debug_info || !detailer->module || !detailer->module->file->arch ||
+    if (!has_lines(detailer) || !detailer->module || !detailer->module->file->arch ||
         code.size > LARGEST_EXAMINED_CODE)
         return;
     struct sampled_code examined = {.address = code.address};
@@ -205,20 +219,35 @@ static void list_sampled(const struct detailer *detailer, sampled_offsets *sampl
     vec_sort(sampled, by_code_and_offset);
 }
 
+static void report_unread_lines(struct profile *profile, const struct binary *binary)
+{
+    const char *problem = binary->debug_info && debug_info_is_damaged(binary->debug_info)
+                              ? DAMAGED_DEBUG_INFO
+                              : binary->module->debug_info_problem;
+    if (problem)
+        profile_warn(profile, "debug info",
+                     "Source lines are missing for %s. It has debug information, but %s.",
+                     binary->module->path, problem);
+}
+
 static void add_binary(struct detailer *detailer)
 {
     sampled_offsets sampled = {0};
     list_sampled(detailer, &sampled);
     struct binary *binary = detailer->binary;
     detailer->module = binary_check_file(binary);
-    if (!binary->debug_info && sampled.count && detailer->module &&
-        !detailer->options->skips_debug_info)
+    bool wants_lines = sampled.count && detailer->module && !detailer->options->skips_debug_info;
+    if (wants_lines && !binary->debug_info)
         binary->debug_info = module_open_debug_info(binary->module);
+    detailer->go =
+        wants_lines && binary->module->go.table.function_count ? &binary->module->go : NULL;
     for (size_t first = 0, end = 0; first < sampled.count; first = end) {
         while (end < sampled.count && sampled.items[end].code == sampled.items[first].code)
             end++;
         add_code(detailer, sampled.items + first, sampled.items + end);
     }
+    if (wants_lines && !detailer->go)
+        report_unread_lines(detailer->profile, binary);
     // It can be as large as the binary, so it is kept only if it will be needed again soon.
     if (!detailer->options->is_live) {
         debug_info_destroy(binary->debug_info);

@@ -48,10 +48,10 @@ void site_finder_check_code(struct site_finder *finder, struct site *site,
     site->is_as_last_used &= site->is_in_doubt == was_in_doubt;
 }
 
-// Nothing calls a signal trampoline, so a return to it lands on its first byte.
+// Nothing calls a signal trampoline or a coroutine's, so a return to it lands on its first byte.
 static bool is_named_by_call(const struct site *site)
 {
-    return site->is_return_address &&
+    return site->is_return_address && !site->base.is_planted &&
            !(site->base.source == RULE_TABLE && site->base.rule.is_signal);
 }
 
@@ -81,7 +81,7 @@ static void locate(struct site_finder *finder, struct site *site)
     examine(finder, site);
     uint64_t address = file_pc - is_named_by_call(site);
     site->has_symbol = binary_find_symbol(binary, address);
-    site->base.is_root = binary_is_thread_root(binary, address);
+    site->base.is_root |= binary_is_thread_root(binary, address);
     if (site->has_symbol)
         site->native_frame = binary_frame(binary, finder->profile, file_pc, is_named_by_call(site));
 }

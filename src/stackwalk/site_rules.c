@@ -39,6 +39,20 @@ static const struct frame_rule *find_host_rule(const struct process *process)
     return NULL;
 }
 
+// For code in a module, when reading on has shown nothing.
+static void read_native_function(struct site *site)
+{
+    struct binary *binary = site->binary;
+    if (site->is_return_address && passes_result_to_exit(binary->module, site->file_pc)) {
+        site->base.is_root = true;
+        return;
+    }
+    const struct frame_rule *traced = module_tracer_find(&binary->tracer, binary->module,
+                                                         site->file_pc - site->is_return_address);
+    if (traced)
+        use_rule(site, RULE_CHECKED, traced);
+}
+
 static void read_code_for_rule(struct site_finder *finder, struct site *site)
 {
     // One pass then serves the whole function, which is far less work than reading on from each
@@ -63,6 +77,8 @@ static void read_code_for_rule(struct site_finder *finder, struct site *site)
         use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
     else if (traced || (!is_shown && !site->binary && (traced = find_host_rule(finder->process))))
         use_rule(site, RULE_CHECKED, traced);
+    else if (!is_shown && site->binary && site->binary->module && !site->binary->is_overwritten)
+        read_native_function(site);
 }
 
 static void note_runtimes_stacks(struct site_finder *finder, struct site *site)
@@ -85,6 +101,36 @@ static bool is_readable(struct site_finder *finder, const struct site *site)
     return finder->reader.read(&finder->reader, site_address(site), 1, &byte);
 }
 
+static void use_table_rule(struct site *site, const struct frame_rule *rule)
+{
+    use_rule(site, RULE_TABLE, rule);
+    if (!site->binary || !site->binary->module)
+        return;
+    site->base.may_leave_stack = rule->cfa_how == CFA_ON_OTHER_STACK;
+    // Go's rules count from the stack pointer, although it keeps frame pointers.
+    struct go_function function;
+    site->base.has_frame |= rule->saved[SAVED_FP].how == SAVED_AT_CFA &&
+                            go_table_find(&site->binary->module->go.table,
+                                          site->file_pc - site->is_return_address, &function);
+}
+
+// Such an address is a function's first, or lies in assembly without unwind data. Others are not
+// looked at, since Go interrupts its code by pretending that it made a call.
+static bool is_planted(struct site_finder *finder, struct site *site, const struct frame_rule *rule)
+{
+    uint64_t start, size;
+    if (!site->is_return_address || !site->binary || !site->binary->module ||
+        !elf_file_is_native(site->binary->module->file) || (rule && rule->is_signal))
+        return false;
+    const struct unwind_table *table = binary_unwind_table(site->binary, site->file_pc);
+    const struct frame_rule *next = unwind_table_find(table, site->file_pc);
+    if ((next && next->is_signal) ||
+        (rule && unwind_table_find_function(table, site->file_pc, &start, &size) &&
+         start != site->file_pc))
+        return false;
+    return finder->resolver.check_call(&finder->resolver, &site->base) == CALL_ABSENT;
+}
+
 void site_rules_choose(struct site_finder *finder, struct site *site, bool was_seen_unannounced)
 {
     bool was_claimed = site->base.vm_tag;
@@ -93,6 +139,7 @@ void site_rules_choose(struct site_finder *finder, struct site *site, bool was_s
     site->base.vm_slots = (struct vm_slots){0};
     site->is_in_interpreter = site->knows_second_rule = site->base.lends_registers = false;
     site->is_checked_by_vm = site->is_in_doubt = site->base.runs_no_frames = false;
+    site->base.is_planted = false;
     if (target_arch(&finder->process->target) != arch_of_host()) {
         use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
         return;
@@ -104,9 +151,10 @@ void site_rules_choose(struct site_finder *finder, struct site *site, bool was_s
     const struct module *module = site->binary ? site->binary->module : NULL;
     if (!site->binary)
         note_runtimes_stacks(finder, site);
+    site->base.is_planted = is_planted(finder, site, rule);
     // A name that comes at exit finds the code gone. What it showed before then still holds.
     if (rule)
-        use_rule(site, RULE_TABLE, rule);
+        use_table_rule(site, rule);
     else if ((module && !elf_file_is_native(module->file)) ||
              (site->base.may_leave_stack && site->is_return_address))
         use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);

@@ -7,6 +7,7 @@
 #include "stackwalk/naming.h"
 #include "stackwalk/short_copy.h"
 #include "stackwalk/site_resolver.h"
+#include "unwind/call_chain.h"
 
 #define LATEST_READ (5 * MILLISECOND)
 #define HINT_LIFETIME MILLISECOND
@@ -274,7 +275,7 @@ static enum walk_result unwind_sample(struct stacks *stacks, struct process *pro
     const struct registers *registers = &sample->registers;
     uint64_t pc =
         registers->known ? registers->values[REGISTER_PC] : address_in(sample->user_chain, 0);
-    bool is_copied = registers->known && !sample->user_chain.size;
+    bool is_copied = registers->known && (sample->stack_limit || !sample->user_chain.size);
     if (!has_user_stack(process, sample, pc)) {
         walk_clear(walk, WALK_KERNEL_ONLY);
     } else if (!pc || sample->is_32_bit) {
@@ -289,6 +290,9 @@ static enum walk_result unwind_sample(struct stacks *stacks, struct process *pro
         if (walk->end == WALK_SHORT_COPY)
             short_copy_extend(&finder, sample, walk);
         bpf_rows_learn(&stacks->bpf, &finder, walk);
+        if (walk->end == WALK_OTHER_STACK)
+            walk_on_along_chain(walk, &finder.resolver, registers, sample->stack,
+                                sample->user_chain);
     } else {
         size_t length = length_of(sample->user_chain);
         bool at_limit = sample->user_chain_is_deferred
@@ -307,16 +311,19 @@ static enum walk_result unwind_sample(struct stacks *stacks, struct process *pro
 static void put_aside(waiting_samples *list, struct process *process, struct profile_sample row,
                       const struct event_sample *sample)
 {
-    struct span chain = sample->kernel_chain, stack = sample->stack, vm_stack = sample->vm_stack;
+    struct waiting_sample waiting = {process, row, *sample, NULL};
+    struct span *parts[] = {&waiting.sample.kernel_chain, &waiting.sample.user_chain,
+                            &waiting.sample.stack, &waiting.sample.vm_stack};
+    size_t size = 1;
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
+        size += parts[i]->size;
     struct buffer bytes = {0};
-    vec_reserve(&bytes, chain.size + stack.size + vm_stack.size + 1);
-    buffer_append(&bytes, chain.data, chain.size);
-    buffer_append(&bytes, stack.data, stack.size);
-    buffer_append(&bytes, vm_stack.data, vm_stack.size);
-    struct waiting_sample waiting = {process, row, *sample, bytes.items};
-    waiting.sample.kernel_chain.data = bytes.items;
-    waiting.sample.stack.data = bytes.items + chain.size;
-    waiting.sample.vm_stack.data = bytes.items + chain.size + stack.size;
+    vec_reserve(&bytes, size);
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
+        buffer_append(&bytes, parts[i]->data, parts[i]->size);
+        parts[i]->data = bytes.items + bytes.count - parts[i]->size;
+    }
+    waiting.bytes = bytes.items;
     vec_push(list, waiting);
 }
 

@@ -5,6 +5,8 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
@@ -120,6 +122,20 @@ struct elf_file *debug_file_find(const struct elf_file *binary, const char *bina
     return file ? file : find_by_link(binary, binary_path, search);
 }
 
+// The path counts from where the file really is, and not from a link that led to it.
+static struct elf_file *find_beside(const struct elf_file *file, struct span path,
+                                    const struct wanted *wanted, int root_fd)
+{
+    AUTO_FREE char *link = memory_format("/proc/self/fd/%d", file->fd);
+    char own[PATH_MAX];
+    ssize_t size = readlink(link, own, sizeof own);
+    struct span directory = {own, (size_t)MAX(size, 0)};
+    directory.size -= span_base_name(directory).size;
+    AUTO_FREE char *joined = memory_format("%.*s%.*s", SPAN_ARGS(directory), SPAN_ARGS(path));
+    struct elf_file *found = try_path(wanted, root_fd, memory_format("%s", joined));
+    return found ? found : try_path(wanted, AT_FDCWD, memory_format("%s", joined));
+}
+
 bool debug_file_find_shared(const struct elf_file *file, const struct debug_search *search,
                             struct elf_file **shared)
 {
@@ -132,7 +148,9 @@ bool debug_file_find_shared(const struct elf_file *file, const struct debug_sear
     struct span path = cursor_string(&link);
     struct wanted wanted = {.build_id = cursor_rest(&link)};
     if (wanted.build_id.size)
-        *shared = try_path(&wanted, search->root_fd, memory_format("%.*s", SPAN_ARGS(path)));
+        *shared = span_starts_with(path, "/")
+                      ? try_path(&wanted, search->root_fd, memory_format("%.*s", SPAN_ARGS(path)))
+                      : find_beside(file, path, &wanted, search->root_fd);
     if (!*shared)
         *shared = find_by_build_id(&wanted, search);
     return *shared;

@@ -3,11 +3,11 @@
 #include "base/buffer.h"
 #include "base/interner.h"
 #include "base/path.h"
+#include "symbols/elf_file.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <errno.h>
-#include <gelf.h>
 
 enum { DEEPEST_NESTING = 512, LEFT_LIBDW = ENOTRECOVERABLE, ROOM_FOR_LIBDW = 4 << 20 };
 
@@ -110,21 +110,12 @@ static void note_running_out(struct debug_info *info)
     memory_note_shortage();
 }
 
-static const char *name_of_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
-{
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
-    const char *name =
-        gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
-    return name ? name : "";
-}
-
 // Debian 12's libdw reads past a string section that does not end with a NUL.
 static void terminate_strings(Elf *elf)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *name = name_of_section(elf, section, &header);
+        const char *name = elf_file_section_name(elf, section, &header);
         bool has_strings = (strstr(name, "debug_str") || strstr(name, "debug_line_str")) &&
                            !strstr(name, "offsets");
         Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;
@@ -133,19 +124,26 @@ static void terminate_strings(Elf *elf)
     }
 }
 
-// libdw reads and decompresses every section that it knows. These can be half of the bytes.
+// Those left out can be half of the bytes.
+bool debug_info_uses_section(const char *name)
+{
+    static const char *const unused[] = {"loc", "mac", "frame", "pub", "aranges"};
+    struct span rest = span_of(name);
+    bool is_used = span_take_prefix(&rest, ".debug_");
+    for (size_t i = 0; i < ARRAY_LENGTH(unused); i++)
+        is_used &= !span_starts_with(rest, unused[i]);
+    return is_used;
+}
+
+// libdw reads and decompresses every section that it knows.
 static void hide_unused_sections(Elf *elf)
 {
-    static const char *const unused[] = {".debug_loc", ".debug_mac", ".debug_frame", ".debug_pub",
-                                         ".debug_aranges"};
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *name = name_of_section(elf, section, &header);
-        for (size_t i = 0; i < ARRAY_LENGTH(unused); i++) {
-            if (span_starts_with(span_of(name), unused[i])) {
-                header.sh_type = SHT_NOBITS;
-                gelf_update_shdr(section, &header);
-            }
+        const char *name = elf_file_section_name(elf, section, &header);
+        if (span_starts_with(span_of(name), ".debug_") && !debug_info_uses_section(name)) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
         }
     }
 }
@@ -194,6 +192,11 @@ struct debug_info *debug_info_create(Elf *elf, Elf *shared)
 bool debug_info_has_run_out(const struct debug_info *info)
 {
     return info->has_run_out;
+}
+
+bool debug_info_is_damaged(const struct debug_info *info)
+{
+    return info->has_bad_unit && !info->has_run_out;
 }
 
 void debug_info_destroy(struct debug_info *info)

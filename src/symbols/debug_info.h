@@ -27,7 +27,10 @@ struct debug_info;
 // If that is NULL, errno is ENOMEM or EINVAL.
 struct debug_info *debug_info_create(Elf *elf, Elf *shared);
 void debug_info_destroy(struct debug_info *info);
+bool debug_info_uses_section(const char *name);
 bool debug_info_has_run_out(const struct debug_info *info);
+// As far as lookups have shown.
+bool debug_info_is_damaged(const struct debug_info *info);
 // Replaces `frames` with the inline chain at an address, outermost first. It is empty if unknown.
 void debug_info_find(struct debug_info *info, uint64_t address, source_frames *frames);
 // Fills an empty table for one function. Its text lasts as long as `info`. False if the DWARF that

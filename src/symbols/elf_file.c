@@ -71,6 +71,9 @@ void elf_file_destroy(struct elf_file *file)
     elf_end(file->elf);
     io_close(&file->fd);
     vec_deinit(&file->segments);
+    vec_each (section, &file->unpacked_sections)
+        buffer_deinit(section);
+    vec_deinit(&file->unpacked_sections);
     free(file);
 }
 
@@ -81,14 +84,9 @@ bool elf_file_is_native(const struct elf_file *file)
 
 Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
 {
-    size_t names;
-    if (elf_getshdrstrndx(file->elf, &names) != 0)
-        return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS)
-            continue;
-        const char *found = elf_strptr(file->elf, names, header->sh_name);
-        if (found && strcmp(found, name) == 0)
+        if (strcmp(elf_file_section_name(file->elf, section, header), name) == 0 &&
+            header->sh_type != SHT_NOBITS)
             return section;
     }
     return NULL;

@@ -15,6 +15,7 @@ struct elf_file {
     const struct arch *arch; // NULL for a processor that jitscope does not know, or 32-bit code
     VEC(GElf_Phdr) segments;
     struct span build_id;
+    VEC(struct buffer) unpacked_sections; // see compression.h
 };
 
 // Takes over `fd`, also when it returns NULL because the file is not ELF.
@@ -36,3 +37,13 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, size_t size,
 // `storage` receives the bytes that `section` then points to.
 bool elf_file_read_eh_frame(const struct elf_file *file, struct buffer *storage,
                             struct eh_frame *section);
+
+// "" if it has none.
+static inline const char *elf_file_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+    size_t names = 0;
+    elf_getshdrstrndx(elf, &names);
+    const char *name =
+        gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
+    return name ? name : "";
+}

@@ -1,8 +1,10 @@
 #include "symbols/module.h"
 
 #include "base/cursor.h"
+#include "symbols/compression.h"
 #include "symbols/plt.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 enum { LARGEST_EARLY_FILE = 16 << 20 };
@@ -94,6 +96,22 @@ static void name_vdso_bodies(struct module *module)
     symbol_index_deinit(&bodies);
 }
 
+static struct span find_debug_frame(struct elf_file *file)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = file ? elf_file_find_section(file, ".debug_frame", &header) : NULL;
+    return section && compression_unpack_section(file, section) ? elf_file_section_bytes(section)
+                                                                : (struct span){0};
+}
+
+// What a stripped file still has. Neither is complete, since C may be linked in with Go.
+static void add_remaining_symbols(struct module *module)
+{
+    go_program_add_symbols(&module->go, &module->index);
+    module->mini_debug_file = compression_open_mini_debug_file(module->file);
+    add_symbols(&module->index, open_table(module->mini_debug_file, ".symtab"), false);
+}
+
 // The file chooses how many there are.
 static void load_symbols(struct module *module)
 {
@@ -108,6 +126,13 @@ static void load_symbols(struct module *module)
     if (!complete.entries)
         complete = open_table(module->file, ".symtab");
     add_symbols(&module->index, complete, true);
+    go_program_init(&module->go, module->file);
+    if (!module->go.table.function_count)
+        module->debug_frame = find_debug_frame(module->debug_file);
+    if (!module->go.table.function_count && !module->debug_frame.size)
+        module->debug_frame = find_debug_frame(module->file);
+    if (!complete.entries)
+        add_remaining_symbols(module);
     // Tools that strip selectively can leave exports out of .symtab, but seldom a large one.
     if (module->index.symbols.count < 10000)
         add_symbols(&module->index, open_table(module->file, ".dynsym"), false);
@@ -128,24 +153,50 @@ const struct symbol_index *module_symbols(struct module *module)
 static bool find_dwarf(struct module *module, struct elf_file *file)
 {
     GElf_Shdr header;
+    if (!elf_file_find_section(file, ".debug_info", &header) &&
+        !elf_file_find_section(file, ".zdebug_info", &header))
+        return false;
     // Left to itself, libdw would open whatever path the file names, outside the target's root.
-    return elf_file_find_section(file, ".debug_info", &header) &&
-           (module->shared_debug_file ||
-            debug_file_find_shared(file, &module->debug_search, &module->shared_debug_file));
+    bool is_whole = module->shared_debug_file ||
+                    debug_file_find_shared(file, &module->debug_search, &module->shared_debug_file);
+    module->debug_info_problem =
+        is_whole ? NULL : "the file that its .gnu_debugaltlink names is missing. Install that too";
+    return is_whole;
 }
 
-static struct debug_info *open_dwarf(Elf *elf, Elf *shared)
+static bool unpack_dwarf(struct elf_file *file)
+{
+    bool is_plain = true;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; file && (section = elf_nextscn(file->elf, section));) {
+        if (debug_info_uses_section(elf_file_section_name(file->elf, section, &header)))
+            is_plain &= compression_unpack_section(file, section);
+    }
+    return is_plain;
+}
+
+static struct debug_info *open_dwarf(struct module *module)
 {
     ON_OUT_OF_MEMORY {
         memory_note_shortage();
         return NULL;
     }
-    return debug_info_create(elf, shared);
+    struct elf_file *file = module->debug_file ? module->debug_file : module->file;
+    struct elf_file *shared = module->shared_debug_file;
+    errno = 0;
+    struct debug_info *info = unpack_dwarf(file) && unpack_dwarf(shared)
+                                  ? debug_info_create(file->elf, shared ? shared->elf : NULL)
+                                  : NULL;
+    if (!info && errno == ENOMEM)
+        memory_note_shortage();
+    else if (!info)
+        module->debug_info_problem = DAMAGED_DEBUG_INFO;
+    return info;
 }
 
-static void *open_early(void *elf)
+static void *open_early(void *module)
 {
-    return open_dwarf(elf, NULL);
+    return open_dwarf(module);
 }
 
 void module_open_debug_info_early(struct module *module)
@@ -157,7 +208,7 @@ void module_open_debug_info_early(struct module *module)
     if (!module->has_opener && file && fstat(file->fd, &status) == 0 &&
         status.st_size <= LARGEST_EARLY_FILE && find_dwarf(module, file) &&
         !module->shared_debug_file)
-        module->has_opener = pthread_create(&module->opener, NULL, open_early, file->elf) == 0;
+        module->has_opener = pthread_create(&module->opener, NULL, open_early, module) == 0;
 }
 
 static struct debug_info *join_opener(struct module *module)
@@ -174,10 +225,9 @@ struct debug_info *module_open_debug_info(struct module *module)
     if (module->has_opener)
         return join_opener(module);
     module_symbols(module); // finds the debug file
-    struct elf_file *file = module->debug_file ? module->debug_file : module->file;
-    if (!find_dwarf(module, file))
-        return NULL;
-    return open_dwarf(file->elf, module->shared_debug_file ? module->shared_debug_file->elf : NULL);
+    return find_dwarf(module, module->debug_file ? module->debug_file : module->file)
+               ? open_dwarf(module)
+               : NULL;
 }
 
 void module_lose_root(struct module *module)
@@ -267,6 +317,8 @@ void module_destroy(struct module *module)
     debug_info_destroy(join_opener(module));
     symbol_index_deinit(&module->index);
     interner_deinit(&module->made_names);
+    go_program_deinit(&module->go);
+    elf_file_destroy(module->mini_debug_file);
     elf_file_destroy(module->debug_file);
     elf_file_destroy(module->shared_debug_file);
     elf_file_destroy(module->file);

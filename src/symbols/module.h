@@ -4,10 +4,11 @@
 
 #include "base/interner.h"
 #include "symbols/debug_file.h"
-#include "symbols/debug_info.h"
-#include "symbols/symbol_index.h"
+#include "symbols/go_program.h"
 
 #include <pthread.h>
+
+#define DAMAGED_DEBUG_INFO "it is damaged, or in a form that libdw does not know. Build it again"
 
 struct module {
     char *path;
@@ -15,7 +16,10 @@ struct module {
     struct debug_search debug_search;
 
     bool is_loaded;
-    struct elf_file *debug_file, *shared_debug_file; // may be NULL
+    struct elf_file *debug_file, *shared_debug_file, *mini_debug_file; // may be NULL
+    struct go_program go;
+    struct span debug_frame;
+    const char *debug_info_problem; // why the DWARF that it has could not be opened, or NULL
     struct symbol_index index;
     struct interner made_names;
 

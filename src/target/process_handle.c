@@ -14,11 +14,50 @@
 // Converting a start time to the events' clock is not exact.
 #define START_TIME_SLACK MILLISECOND
 
+static int leader_directory(const struct process_handle *handle)
+{
+    return handle->leader_fd >= 0 ? handle->leader_fd : handle->directory_fd;
+}
+
+static bool has_memory(int directory)
+{
+    return readlinkat(directory, "exe", &(char){0}, 1) >= 0 || errno != ENOENT;
+}
+
+// Returns whether it has moved to another thread, because the one that it used has exited.
+static bool change_thread(struct process_handle *handle)
+{
+    if (handle->directory_fd < 0 || has_memory(handle->directory_fd))
+        return false;
+    int leader = leader_directory(handle), fd = -1;
+    thread_ids threads = {0};
+    procfs_list_threads(leader, &threads);
+    for (size_t i = 0; i < threads.count && fd < 0; i++) {
+        fd = procfs_open_thread(leader, threads.items[i]);
+        if (fd >= 0 && has_memory(fd))
+            handle->tid = threads.items[i];
+        else
+            io_close(&fd);
+    }
+    vec_deinit(&threads);
+    if (fd < 0)
+        return false;
+    if (handle->leader_fd >= 0)
+        io_close(&handle->directory_fd);
+    io_close(&handle->maps_fd);
+    handle->leader_fd = leader;
+    handle->directory_fd = fd;
+    return true;
+}
+
 int process_handle_directory(struct process_handle *handle)
 {
+    if (handle->leader_fd >= 0)
+        change_thread(handle);
     errno = ESRCH;
     if (handle->directory_fd >= 0 || handle->has_ended)
         return handle->directory_fd;
+    handle->tid = handle->pid;
     handle->directory_fd = procfs_open(handle->pid);
     if (handle->directory_fd < 0)
         return -1;
@@ -29,7 +68,14 @@ int process_handle_directory(struct process_handle *handle)
         io_close(&handle->directory_fd);
         errno = ESRCH;
     }
+    change_thread(handle);
     return handle->directory_fd;
+}
+
+void process_handle_note_exit(struct process_handle *handle, pid_t tid)
+{
+    if (tid == handle->tid)
+        change_thread(handle);
 }
 
 // A descriptor of `maps` stays with the address space that it was opened on, and shows nothing once
@@ -85,7 +131,7 @@ static enum read_status read_memory(struct remote_memory *memory, uint64_t addre
     if (handle->maps_fd < 0 && !open_maps(handle, &maps))
         return status_of(errno);
     struct iovec local = {to, *size}, remote = {(void *)(uintptr_t)address, *size};
-    ssize_t got = process_vm_readv(handle->pid, &local, 1, &remote, 1, 0);
+    ssize_t got = process_vm_readv(handle->tid, &local, 1, &remote, 1, 0);
     enum read_status status = got > 0 ? READ_DONE : status_of(errno);
     *size = (size_t)MAX(got, 0);
     return memory->is_in_series || is_still_there(handle) ? status : READ_GONE;
@@ -93,13 +139,14 @@ static enum read_status read_memory(struct remote_memory *memory, uint64_t addre
 
 void process_handle_init(struct process_handle *handle, pid_t pid, uint64_t seen_at)
 {
-    *handle = (struct process_handle){
-        {.read = read_memory}, pid, seen_at, .directory_fd = -1, .maps_fd = -1};
+    *handle = (struct process_handle){{.read = read_memory}, pid,           seen_at,
+                                      .directory_fd = -1,    .maps_fd = -1, .leader_fd = -1};
 }
 
 void process_handle_close(struct process_handle *handle)
 {
     io_close(&handle->directory_fd);
+    io_close(&handle->leader_fd);
     io_close(&handle->maps_fd);
 }
 
@@ -109,16 +156,22 @@ void process_handle_end(struct process_handle *handle)
     handle->has_ended = true;
 }
 
+bool process_handle_read_start_time(struct process_handle *handle, uint64_t *time)
+{
+    return process_handle_directory(handle) >= 0 &&
+           procfs_read_start_time(leader_directory(handle), time);
+}
+
 bool process_handle_exists(const struct process_handle *handle)
 {
-    return handle->directory_fd >= 0 ? faccessat(handle->directory_fd, "stat", F_OK, 0) == 0
+    return handle->directory_fd >= 0 ? faccessat(leader_directory(handle), "stat", F_OK, 0) == 0
                                      : procfs_has_pid(handle->pid);
 }
 
 bool process_handle_has_exited(struct process_handle *handle)
 {
     int directory = process_handle_directory(handle);
-    return (directory < 0 || !procfs_is_running(directory)) && errno != EMFILE;
+    return (directory < 0 || !procfs_is_running(leader_directory(handle))) && errno != EMFILE;
 }
 
 // A descriptor of `mem` stays with its address space too, so the byte cannot reach another program.
@@ -144,6 +197,6 @@ bool process_handle_signal(struct process_handle *handle, int number)
 
 bool process_handle_signal_any_program(struct process_handle *handle, int number)
 {
-    int fd = process_handle_directory(handle);
-    return fd >= 0 && syscall(SYS_pidfd_send_signal, fd, number, NULL, 0) == 0;
+    return process_handle_directory(handle) >= 0 &&
+           syscall(SYS_pidfd_send_signal, leader_directory(handle), number, NULL, 0) == 0;
 }

@@ -18,6 +18,10 @@ struct process_handle {
     bool has_ended;
     // They are opened when they are needed, since most processes are never sampled.
     int directory_fd, maps_fd;
+    // The first thread may exit before the others, and its entries in /proc are empty from then on.
+    // `directory_fd` is then that of another thread, and `leader_fd` the process's own.
+    pid_t tid;
+    int leader_fd;
 };
 
 void process_handle_init(struct process_handle *handle, pid_t pid, uint64_t seen_at);
@@ -28,10 +32,13 @@ void process_handle_end(struct process_handle *handle);
 
 // The process's directory in /proc, which stays the handle's. -1 if it has gone.
 int process_handle_directory(struct process_handle *handle);
+// Call when one of its threads has exited, and others remain.
+void process_handle_note_exit(struct process_handle *handle, pid_t tid);
 // False only if the process is certainly gone. This opens nothing.
 bool process_handle_exists(const struct process_handle *handle);
 // True for a zombie too. A lack of descriptors is not taken for an exit.
 bool process_handle_has_exited(struct process_handle *handle);
+bool process_handle_read_start_time(struct process_handle *handle, uint64_t *time);
 bool process_handle_read_maps(struct process_handle *handle, struct buffer *maps);
 bool process_handle_write_byte(struct process_handle *handle, uint64_t address, uint8_t value);
 // These two fail with errno set. The second is for ending a process, whatever it runs by now.

@@ -29,6 +29,15 @@ int procfs_open(pid_t pid)
     return open(path_of(pid).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
+// The id is checked afterwards, since it may have passed to a thread of another process.
+int procfs_open_thread(int process, pid_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "task/%d", tid);
+    AUTO_CLOSE int fd = procfs_open(tid);
+    return fd >= 0 && faccessat(process, path, F_OK, 0) == 0 ? io_take(&fd) : -1;
+}
+
 bool procfs_has_pid(pid_t pid)
 {
     return access(path_of(pid).text, F_OK) == 0;

@@ -19,6 +19,8 @@ struct process_status {
 
 // Whichever process has that pid now. One that an event spoke of needs a process_handle instead.
 int procfs_open(pid_t pid);
+// A thread of the process, with all the entries that a process has.
+int procfs_open_thread(int process, pid_t tid);
 bool procfs_has_pid(pid_t pid);
 // Appends every process and kernel thread.
 void procfs_list_processes(thread_ids *processes);

@@ -26,6 +26,7 @@ struct walker {
     uint64_t copy_start;
     struct registers registers;
     const struct frame_rule *last_rule;
+    bool has_exact_rule; // a guess may take any pointer to a function for a planted address
     bool met_parked_frames;
     uint64_t missed; // the last address that the copy did not hold, or 0
 };
@@ -154,7 +155,7 @@ static struct code_site *apply(struct walker *walker, const struct frame_rule *r
     walker->missed = 0;
     struct code_site *site =
         walker->resolver->find(walker->resolver, caller->values[REGISTER_PC], !rule->is_signal);
-    return site->is_code ? site : NULL;
+    return site->is_code && (!site->is_planted || walker->has_exact_rule) ? site : NULL;
 }
 
 static bool is_believable(struct walker *walker, enum rule_source source, struct code_site *caller)
@@ -170,7 +171,7 @@ static bool is_believable(struct walker *walker, enum rule_source source, struct
 bool walk_accepts_caller(struct site_resolver *resolver, const struct code_site *site,
                          struct code_site *caller)
 {
-    return caller->is_code &&
+    return caller->is_code && (!caller->is_planted || site->source == RULE_TABLE) &&
            (site->source != RULE_CHECKED ||
             is_believable(&(struct walker){resolver, .missed = 0}, site->source, caller));
 }
@@ -209,6 +210,7 @@ static void find_frame_pointer(struct walker *walker, struct code_site *site)
 
 static struct code_site *step(struct walker *walker, struct code_site *site)
 {
+    walker->has_exact_rule = site->source == RULE_TABLE;
     if (!registers_has(&walker->registers, REGISTER_FP) && site->has_frame)
         find_frame_pointer(walker, site);
     if (site->source == RULE_CHECKED)
@@ -228,14 +230,31 @@ static struct code_site *step(struct walker *walker, struct code_site *site)
     return caller;
 }
 
+// Whoever makes a coroutine's stack ends it with a return address of 0, or with a link to the stack
+// that it was entered from. A sampled function is not believed: it may be assembly with bad data.
+static bool begins_stack(struct walker *walker, const struct code_site *site, bool is_leaf)
+{
+    struct registers next;
+    uint64_t cfa = 0, sp = walker->registers.values[REGISTER_SP];
+    if (site->source != RULE_TABLE || is_leaf || site->rule.is_signal || site->vm_tag)
+        return false;
+    struct walker trial = *walker;
+    trial.missed = 0;
+    if (site->rule.cfa_how == CFA_LOADED) {
+        compute_cfa(&trial, &site->rule, &cfa);
+        return cfa && !trial.missed && cfa - sp > LARGEST_DOUBTFUL_STACK;
+    }
+    return apply_any(&trial, &site->rule, &next) && !next.values[REGISTER_PC];
+}
+
 static enum walk_end explain_failure(const struct walker *walker, const struct code_site *site)
 {
     if (site->is_root)
         return WALK_COMPLETE;
     if (walker->met_parked_frames)
         return WALK_PARKED_FRAMES;
-    if (site->may_leave_stack &&
-        walker->registers.values[REGISTER_FP] - walker->copy_start > walker->copy.limit)
+    uint64_t reach = site->source == RULE_TABLE ? walker->copy.bytes.size : walker->copy.limit;
+    if (site->may_leave_stack && walker->registers.values[REGISTER_FP] - walker->copy_start > reach)
         return WALK_OTHER_STACK;
     if (!walker->copy.bytes.size)
         return WALK_UNREADABLE_STACK;
@@ -250,8 +269,9 @@ static enum walk_end explain_failure(const struct walker *walker, const struct c
 
 bool site_is_outermost(const struct code_site *site)
 {
-    return site->source == RULE_TABLE ? site->rule.saved[SAVED_PC].how == SAVED_NOWHERE
-                                      : site->is_root;
+    return site->is_planted ||
+           (site->source == RULE_TABLE ? site->rule.saved[SAVED_PC].how == SAVED_NOWHERE
+                                       : site->is_root);
 }
 
 void walk_deinit(struct walk *walk)
@@ -306,35 +326,13 @@ void walk_stack_copy(struct walk *walk, struct site_resolver *resolver,
             walker.registers.known |= registers->known & ~(1U << REGISTER_BASE);
         if (caller)
             vec_last(&walk->frames)->rule = walker.last_rule;
+        else if (begins_stack(&walker, site, walk->frames.count == 1))
+            walk->end = WALK_COMPLETE;
         else
             walk->end = explain_failure(&walker, site);
         site = caller;
     }
-}
-
-void walk_call_chain(struct walk *walk, struct site_resolver *resolver, struct span chain,
-                     bool at_limit)
-{
-    walk_clear(walk, WALK_NO_FRAME_POINTER);
-    bool has_gap = false, skips_next = false;
-    for (struct cursor cursor = cursor_over(chain); cursor_left(&cursor);) {
-        bool is_leaf = walk->frames.count == 0;
-        struct code_site *site = resolver->find(resolver, cursor_u64(&cursor), !is_leaf);
-        if (!is_leaf && !site->is_code)
-            return;
-        if (skips_next)
-            vec_push(&walk->frames, (struct walked_frame){0});
-        has_gap |= skips_next;
-        vec_push(&walk->frames, (struct walked_frame){.site = site});
-        if (site->is_root || site_is_outermost(site)) {
-            walk->end = has_gap ? WALK_NO_FRAME_POINTER : WALK_COMPLETE;
-            return;
-        }
-        // The frame pointer is then an ancestor's, whose own return address comes next.
-        skips_next = !site->has_frame;
-    }
-    if (at_limit)
-        walk->end = WALK_FRAME_LIMIT;
+    walk->last_fp = walker.registers.values[REGISTER_FP];
 }
 
 bool rule_has_frame(const struct frame_rule *rule)

@@ -1,4 +1,4 @@
-// The walker goes up a sampled stack, from a copy of it or from the kernel's frame-pointer chain.
+// The walker goes up a sampled stack, from a copy of it.
 // It knows nothing of processes or JITs: it asks a resolver what is known about each address, or
 // site, that it meets.
 #pragma once
@@ -22,6 +22,7 @@ enum rule_source {
 struct code_site {
     bool is_code;
     bool is_root;         // a thread's stack may begin here
+    bool is_planted;      // no call precedes this return address: it starts a coroutine's stack
     bool has_frame;       // the frame pointer belongs to this function, as far as is known
     bool may_leave_stack; // its frame may lie on another stack than its callee's
     bool lends_registers; // as the innermost frame, to the VM slots of its caller
@@ -66,6 +67,7 @@ struct walk {
     VEC(struct vm_frame) vm_frames;
     size_t shared_count; // how many more frames follow, which the thread's last stack had too
     enum walk_end end;
+    uint64_t last_fp;      // where the walk of a copy ended
     bool is_vm_stack_late; // it was read after the sample
 };
 
@@ -86,9 +88,6 @@ struct stack_copy {
 
 void walk_stack_copy(struct walk *walk, struct site_resolver *resolver,
                      const struct registers *registers, struct stack_copy copy);
-// `chain` holds 64-bit addresses. `at_limit` says that the kernel would have given no more.
-void walk_call_chain(struct walk *walk, struct site_resolver *resolver, struct span chain,
-                     bool at_limit);
 bool site_is_outermost(const struct code_site *site);
 // Whether a rule of the site's would be allowed to lead to this caller.
 bool walk_accepts_caller(struct site_resolver *resolver, const struct code_site *site,

@@ -1,5 +1,6 @@
 #include "arch/x86_64/x86_64.h"
 #include "unit.h"
+#include "unwind/call_chain.h"
 #include "unwind/code_rules.h"
 #include "unwind/table.h"
 

@@ -22,9 +22,10 @@ struct saved_register {
 // The CFA, or canonical frame address, is the caller's stack pointer before its call.
 enum cfa_how {
     CFA_UNKNOWN,
-    CFA_REGISTER, // base + offset
-    CFA_LOADED,   // the word at base + offset, plus extra
-    CFA_PLT,      // base + offset, plus a word from byte `extra` of each 16-byte stub on
+    CFA_REGISTER,       // base + offset
+    CFA_LOADED,         // the word at base + offset, plus extra
+    CFA_PLT,            // base + offset, plus a word from byte `extra` of each 16-byte stub on
+    CFA_ON_OTHER_STACK, // base + offset, which may be anywhere, since the function switches stacks
 };
 
 enum { SAVED_PC, SAVED_FP, SAVED_BASE, SAVED_COUNT };
