@@ -59,7 +59,7 @@ static void export(struct printer *printer, const struct selection *selection, u
     if (choice % 32 == 0) {
         page_write(printer->stream, selection, FRAMES_UNSTATED, &sources);
     } else if (choice % 8 == 1) {
-        pprof_append(&bytes, selection, PPROF_LABEL_THREADS);
+        pprof_append(&bytes, selection);
     } else if (choice % 8 == 2) {
         firefox_write(printer->stream, selection);
     } else if (choice % 8 == 3) {

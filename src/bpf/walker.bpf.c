@@ -2,6 +2,7 @@
 // too, with a stack copy. It uses no kernel types but pt_regs, and so needs no relocation.
 #include "bpf/walk.h"
 
+#include <asm-generic/errno-base.h>
 #include <linux/bpf.h>
 #include <linux/bpf_perf_event.h>
 
@@ -238,7 +239,9 @@ SEC("perf_event") int walk_sample(struct bpf_perf_event_data *event)
     uint64_t size = __builtin_offsetof(struct bpf_sample, words) +
                     ((uint64_t)sample->word_count + sample->kernel_count) * WORD_SIZE;
     __asm__("" : "+r"(size));
-    if (size <= sizeof *sample)
-        bpf_perf_event_output(event, &outputs, BPF_F_CURRENT_CPU, sample, size);
+    // A CPU that was offline at the start has no output.
+    if (size <= sizeof *sample &&
+        bpf_perf_event_output(event, &outputs, BPF_F_CURRENT_CPU, sample, size) == -ENOENT)
+        return SAMPLE_NEEDS_COPY;
     return needs_copy ? SAMPLE_NEEDS_COPY : SAMPLE_IS_DONE;
 }

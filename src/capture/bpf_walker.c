@@ -101,6 +101,8 @@ static bool open_outputs(struct bpf_walker *walker, struct rings *rings, struct 
         }
         uint64_t id;
         vec_push(&walker->output_fds, fd);
+        if (fd < 0 && errno == ENODEV)
+            continue; // it is offline, and its samples will be copies
         if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
             ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
             return explain(errno, "open an event for BPF's output", error);
@@ -156,7 +158,8 @@ static bool load(struct bpf_walker *walker)
                                      bpf_object__find_map_fd_by_name(object, "tables"), 0);
     bool is_connected = tables != MAP_FAILED;
     for (size_t i = 0; i < walker->output_fds.count && is_connected; i++)
-        is_connected = set_element(bpf_map__fd(outputs), (uint32_t)walker->rings->all.items[i].cpu,
+        is_connected = walker->output_fds.items[i] < 0 ||
+                       set_element(bpf_map__fd(outputs), (uint32_t)walker->rings->all.items[i].cpu,
                                    walker->output_fds.items[i]);
     if (is_connected) {
         tables->copy_size = walker->copy_size;

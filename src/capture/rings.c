@@ -75,20 +75,32 @@ static enum attempt open_ring(struct rings *rings, int cpu)
     return ring.control != MAP_FAILED ? RINGS_OPEN : RINGS_TOO_LARGE;
 }
 
-static enum attempt open_rings(struct rings *rings)
+void cpu_list_read(const char *name, cpu_list *cpus)
 {
-    // A list such as 0-3,8. A process's affinity is no guide, since the target may change its own.
-    AUTO_BUFFER online = {0};
-    if (!io_read_file("/sys/devices/system/cpu/online", &online))
-        buffer_format(&online, "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
-    struct cursor list = cursor_over(buffer_span(&online));
-    enum attempt attempt = RINGS_OPEN;
+    // A list such as 0-3,8.
+    AUTO_FREE char *path = memory_format("/sys/devices/system/cpu/%s", name);
+    AUTO_BUFFER text = {0};
+    if (!io_read_file(path, &text))
+        buffer_format(&text, "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
+    struct cursor list = cursor_over(buffer_span(&text));
     do {
         uint64_t first = cursor_decimal(&list);
         uint64_t last = cursor_accept(&list, "-") ? cursor_decimal(&list) : first;
-        for (uint64_t cpu = first; cpu <= last && attempt == RINGS_OPEN; cpu++)
-            attempt = open_ring(rings, (int)cpu);
+        for (uint64_t cpu = first; cpu <= last; cpu++)
+            vec_push(cpus, (int)cpu);
     } while (cursor_accept(&list, ","));
+}
+
+// A process's affinity is no guide, since the target may change its own. Nor is `online`: a CPU may
+// be switched on later, and containers show a list of their own there.
+static enum attempt open_rings(struct rings *rings)
+{
+    cpu_list present = {0};
+    cpu_list_read("present", &present);
+    enum attempt attempt = RINGS_OPEN;
+    for (size_t i = 0; i < present.count && attempt == RINGS_OPEN; i++)
+        attempt = open_ring(rings, present.items[i]);
+    vec_deinit(&present);
     return attempt;
 }
 

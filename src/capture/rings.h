@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 
 struct ring {
+    bool is_unused; // since its CPU was offline
     int cpu, fd;
     struct perf_event_mmap_page *control;
     uint64_t head;
@@ -55,3 +56,8 @@ enum { FORMAT_LOST = 1 << 4 }; // for read_format; newer than the headers jitsco
 struct perf_event_attr perf_base_attribute(void);
 int perf_open(struct perf_event_attr *attribute, pid_t task, int cpu);
 int perf_open_on_cgroup(struct perf_event_attr *attribute, int cgroup_fd, int cpu);
+
+typedef VEC(int) cpu_list;
+
+// Appends the CPUs in one of the kernel's lists, such as "online".
+void cpu_list_read(const char *name, cpu_list *cpus);

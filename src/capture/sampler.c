@@ -236,11 +236,29 @@ static bool open_on_cpus(struct sampler *sampler, int cgroup_fd)
         vec_each (ring, &sampler->rings.all) {
             int fd = cgroup_fd < 0 ? perf_open(&attribute, -1, ring->cpu)
                                    : perf_open_on_cgroup(&attribute, cgroup_fd, ring->cpu);
-            if (!connect_event(sampler, fd, index, ring))
+            // Only an event that follows a thread can wait for a CPU to come online.
+            if (fd < 0 && errno == ENODEV)
+                ring->is_unused = true;
+            else if (!connect_event(sampler, fd, index, ring))
                 return false;
         }
     }
-    return true;
+    return sampler->fds.count;
+}
+
+int sampler_find_missed_cpu(const struct sampler *sampler)
+{
+    cpu_list online = {0};
+    cpu_list_read("online", &online);
+    int missed = -1;
+    vec_each (cpu, &online) {
+        bool is_covered = false;
+        vec_each (ring, &sampler->rings.all)
+            is_covered |= ring->cpu == *cpu && !ring->is_unused;
+        missed = is_covered ? missed : *cpu;
+    }
+    vec_deinit(&online);
+    return missed;
 }
 
 bool sampler_follow_cgroup(struct sampler *sampler, int cgroup_fd, const char *name,
@@ -299,6 +317,7 @@ bool sampler_follow_running(struct sampler *sampler, pid_t pid, struct error *er
     vec_deinit(&threads);
     if (failure == EMFILE || (!failure && !descriptors_are_spare(FEWEST_DESCRIPTORS_FOR_FILES))) {
         size_t each = sampler->rings.all.count * opened_count(sampler);
+        close_events_from(sampler, first_fd);
         return refusal_explain_thread_count(
             pid, thread_count, first_fd + (thread_count + 2) * each + AMPLE_DESCRIPTORS_FOR_FILES,
             error);

@@ -53,6 +53,8 @@ bool sampler_follow_cgroup(struct sampler *sampler, int cgroup_fd, const char *n
 bool sampler_follow_machine(struct sampler *sampler, struct error *error);
 // Call now and then. Returns the BPF walker's tables once it has begun to run.
 struct bpf_tables *sampler_poll_walker(struct sampler *sampler);
+// One that is online now and has no events, or -1.
+int sampler_find_missed_cpu(const struct sampler *sampler);
 void sampler_start(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
 struct sampler_totals {

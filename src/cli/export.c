@@ -70,7 +70,7 @@ static void write_format(FILE *stream, struct input *input, const struct request
         folded_write(stream, selection, request->marks_inlines);
     } else if (request->format == FORMAT_PPROF) {
         AUTO_BUFFER bytes = {0};
-        pprof_append(&bytes, selection, PPROF_LABEL_THREADS);
+        pprof_append(&bytes, selection);
         fwrite(buffer_text(&bytes), 1, bytes.count, stream);
     } else if (request->format == FORMAT_FIREFOX) {
         firefox_write(stream, selection);

@@ -22,12 +22,12 @@ static const char help[] =
     "  perf record -k mono -g -o - -- ./app | jitscope import -\n"
     "  jitscope import --symfs server-root --jit jit-1234.dump perf.data\n";
 
-enum { OPTION_JIT = FIRST_RECORDER_OPTION, OPTION_ROOT, OPTION_KALLSYMS };
+enum { OPTION_MOVED_FILE = FIRST_RECORDER_OPTION, OPTION_ROOT, OPTION_KALLSYMS };
 
 static const struct option options[] = {
     DETAIL_OPTIONS,
     {"output", required_argument, NULL, 'o'},
-    {"jit", required_argument, NULL, OPTION_JIT},
+    {"jit", required_argument, NULL, OPTION_MOVED_FILE},
     {"symfs", required_argument, NULL, OPTION_ROOT},
     {"kallsyms", required_argument, NULL, OPTION_KALLSYMS},
     {"quiet", no_argument, NULL, 'q'},
@@ -40,6 +40,25 @@ static void import_options_deinit(struct import_options *import)
     vec_deinit(&import->jit_paths);
 }
 
+static bool take_option(struct import_options *import, int option)
+{
+    switch (option) {
+    case 'o':
+        return parse_output_path(optarg, &import->output_path);
+    case OPTION_MOVED_FILE:
+        vec_push(&import->jit_paths, optarg);
+        return true;
+    case OPTION_ROOT:
+        import->root = optarg;
+        return true;
+    case OPTION_KALLSYMS:
+        import->kallsyms = optarg;
+        return true;
+    default:
+        return details_take_option(&import->details, option);
+    }
+}
+
 int import_command(int count, char **arguments)
 {
     CLEANUP(import_options_deinit)
@@ -48,17 +67,9 @@ int import_command(int count, char **arguments)
     for (int option; (option = next_option(count, arguments, "o:qh", options)) != OPTION_END;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
-        if (option == 'o')
-            import.output_path = optarg;
-        else if (option == 'q')
+        if (option == 'q')
             is_quiet = true;
-        else if (option == OPTION_JIT)
-            vec_push(&import.jit_paths, optarg);
-        else if (option == OPTION_ROOT)
-            import.root = optarg;
-        else if (option == OPTION_KALLSYMS)
-            import.kallsyms = optarg;
-        else if (!details_take_option(&import.details, option))
+        else if (!take_option(&import, option))
             return EXIT_MISUSE;
     }
     if (count - optind != 1) {

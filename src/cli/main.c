@@ -4,7 +4,9 @@
 #include "session/session.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
+#include <unistd.h>
 
 static const struct {
     const char *name, *summary;
@@ -88,7 +90,18 @@ static int dispatch(int count, char **arguments)
     return EXIT_SUCCESS;
 }
 
+// Otherwise a message could land in whichever file took the descriptor. They stay unusable, and a
+// recorded command still finds them closed.
+static void reserve_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
+    }
+}
+
 int main(int count, char **arguments)
 {
+    reserve_closed_streams();
     return dispatch(count - 1, arguments + 1);
 }

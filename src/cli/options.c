@@ -79,3 +79,12 @@ bool parse_period(const char *option, const char *text, uint64_t *nanoseconds)
     say_error("%s takes a number of seconds above 0, such as 10 or 0.5, not '%s'.", option, text);
     return false;
 }
+
+bool parse_output_path(const char *text, const char **path)
+{
+    *path = text;
+    if (strcmp(text, "-") == 0)
+        say_error("-o takes the name of a file. For standard output, which a recorded command "
+                  "writes to as well, use -o /dev/stdout.");
+    return strcmp(text, "-") != 0;
+}

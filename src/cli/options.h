@@ -18,3 +18,5 @@ bool parse_duration(const char *text, const char **end, uint64_t *nanoseconds);
 bool parse_percent(const char *option, const char *text, double *percent);
 // A duration above 0.
 bool parse_period(const char *option, const char *text, uint64_t *nanoseconds);
+// For the file that a profile is written to.
+bool parse_output_path(const char *text, const char **path);

@@ -96,8 +96,7 @@ static bool take_option(struct request *request, int option)
     request->has_push_option |= option >= OPTION_PUSH && option <= OPTION_QUEUE;
     switch (option) {
     case 'o':
-        session->output_path = optarg;
-        return true;
+        return parse_output_path(optarg, &session->output_path);
     case 'q':
         request->is_quiet = true;
         return true;

@@ -8,6 +8,7 @@ enum { DEFAULT_FREQUENCY = 999, SHORTEST_CLOCK_PERIOD = 10000 };
 void recording_deinit(struct recording *recording)
 {
     vec_deinit(&recording->pids);
+    vec_deinit(&recording->jit_paths);
 }
 
 static bool add_pid(struct recording *recording, const char *text)
@@ -90,6 +91,12 @@ bool recording_take_option(struct recording *recording, int option)
     switch (option) {
     case 'p':
         return add_each(recording, optarg, add_pid);
+    case OPTION_SUBPROCESSES:
+        session->has_subprocesses = true;
+        return true;
+    case OPTION_JIT:
+        vec_push(&recording->jit_paths, optarg);
+        return true;
     case 'G':
         return set_cgroup(session, optarg);
     case 'a':
@@ -162,6 +169,8 @@ bool recording_complete(struct recording *recording, char **arguments)
     session->command = *command ? command : NULL;
     session->pids = recording->pids.items;
     session->pid_count = recording->pids.count;
+    session->jit_paths = recording->jit_paths.items;
+    session->jit_path_count = recording->jit_paths.count;
     sampling->frequency = sampling->frequency ? sampling->frequency : DEFAULT_FREQUENCY;
     if (!sampling->counts_waits || (event_kind_is_clock(sampling->events[0]) &&
                                     sampling_period(sampling) >= SHORTEST_CLOCK_PERIOD))

@@ -12,6 +12,8 @@ enum {
     OPTION_SET_UP,
     OPTION_NO_SET_UP,
     OPTION_NO_SOURCE_MAPS,
+    OPTION_SUBPROCESSES,
+    OPTION_JIT,
     OPTION_DEBUG_DIRECTORY,
     OPTION_NO_DEBUG_INFO,
     OPTION_ALL_CODE,
@@ -29,6 +31,7 @@ enum {
     {"embed-source", no_argument, NULL, OPTION_EMBED_SOURCE}
 #define RECORDING_OPTIONS                                                                          \
     {"pid", required_argument, NULL, 'p'},                                                         \
+    {"subprocesses", no_argument, NULL, OPTION_SUBPROCESSES},                                      \
     {"cgroup", required_argument, NULL, 'G'},                                                      \
     {"all-cpus", no_argument, NULL, 'a'},                                                          \
     {"duration", required_argument, NULL, 'd'},                                                    \
@@ -41,6 +44,7 @@ enum {
     {"no-deferred-chains", no_argument, NULL, OPTION_NO_DEFERRED_CHAINS},                          \
     {"setup", no_argument, NULL, OPTION_SET_UP},                                                   \
     {"no-setup", no_argument, NULL, OPTION_NO_SET_UP},                                             \
+    {"jit", required_argument, NULL, OPTION_JIT},                                                  \
     {"no-source-maps", no_argument, NULL, OPTION_NO_SOURCE_MAPS},                                  \
     DETAIL_OPTIONS
 // clang-format on
@@ -52,6 +56,7 @@ enum {
     "      --embed-source        copy the sampled source files into the profile\n"
 #define RECORDING_HELP                                                                             \
     "  -p, --pid PID[,PID...]    attach to running processes\n"                                    \
+    "      --subprocesses        with -p, also the descendants that they already have\n"           \
     "  -G, --cgroup PATH         a container or a service: its cgroup's directory, or its\n"       \
     "                            path as in /proc/PID/cgroup; needs root\n"                        \
     "  -a, --all-cpus            the whole machine; needs root\n"                                  \
@@ -69,12 +74,15 @@ enum {
     "      --no-deferred-chains  make fp walk in the interrupt, as older kernels do\n"             \
     "      --setup               also give start-up flags to runtimes that can do without\n"       \
     "      --no-setup            leave the command's environment and memory alone\n"               \
+    "      --jit FILE            a jitdump that its writer does not map, or a perf map that\n"     \
+    "                            is not in /tmp; may be repeated\n"                                \
     "      --no-source-maps      keep the names and lines of generated JavaScript\n" DETAIL_HELP
 
 // All zeros is one with no options yet.
 struct recording {
     struct session_options session;
     VEC(pid_t) pids;
+    VEC(const char *) jit_paths;
 };
 
 void recording_deinit(struct recording *recording);

@@ -4,7 +4,7 @@
 #include "views/call_graph.h"
 #include "views/json.h"
 
-enum { PROCESSED_VERSION = 56, GECKO_VERSION = 31 };
+enum { PROCESSED_VERSION = 56, GECKO_VERSION = 31, RESOURCE_LIBRARY = 1 };
 
 struct writer {
     struct json json;
@@ -22,6 +22,8 @@ struct thread_tables {
     size_t sample_count;
     VEC(struct label) functions;
     struct map function_rows;
+    VEC(uint32_t) modules; // its resources
+    struct map module_rows;
 };
 
 // Writes one column of a table: `statement` writes the value for row `i`.
@@ -125,7 +127,54 @@ static bool is_users_code(struct writer *writer, struct label label)
     return writer->text.is_users_jit_code;
 }
 
-static void write_functions(struct writer *writer, const struct thread_tables *tables)
+// The viewer merges functions that have one name, unless their resources differ.
+static double resource_of(const struct writer *writer, struct thread_tables *tables,
+                          struct label label)
+{
+    uint32_t module = function_of(writer, label)->module;
+    if (module && !map_get(&tables->module_rows, module)) {
+        vec_push(&tables->modules, module);
+        map_set(&tables->module_rows, module, tables->modules.count);
+    }
+    return module ? (double)map_get(&tables->module_rows, module) - 1 : -1;
+}
+
+static struct span path_of(const struct writer *writer, size_t module)
+{
+    return profile_text(writer->profile, writer->profile->modules.items[module].path);
+}
+
+static void write_resources(struct writer *writer, const struct thread_tables *tables)
+{
+    struct json *json = &writer->json;
+    const uint32_t *modules = tables->modules.items;
+    size_t count = tables->modules.count;
+    json_open_object(json, "resourceTable");
+    json_count(json, "length", count);
+    COLUMN(json, "lib", 0, count, write_row(json, modules[i]));
+    COLUMN(json, "name", 0, count, write_string(writer, path_of(writer, modules[i])));
+    COLUMN(json, "host", 0, count, json_null(json, NULL));
+    COLUMN(json, "type", 0, count, json_count(json, NULL, RESOURCE_LIBRARY));
+    json_close_object(json);
+}
+
+static void write_library(struct writer *writer, size_t module)
+{
+    struct json *json = &writer->json;
+    const struct profile *profile = writer->profile;
+    struct span path = path_of(writer, module);
+    json_open_object(json, NULL);
+    json_text(json, "name", span_base_name(path));
+    json_text(json, "path", path);
+    json_text(json, "debugName", span_base_name(path));
+    json_text(json, "debugPath", path);
+    json_text(json, "arch", profile_text(profile, profile_fact(profile, FACT_ARCH)->text));
+    json_text(json, "breakpadId", span_of(""));
+    json_text(json, "codeId", profile_text(profile, profile->modules.items[module].build_id));
+    json_close_object(json);
+}
+
+static void write_functions(struct writer *writer, struct thread_tables *tables)
 {
     struct json *json = &writer->json;
     const struct label *labels = tables->functions.items;
@@ -140,7 +189,8 @@ static void write_functions(struct writer *writer, const struct thread_tables *t
     COLUMN(json, "lineNumber", 0, count,
            json_optional_count(json, NULL, function_of(writer, labels[i])->line));
     COLUMN(json, "relevantForJS", 0, count, json_bool(json, NULL, false));
-    COLUMN(json, "resource", 0, count, json_number(json, NULL, -1));
+    COLUMN(json, "resource", 0, count,
+           json_number(json, NULL, resource_of(writer, tables, labels[i])));
     COLUMN(json, "columnNumber", 0, count,
            json_optional_count(json, NULL, function_of(writer, labels[i])->column));
     json_close_object(json);
@@ -155,7 +205,6 @@ static void write_empty_array(struct json *json, const char *key)
 static void write_empty_tables(struct json *json)
 {
     static const char *const tables[][8] = {
-        {"resourceTable", "lib", "name", "host", "type"},
         {"nativeSymbols", "libIndex", "address", "name", "functionSize"},
         {"markers", "data", "name", "startTime", "endTime", "phase", "category"},
     };
@@ -194,6 +243,9 @@ static void write_thread(struct writer *writer, const struct profile_sample *sam
     write_stacks(json, &tables.graph);
     write_frames(writer, &tables);
     write_functions(writer, &tables);
+    write_resources(writer, &tables);
+    vec_deinit(&tables.modules);
+    map_deinit(&tables.module_rows);
     call_graph_deinit(&tables.graph);
     vec_deinit(&tables.functions);
     map_deinit(&tables.function_rows);
@@ -267,7 +319,7 @@ void firefox_write(FILE *stream, const struct selection *selection)
     json_init_compact(json, stream);
     json_open_object(json, NULL);
     write_meta(&writer);
-    write_empty_array(json, "libs");
+    COLUMN(json, "libs", 1, writer.profile->modules.count, write_library(&writer, i));
     write_threads(&writer);
     json_open_object(json, "shared");
     COLUMN(json, "stringArray", 1, interner_limit(&writer.strings),

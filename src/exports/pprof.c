@@ -7,6 +7,8 @@
 #include "views/call_graph.h"
 #include "views/health.h"
 
+#include <ctype.h>
+
 // Field numbers.
 enum {
     PROFILE_SAMPLE_TYPE = 1,
@@ -43,6 +45,7 @@ enum { GZIP_LEVEL = 6 };
 struct encoder {
     const struct selection *selection;
     const struct profile *profile;
+    const struct pprof_part *part; // NULL for the whole
     struct call_graph graph;
     struct buffer output, message, inner, scratch;
     struct interner strings, functions;
@@ -78,6 +81,11 @@ static void add_header(struct encoder *encoder)
     if (span_is(unit, "nanoseconds"))
         name = span_of(
             profile_fact(profile, FACT_WALL)->number && selection->cpu != CPU_ON ? "wall" : "cpu");
+    // A store makes the type a part of a metric's name.
+    AUTO_BUFFER plain = {0};
+    for (size_t i = 0; i < name.size; i++)
+        buffer_u8(&plain, isalnum((uint8_t)name.data[i]) ? (uint8_t)name.data[i] : '_');
+    name = encoder->part ? buffer_span(&plain) : name;
     add_type(encoder, PROFILE_SAMPLE_TYPE, span_of("samples"), span_of("count"));
     add_type(encoder, PROFILE_SAMPLE_TYPE, name, unit);
     add_type(encoder, PROFILE_PERIOD_TYPE, name, unit);
@@ -85,7 +93,9 @@ static void add_header(struct encoder *encoder)
                     selection->total.weight / MAX(selection->total.samples, 1));
     uint64_t start = profile_fact(profile, FACT_START)->number,
              end = profile_fact(profile, FACT_END)->number;
-    protobuf_number(&encoder->output, PROFILE_TIME, profile_fact(profile, FACT_WALL_START)->number);
+    protobuf_number(&encoder->output, PROFILE_TIME,
+                    encoder->part ? encoder->part->wall_time
+                                  : profile_fact(profile, FACT_WALL_START)->number);
     protobuf_number(&encoder->output, PROFILE_DURATION, end - MIN(start, end));
 }
 
@@ -119,7 +129,7 @@ static void add_id_label(struct encoder *encoder, const char *key, uint32_t id)
 }
 
 // A location's id is that of its innermost frame in the graph.
-static void add_sample(struct encoder *encoder, const struct trace *trace, enum pprof_labels labels)
+static void add_sample(struct encoder *encoder, const struct trace *trace)
 {
     const struct call_graph *graph = &encoder->graph;
     for (uint32_t node = call_graph_add(&encoder->graph, trace->stack, trace->end); node;
@@ -136,7 +146,7 @@ static void add_sample(struct encoder *encoder, const struct trace *trace, enum 
     const struct profile_thread *thread = &profile->threads.items[trace->thread];
     const struct profile_process *process = &profile->processes.items[thread->process];
     add_label(encoder, "process", profile_text(profile, process->name));
-    if (labels == PPROF_LABEL_THREADS) {
+    if (!encoder->part) {
         add_label(encoder, "thread", profile_text(profile, thread->name));
         add_id_label(encoder, "pid", process->pid);
         add_id_label(encoder, "tid", thread->tid);
@@ -202,15 +212,15 @@ static void add_mapping(struct encoder *encoder, uint32_t id)
     protobuf_move(&encoder->output, PROFILE_MAPPING, &encoder->message);
 }
 
-static void encode(struct encoder *encoder, enum pprof_labels labels)
+static void encode(struct encoder *encoder, const struct trace *traces, size_t count)
 {
     call_graph_init(&encoder->graph, encoder->selection);
     add_header(encoder);
     // A command line may hold secrets, which a shared store is no place for.
-    if (labels == PPROF_LABEL_THREADS)
+    if (!encoder->part)
         add_comments(encoder);
-    vec_each (trace, &encoder->selection->traces)
-        add_sample(encoder, trace, labels);
+    for (size_t i = 0; i < count; i++)
+        add_sample(encoder, &traces[i]);
     for (uint32_t id = 1; id < encoder->profile->modules.count; id++)
         add_mapping(encoder, id);
     for (uint32_t id = 1; id < encoder->graph.frames.count; id++) {
@@ -233,15 +243,23 @@ static void encoder_deinit(struct encoder *encoder)
     label_text_deinit(&encoder->text);
 }
 
-void pprof_append(struct buffer *output, const struct selection *selection,
-                  enum pprof_labels labels)
+void pprof_append(struct buffer *output, const struct selection *selection)
 {
     CLEANUP(encoder_deinit)
     struct encoder encoder = {.selection = selection, .profile = selection->profile};
+    encode(&encoder, selection->traces.items, selection->traces.count);
+    gzip_append(output, buffer_span(&encoder.output), GZIP_LEVEL);
+}
+
+void pprof_append_part(struct buffer *output, const struct selection *selection,
+                       const struct pprof_part *part)
+{
+    CLEANUP(encoder_deinit)
+    struct encoder encoder = {.selection = selection, .profile = selection->profile, .part = part};
     ON_OUT_OF_MEMORY {
         encoder_deinit(&encoder); // a recorder that pushes carries on
         memory_fail();
     }
-    encode(&encoder, labels);
-    gzip_append(output, buffer_span(&encoder.output), GZIP_LEVEL);
+    encode(&encoder, part->traces, part->count);
+    buffer_append(output, encoder.output.items, encoder.output.count);
 }

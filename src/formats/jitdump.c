@@ -40,8 +40,9 @@ enum jitdump_status jitdump_parse_header(struct span bytes, struct jitdump_heade
         return JITDUMP_INCOMPLETE;
     // llvm-jitlink 19 leaves junk in the flags, so other bits void the one that is defined.
     header->times_are_cycles = header->flags == FLAG_ARCH_TIMESTAMP;
-    bool known_version = header->version == 1 || header->version == 2;
-    return known_version && header->size >= JITDUMP_HEADER_SIZE ? JITDUMP_OK : JITDUMP_MALFORMED;
+    header->has_odd_version = header->version != 1 && header->version != 2;
+    header->has_odd_flags = header->flags > FLAG_ARCH_TIMESTAMP;
+    return header->size >= JITDUMP_HEADER_SIZE ? JITDUMP_OK : JITDUMP_MALFORMED;
 }
 
 // Each parser below gets the record's body, or as much as has arrived, and the size it will have.

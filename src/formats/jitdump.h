@@ -21,6 +21,7 @@ enum jitdump_status {
 };
 
 struct jitdump_header {
+    bool has_odd_version, has_odd_flags; // the rest is read as if it had neither
     uint32_t version, size, machine, pid;
     uint64_t flags;
     bool swapped;

@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-enum { FIELD_STATE = 3, FIELD_THREADS = 20, FIELD_START_TIME = 22 };
+enum { FIELD_STATE = 3, FIELD_PARENT = 4, FIELD_THREADS = 20, FIELD_START_TIME = 22 };
 
 // Fields count from 1. The second is the name, which may hold spaces and parentheses.
 static struct cursor find_field(struct span stat, int number)
@@ -31,4 +31,10 @@ bool proc_stat_is_running(struct span stat)
     struct cursor state = find_field(stat, FIELD_STATE), threads = find_field(stat, FIELD_THREADS);
     return (cursor_peek(&state) != 'Z' && cursor_peek(&state) != 'X') ||
            cursor_decimal(&threads) > 1;
+}
+
+uint64_t proc_stat_parent(struct span stat)
+{
+    struct cursor field = find_field(stat, FIELD_PARENT);
+    return cursor_decimal(&field);
 }

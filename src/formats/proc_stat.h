@@ -9,3 +9,4 @@
 uint64_t proc_stat_start_time(struct span stat);
 // False for a zombie.
 bool proc_stat_is_running(struct span stat);
+uint64_t proc_stat_parent(struct span stat);

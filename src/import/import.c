@@ -166,7 +166,7 @@ static void describe(struct importer *importer, const struct input_file *file)
                      "Skipped %s malformed record%s in perf's recording. The rest was read.",
                      text_count(importer->stream.malformed_count).text,
                      text_plural(importer->stream.malformed_count));
-    jit_files_report_unused(&importer->files);
+    named_files_report_unused(&importer->files.named, importer->files.tasks->profile);
 }
 
 static bool convert(struct importer *importer, const struct input_file *file)

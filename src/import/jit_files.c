@@ -1,7 +1,6 @@
 #include "import/jit_files.h"
 
 #include "base/io.h"
-#include "formats/jitdump.h"
 #include "import/injected_source.h"
 
 #include <errno.h>
@@ -17,18 +16,11 @@ static int open_regular(const char *path)
 
 static bool add_named(struct jit_files *files, const char *path, struct error *error)
 {
-    AUTO_CLOSE int fd = open_regular(path);
-    AUTO_BUFFER start = {0};
-    if (fd < 0 || !io_read_at(fd, 0, JITDUMP_HEADER_SIZE, &start))
+    struct named_file file = {path, .is_used = false};
+    AUTO_CLOSE int fd = named_file_open(&file, &(size_t){0});
+    if (fd < 0)
         return error_set(error, "cannot read %s: %s. --jit takes a jitdump or a perf map.", path,
                          access(path, R_OK) ? strerror(errno) : "it is not a regular file");
-    struct named_file file = {path, .is_dump = jitdump_has_magic(buffer_span(&start))};
-    struct jitdump_header header = {0};
-    struct cursor name = cursor_over(span_base_name(span_of(path)));
-    if (file.is_dump && jitdump_parse_header(buffer_span(&start), &header) == JITDUMP_OK)
-        file.pid = header.pid;
-    else if (cursor_accept(&name, "perf-"))
-        file.pid = (uint32_t)cursor_decimal(&name);
     vec_push(&files->named, file);
     return true;
 }
@@ -171,16 +163,4 @@ void jit_files_search(struct jit_files *files, struct process *process)
     buffer_format(&path, "/tmp/perf-%d.map", process->target.pid);
     if (!process->feed.map)
         add_file(files, process, find_file(files, buffer_span(&path)), buffer_span(&path), false);
-}
-
-void jit_files_report_unused(const struct jit_files *files)
-{
-    vec_each (named, &files->named) {
-        if (!named->is_used)
-            profile_warn(
-                files->tasks->profile, "unused file",
-                "%s was not used: no process with generated code has its pid. Give a dump the "
-                "name that it was written under, and a map the name perf-PID.map.",
-                named->path);
-    }
 }

@@ -6,17 +6,11 @@
 #include "import/options.h"
 #include "pipeline/tasks.h"
 
-struct named_file {
-    const char *path;
-    uint32_t pid; // or 0 if nothing says whose it is
-    bool is_dump, is_used;
-};
-
 struct jit_files {
     struct tasks *tasks;
     char *directory; // the recording's
     uid_t recorder;
-    VEC(struct named_file) named;
+    named_files named;
     struct map searched, injected; // by a process's serial number
 };
 
@@ -28,4 +22,3 @@ bool jit_files_take_mapping(struct jit_files *files, struct process *process,
                             const struct event *event);
 // For a process that may have generated code. It is searched for once.
 void jit_files_search(struct jit_files *files, struct process *process);
-void jit_files_report_unused(const struct jit_files *files);

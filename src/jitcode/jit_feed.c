@@ -286,9 +286,14 @@ static void report_source(const struct jit_feed *feed, const struct jit_source *
                      source->first_skipped_offset);
     if (source->is_unreadable)
         profile_warn(profile, "unreadable dump",
-                     "The jitdump %s was not read: its header is damaged, or its version is not 1 "
-                     "or 2. The program that writes it needs a fix.",
+                     "The jitdump %s was not read: its header is damaged. The program that "
+                     "writes it needs a fix.",
                      source->path);
+    if (source->header_fault)
+        profile_warn(profile, "odd dump",
+                     "The header of the jitdump %s has %s. It was read as version 1 with no flags, "
+                     "but perf would refuse it. The program that writes it needs a fix.",
+                     source->path, source->header_fault);
     if (source->mistimed_count)
         profile_warn(profile, "mistimed dump",
                      "%s record%s in %s had no CLOCK_MONOTONIC time, so the time of writing was "

@@ -76,6 +76,7 @@ struct jit_source {
     uint64_t skipped_count, first_skipped_offset;
     uint64_t mistimed_count;
     bool ends_torn, is_unreadable;
+    const char *header_fault; // which did not stop it being read, or NULL
 };
 
 // A source starts with one user, and goes with its last.

@@ -159,6 +159,9 @@ static bool read_header(struct jitdump_source *dump)
     dump->base.is_unreadable = status == JITDUMP_MALFORMED && jitdump_has_magic(start);
     if (status != JITDUMP_OK || dump->header.size > file->size)
         return false;
+    dump->base.header_fault = dump->header.has_odd_version ? "an unknown version"
+                              : dump->header.has_odd_flags ? "unknown flags"
+                                                           : NULL;
     growing_file_advance(file, dump->header.size);
     return true;
 }

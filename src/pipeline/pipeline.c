@@ -206,8 +206,7 @@ void pipeline_handle(struct pipeline *pipeline, const struct event *event)
     case EVENT_DEFERRED_CHAIN:
         thread = map_get_pointer(&tasks->threads, event->tid);
         if (thread)
-            stacks_add_deferred_chain(&pipeline->stacks, &event->sample,
-                                      &thread->stacks.awaiting_chain);
+            stacks_add_deferred_chain(&pipeline->stacks, &event->sample, &thread->stacks);
         break;
     case EVENT_FORK:
         tasks_handle_fork(tasks, event);
@@ -216,6 +215,10 @@ void pipeline_handle(struct pipeline *pipeline, const struct event *event)
         tasks_handle_exec(tasks, event);
         break;
     case EVENT_EXIT:
+        thread = map_get_pointer(&tasks->threads, event->tid);
+        if (thread && event->time <= pipeline->ignore_samples_after)
+            thread_ends_add(&pipeline->thread_ends, &pipeline->stacks, &thread->stacks.last_row,
+                            thread->started_at, event->time);
         tasks_handle_exit(tasks, event);
         break;
     case EVENT_LOST:
@@ -339,9 +342,11 @@ void pipeline_finish(struct pipeline *pipeline)
         if ((*process)->has_ended)
             continue;
         bool lives_on = procfs_is_running(target_directory(&(*process)->target));
-        pipeline->tasks.set_up.is_outlived |= lives_on;
         tasks_end(&pipeline->tasks, *process, lives_on ? ENDS_WITH_RECORDING : ENDS_BY_EXIT);
+        if (lives_on)
+            set_up_leave_running(&pipeline->tasks.set_up, *process, pipeline->profile);
     }
+    named_files_report_unused(&pipeline->tasks.named_files, pipeline->profile);
     prepare_for_writing(pipeline);
 }
 

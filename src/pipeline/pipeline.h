@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pipeline/tasks.h"
+#include "pipeline/thread_ends.h"
 #include "pipeline/untracked_tasks.h"
 #include "stackwalk/details.h"
 
@@ -23,6 +24,7 @@ struct pipeline {
     struct stacks stacks;
     struct tasks tasks;
     struct untracked_tasks untracked;
+    struct thread_ends thread_ends;
     bool is_asking_vm, sees_generated_code; // as of the last tick
     uint64_t last_news_at;                  // of the last fork, exec or mapping
     uint64_t ignore_samples_after;

@@ -81,6 +81,7 @@ void rotation_forget_code(struct pipeline *pipeline)
     map_each (slot, &pipeline->tasks.threads) {
         struct thread *thread = slot->pointer;
         last_stack_deinit(&thread->stacks.last);
+        thread->stacks.last_row = (struct profile_sample){0};
         thread->wait.stack = 0;
     }
     last_stack_deinit(&pipeline->untracked.stacks.last);

@@ -1,6 +1,9 @@
 #include "pipeline/set_up.h"
 
+#include "base/text.h"
 #include "formats/recorder_mark.h"
+#include "pipeline/hazards.h"
+#include "pipeline/sweep.h"
 #include "target/procfs.h"
 
 #include <unistd.h>
@@ -55,12 +58,20 @@ void set_up_apply(struct set_up *set_up, struct command *command, bool is_reques
         set_up->is_withheld |= runtime->is_started_by && runtime->is_started_by(command);
     if (set_up->is_withheld)
         return;
+    set_up->is_nested = command_has_variable(command, RECORDER_VARIABLE);
     switch_library_on(command);
     set_up->runtimes = is_requested
                            ? all_runtimes
                            : all_runtimes & ~runtimes_with(all_runtimes, IS_SET_UP_ON_REQUEST);
-    each_runtime (runtime, set_up->runtimes)
-        set_up->obstacles[index_of(runtime)] = set_up_runtime(set_up, runtime, command);
+    struct hazards hazards = hazards_find(command, is_requested);
+    each_runtime (runtime, set_up->runtimes) {
+        const char *hazard = runtime->traits & NEEDS_TMP ? hazards.to_tmp : NULL;
+        if (!hazard && runtime->traits & NEEDS_WRITABLE_CODE)
+            hazard = hazards.to_writable_code;
+        set_up->hazards[index_of(runtime)] = hazard;
+        if (!hazard)
+            set_up->obstacles[index_of(runtime)] = set_up_runtime(set_up, runtime, command);
+    }
     set_up->is_applied = true;
     make_fallback(&set_up->fallback, command);
 }
@@ -101,6 +112,8 @@ void set_up_watch(const struct set_up *set_up, struct process *process)
     struct command command;
     command_init_from_proc(&command, buffer_span(&arguments), buffer_span(&environment));
     expect_leftovers(process, &command);
+    process->has_other_recorder = !command_variable_is(
+        &command, RECORDER_VARIABLE, command_get_variable(&set_up->fallback, RECORDER_VARIABLE));
     command_deinit(&command);
 }
 
@@ -112,11 +125,22 @@ static void learn_leftovers(const struct set_up *set_up, struct process *process
         expect_leftovers(process, &set_up->fallback);
 }
 
+// Another recorder may not have opened them yet.
+static bool must_keep_files(const struct set_up *set_up, const struct process *process)
+{
+    return !process->has_ended && (set_up->is_nested || process->has_other_recorder);
+}
+
 void set_up_tidy(const struct set_up *set_up, struct process *process, enum leftover_place place)
 {
     learn_leftovers(set_up, process);
-    if (process->has_ended || !runtimes_with(process->runtimes, REOPENS_MAP))
+    if (!process->has_ended && runtimes_with(process->runtimes, REOPENS_MAP)) {
+        if (process->feed.map && leftovers_has(&process->leftovers, place))
+            sweep_note(&set_up->hooks, process->feed.map->path,
+                       process->feed.map->file.position.inode);
+    } else if (!must_keep_files(set_up, process)) {
         leftovers_remove(&process->leftovers, &process->target, place);
+    }
     if (process->has_ended && place == LEFTOVER_IN_TMP)
         leftovers_remove(&process->leftovers, &process->target, LEFTOVER_DUMP);
 }
@@ -130,8 +154,28 @@ void set_up_tidy_dump(const struct set_up *set_up, struct process *process, stru
     }
     learn_leftovers(set_up, process);
     leftovers_note_neighbour(&process->leftovers, &process->target, path);
+    if (must_keep_files(set_up, process))
+        return;
     leftovers_remove(&process->leftovers, &process->target, LEFTOVER_IN_WORKING_DIRECTORY);
     leftovers_remove_dump(&process->leftovers, &process->target, path);
+}
+
+// Nothing can take the switch back, and no tool shows a file that has no name.
+void set_up_leave_running(struct set_up *set_up, const struct process *process,
+                          struct profile *profile)
+{
+    set_up->is_outlived = true;
+    if (!process->leftovers.expected.count)
+        return;
+    uint64_t size = 0;
+    vec_each (source, &process->feed.sources)
+        size += (*source)->file.size;
+    if (process->feed.has_files)
+        profile_warn(profile, "outlived",
+                     "Process %d is still running, with a switch that jitscope gave it. It goes on "
+                     "writing its code to a deleted file, now %s, whose space comes back only when "
+                     "it exits. Restart it, and use `--no-setup` for programs that stay.",
+                     process->target.pid, text_bytes(size).text);
 }
 
 static char *explain_silence(const struct set_up *set_up, const struct process *process,
@@ -147,6 +191,10 @@ static char *explain_silence(const struct set_up *set_up, const struct process *
     if (cause)
         return memory_format("%s%s%s.", cause, lacks_set_up ? ", and " : "",
                              lacks_set_up ? launch : "");
+    if (set_up->hazards[index_of(runtime)])
+        return memory_format("%s's functions have no names. The switch that gives them was left "
+                             "out, since it could make the program fail: %s.",
+                             runtime->name, set_up->hazards[index_of(runtime)]);
     if (set_up->obstacles[index_of(runtime)])
         return memory_format("%s.", set_up->obstacles[index_of(runtime)]);
     return memory_format("%s process %d does not announce its functions, so they have no names. "
@@ -186,9 +234,10 @@ static void report_runtime(const struct set_up *set_up, const struct process *pr
         (runtime->reader && process->vms.count))
         return;
     AUTO_FREE char *text = explain_silence(set_up, process, runtime);
+    bool was_left_out = set_up->obstacles[index_of(runtime)] || set_up->hazards[index_of(runtime)];
     if (runtime->traits & INTERPRETS_UNSEEN)
         set_up_leave_advice(process, runtime, text, profile);
-    else if ((set_up->obstacles[index_of(runtime)] && process->has_jit_memory) ||
+    else if ((was_left_out && process->has_jit_memory) ||
              (process->has_unannounced_code && !feed->code->all.count))
         profile_warn(profile, runtime->name, "%s", text);
 }

@@ -10,6 +10,8 @@ struct set_up {
     bool is_withheld;                     // since the command is a runtime that needs none
     runtime_set runtimes;                 // those that it was applied for
     const char *obstacles[MOST_RUNTIMES]; // why a runtime could not be set up
+    const char *hazards[MOST_RUNTIMES];   // or why that was not safe
+    bool is_nested;                       // another recorder has started this one
     // Serves for a process that exits before its own command can be read.
     struct command fallback;
     struct hook_directory hooks;
@@ -26,6 +28,9 @@ void set_up_watch(const struct set_up *set_up, struct process *process);
 void set_up_tidy(const struct set_up *set_up, struct process *process, enum leftover_place place);
 // The same, when the recorder has just opened a dump.
 void set_up_tidy_dump(const struct set_up *set_up, struct process *process, struct span path);
+// For a process that outlives the recording.
+void set_up_leave_running(struct set_up *set_up, const struct process *process,
+                          struct profile *profile);
 void set_up_report_problems(const struct set_up *set_up, const struct process *process,
                             struct profile *profile);
 // For views to show if a runtime's time did not reach the program's functions.

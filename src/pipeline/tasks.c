@@ -78,6 +78,7 @@ void tasks_deinit(struct tasks *tasks)
     while (tasks->processes.count)
         tasks_destroy_process(tasks, tasks->processes.items[--tasks->processes.count]);
     vec_deinit(&tasks->processes);
+    vec_deinit(&tasks->named_files);
     map_deinit(&tasks->running);
     map_deinit(&tasks->threads);
     binaries_deinit(&tasks->binaries);
@@ -201,7 +202,7 @@ void tasks_handle_fork(struct tasks *tasks, const struct event *event)
         profile_text(tasks->profile, tasks->profile->threads.items[creator->row].name);
     struct process *parent = creator->process;
     if (event->pid == event->parent.pid) {
-        add_thread(tasks, parent, event->tid, name);
+        add_thread(tasks, parent, event->tid, name)->started_at = event->time;
         // A new thread may be a new instance of the runtime, with files of its own.
         leftovers_note_working_directory(&parent->leftovers, &parent->target);
         return;
@@ -216,7 +217,7 @@ void tasks_handle_fork(struct tasks *tasks, const struct event *event)
     struct process *child = add_process(tasks, event->pid, &parent->target, event->time);
     child->target.start_time = event->time;
     process_inherit(child, parent, event->time);
-    add_thread(tasks, child, event->tid, name);
+    add_thread(tasks, child, event->tid, name)->started_at = event->time;
 }
 
 void tasks_handle_exec(struct tasks *tasks, const struct event *event)
@@ -233,7 +234,7 @@ void tasks_handle_exec(struct tasks *tasks, const struct event *event)
         jit_feed_exec(&after->feed, &before->feed, event->time);
     else
         after->feed.map_sought_at = event->time;
-    add_thread(tasks, after, event->tid, event->name);
+    add_thread(tasks, after, event->tid, event->name)->started_at = after->target.start_time;
 }
 
 void tasks_handle_exit(struct tasks *tasks, const struct event *event)
@@ -303,6 +304,8 @@ void tasks_read_mappings(struct tasks *tasks, struct process *process)
 void tasks_poll(struct tasks *tasks, struct process *process, enum poll_depth depth)
 {
     const struct jit_source *map = process->feed.map;
+    if (process->has_jit_memory)
+        named_files_offer(&tasks->named_files, &process->feed);
     jit_feed_poll(&process->feed, depth, tasks->horizon);
     tasks->all_polled_at = MIN(tasks->all_polled_at, process->feed.polled_at);
     if (process->feed.map != map) {

@@ -2,6 +2,7 @@
 // mappings and exits.
 #pragma once
 
+#include "jitcode/named_file.h"
 #include "pipeline/set_up.h"
 #include "pipeline/waits.h"
 #include "process/binaries.h"
@@ -10,6 +11,7 @@ struct thread {
     struct process *process;
     uint32_t row;                  // in the profile
     uint32_t samples_since_naming; // by the kernel; see vm_host.c
+    uint64_t started_at;           // or 0
     struct thread_stacks stacks;
     struct wait wait;
 };
@@ -24,6 +26,7 @@ struct tasks {
     struct binaries binaries;
     struct source_files sources;
     struct feed_directory feeds;
+    named_files named_files;
 
     VEC(struct process *) processes; // oldest first, so parents come before their children
     struct map running;              // by pid

@@ -41,6 +41,7 @@ struct process {
     struct vm_files vm_files;
     struct leftovers leftovers;
     runtime_set asked_for_leftovers;
+    bool has_other_recorder; // which was started within this recording
 
     // What its stacks have shown, in this profile but for the first.
     uint64_t sample_count, coarse_sample_count; // the second, in code whose lines are coarse

@@ -35,11 +35,20 @@ static void count_use(struct map *uses, string_id name)
     map_set(uses, name, map_get(uses, name) + 1);
 }
 
+// A hash keeps two functions in rows of their own, but would tell their author nothing.
+static bool has_readable_parameters(const struct profile *profile,
+                                    const struct profile_function *function)
+{
+    return function->parameters &&
+           !span_starts_with(profile_text(profile, function->parameters), "#");
+}
+
 void overloads_tell_apart(struct profile *profile, const bool *is_sampled)
 {
     CLEANUP(map_deinit) struct map uses = {0};
     profile_each (function, &profile->functions) {
-        if (function->parameters && is_sampled[function - profile->functions.items])
+        if (has_readable_parameters(profile, function) &&
+            is_sampled[function - profile->functions.items])
             count_use(&uses, function->name);
     }
     profile_each (function, &profile->functions) {
@@ -47,7 +56,7 @@ void overloads_tell_apart(struct profile *profile, const bool *is_sampled)
             count_use(&uses, longer_name(profile, function, false));
     }
     profile_each (function, &profile->functions) {
-        if (!function->parameters || map_get(&uses, function->name) < 2)
+        if (!has_readable_parameters(profile, function) || map_get(&uses, function->name) < 2)
             continue;
         string_id shorter = longer_name(profile, function, false);
         function->name =

@@ -172,6 +172,7 @@ struct profile_fact {
 #define WARNING_CUT_IMPORT "perf.data"
 #define WARNING_NO_KERNEL "kernel"
 #define WARNING_THROTTLED "throttled"
+#define WARNING_CHILDREN "children"
 
 #define MODULE_JIT "[jit]"
 #define MODULE_KERNEL "[kernel]"

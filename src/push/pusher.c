@@ -3,21 +3,28 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/priority.h"
-#include "exports/pprof.h"
-#include "profile/reader.h"
 #include "push/http.h"
+#include "push/requests.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #define FIRST_DELAY (500 * MILLISECOND)
 #define LONGEST_DELAY (60 * SECOND)
 #define FINAL_WAIT (5 * SECOND)
+
+enum { TRIES_IN_A_ROW = 3, MOST_REFUSALS = 9 };
+
+struct waiting_file {
+    int fd;
+    size_t sent_count; // of its requests
+    unsigned refusal_count;
+};
+
+enum push_outcome { PUSH_DONE, PUSH_LATER, PUSH_DROPPED };
 
 struct pusher {
     const struct push_options *options;
@@ -25,11 +32,11 @@ struct pusher {
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t has_changed;
-    VEC(int) queue; // oldest first, apart from the one being sent
+    VEC(struct waiting_file) queue; // apart from the one being sent
     bool is_ending;
     atomic_bool gives_up;
     struct push_totals totals;
-    bool is_failing;
+    uint64_t delay; // after the last failure, or 0 after a success
 };
 
 __attribute__((format(printf, 2, 3))) static void warn(const struct pusher *pusher,
@@ -43,11 +50,11 @@ __attribute__((format(printf, 2, 3))) static void warn(const struct pusher *push
     pusher->options->warn(text);
 }
 
-static int take_oldest(struct pusher *pusher)
+static struct waiting_file take_first(struct pusher *pusher)
 {
-    int fd = pusher->queue.items[0];
-    memmove(pusher->queue.items, pusher->queue.items + 1, --pusher->queue.count * sizeof fd);
-    return fd;
+    struct waiting_file file = pusher->queue.items[0];
+    memmove(pusher->queue.items, pusher->queue.items + 1, --pusher->queue.count * sizeof file);
+    return file;
 }
 
 void pusher_add(struct pusher *pusher, const char *path)
@@ -55,37 +62,16 @@ void pusher_add(struct pusher *pusher, const char *path)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     pthread_mutex_lock(&pusher->lock);
     AUTO_CLOSE int oldest =
-        pusher->queue.count >= pusher->options->queue_size ? take_oldest(pusher) : -1;
+        pusher->queue.count >= pusher->options->queue_size ? take_first(pusher).fd : -1;
     bool is_queued = fd >= 0;
     if (is_queued)
-        vec_push(&pusher->queue, fd);
+        vec_push(&pusher->queue, (struct waiting_file){.fd = fd});
     uint64_t dropped = pusher->totals.dropped += (uint64_t)(oldest >= 0) + !is_queued;
     pthread_cond_signal(&pusher->has_changed);
     pthread_mutex_unlock(&pusher->lock);
     if (oldest >= 0 || !is_queued)
         warn(pusher, "A profile was dropped before it could be pushed, which makes %" PRIu64 ".",
              dropped);
-}
-
-// All that the thread allocates is allocated here. `url` ends with a NUL.
-static bool make_request(const struct pusher *pusher, int fd, struct buffer *url,
-                         struct buffer *body, struct error *error)
-{
-    struct stat status;
-    AUTO_BUFFER bytes = {0};
-    CLEANUP(profile_deinit) struct profile profile = {0};
-    CLEANUP(selection_deinit) struct selection selection = {0};
-    ON_OUT_OF_MEMORY
-        return error_set(error, "out of memory");
-    if (fstat(fd, &status) != 0 || !io_read_at(fd, 0, (size_t)status.st_size, &bytes))
-        return error_set(error, "its file could not be read: %s", strerror(errno));
-    if (!profile_read(&profile, buffer_span(&bytes), "its file", error) ||
-        !selection_init(&selection, &profile, &(struct filter){0}, error))
-        return false;
-    pyroscope_append_url(url, &pusher->options->target, &profile);
-    pprof_append(body, &selection, PPROF_LABEL_PROGRAMS);
-    buffer_text(url);
-    return true;
 }
 
 static struct timespec timespec_of(uint64_t time)
@@ -107,35 +93,47 @@ static void back_off(struct pusher *pusher, uint64_t delay)
     pthread_mutex_unlock(&pusher->lock);
 }
 
-static bool is_temporary_failure(long status)
+// Then no other profile would fare better.
+static bool is_unreachable(long status)
 {
-    return status == 0 || status == 408 || status == 429 || status >= 500;
+    return status == 0 || (status >= 502 && status <= 504);
 }
 
-static bool send_file(struct pusher *pusher, int fd)
+// 422 stands for a bad profile, but also for storage that is down.
+static bool may_pass(long status)
 {
-    AUTO_BUFFER url = {0}, body = {0};
+    return status == 0 || status == 408 || status == 422 || status == 429 || status >= 500;
+}
+
+// One that the server keeps refusing goes to the back of the queue, and is dropped in the end.
+static enum push_outcome send_file(struct pusher *pusher, struct waiting_file *file)
+{
+    CLEANUP(push_requests_deinit) struct push_requests requests = {0};
     struct error error;
-    bool is_ready = make_request(pusher, fd, &url, &body, &error);
-    // One that the server always fails on must not hold up the rest for ever.
-    for (uint64_t delay = FIRST_DELAY; is_ready && !pusher->gives_up;
-         delay = MIN(2 * delay, LONGEST_DELAY)) {
-        long status =
-            http_post(pusher->http, url.items, buffer_span(&body), &pusher->gives_up, &error);
+    bool is_ready = push_requests_init(&requests, &pusher->options->target, file->fd, &error);
+    while (is_ready && !pusher->gives_up) {
+        long status = http_post(pusher->http, requests.url.items,
+                                buffer_span(&requests.bodies.items[file->sent_count]),
+                                &pusher->gives_up, &error);
         if (status / 100 == 2) {
-            pusher->is_failing = false;
-            return true;
+            pusher->delay = file->refusal_count = 0;
+            if (++file->sent_count == requests.bodies.count)
+                return PUSH_DONE;
+            continue;
         }
-        if (!is_temporary_failure(status) || (status == 500 && delay == LONGEST_DELAY))
+        bool is_refusal = !is_unreachable(status);
+        if (!may_pass(status) || (is_refusal && ++file->refusal_count == MOST_REFUSALS))
             break;
-        if (!pusher->is_failing && !pusher->gives_up)
+        if (!pusher->delay && !pusher->gives_up)
             warn(pusher, "Pushing failed, and will be tried again: %s.", error.message);
-        pusher->is_failing = true;
-        back_off(pusher, delay);
+        pusher->delay = MIN(MAX(2 * pusher->delay, FIRST_DELAY), LONGEST_DELAY);
+        back_off(pusher, pusher->delay);
+        if (is_refusal && file->refusal_count >= TRIES_IN_A_ROW)
+            return PUSH_LATER;
     }
     if (!pusher->gives_up)
         warn(pusher, "A profile could not be pushed, and was dropped: %s.", error.message);
-    return false;
+    return PUSH_DROPPED;
 }
 
 static void *send_queued(void *context)
@@ -148,11 +146,16 @@ static void *send_queued(void *context)
             pthread_cond_wait(&pusher->has_changed, &pusher->lock);
             continue;
         }
-        AUTO_CLOSE int fd = take_oldest(pusher);
+        struct waiting_file file = take_first(pusher);
         pthread_mutex_unlock(&pusher->lock);
-        bool is_sent = !pusher->gives_up && send_file(pusher, fd);
+        enum push_outcome outcome = pusher->gives_up ? PUSH_DROPPED : send_file(pusher, &file);
         pthread_mutex_lock(&pusher->lock);
-        ++*(is_sent ? &pusher->totals.sent : &pusher->totals.dropped);
+        if (outcome == PUSH_LATER) {
+            vec_push(&pusher->queue, file);
+            continue;
+        }
+        io_close(&file.fd);
+        ++*(outcome == PUSH_DONE ? &pusher->totals.sent : &pusher->totals.dropped);
     }
     pthread_mutex_unlock(&pusher->lock);
     return NULL;
@@ -181,7 +184,7 @@ struct pusher *pusher_create(const struct push_options *options, struct error *e
     struct pusher *pusher = memory_zeroed(1, sizeof *pusher);
     *pusher = (struct pusher){options, http, .lock = PTHREAD_MUTEX_INITIALIZER,
                               .has_changed = PTHREAD_COND_INITIALIZER};
-    vec_reserve(&pusher->queue, options->queue_size); // it must not grow under the lock
+    vec_reserve(&pusher->queue, options->queue_size + 2); // it must not grow under the lock
     if (start_thread(pusher))
         return pusher;
     http_destroy(http);

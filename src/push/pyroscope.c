@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+// The server refuses a profile that began more than an hour ago.
+#define LONGEST_PERIOD (1800 * SECOND)
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 static bool consists_of(const char *text, const char *allowed)
@@ -50,6 +52,21 @@ bool pyroscope_check(const struct pyroscope_target *target, struct error *error)
     return true;
 }
 
+static uint64_t length_of(const struct profile *profile)
+{
+    return profile_fact(profile, FACT_END)->number - profile_fact(profile, FACT_START)->number;
+}
+
+static uint64_t end_of(const struct profile *profile)
+{
+    return profile_fact(profile, FACT_WALL_START)->number + length_of(profile);
+}
+
+uint64_t pyroscope_start_of(const struct profile *profile)
+{
+    return end_of(profile) - MIN(length_of(profile), LONGEST_PERIOD);
+}
+
 void pyroscope_append_url(struct buffer *url, const struct pyroscope_target *target,
                           const struct profile *profile)
 {
@@ -64,11 +81,8 @@ void pyroscope_append_url(struct buffer *url, const struct pyroscope_target *tar
         buffer_format(&name, "%s%s", label == target->labels.items ? "" : ",", *label);
     buffer_u8(&name, '}');
     http_append_escaped(url, buffer_span(&name));
-    uint64_t from = profile_fact(profile, FACT_WALL_START)->number;
-    uint64_t until = from + (profile_fact(profile, FACT_END)->number -
-                             profile_fact(profile, FACT_START)->number);
     buffer_format(url, "&from=%" PRIu64 "&until=%" PRIu64 "&format=pprof&spyName=jitscope",
-                  from / SECOND, until / SECOND);
+                  pyroscope_start_of(profile) / SECOND, end_of(profile) / SECOND);
     uint64_t frequency = profile_fact(profile, FACT_FREQUENCY)->number;
     if (frequency)
         buffer_format(url, "&sampleRate=%" PRIu64, frequency);

@@ -13,6 +13,8 @@ struct pyroscope_target {
 };
 
 bool pyroscope_check(const struct pyroscope_target *target, struct error *error);
+// The time of day under which it is filed. For a long one, that is later than its true start.
+uint64_t pyroscope_start_of(const struct profile *profile);
 // Appends the URL for a profile.
 void pyroscope_append_url(struct buffer *url, const struct pyroscope_target *target,
                           const struct profile *profile);

@@ -7,6 +7,8 @@
 
 #include <inttypes.h>
 
+enum { FEWEST_MISSED = 100 }; // samples, since fewer say nothing about a profile
+
 void facts_describe_target(struct profile *profile, char *const *command,
                            const thread_ids *attached)
 {
@@ -72,20 +74,28 @@ void facts_describe_sampling(struct profile *profile, const struct sampler *samp
                      granted->frequency, asked->frequency);
 }
 
-// Every thread starts a whole period away from its first sample, so brief ones get none.
-// A CPU's clock runs on from one thread to the next.
 void facts_check_coverage(const struct pipeline *pipeline, const struct sampler *sampler,
                           uint64_t cpu_time)
 {
-    const struct sampling_options *options = &sampler->options;
-    uint64_t period = sampling_period(options);
-    uint64_t unsampled = cpu_time - MIN(cpu_time, pipeline->first_event_weight);
-    bool has_other_cause = pipeline->options.is_cpu_wide || !sampler->sees_kernel ||
-                           pipeline->lost_count || pipeline->throttle_count;
-    if (event_kind_is_clock(options->events[0]) && !has_other_cause && unsampled > cpu_time / 4 &&
-        unsampled > 100 * period)
-        profile_warn(pipeline->profile, "brief threads",
-                     "%s of the CPU time has no samples, as happens when threads or processes live "
-                     "for less than one sampling period. Raise -F.",
-                     text_percent(unsampled, cpu_time).text);
+    int cpu = sampler_find_missed_cpu(sampler);
+    if (cpu >= 0)
+        profile_warn(pipeline->profile, "offline CPU",
+                     "CPU %d was not sampled, because it came online after the recording began. "
+                     "Record again.",
+                     cpu);
+    const struct thread_ends *ends = &pipeline->thread_ends;
+    uint64_t missing = cpu_time - MIN(cpu_time, pipeline->first_event_weight + ends->restored);
+    // Where other causes have warnings of their own, only the threads' lifetimes tell.
+    bool has_other_cause =
+        !sampler->sees_kernel || pipeline->lost_count || pipeline->throttle_count;
+    uint64_t unsampled = has_other_cause ? MIN(missing, ends->unsampled) : missing;
+    if (!ends->period || unsampled <= cpu_time / 20 || unsampled < FEWEST_MISSED * ends->period)
+        return;
+    profile_warn(pipeline->profile, "brief threads", "%s of the CPU time has no samples, %s",
+                 text_percent(unsampled, cpu_time).text,
+                 ends->unsampled >= unsampled / 2
+                     ? "because threads or processes lived for less than one sampling period. "
+                       "Raise -F."
+                     : "as happens when a virtual machine is paused, or a timer fires late. Shares "
+                       "are right unless that falls on some code more than on the rest.");
 }

@@ -5,6 +5,7 @@
 #include "base/priority.h"
 #include "capture/descriptors.h"
 #include "pipeline/rotation.h"
+#include "pipeline/sweep.h"
 #include "session/ending.h"
 #include "session/facts.h"
 #include "session/output.h"
@@ -45,6 +46,9 @@ static bool begin(struct session *session, struct error *error)
         options->rotation ? session->start_time + options->rotation : UINT64_MAX;
     if (options->sampling.counts_waits)
         session->pipeline.options.wait_period = sampling_period(&session->sampler.options);
+    // A CPU's clock runs on from one thread to the next.
+    if (event_kind_is_clock(options->sampling.events[0]) && !is_cpu_wide(options))
+        session->pipeline.thread_ends.period = sampling_period(&session->sampler.options);
     if (!options->command)
         subject_follow_running(&session->subject, &session->sampler);
     return profile_writer_flush(&session->output.writer, &session->profile, error) &&
@@ -231,6 +235,7 @@ static void finish(struct session *session)
     facts_check_coverage(pipeline, &session->sampler, totals.first_event_count);
     pipeline_finish(pipeline);
     finish_file(session, session->ending.stop_time);
+    sweep_run();
 }
 
 static void init_pipeline(struct session *session)
@@ -248,6 +253,9 @@ static void init_pipeline(struct session *session)
             .event_by_id = &session->sampler.event_by_id,
             .details = options->details,
         });
+    for (size_t i = 0; i < options->jit_path_count; i++)
+        vec_push(&session->pipeline.tasks.named_files,
+                 (struct named_file){.path = options->jit_paths[i]});
 }
 
 static struct session_result record(struct session *session)

@@ -5,6 +5,7 @@
 #include "capture/cgroup.h"
 #include "capture/refusal.h"
 #include "pipeline/reclaim.h"
+#include "session/descendants.h"
 #include "session/facts.h"
 
 #include <errno.h>
@@ -24,7 +25,9 @@ void subject_init(struct subject *subject, const struct session_options *options
 
 void subject_deinit(struct subject *subject)
 {
+    vec_deinit(&subject->given);
     vec_deinit(&subject->attached);
+    vec_deinit(&subject->left_out);
     io_close(&subject->cgroup_fd);
 }
 
@@ -41,19 +44,47 @@ bool subject_prepare_command(struct subject *subject, const sigset_t *signal_mas
     return is_prepared;
 }
 
-static bool attach(struct subject *subject, struct sampler *sampler, pid_t given,
-                   struct error *error)
+// A thread's id stands for its process.
+static bool find_process(struct subject *subject, pid_t given, struct error *error)
 {
     struct process_status status;
     AUTO_CLOSE int process = procfs_open(given);
     if (!procfs_read_status(process, &status) || !procfs_is_running(process))
         return refusal_explain(ESRCH, NULL, given, refusal_read_setting(), error);
-    vec_each (pid, &subject->attached) {
+    vec_each (pid, &subject->given) {
         if (*pid == status.pid)
             return true;
     }
-    vec_push(&subject->attached, status.pid);
-    return sampler_follow_running(sampler, status.pid, error);
+    vec_push(&subject->given, status.pid);
+    return true;
+}
+
+// The list comes first, since a child that is started later inherits the events.
+static bool attach(struct subject *subject, struct sampler *sampler, struct error *error)
+{
+    descendants_list(&subject->given, &subject->left_out);
+    vec_each (pid, &subject->given) {
+        vec_push(&subject->attached, *pid);
+        if (!sampler_follow_running(sampler, *pid, error))
+            return false;
+    }
+    if (!subject->options->has_subprocesses)
+        return true;
+    size_t kept = 0;
+    vec_each (pid, &subject->left_out) {
+        struct error refusal;
+        if (sampler_follow_running(sampler, *pid, &refusal)) {
+            vec_push(&subject->attached, *pid);
+            continue;
+        }
+        AUTO_CLOSE int process = procfs_open(*pid);
+        if (procfs_is_running(process)) {
+            subject->left_out.items[kept++] = *pid;
+            subject->refusal = refusal;
+        }
+    }
+    subject->left_out.count = kept;
+    return true;
 }
 
 bool subject_open_events(struct subject *subject, struct sampler *sampler, struct error *error)
@@ -69,10 +100,10 @@ bool subject_open_events(struct subject *subject, struct sampler *sampler, struc
                sampler_follow_cgroup(sampler, subject->cgroup_fd, options->cgroup, error);
     }
     for (size_t i = 0; i < options->pid_count; i++) {
-        if (!attach(subject, sampler, options->pids[i], error))
+        if (!find_process(subject, options->pids[i], error))
             return false;
     }
-    return true;
+    return attach(subject, sampler, error);
 }
 
 // So that a short recording has its names, and does not consist of an agent's own start.
@@ -93,7 +124,12 @@ void subject_describe(const struct subject *subject, struct profile *profile)
     if (is_cpu_wide(subject->options))
         facts_describe_cpu_wide_target(profile, subject->options->cgroup);
     else
-        facts_describe_target(profile, subject->options->command, &subject->attached);
+        facts_describe_target(profile, subject->options->command, &subject->given);
+    AUTO_FREE char *reason =
+        subject->options->has_subprocesses
+            ? memory_format("They could not be recorded: %s", subject->refusal.message)
+            : memory_format("To record them too, add `--subprocesses`.");
+    descendants_warn_of(&subject->left_out, reason, profile);
 }
 
 // Waiting for a process's first sample would be too late for one that then exits.

@@ -11,7 +11,9 @@ struct subject {
     const struct session_options *options;
     struct pipeline *pipeline;
     struct launch launch;
-    thread_ids attached;
+    thread_ids given, attached; // the second has their descendants too, if it was asked to
+    thread_ids left_out;        // descendants
+    struct error refusal;       // for the last of those
     int cgroup_fd;
 };
 

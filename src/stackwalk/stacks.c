@@ -250,7 +250,10 @@ void stacks_push(struct stacks *stacks, struct profile_sample row)
 static void commit(struct stacks *stacks, struct process *process, struct profile_sample row,
                    const struct event_sample *sample, struct thread_stacks *thread)
 {
-    stacks_push(stacks, complete(stacks, process, row, sample, thread));
+    row = complete(stacks, process, row, sample, thread);
+    stacks_push(stacks, row);
+    if (thread && row.event == 1)
+        thread->last_row = row;
 }
 
 // Until an exec is done, the thread's user registers are still those of the old program.
@@ -385,14 +388,17 @@ static void commit_without_chain(struct stacks *stacks, struct waiting_sample *w
 }
 
 void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample *chain,
-                               waiting_samples *awaiting_chain)
+                               struct thread_stacks *thread)
 {
+    waiting_samples *awaiting_chain = &thread->awaiting_chain;
     // One chain serves every sample since the thread last entered the kernel.
     vec_each (waiting, awaiting_chain) {
         if (waiting->sample.cookie == chain->cookie) {
             waiting->sample.user_chain = chain->user_chain;
             unwind_sample(stacks, waiting->process, waiting->row.time, &waiting->sample);
             commit(stacks, waiting->process, waiting->row, &waiting->sample, NULL);
+            if (waiting->row.event == 1)
+                thread->last_row = *vec_last(&stacks->profile->samples);
         } else {
             commit_without_chain(stacks, waiting, WALK_CHAIN_MISSING);
         }

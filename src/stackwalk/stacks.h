@@ -21,7 +21,8 @@ typedef VEC(struct waiting_sample) waiting_samples;
 struct thread_stacks {
     waiting_samples awaiting_chain;
     struct last_stack last;
-    struct buffer vm_stack; // for the copy that follows a hint
+    struct profile_sample last_row; // of the first event, in this profile; or zeros
+    struct buffer vm_stack;         // for the copy that follows a hint
     uint64_t hinted_at;
 };
 
@@ -75,7 +76,7 @@ void stacks_resolve(struct stacks *stacks, struct process *process,
                     const struct event_sample *sample, struct profile_sample *row);
 void stacks_push(struct stacks *stacks, struct profile_sample row);
 void stacks_add_deferred_chain(struct stacks *stacks, const struct event_sample *chain,
-                               waiting_samples *awaiting_chain);
+                               struct thread_stacks *thread);
 // Adds the samples that await a chain with their kernel frames only, and frees `thread`'s contents.
 void stacks_end_thread(struct stacks *stacks, struct thread_stacks *thread, enum walk_end end);
 // Walks again, for the last time, the samples up to `time` that have been waiting for unwind data.

@@ -28,6 +28,13 @@ static struct span take_clone_suffix(struct span *symbol)
     return suffix;
 }
 
+// numba puts its compiler's settings in such tags, and they can be most of a name.
+static void remove_abi_tags(char *name)
+{
+    for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']')); name = tag)
+        memmove(tag, end + 1, strlen(end));
+}
+
 struct span demangle_symbol(struct span symbol, struct buffer *name)
 {
     size_t at = offset_of(symbol, "@");
@@ -43,8 +50,10 @@ struct span demangle_symbol(struct span symbol, struct buffer *name)
         if (!demangled)
             memory_check_errno();
     }
-    if (demangled)
+    if (demangled) {
+        remove_abi_tags(demangled);
         symbol = span_of(demangled);
+    }
     buffer_format(name, "%.*s%s", SPAN_ARGS(symbol), is_stub ? "@plt" : "");
     return clone;
 }

@@ -168,6 +168,14 @@ bool procfs_read_start_time(int process, uint64_t *time)
     return true;
 }
 
+pid_t procfs_read_parent(int process)
+{
+    AUTO_BUFFER stat = {0};
+    return procfs_read(process, "stat", &stat) && proc_stat_is_running(buffer_span(&stat))
+               ? (pid_t)proc_stat_parent(buffer_span(&stat))
+               : 0;
+}
+
 bool procfs_is_running(int process)
 {
     AUTO_BUFFER stat = {0};

@@ -36,6 +36,8 @@ pid_t procfs_read_inner_tid(int process, pid_t tid);
 bool procfs_read_start_time(int process, uint64_t *time);
 // Replaces the list.
 void procfs_list_threads(int process, thread_ids *threads);
+// 0 for a zombie too.
+pid_t procfs_read_parent(int process);
 // False for a zombie too.
 bool procfs_is_running(int process);
 bool procfs_is_sleeping(int process, pid_t tid);

@@ -280,7 +280,10 @@ static void report_missing(struct examination *examination)
              memory_format("The kernel skipped %s samples, although there was room for more. A "
                            "lower -F makes that rarer.",
                            text_count(skipped).text));
-    if (!all)
+    if (!all && profile_has_warning(profile, WARNING_CHILDREN))
+        warn(examination->health,
+             memory_format("There are no samples, so any work was done by the children."));
+    else if (!all)
         warn(examination->health,
              memory_format("There are no samples: the program used almost no CPU time. Record for "
                            "longer, or raise -F."));

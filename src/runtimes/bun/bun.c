@@ -81,7 +81,7 @@ const struct runtime bun_runtime = {
     .parse_name = parse_name,
     .baseline_tiers = STRINGS("bbq"),
     .middle_tiers = STRINGS("dfg"),
-    .traits = KEEPS_FRAME_POINTERS,
+    .traits = KEEPS_FRAME_POINTERS | NEEDS_TMP,
     .vocabulary =
         {
             .modules = STRINGS("bun", "bun-profile"),

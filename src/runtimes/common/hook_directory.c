@@ -4,21 +4,24 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 // Not under TMPDIR, since the command may change its user.
-#define PREFIX "/tmp/.jitscope-hooks-"
+#define PREFIX "/tmp/" HOOK_DIRECTORY_NAME
 
 const char *hook_directory_add(struct hook_directory *hooks, const char *name, struct span contents)
 {
     if (!*hooks->path) {
-        struct hook_directory made = {PREFIX "XXXXXX"};
+        struct hook_directory made = {PREFIX "XXXXXX", -1};
         if (!mkdtemp(made.path))
             return NULL;
+        made.fd = open(made.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        flock(made.fd, LOCK_EX);
         *hooks = made;
     }
-    AUTO_CLOSE int directory = open(hooks->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int directory = hooks->fd;
     AUTO_CLOSE int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
     if (fd >= 0 && io_write_all(fd, contents) && fchmod(fd, 0444) == 0 &&
         fchmod(directory, 0755) == 0)
@@ -39,6 +42,7 @@ void hook_directory_remove(struct hook_directory *hooks, bool is_still_named)
     closedir(directory);
     if (!is_still_named)
         rmdir(hooks->path);
+    io_close(&hooks->fd);
     *hooks->path = '\0';
 }
 

@@ -4,9 +4,12 @@
 
 #include "base/span.h"
 
+#define HOOK_DIRECTORY_NAME ".jitscope-hooks-"
+
 // All zeros is one that has not been made yet.
 struct hook_directory {
     char path[40];
+    int fd; // locked, which tells other recorders that it is in use
 };
 
 // Returns the directory's path, or NULL if the file could not be written.

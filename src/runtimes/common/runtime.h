@@ -40,6 +40,8 @@ enum runtime_trait {
     WRITES_TO_WORKING_DIRECTORY = 16, // its dump, and logs to standard output where it cannot
     INTERPRETS_UNSEEN = 32,           // a function that it has not announced leaves no frame
     IS_SET_UP_ON_REQUEST = 64,        // only with --setup, since its reader gives the names
+    NEEDS_TMP = 128,           // with its switch, it fails or complains where it cannot write
+    NEEDS_WRITABLE_CODE = 256, // and likewise under a W^X policy
 };
 
 // Any pointer but the first may be NULL. Lists of strings are made with STRINGS().

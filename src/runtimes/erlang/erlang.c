@@ -53,8 +53,11 @@ static const char *set_up(struct command *command)
     if (user_passes(command, FLAG) || user_passes(command, "-emu_flavor") ||
         program_mentions(command, "-emu_flavor") || is_built_without_jit(command))
         return NULL;
-    for (int release = FIRST_WITH_JIT; release <= LAST_EXPECTED; release++)
-        command_prepend(command, variable_of(release).text, SWITCH, ' ');
+    for (int release = FIRST_WITH_JIT; release <= LAST_EXPECTED; release++) {
+        // An outer recorder may have set it.
+        if (!strstr(command_get_variable(command, variable_of(release).text), FLAG))
+            command_prepend(command, variable_of(release).text, SWITCH, ' ');
+    }
     return NULL;
 }
 
@@ -100,7 +103,7 @@ const struct runtime erlang_runtime = {
     .parse_name = parse_name,
     .name_syntax = NAMES_PLAIN,
     .is_root = is_root,
-    .traits = HAS_OWN_STACKS | KEEPS_FRAME_POINTERS,
+    .traits = HAS_OWN_STACKS | KEEPS_FRAME_POINTERS | NEEDS_TMP | NEEDS_WRITABLE_CODE,
     .vocabulary =
         {
             .modules = STRINGS("beam.smp"),

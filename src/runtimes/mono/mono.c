@@ -49,6 +49,7 @@ const struct runtime mono_runtime = {
     .switches = SWITCH,
     .parse_name = parse_name,
     .name_syntax = NAMES_ANY_REMAINING,
+    .traits = NEEDS_TMP,
     .vocabulary =
         {
             .modules = STRINGS("mono", "mono-sgen", "libmono*"),
