@@ -20,6 +20,8 @@ foreach(twin castor pollux)
   add_test_program(${twin}_no_id SOURCES programs/twin.c OPTIONS ${frame_pointers} -DTWIN=${twin}
     LIBRARIES -Wl,--build-id=none)
 endforeach()
+add_test_program(stacks SOURCES programs/stacks.c OPTIONS -fomit-frame-pointer)
+add_test_program(moved_stacks SOURCES programs/stacks.c OPTIONS -DHAS_HUGE_TEXT)
 add_test_program(deny_call SOURCES programs/deny_call.c)
 add_test_program(skid SOURCES programs/skid.c)
 add_test_program(inlined SOURCES programs/inlined.c)

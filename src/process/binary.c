@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "jitcode/gdb_list.h"
-#include "symbols/demangle.h"
 #include "symbols/unwind_data.h"
 
 #include <fcntl.h>
@@ -164,7 +163,7 @@ bool binary_name_address(struct binary *binary, uint64_t address, struct buffer 
     const struct symbol *symbol = binary_find_symbol(binary, address);
     if (!symbol)
         return false;
-    struct span clone = demangle_symbol(span_of(symbol->name), name);
+    struct span clone = module_demangle(binary->module, address, span_of(symbol->name), name);
     buffer_format(name, "%s%.*s", clone.size ? "." : "", SPAN_ARGS(clone));
     *offset = address - symbol->address;
     return true;
@@ -227,7 +226,8 @@ uint32_t binary_code(struct binary *binary, struct profile *profile, uint64_t ad
         binary->compiled_by->parse_name(span_of(symbol->name), &parsed)) {
         name = parsed.function;
     } else if (symbol) {
-        code.tier = profile_string(profile, demangle_symbol(span_of(symbol->name), &name));
+        code.tier = profile_string(
+            profile, module_demangle(binary->module, address, span_of(symbol->name), &name));
     } else {
         struct span path = profile_text(profile, profile->modules.items[binary->row].path);
         buffer_format(&name, "[unknown %.*s", SPAN_ARGS(span_base_name(path)));

@@ -51,7 +51,8 @@ static void give_runs(const struct merger *merger, struct walked_frame *frame, s
     frame->vm_frame_count = (uint32_t)(merger->run_ends.items[end - 1] - start);
 }
 
-// The outermost evaluator takes all the runs that are left, unless it has lost its callers.
+// The outermost evaluator takes all the runs that are left, unless it has lost its callers, or
+// they are on the stack from which its coroutine was resumed.
 static void pair(struct merger *merger, size_t skipped, bool is_native_whole)
 {
     struct walk *walk = merger->walk;
@@ -60,7 +61,8 @@ static void pair(struct merger *merger, size_t skipped, bool is_native_whole)
         give_runs(merger, &walk->frames.items[merger->evaluators.items[skipped + i]], i,
                   i + 1 == paired && is_native_whole ? runs : i + 1);
     if (paired < runs && !is_native_whole) {
-        vec_push(&walk->frames, (struct walked_frame){0});
+        if (walk->end != WALK_COMPLETE)
+            vec_push(&walk->frames, (struct walked_frame){0});
         vec_push(&walk->frames, (struct walked_frame){0});
         give_runs(merger, vec_last(&walk->frames), paired, runs);
     }
@@ -125,8 +127,10 @@ void merging_add_vm_stack(struct walk *walk, struct process_sites *sites,
     evaluators_find(walk, sites, tag, stack, &merger.evaluators);
     walk->is_vm_stack_late = merger.ending & VM_STACK_IS_LATE;
     size_t runs = merger.run_ends.count, evaluators = merger.evaluators.count;
-    bool is_native_whole = walk->end == WALK_COMPLETE, is_whole = merger.ending & VM_STACK_IS_WHOLE;
-    if (!evaluators && (is_native_whole || !(merger.ending & VM_STACK_IS_OWN)))
+    const struct code_site *root = vec_last(&walk->frames)->site;
+    bool is_complete = walk->end == WALK_COMPLETE, is_whole = merger.ending & VM_STACK_IS_WHOLE;
+    bool is_native_whole = is_complete && !(root && root->is_planted);
+    if (!evaluators && (is_complete || !(merger.ending & VM_STACK_IS_OWN)))
         return;
     // Those are of the sample's own moment.
     if (walk->is_vm_stack_late && has_trampolines(&merger, profile))
@@ -136,7 +140,7 @@ void merging_add_vm_stack(struct walk *walk, struct process_sites *sites,
         keep_apart(&merger);
     else // an evaluator that is just starting or returning has no run
         pair(&merger, is_whole && evaluators == runs + 1, is_native_whole);
-    if (!is_whole && is_native_whole)
+    if (!is_whole && is_complete)
         walk->end =
             walk->vm_frames.count < MOST_VM_STACK_FRAMES ? WALK_VM_STACK_APART : WALK_DEPTH_LIMIT;
     drop_trampolines(walk, profile);

@@ -3,7 +3,6 @@
 #include "arch/predecessors.h"
 #include "stackwalk/listing.h"
 #include "symbols/debug_info.h"
-#include "symbols/demangle.h"
 
 // A runtime's start-up touches hundreds of functions once each, whose code would be most of the
 // profile. So only the hot ones are always listed, and the rest while there is room, hottest first.
@@ -48,12 +47,12 @@ static bool name_target(struct target_namer *namer, uint64_t address, struct buf
                                offset);
 }
 
-static string_id inlined_name(struct detailer *detailer, const char *symbol)
+static string_id inlined_name(struct detailer *detailer, uint64_t address, const char *symbol)
 {
     string_id id = (string_id)map_get(&detailer->names, (uintptr_t)symbol);
     if (!id) {
         AUTO_BUFFER name = {0};
-        demangle_symbol(span_of(symbol), &name);
+        module_demangle(detailer->module, address, span_of(symbol), &name);
         id = profile_string(detailer->profile, buffer_span(&name));
         map_set(&detailer->names, (uintptr_t)symbol, id);
     }
@@ -68,7 +67,7 @@ static uint32_t function_of(struct detailer *detailer, uint32_t code,
     struct profile_function function =
         profile->functions.items[profile->codes.items[code].function];
     if (frame->name)
-        function.name = inlined_name(detailer, frame->name);
+        function.name = inlined_name(detailer, profile->codes.items[code].address, frame->name);
     function.file = profile_string(profile, frame->definition.file);
     function.line = frame->definition.line;
     return profile_function(profile, function);

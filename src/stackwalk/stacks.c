@@ -100,6 +100,9 @@ void stacks_add_vm_stack(struct stacks *stacks, struct process *process, struct 
         if (stacks->read_late_at < sample->time + LATEST_READ || process->target.import)
             late_stack_read(&stacks->late_reader, process, sample->tid, registers,
                             &thread->vm_stack);
+        // The recorder may have been held up meanwhile.
+        if (!process->target.import && clock_now() > sample->time + 2 * LATEST_READ)
+            thread->vm_stack.count = 0;
     }
     thread->hinted_at = 0;
     sample->sample.vm_stack = buffer_span(&thread->vm_stack);

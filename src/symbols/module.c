@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "symbols/compression.h"
+#include "symbols/demangle.h"
 #include "symbols/plt.h"
 
 #include <errno.h>
@@ -148,6 +149,17 @@ const struct symbol_index *module_symbols(struct module *module)
         load_symbols(module);
     module->is_loaded = true;
     return &module->index;
+}
+
+// Go's names are plain, and `main.cold` is no part of `main`.
+struct span module_demangle(const struct module *module, uint64_t address, struct span symbol,
+                            struct buffer *name)
+{
+    if (!module || !go_table_find(&module->go.table, address, &(struct go_function){0}))
+        return demangle_symbol(symbol, name);
+    struct span convention = span_of(span_ends_with(symbol, span_of(".abi0")) ? "abi0" : "");
+    buffer_append(name, symbol.data, symbol.size - (convention.size ? convention.size + 1 : 0));
+    return convention;
 }
 
 static bool find_dwarf(struct module *module, struct elf_file *file)

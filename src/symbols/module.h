@@ -32,6 +32,9 @@ struct module *module_create(struct elf_file *file, struct span path,
                              const struct debug_search *search);
 void module_destroy(struct module *module);
 const struct symbol_index *module_symbols(struct module *module);
+// As demangle_symbol(), for a function or an inlined call at this address.
+struct span module_demangle(const struct module *module, uint64_t address, struct span symbol,
+                            struct buffer *name);
 // NULL if the module has no DWARF. The caller destroys it, before the module.
 struct debug_info *module_open_debug_info(struct module *module);
 // Starts on that in the background, if the DWARF is in a small file of its own. Those are usually

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import need_unprivileged_profiling
+from harness import NOBODY, need_unprivileged_profiling
 
 CHECKS = """perf_events kernel_frames kernel_names hardware_counters bpf deferred_chains
     process_memory locked_memory open_files cgroup all_cpus""".split()
@@ -48,7 +48,7 @@ def test_agrees_with_a_recording(js, user):
 def test_nobody_is_told_how_to_get_more(js, root_only):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 1:
         pytest.skip("kernel.perf_event_paranoid is below 1")
-    js.drop_privileges()
+    js.drop_privileges(NOBODY - 7)  # a user's recorders share one allowance of locked memory
     found = examine(js, "prlimit", "--memlock=0", "--nofile=256")
     for name, status, fix in [
         ("bpf", "no", "CAP_BPF"),

@@ -67,6 +67,19 @@ def test_firefox_tables_hold_every_stack(js, mixed):
     assert stacks == mixed.stacks
 
 
+def test_firefox_tells_namesakes_apart_by_their_library(js):
+    first, second = js.program("castor"), js.program("pollux")
+    js.record("sh", "-c", f"{first} 0.05; {second} 0.05")
+    exported = json.loads(js.run("export", "--format", "firefox").stdout)
+    libraries = {
+        exported["libs"][thread["resourceTable"]["lib"][resource]]["path"]
+        for thread in exported["threads"]
+        for name, resource in zip(thread["funcTable"]["name"], thread["funcTable"]["resource"])
+        if exported["shared"]["stringArray"][name] == "main"
+    }
+    assert libraries >= {first, second}
+
+
 def test_the_firefox_profiler_reads_it(js, one_build):
     tool = [conda("nodejs", "bin/node"), node_tool(".bin/profiler-cli")]
     js.environment["PROFILER_CLI_NO_SYMBOLICATE"] = "1"
@@ -161,7 +174,7 @@ def test_diff_finds_what_changed_and_gates_on_it(js):
 def test_diff_matches_across_runs_and_takes_noise_for_noise(js):
     record_as(js, "old", js.program("testjit"), "scenario=tiers", "seconds=0.2")
     record_as(js, "new", js.program("testjit"), "scenario=tiers", "seconds=0.6", "announce=map")
-    work = changes(js)["work"]
+    work = changes(js, "--total")["work"]  # on a busy machine, much is the scheduler's
     assert min(work["old"]["points"], work["new"]["points"]) > 90 and abs(work["change"]) < 5
     record_as(js, "old", js.program("testjit"), "seconds=0.2")
     record_as(js, "new", js.program("testjit"), "seconds=0.6")

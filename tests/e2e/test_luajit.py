@@ -50,7 +50,9 @@ def test_attach(js, name):
     assert_split(js)
     assert_machine_code(js, "trace")
     profile = js.load()
-    assert profile.only_complete().count("lua_pcall") > 0.97 * profile.total
+    # Traces are found through the VM's stack, which a recorder that is behind cannot read.
+    known = profile.total if profile.report["unwind"] == "bpf" else profile.report["language"]
+    assert profile.only_complete().count("lua_pcall") > 0.97 * known
 
 
 @either_way

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from containers import NEW_PIDS, need_namespaces
-from harness import child_of, cpu_seconds, missing, wait_until
+from harness import child_of, cpu_seconds, line_of, missing, wait_until
 from interpreters import (
     assert_a_thousand_frames,
     assert_lines_as_traced,
@@ -41,7 +41,9 @@ def test_every_kind_of_call_has_the_lines_that_php_sees(js, version, jit):
     script = copy_program(js, "php/kinds.php")
     js.record(php_of(version), *with_jit(jit), script, 0.06)
     profile = in_language(js)
-    closure = f"{{closure:{script}:79}}" if version == "8.5" else "{closure}"
+    closure = (
+        f"{{closure:{script}:{line_of(script, '// CLOSURE')}}}" if version == "8.5" else "{closure}"
+    )
     for frames in [
         ("(top level of kinds.php)", "Shape::__construct"),
         ("Shape::größe",),

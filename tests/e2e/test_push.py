@@ -1,24 +1,59 @@
 """--push, against a stand-in for Pyroscope on loopback."""
 
 import base64
+import gzip
+import io
 import re
 import socket
 import ssl
 import threading
 import time
+from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from harness import need
+from harness import TESTS, need, node_tool
+from nodes import NODE
 from peers import Pprof
+
+
+def fields_of(message):
+    """Yields each field's number and value. pprof has only numbers and sized fields."""
+    stream = io.BytesIO(message)
+    while stream.tell() < len(message):
+        key, value = take_number(stream), take_number(stream)
+        yield key >> 3, stream.read(value) if key & 7 else value
+
+
+def take_number(stream):
+    byte = stream.read(1)[0]
+    return byte if byte < 0x80 else byte & 0x7F | take_number(stream) << 7
+
+
+def judge(server, body):
+    """Pyroscope's answer under its default limits."""
+    plain = gzip.decompress(body)
+    fields = defaultdict(list)
+    for number, value in fields_of(plain):
+        fields[number].append(value)
+    types = [fields[6][dict(fields_of(each))[1]] for each in fields[1]]
+    (start,) = fields[9]
+    if len(plain) > 2 << 20:
+        return 429
+    if len(fields[2]) > 16000 or b"-" in b"".join(types) or start / 1e9 < time.time() - 3600:
+        return 422
+    # Of two with one time, it keeps one.
+    counts = [take_number(io.BytesIO(dict(fields_of(each))[2])) for each in fields[2]]
+    server.kept[start // 10**6] = sum(counts)
+    return 200
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        status = self.server.answers.pop(0) if self.server.answers else 200
+        status = self.server.answers.pop(0) if self.server.answers else judge(self.server, body)
         url = urlsplit(self.path)
         query = {key: value for key, (value,) in parse_qs(url.query).items()}
         self.server.requests.append(
@@ -42,6 +77,7 @@ class Handler(BaseHTTPRequestHandler):
 def server():
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.requests, server.answers, server.released = [], [], threading.Event()
+    server.kept = {}
     server.url = f"http://127.0.0.1:{server.server_port}"
     server.start = lambda: threading.Thread(
         target=server.serve_forever, args=[0.05], daemon=True
@@ -102,6 +138,35 @@ def test_a_failure_is_retried_and_a_refusal_is_not(js, server):
     assert totals(js) == (1 + len(rest), 2)
     assert "will be tried again: the server answered 503" in js.recording.stderr
     assert "answered 400: no \\x1b[2J" in js.recording.stderr
+
+
+def test_a_profile_that_is_always_refused_does_not_hold_up_the_rest(js, one_build, server):
+    server.answers += [422, 429, 422]
+    server.start()
+    push(js, server.url, seconds=0.7)
+    stuck, *rest = [request.body for request in server.requests]
+    assert rest[:2] == [stuck] * 2 and rest[2] != stuck == rest[-1]
+    assert totals(js) == (len(rest) - 2, 0)
+
+
+def test_sample_types_have_valid_names(js, server):
+    server.start()
+    js.record("true", options=["-e", "page-faults", "--push", server.url, "--service", "a"])
+    assert totals(js) == (1, 0) and b"page_faults" in gzip.decompress(server.requests[0].body)
+
+
+@pytest.mark.parametrize("compiler", ["tsc", "javac"])
+def test_a_real_compiler_arrives_whole(js, one_build, server, compiler):
+    server.start()
+    if compiler == "tsc":
+        (js.directory / "a.ts").write_text("export const title: string = document.title;")
+        command = [NODE, node_tool("typescript/lib/tsc.js"), "--noEmit", "a.ts"]
+    else:
+        command = ["javac", "-d", "classes", TESTS / "programs/Work.java"]
+    options = ["--push", server.url, "--service", "a", "--rotate", 600, "-F", 10000]
+    profile = js.record(*command, options=options)
+    assert totals(js) == (1, 0) and len(server.requests) > 1
+    assert sum(server.kept.values()) == profile.total
 
 
 @pytest.mark.parametrize("trouble", ["silent", "absent"])

@@ -60,8 +60,8 @@ def test_every_kind_of_call_has_the_lines_that_python_sees(js, version):
     names = {name for name, _ in seen}
     strays = sum(n for place, n in found.items() if place[0] in names and place not in seen)
     assert seen <= set(found)
-    # A late read may find that a caller has just moved on.
-    assert strays <= (0 if profile.report["unwind"] == "bpf" else 0.02 * profile.count("spin"))
+    # A late read may find that a caller has just moved on. With BPF, only the first are late.
+    assert strays <= 0.02 * min(profile.report["copied"], profile.count("spin"))
     own = [row for row in rows if row["function"] == "spin"]
     on_line = sum(row["self"] for row in own if row["line"] == line_of(script, "# HOT"))
     assert on_line >= 0.95 * sum(row["self"] for row in own)
@@ -163,7 +163,7 @@ def test_what_does_not_fit_the_native_stack_is_counted(js, root_only, one_build)
     """Each call of `key` has an evaluator of its own, and lasts for less than a late read does."""
     need_bpf(js)
     script = (
-        "import time\ndef key(item): return -item\n"
+        "import time\ndef key(item): return -item\ntime.sleep(0.05)\n"
         "def sorts():\n    while time.process_time() < 0.5: sorted(range(1000), key=key)\nsorts()"
     )
     command = [python_of("3.14"), "-c", script]

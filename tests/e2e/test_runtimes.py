@@ -168,6 +168,7 @@ def test_postgresql(js, one_build):
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None) or missing("postgresql")
     js.drop_privileges()
     js.environment.update(PGDATA=js.directory / "data", PGHOST=js.directory, PGUSER="test")
+    js.environment["JITDUMPDIR"] = js.directory
     js.finish(js.spawn(programs / "initdb", "--no-sync", "-U", "test"))
     settings = ["listen_addresses=", f"unix_socket_directories={js.directory}"]
     server = js.spawn(programs / "postgres", *(f"--{setting}" for setting in settings))
@@ -183,6 +184,7 @@ def test_postgresql(js, one_build):
     server.send_signal(signal.SIGQUIT)
     server.wait()
 
+    assert list(js.directory.glob(".debug/jit/*/jit-*.dump"))
     profile = js.load()
     names = [each["name"] for each in profile.report["functions"] if each["total"] > 100]
     compiled = [name for name in names if name.startswith("evalexpr_")]

@@ -45,8 +45,11 @@ TEST(announced_names_come_apart)
 TEST(symbols_lose_versions_and_clone_suffixes)
 {
     static const char *const cases[][3] = {
-        {"memcpy@@GLIBC_2.14", "memcpy", ""},   {"_ZN1a1bEv.isra.0.cold", "a::b", "isra.0.cold"},
-        {"_ZN1a1bEv@plt", "a::b@plt", ""},      {"cache.coldStart", "cache.coldStart", ""},
+        {"memcpy@@GLIBC_2.14", "memcpy", ""},
+        {"_ZN1a1bEv.isra.0.cold", "a::b", "isra.0.cold"},
+        {"_ZN1a1bB2v1B3c8tEx", "a::b", ""},
+        {"_ZN1a1bEv@plt", "a::b@plt", ""},
+        {"cache.coldStart", "cache.coldStart", ""},
         {"_Znot_mangled", "_Znot_mangled", ""},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {

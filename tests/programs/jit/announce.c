@@ -52,19 +52,22 @@ void announce_open(void)
         map = create("/tmp/perf-%d.map", map_buffer);
     if (is(settings.announce, "map") || is(settings.announce, "none"))
         return;
-    dump = create(is(settings.announce, "odd-dump") ? "code-%d-Xq3z" : "jit-%d.dump", dump_buffer);
+    bool is_unmarked = is(settings.announce, "unmarked-dump");
+    const char *name = is(settings.announce, "odd-dump") ? "code-%d-Xq3z" : "jit-%d.dump";
+    dump = create(is_unmarked ? "code.dump" : name, dump_buffer);
     struct bytes header = {0};
     put32(&header, 0x4a695444);
-    put32(&header, 1);
+    put32(&header, is(settings.announce, "bad-version") ? 7 : 1);
     put32(&header, 40);
     put32(&header, 62); // EM_X86_64
     put32(&header, 0);
     put32(&header, (uint32_t)getpid());
     put64(&header, now());
-    put64(&header, 0);
+    put64(&header, is(settings.announce, "bad-flags") ? 0x7ffd1235 : 0);
     fwrite(header.data, 1, header.size, dump);
     flush_unless_buffered();
-    if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
+    if (!is_unmarked &&
+        mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
         abort();
 }
 

@@ -2,7 +2,8 @@
 //
 //   scenario  split, reuse, reshape, move, fork, neighbour, replaced, damaged, many, churn, loops,
 //             tiers or exec
-//   announce  dump, map, both, odd-dump (another file name), zeroed-dump (no code bytes) or none
+//   announce  dump, map, both, odd-dump (another file name), zeroed-dump (no code bytes), none,
+//             unmarked-dump (code.dump, which is not mapped), bad-version or bad-flags
 //   when      first; buffered (true times, written at exit); after (announced once it has run)
 //   memory    private, shared, memfd, data (the program's own) or flipped (between write and run)
 //   frames    pointer; plain (no frame pointer); traceable (from its entry only);

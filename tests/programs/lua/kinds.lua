@@ -1,6 +1,7 @@
 -- Calls `spin` in each way that Lua has, and prints the backtraces that Lua itself sees there.
 -- Usage: SECONDS, for each.
 
+local ROUNDS = 3
 local traces = {}
 
 local function note_trace()
@@ -20,7 +21,7 @@ local function spin(turns)
 end
 
 local function again()
-  local finish, turns = os.clock() + tonumber(arg[1]), 1
+  local finish, turns = os.clock() + tonumber(arg[1]) / ROUNDS, 1
   while os.clock() < finish do
     spin(turns)
     turns = 200000
@@ -71,11 +72,14 @@ local function resumes()
   coroutine.wrap(in_coroutine)()
 end
 
-Shape:measure()
-Shape.assigned()
-varies(1, 2, 3)
-sorts()
-pcall(protected)
-indexes()
-resumes()
+-- Each kind comes up in several rounds, so that a pause of the recorder cannot hide one.
+for _ = 1, ROUNDS do
+  Shape:measure()
+  Shape.assigned()
+  varies(1, 2, 3)
+  sorts()
+  pcall(protected)
+  indexes()
+  resumes()
+end
 print('[' .. table.concat(traces, ',') .. ']')

@@ -2,6 +2,8 @@
 // Calls `spin` in each way that PHP has, and prints the backtraces that PHP itself sees there.
 // Usage: SECONDS, for each.
 
+const ROUNDS = 3;
+
 function now(): float
 {
     $usage = getrusage();
@@ -21,7 +23,7 @@ function spin(int $turns): int
 
 function repeat(): int
 {
-    $finish = now() + (float) $GLOBALS['argv'][1];
+    $finish = now() + (float) $GLOBALS['argv'][1] / ROUNDS;
     for ($turns = 1; now() < $finish; $turns = 300000) {
         spin($turns);
     }
@@ -71,13 +73,16 @@ function in_fiber(): void
     repeat();
 }
 
-$shape = new Shape();
-Shape::größe();
-$shape->missing;
-sorts([2, 1]);
-generates();
-(function () {
-    repeat();
-})();
-(new Fiber('in_fiber'))->start();
+// Each kind comes up in several rounds, so that a pause of the recorder cannot hide one.
+for ($round = 0; $round < ROUNDS; $round++) {
+    $shape = new Shape();
+    Shape::größe();
+    $shape->missing;
+    sorts([2, 1]);
+    generates();
+    (function () { // CLOSURE
+        repeat();
+    })();
+    (new Fiber('in_fiber'))->start();
+}
 echo json_encode($traces);

@@ -10,6 +10,7 @@ import sys
 import threading
 from time import thread_time as now
 
+ROUNDS = 3
 traces = set()
 
 
@@ -27,7 +28,7 @@ def spin():
 
 
 def repeat(work):
-    end = now() + float(sys.argv[1])
+    end = now() + float(sys.argv[1]) / ROUNDS
     while now() < end:
         work()
 
@@ -82,19 +83,21 @@ def in_child():
 
 
 shape = Shape()
-repeat(Shape)
-repeat(lambda: shape.größe)
-repeat(shape.面积)
-repeat(generates)
-repeat(sorts)
-asyncio.run(outer())
-if not os.fork():
-    in_child()
-    os._exit(0)
-os.wait()
-threads = [threading.Thread(target=in_thread) for _ in range(2)]
-for thread in threads:
-    thread.start()
-for thread in threads:
-    thread.join()
+# Each kind comes up in several rounds, so that a pause of the recorder cannot hide one.
+for _ in range(ROUNDS):
+    repeat(Shape)
+    repeat(lambda: shape.größe)
+    repeat(shape.面积)
+    repeat(generates)
+    repeat(sorts)
+    asyncio.run(outer())
+    if not os.fork():
+        in_child()
+        os._exit(0)
+    os.wait()
+    threads = [threading.Thread(target=in_thread) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
 print(json.dumps(list(traces)))

@@ -2,7 +2,8 @@
 # Usage: SECONDS, for each.
 require 'json'
 
-SECONDS = Float(ARGV[0])
+ROUNDS = 3
+SECONDS = Float(ARGV[0]) / ROUNDS
 TRACES = []
 
 def now = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
@@ -62,16 +63,19 @@ def in_child = repeat
 # The lines of a long method are in another kind of table.
 eval("def long(one)\n#{"  one += 1\n" * 300}  repeat\nend", nil, 'long.rb')
 
-shape = Geometry::Shape.new
-Geometry::Shape.build
-shape.größe
-shape.matches
-shape.nested
-shape.recovers
-sorts
-long(1)
-Fiber.new { in_fiber }.resume
-Thread.new { in_thread }.join
+# Each kind comes up in several rounds, so that a pause of the recorder cannot hide one.
+rounds = 0
+while (rounds += 1) <= ROUNDS
+  shape = Geometry::Shape.new
+  Geometry::Shape.build
+  shape.größe
+  shape.matches
+  shape.nested
+  shape.recovers
+  sorts
+  long(1)
+  Fiber.new { in_fiber }.resume
+  Thread.new { in_thread }.join
+  Process.wait(fork { in_child })
+end
 puts JSON.generate(TRACES)
-$stdout.flush
-Process.wait(fork { in_child })
