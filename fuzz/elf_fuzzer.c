@@ -1,8 +1,10 @@
-// An ELF file, as an object that a JIT hands over and as a module that a process maps: symbols,
-// relocations, PLT stubs, debug links, DWARF and .eh_frame.
+// An ELF file, as an object that a JIT hands over, as a module that a process maps, and as what is
+// left of one in memory: symbols, relocations, PLT stubs, debug links, DWARF and unwind data.
 #include "fuzz.h"
 #include "symbols/jit_object.h"
-#include "symbols/module.h"
+#include "symbols/unwind_data.h"
+#include "target/loaded_image.h"
+#include "unwind/module_tracer.h"
 #include "unwind/table.h"
 
 enum { MOST_FUNCTIONS = 16, BIAS = 0x10000 };
@@ -59,12 +61,11 @@ static void read_symbol(const struct module *module, struct debug_info *info,
         touch_lines(&table);
 }
 
-static void read_as_module(struct span bytes)
+static void read_as_module(int fd, const char *path)
 {
-    struct elf_file *file = elf_file_create(fuzz_file(bytes));
-    struct span path = span_of(bytes.size % 2 ? "[vdso]" : "/module");
+    struct elf_file *file = elf_file_create(fd);
     struct module *module =
-        file ? module_create(file, path, &(struct debug_search){.root_fd = -1}) : NULL;
+        file ? module_create(file, span_of(path), &(struct debug_search){.root_fd = -1}) : NULL;
     if (!module)
         return;
     fuzz_touch(file->build_id);
@@ -75,18 +76,36 @@ static void read_as_module(struct span bytes)
         read_symbol(module, info, &index->symbols.items[i]);
     AUTO_BUFFER storage = {0};
     struct eh_frame section;
-    if (elf_file_read_eh_frame(file, &storage, &section)) {
-        CLEANUP(unwind_table_deinit) struct unwind_table table;
-        unwind_table_init(&table, section, 0, UINT64_MAX);
-    }
+    unwind_data_read(module, &storage, &section);
+    CLEANUP(unwind_table_deinit) struct unwind_table table;
+    unwind_table_init(&table, section, 0, UINT64_MAX);
+    CLEANUP(module_tracer_deinit) struct module_tracer tracer = {0};
+    module_tracer_find(&tracer, module, file->header.e_entry);
     debug_info_destroy(info);
     module_destroy(module);
+}
+
+struct loaded_bytes {
+    struct remote_memory memory;
+    struct span bytes;
+};
+
+static enum read_status read_loaded(struct remote_memory *memory, uint64_t address, void *to,
+                                    size_t *size)
+{
+    struct cursor cursor = cursor_over(CONTAINER_OF(memory, struct loaded_bytes, memory)->bytes);
+    cursor_seek(&cursor, address - BIAS);
+    *size = MIN(*size, cursor_left(&cursor));
+    memcpy(to, cursor_bytes(&cursor, *size).data, *size);
+    return *size ? READ_DONE : READ_UNMAPPED;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct span bytes = {(const char *)data, size};
     read_as_object(bytes);
-    read_as_module(bytes);
+    read_as_module(fuzz_file(bytes), size % 2 ? "[vdso]" : "/module");
+    struct loaded_bytes loaded = {{.read = read_loaded}, bytes};
+    read_as_module(loaded_image_open(&loaded.memory, &(struct event_mapping){.start = BIAS}), "/a");
     return 0;
 }

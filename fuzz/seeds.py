@@ -147,6 +147,7 @@ def elf_seeds() -> Iterator[bytes]:
     for options in (
         ["-c", "-gdwarf-4"],
         ["-c", "-gdwarf-5", "-ffunction-sections"],
+        ["-gdwarf-5", "-gz", "-fno-asynchronous-unwind-tables", *shared],
         ["-gdwarf-5", "-finstrument-functions-after-inlining", *shared],
     ):
         with tempfile.NamedTemporaryFile() as output:
@@ -298,7 +299,23 @@ def python_seeds() -> Iterator[bytes]:
     yield bytes.fromhex("8000 d80408 e802 f0030101 0203 f8 0680 fe7f")
 
 
+def go_seeds() -> Iterator[bytes]:
+    """One function of 32 bytes, with an inlined call in its second half."""
+    names, files = b"main.a\0main.b\0\0\0", b"a.go\0\0\0\0"
+    # From offset 1: its depths, its file, its lines, and its calls.
+    values = bytes.fromhex("00 0204 301c 00 0220 00 0810 0210 00 0010 0210 00").ljust(24, b"\0")
+    for magic, first_line in (0xFFFFFFF0, b""), (0xFFFFFFF1, struct.pack("<I", 3)):
+        call = struct.pack("<4I", 0, 7, 4, 9) if first_line else struct.pack("<5I", 0, 0, 0, 7, 4)
+        header = struct.pack("<I4B", magic, 0, 0, 1, 8) + words(1, 1, 0, 96, 112, 120, 128, 152)
+        record = struct.pack("<9I", 0, 0, 0, 0, 1, 6, 9, 3, 0) + first_line + bytes([0, 2, 0, 4])
+        record += struct.pack("<7I", 0, 0, 14, 0, 0, 0, 72)
+        index = struct.pack("<4I", 0, 16, 32, 0)
+        table = header + call.ljust(24, b"\0") + names + bytes(8) + files + values + index + record
+        yield table + bytes(-len(table) % 8) + words(START, START + 96)
+
+
 SEEDS = {
+    "go": go_seeds,
     "perf_data": perf_data_seeds,
     "elf": elf_seeds,
     "jitdump": jitdump_seeds,

@@ -137,6 +137,11 @@ char *stack_advice(const struct profile *profile, unsigned end, struct culprit c
     char *text = profile_fact(profile, FACT_IMPORTED)->number
                      ? explain_imported(end, culprit, copy_size)
                      : NULL;
+    if (end == WALK_VM_STACK_APART &&
+        span_is(profile_text(profile, profile_fact(profile, FACT_UNWIND)->text), "bpf"))
+        text = memory_format("have stacks broken between the language's frames and the native ones, "
+                             "while their process was new to the BPF walker. Their share falls in a "
+                             "longer recording.");
     text = text ? text : explain_truncated(end, culprit, copy_size);
     text = text ? text : explain_broken(end, culprit);
     return text ? text
