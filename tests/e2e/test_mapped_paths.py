@@ -80,10 +80,7 @@ def test_a_path_that_leads_nowhere_inside_is_not_tried_outside(js, library, pref
     js.finish(js.spawn("nsenter", "--target", target.pid, "--mount", *hide))
     profile = attach(js, target, prefix)
     watch.assert_never_opened()
-    if prefix:
-        assert profile.count("even") == 0 < profile.count("[unknown even.so]")
-    else:
-        profile.assert_callers(*STACK)
+    profile.assert_callers(*STACK)  # from its memory, if need be
 
 
 def test_a_command_that_changes_its_root(js, library):

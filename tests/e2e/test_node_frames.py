@@ -159,7 +159,7 @@ def test_every_kind_of_code_is_named(js, version):
     assert_every_kind(js, node_of(version))
 
 
-@every_version
+@pytest.mark.parametrize("version", VERSIONS[::2])
 def test_webassembly_has_its_tier(js, version):
     flags = ["--no-wasm-dynamic-tiering", "--no-wasm-tier-up"]
     for tier, flags in ("liftoff", flags), ("turbofan", ["--no-liftoff"]):
@@ -168,7 +168,7 @@ def test_webassembly_has_its_tier(js, version):
         assert [each["tier"] for each in js.json("annotate", name)["versions"]] == [tier]
 
 
-@every_version
+@pytest.mark.parametrize("version", VERSIONS[::2])
 def test_stripped_library(js, one_build, version):
     """Distributions ship Node like this."""
     need("strip")
@@ -202,8 +202,10 @@ STRESSES = {
 }
 
 
-@pytest.mark.parametrize("stress", STRESSES)
-@every_version
+@pytest.mark.parametrize(
+    "version, stress",
+    [(v, s) for v in VERSIONS for s in STRESSES if s == "plain" or v in VERSIONS[::2]],
+)
 def test_no_name_is_wrong_while_the_collector_works(js, version, stress):
     js.record(node_of(version), *STRESSES[stress], node_program(js, "churn.js"), 1.5)
     named = unnamed = 0

@@ -1,6 +1,7 @@
 """The page shows the same figures as `report` and `annotate`, and works in Firefox too."""
 
 import json
+import re
 import socket
 from collections import Counter
 
@@ -33,8 +34,8 @@ def compare_table(rows, profile):
         pairs = list(zip(stack, stack[1:]))
         calls.update(dict.fromkeys(pairs, count))
         recursive.update(pair for depth, pair in enumerate(pairs) if pair[1] in stack[:depth])
-    # Folded stacks have only names to go by.
-    names = Counter(row["name"] for row in rows)
+    # Folded stacks have only names to go by, and the harness gives all unannounced code one.
+    names = Counter(row["name"] for row in rows if not re.match(r"\[unknown(]| 0x)", row["name"]))
     calls = {pair: n for pair, n in calls.items() if names[pair[0]] == names[pair[1]] == 1}
     for kind, order in ("callees", 1), ("callers", -1):
         listed = {(row["name"], name)[::order]: n for row in rows for name, n in row[kind]}

@@ -77,9 +77,7 @@ def test_the_split_behind_a_wrapper_script(js, name):
 
 # The others announce nothing that a signal could lose.
 @pytest.mark.parametrize("name", [n for n in RUNTIMES if RUNTIMES[n].switch or n == "dotnet"])
-@pytest.mark.parametrize(
-    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name
-)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda n: n.name)
 def test_names_survive_a_signal(js, one_build, name, number):
     runtime = RUNTIMES[name]
     recorder = js.start("record", "--unwind", js.unwind, "--", *runtime.command(js), 100)

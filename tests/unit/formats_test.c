@@ -41,8 +41,11 @@ TEST(jitdump_header_flags_count_only_when_they_are_not_junk)
         assert_int_equal(jitdump_parse_header(buffer_span(&dump), &header), JITDUMP_OK);
         assert_int_equal(header.pid, 42);
         assert_int_equal(header.times_are_cycles, flags == 1);
+        assert_int_equal(header.has_odd_flags, flags > 1);
+        assert_false(header.has_odd_version);
         dump.items[4] = 3;
-        assert_int_equal(jitdump_parse_header(buffer_span(&dump), &header), JITDUMP_MALFORMED);
+        assert_int_equal(jitdump_parse_header(buffer_span(&dump), &header), JITDUMP_OK);
+        assert_true(header.has_odd_version);
     }
 }
 
