@@ -17,7 +17,7 @@ add_custom_command(OUTPUT ${bpf_object}
     -I${PROJECT_SOURCE_DIR}/src -idirafter${bpf_INCLUDE_DIR} ${bpf_includes}
     -MD -MF ${bpf_object}.d -c ${bpf_source} -o ${bpf_object}
   DEPENDS ${bpf_source} DEPFILE ${bpf_object}.d COMMENT "" COMMAND_EXPAND_LISTS VERBATIM)
-set_source_files_properties(src/capture/bpf_walker.c PROPERTIES
+set_source_files_properties(src/capture/bpf_walker.c src/capture/kernel_lookup.c PROPERTIES
   COMPILE_DEFINITIONS "WALKER_TO_EMBED=\"${bpf_object}\"" OBJECT_DEPENDS ${bpf_object})
 target_link_libraries(jitscope_core PUBLIC ${bpf_LIBRARY})
 target_include_directories(jitscope_core SYSTEM PRIVATE ${bpf_INCLUDE_DIR})

@@ -5,7 +5,10 @@ uint64_t hash_bytes(struct span bytes)
     uint64_t hash = bytes.size;
     for (size_t offset = 0; offset < bytes.size; offset += sizeof(uint64_t)) {
         uint64_t word = 0;
-        memcpy(&word, bytes.data + offset, MIN(sizeof word, bytes.size - offset));
+        if (bytes.size - offset >= sizeof word)
+            memcpy(&word, bytes.data + offset, sizeof word); // which takes no call
+        else
+            memcpy(&word, bytes.data + offset, bytes.size - offset);
         hash = (hash ^ word) * 0x9e3779b97f4a7c15;
         hash ^= hash >> 32;
     }

@@ -1,10 +1,10 @@
 #include "bpf/store.h"
 
-enum {
-    MODULE_ROOM = BPF_ENTRIES / 4 * 3,
-    OWN_ROOM = BPF_ENTRIES - MODULE_ROOM,
-    FEWEST_RECLAIMED_ENTRIES = MODULE_ROOM / 8, // since all rows then have to be learned again
-};
+// Modules' rows come first, and those of single processes have the rest.
+static uint32_t module_room(const struct bpf_store *store)
+{
+    return (uint32_t)BPF_ENTRY_COUNT(store->tables) / 4 * 3;
+}
 
 void bpf_store_deinit(struct bpf_store *store)
 {
@@ -143,7 +143,7 @@ void bpf_store_add_module(struct bpf_store *store, const struct unwind_table *ta
         return;
     uint64_t start = table->base - table->base % CODE_BLOCK;
     uint64_t blocks = (table->base + vec_last(&table->rows)->offset - start) / CODE_BLOCK + 1;
-    if (2 * blocks + 1 + table->rows.count > MODULE_ROOM - store->module_entries)
+    if (2 * blocks + 1 + table->rows.count > module_room(store) - store->module_entries)
         return;
     struct row_reader reader;
     row_reader_init(&reader, store, table, 0, start, NULL);
@@ -185,7 +185,8 @@ void bpf_store_remove_module(struct bpf_store *store, const struct bpf_module *m
     if (!bpf_store_has_module(store, module))
         return;
     store->removed_entries += module->entry_count;
-    if (store->removed_entries < MAX(store->module_entries / 2, FEWEST_RECLAIMED_ENTRIES))
+    // All rows then have to be learned again.
+    if (store->removed_entries < MAX(store->module_entries / 2, module_room(store) / 8))
         return;
     drop_processes(store);
     store->module_entries = store->removed_entries = 0;
@@ -315,14 +316,15 @@ static void set_block(struct bpf_store *store, struct bpf_process *process, uint
     struct block old = slot->key == key ? (struct block){entries + slot->first_row, slot->row_count}
                                         : (struct block){&empty, 1};
     uint64_t from = start % CODE_BLOCK, to = from + (end - start);
-    struct block block = {entries + MODULE_ROOM + store->own_entries, 0};
+    struct block block = {entries + module_room(store) + store->own_entries, 0};
     keep_rows(&block, old, 0, from);
     put_rows(&block, reader, start, end);
     keep_rows(&block, old, to, CODE_BLOCK);
     if (block.count == old.count && memcmp(block.rows, old.rows, old.count * sizeof *entries) == 0)
         return;
     publish();
-    *slot = (struct bpf_block_slot){key, MODULE_ROOM + store->own_entries, (uint32_t)block.count};
+    *slot = (struct bpf_block_slot){key, module_room(store) + store->own_entries,
+                                    (uint32_t)block.count};
     store->own_entries += (uint32_t)block.count;
     publish();
     if (keep_rows(NULL, old, from, to))
@@ -334,7 +336,7 @@ static void set_rows(struct bpf_store *store, struct bpf_process *process, uint6
 {
     for (uint64_t end = start + size; start < end && bpf_store_has_process(store, process);) {
         uint64_t block_end = MIN(end, (start | (CODE_BLOCK - 1)) + 1);
-        if (OWN_ROOM - store->own_entries < CODE_BLOCK)
+        if (module_room(store) / 3 - store->own_entries < CODE_BLOCK)
             drop_processes(store);
         else
             set_block(store, process, start, block_end, reader);

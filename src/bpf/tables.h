@@ -18,9 +18,10 @@ enum {
     // All are powers of two, since the walker masks every index.
     BPF_RULES = 1 << 14,
     BPF_ENTRIES = 1 << 22,
+    FEWER_BPF_ENTRIES = 1 << 21, // enough for the largest runtime
     BPF_MAPPINGS = 1 << 15,
     PROCESS_BUCKETS = 1 << 10,
-    BLOCK_BUCKETS = 1 << 16,
+    BLOCK_BUCKETS = 1 << 15,
     BUCKET_SLOTS = 4,
     BPF_VM_LAYOUTS = 1 << 6,
 
@@ -85,9 +86,18 @@ struct bpf_tables {
     struct bpf_mapping mappings[BPF_MAPPINGS];
     struct bpf_rule rules[BPF_RULES];
     struct vm_stack_layout vm_layouts[BPF_VM_LAYOUTS];
-    uint32_t entries[BPF_ENTRIES];
     uint64_t copy_size;
+    uint64_t entry_count; // 0 for all; the rest of the array may not exist
+    uint32_t entries[BPF_ENTRIES];
 };
+
+// The kernel clears all of a map as it creates it, so only whole machines get the whole array.
+#ifdef __bpf__
+extern const volatile uint64_t entry_count; // which the verifier has to know
+#define BPF_ENTRY_COUNT(tables) entry_count
+#else
+#define BPF_ENTRY_COUNT(tables) ((tables)->entry_count ? (tables)->entry_count : BPF_ENTRIES)
+#endif
 
 // The verifier forgets that a value was masked if the compiler reasons the mask away.
 BPF_INLINE uint64_t bpf_index(uint64_t index, uint64_t limit)
@@ -119,11 +129,12 @@ BPF_INLINE uint32_t bpf_search_rows(const struct bpf_tables *tables, uint64_t fi
                                     uint64_t address)
 {
     for (int step = 0; step < BLOCK_BITS && count > 1; step++) {
-        uint64_t half = count / 2, row = tables->entries[bpf_index(first + half, BPF_ENTRIES)];
+        uint64_t half = count / 2,
+                 row = tables->entries[bpf_index(first + half, BPF_ENTRY_COUNT(tables))];
         first += half & bpf_mask_if_at_most(row % CODE_BLOCK, address % CODE_BLOCK);
         count -= half;
     }
-    return tables->entries[bpf_index(first, BPF_ENTRIES)] >> BLOCK_BITS;
+    return tables->entries[bpf_index(first, BPF_ENTRY_COUNT(tables))] >> BLOCK_BITS;
 }
 
 BPF_INLINE uint32_t bpf_find_in_modules(const struct bpf_tables *tables,
@@ -145,8 +156,8 @@ BPF_INLINE uint32_t bpf_find_in_modules(const struct bpf_tables *tables,
     if (mapping->index & BPF_ASSUMED_RANGE)
         return mapping->index;
     uint64_t index = mapping->index + (offset >> BLOCK_BITS);
-    uint32_t first_row = tables->entries[bpf_index(index, BPF_ENTRIES)];
-    uint32_t end_row = tables->entries[bpf_index(index + 1, BPF_ENTRIES)];
+    uint32_t first_row = tables->entries[bpf_index(index, BPF_ENTRY_COUNT(tables))];
+    uint32_t end_row = tables->entries[bpf_index(index + 1, BPF_ENTRY_COUNT(tables))];
     return bpf_search_rows(tables, first_row, end_row - first_row, address);
 }
 

@@ -13,6 +13,8 @@ enum { SAMPLE_IS_DONE, SAMPLE_NEEDS_COPY };
 // The kernel lends its helpers for reading memory only to programs under a licence like this.
 char licence[] SEC("license") = "Dual MIT/GPL";
 
+const volatile uint64_t entry_count = BPF_ENTRIES;
+
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_MMAPABLE);

@@ -138,11 +138,21 @@ static bool set_element(int map_fd, uint32_t key, int value)
     return bpf_map_update_elem(map_fd, &key, &value, BPF_ANY) == 0;
 }
 
+static bool set_size(struct bpf_walker *walker, struct bpf_object *object)
+{
+    uint64_t count = walker->is_small ? FEWER_BPF_ENTRIES : BPF_ENTRIES;
+    walker->tables_size = offsetof(struct bpf_tables, entries) + count * sizeof(uint32_t);
+    struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
+    return constants && bpf_map__set_initial_value(constants, &count, sizeof count) == 0 &&
+           bpf_map__set_value_size(bpf_object__find_map_by_name(object, "tables"),
+                                   (uint32_t)walker->tables_size) == 0;
+}
+
 static bool load(struct bpf_walker *walker)
 {
     size_t size = (uintptr_t)embedded_walker_end - (uintptr_t)embedded_walker;
     struct bpf_object *object = walker->object = bpf_object__open_mem(embedded_walker, size, NULL);
-    if (!object)
+    if (!object || !set_size(walker, object))
         return explain(errno, "take the BPF walker", &walker->error);
     struct bpf_map *outputs = bpf_object__find_map_by_name(object, "outputs");
     uint32_t cpu_limit = (uint32_t)vec_last(&walker->rings->all)->cpu + 1;
@@ -154,7 +164,7 @@ static bool load(struct bpf_walker *walker)
         bpf_object__load(object) != 0)
         return explain(errno == EACCES ? EINVAL : errno, "load the BPF walker", &walker->error);
 
-    struct bpf_tables *tables = mmap(NULL, sizeof *tables, PROT_READ | PROT_WRITE, MAP_SHARED,
+    struct bpf_tables *tables = mmap(NULL, walker->tables_size, PROT_READ | PROT_WRITE, MAP_SHARED,
                                      bpf_object__find_map_fd_by_name(object, "tables"), 0);
     bool is_connected = tables != MAP_FAILED;
     for (size_t i = 0; i < walker->output_fds.count && is_connected; i++)
@@ -163,13 +173,14 @@ static bool load(struct bpf_walker *walker)
                                    walker->output_fds.items[i]);
     if (is_connected) {
         tables->copy_size = walker->copy_size;
+        tables->entry_count = walker->is_small ? FEWER_BPF_ENTRIES : BPF_ENTRIES;
         is_connected = set_element(walker->switch_fd, 0,
                                    bpf_program__fd(bpf_object__next_program(object, NULL)));
     }
     if (is_connected)
         walker->tables = tables;
     else if (!explain(errno, "connect the BPF walker", &walker->error) && tables != MAP_FAILED)
-        munmap(tables, sizeof *tables);
+        munmap(tables, walker->tables_size);
     return is_connected;
 }
 
@@ -251,7 +262,7 @@ void bpf_walker_deinit(struct bpf_walker *walker)
         return;
     join_loader(walker);
     if (walker->tables)
-        munmap(walker->tables, sizeof *walker->tables);
+        munmap(walker->tables, walker->tables_size);
     unload(walker);
     vec_each (fd, &walker->output_fds)
         io_close(fd);

@@ -22,6 +22,8 @@ struct bpf_walker {
     VEC(int) output_fds; // in step with the rings
     const struct rings *rings;
     uint64_t copy_size;
+    bool is_small; // may be set until it is loaded
+    size_t tables_size;
 
     pthread_t loader;
     bool is_loading, is_settled;

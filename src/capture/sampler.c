@@ -122,9 +122,10 @@ static bool choose_walker(struct sampler *sampler, struct error *error)
     struct error *why_not = &sampler->why_not_bpf;
     bool is_required = *mode == UNWIND_BPF;
     *mode = UNWIND_BPF;
-    if (bpf_walker_init(&sampler->walker, &sampler->rings, sampler->options.stack_copy_size,
-                        why_not) &&
-        (!is_required || bpf_walker_wait(&sampler->walker, why_not)))
+    bool is_ready = bpf_walker_init(&sampler->walker, &sampler->rings,
+                                    sampler->options.stack_copy_size, why_not);
+    sampler->walker.is_small = !sampler->options.is_cpu_wide;
+    if (is_ready && (!is_required || bpf_walker_wait(&sampler->walker, why_not)))
         return true;
     bpf_walker_deinit(&sampler->walker);
     *mode = UNWIND_DWARF;

@@ -22,6 +22,7 @@ struct sampling_options {
     enum unwind_mode unwind;
     uint32_t stack_copy_size; // 0 for the most that the rings have room for
     bool no_deferred_chains;
+    bool is_cpu_wide;
     bool counts_waits; // the first event is then a clock
 };
 

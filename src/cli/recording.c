@@ -167,6 +167,7 @@ bool recording_complete(struct recording *recording, char **arguments)
         (!sampling->event_count && !add_event(recording, "cpu-clock")))
         return false;
     session->command = *command ? command : NULL;
+    sampling->is_cpu_wide = session->cgroup || session->is_machine_wide;
     session->pids = recording->pids.items;
     session->pid_count = recording->pids.count;
     session->jit_paths = recording->jit_paths.items;

@@ -20,7 +20,8 @@ void sweep_note(const struct hook_directory *hooks, const char *path, uint64_t i
 {
     AUTO_FREE char *note =
         memory_format("%s/%" PRIu64 ".%s", hooks->path, inode, span_base_name(span_of(path)).data);
-    AUTO_CLOSE int fd = *hooks->path ? open(note, O_WRONLY | O_CREAT | O_CLOEXEC, 0400) : -1;
+    if (*hooks->path)
+        mknod(note, S_IFREG | 0400, 0);
 }
 
 static void remove_noted(int tmp, const char *note)

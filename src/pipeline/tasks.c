@@ -241,10 +241,12 @@ void tasks_handle_exit(struct tasks *tasks, const struct event *event)
 {
     remove_thread(tasks, event->tid, WALK_KERNEL_ONLY);
     struct process *process = map_get_pointer(&tasks->running, event->pid);
-    if (process && !process->thread_count)
+    if (process && !process->thread_count) {
         tasks_end(tasks, process, ENDS_BY_EXIT);
-    else if (process)
+    } else if (process) {
+        process->thread_ended_at = event->time;
         process_handle_note_exit(&process->handle, (pid_t)event->tid);
+    }
 }
 
 // A dump is named jit-PID.dump, after the pid that its writer sees.

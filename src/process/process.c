@@ -90,7 +90,8 @@ void process_attach_vm(struct process *process, struct vm vm)
     process->vm_announcer.announce = announce_for_vm;
     vm.state = vm.runtime->reader->attach(
         vm.layout, (struct vm_access){process->target.memory, &process->vm_files, vm.bias,
-                                      process->target.start_time, &process->vm_announcer});
+                                      process->target.start_time, &process->vm_announcer,
+                                      &process->thread_ended_at});
     if (!vm.state)
         return;
     vm.functions = vm_source_create(vm.runtime, vm.state);

@@ -23,6 +23,7 @@ struct process {
     uint32_t serial;        // which, unlike that, is never used again
     struct process *parent; // by fork
     size_t thread_count;
+    uint64_t thread_ended_at;
     bool has_ended, was_replaced; // the latter by an exec
     uint64_t found_gone_at;       // without an event that said so
     bool is_hidden;               // its mappings could not be read when it was found

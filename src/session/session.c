@@ -253,6 +253,7 @@ static void init_pipeline(struct session *session)
             .event_by_id = &session->sampler.event_by_id,
             .details = options->details,
         });
+    session->pipeline.stacks.kernel.may_look_up = true;
     for (size_t i = 0; i < options->jit_path_count; i++)
         vec_push(&session->pipeline.tasks.named_files,
                  (struct named_file){.path = options->jit_paths[i]});

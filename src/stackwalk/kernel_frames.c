@@ -28,6 +28,8 @@ static void *load_in_background(void *context)
 static void start_loading(struct kernel_frames *kernel)
 {
     kernel->has_begun = true;
+    if (kernel->may_look_up && kernel_lookup_open(&kernel->lookup))
+        return;
     kernel->is_loading = pthread_create(&kernel->loader, NULL, load_in_background, kernel) == 0;
     if (!kernel->is_loading)
         read_symbols(kernel);
@@ -48,6 +50,7 @@ bool kernel_frames_are_loading(const struct kernel_frames *kernel)
 void kernel_frames_deinit(struct kernel_frames *kernel)
 {
     finish_loading(kernel);
+    kernel_lookup_close(&kernel->lookup);
     kernel_symbols_deinit(&kernel->symbols);
     kernel_frames_start_over(kernel);
 }
@@ -75,23 +78,32 @@ uint32_t kernel_frames_get(struct kernel_frames *kernel, struct profile *profile
 }
 
 static uint32_t code_of(struct kernel_frames *kernel, struct profile *profile,
-                        const struct symbol *symbol)
+                        const struct kernel_function *found)
 {
-    if (!symbol)
-        return profile_unknown_code(profile, "[unknown kernel]", MODULE_KERNEL);
-    uint32_t row = (uint32_t)map_get(&kernel->codes, symbol->address);
+    uint32_t row = (uint32_t)map_get(&kernel->codes, found->start);
     if (row)
         return row;
     AUTO_BUFFER name = {0};
-    struct profile_code code = {symbol->address, symbol->size, .kind = CODE_KERNEL};
-    code.tier = profile_string(profile, demangle_symbol(span_of(symbol->name), &name));
+    struct profile_code code = {found->start, found->size, .kind = CODE_KERNEL};
+    code.tier = profile_string(profile, demangle_symbol(found->name, &name));
     struct profile_function function = {.name = profile_string(profile, buffer_span(&name))};
-    function.module = profile_module(profile, kernel_symbol_module(symbol), span_of(""));
+    function.module = profile_module(
+        profile, found->module.size ? found->module : span_of(MODULE_KERNEL), span_of(""));
     code.function = profile_function(profile, function);
-    code.symbol = profile_string(profile, span_of(symbol->name));
+    code.symbol = profile_string(profile, found->name);
     row = profile_append(&profile->codes, code);
-    map_set(&kernel->codes, symbol->address, row);
+    map_set(&kernel->codes, found->start, row);
     return row;
+}
+
+static bool find_listed(const struct kernel_frames *kernel, uint64_t address, uint64_t slide,
+                        struct kernel_function *found)
+{
+    const struct symbol *symbol = symbol_index_find(&kernel->symbols.index, address);
+    if (symbol)
+        *found = (struct kernel_function){symbol->address, symbol->size, span_of(symbol->name),
+                                          kernel_symbol_module(symbol)};
+    return symbol && (!slide || span_is(found->module, MODULE_KERNEL));
 }
 
 void kernel_frames_name(struct kernel_frames *kernel, struct profile *profile)
@@ -100,14 +112,17 @@ void kernel_frames_name(struct kernel_frames *kernel, struct profile *profile)
     // Each boot puts the kernel at another address, and its modules at unrelated ones.
     uint64_t anchor = kernel->symbols.anchor_address;
     uint64_t slide = anchor && kernel->recorded_anchor ? anchor - kernel->recorded_anchor : 0;
+    AUTO_BUFFER storage = {0};
     vec_each (row, &kernel->unnamed) {
         struct profile_frame *frame = &profile->frames.items[*row];
         uint64_t address = frame->offset + slide - (frame->flags & FRAME_IS_RETURN_ADDRESS);
-        const struct symbol *symbol = symbol_index_find(&kernel->symbols.index, address);
-        if (symbol && slide && !span_is(kernel_symbol_module(symbol), MODULE_KERNEL))
-            symbol = NULL;
-        frame->code = code_of(kernel, profile, symbol);
-        frame->offset += symbol ? slide - symbol->address : 0;
+        struct kernel_function found;
+        bool is_found = kernel->lookup.is_open
+                            ? kernel_lookup_find(&kernel->lookup, address, &storage, &found)
+                            : find_listed(kernel, address, slide, &found);
+        frame->code = is_found ? code_of(kernel, profile, &found)
+                               : profile_unknown_code(profile, "[unknown kernel]", MODULE_KERNEL);
+        frame->offset += is_found ? slide - found.start : 0;
     }
     kernel->unnamed.count = 0;
 }

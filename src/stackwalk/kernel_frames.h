@@ -1,8 +1,9 @@
-// These functions name the frames in the kernel. Reading its symbols takes about 50 ms, in which
-// short-lived processes would come and go unseen. So a thread reads them, and frames are named just
-// before they are written.
+// These functions name the frames in the kernel. Unless it can be asked, they read its symbols.
+// That takes about 50 ms, in which short-lived processes would come and go unseen. So a thread
+// reads them, and frames are named just before they are written.
 #pragma once
 
+#include "capture/kernel_lookup.h"
 #include "profile/profile.h"
 #include "symbols/kernel_symbols.h"
 
@@ -14,6 +15,8 @@ struct kernel_frames {
     const char *listing_path;
     uint64_t recorded_anchor;
 
+    bool may_look_up; // the addresses are those of the running kernel
+    struct kernel_lookup lookup;
     bool has_begun, is_loading;
     atomic_bool has_loaded;
     pthread_t loader;

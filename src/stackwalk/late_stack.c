@@ -257,13 +257,11 @@ void late_stack_read(struct late_reader **reader, const struct process *process,
     }
     walk->process = process->serial;
     walk->is_main_thread = tid == (uint32_t)process->target.pid;
-    struct remote_memory *memory = current->memory = process->target.memory;
-    memory->is_in_series = true;
+    current->memory = process->target.memory;
     bool is_read = false;
     for (int i = 0; i < MOST_READS && !is_read; i++)
         is_read = read_stack(current);
-    memory->is_in_series = false;
-    if (!read_exactly(&(char){0}, 1, stack->root) || !is_read)
+    if (!is_read)
         return;
     unsigned count = vm_stack_value_count(current->layout);
     for (const struct read_frame *frame = current->frames; frame < current->frames + current->count;

@@ -9,6 +9,8 @@
 enum {
     ALWAYS_LISTED_SHARE = 200, // one sample in this many
     CALLER_DISCOUNT = 50,      // this many samples below a function count as one in it
+    C_LIBRARY_SHARE = 100,
+    FEWEST_IN_C_LIBRARY = 10,
     BASE_ROOM = 48 << 10,
     ROOM_PER_SAMPLE = 4,
 };
@@ -32,6 +34,7 @@ struct detailer {
     struct source_files *sources;
     const struct detail_options *options;
     struct code_heat *heats; // by row
+    uint64_t sample_count;
     struct binary *binary;
     struct module *module; // its own, unless the file has been closed or overwritten
     struct go_program *go; // NULL unless its lines are wanted from there
@@ -151,6 +154,9 @@ static void add_predecessors(struct detailer *detailer, const struct sampled_off
     if (!has_lines(detailer) || !detailer->module || !detailer->module->file->arch ||
         code.size > LARGEST_EXAMINED_CODE)
         return;
+    find_chain(detailer, code.address);
+    if (!detailer->chain.count)
+        return;
     struct sampled_code examined = {.address = code.address};
     for (; sampled < end; sampled++) {
         if (!sampled->is_call)
@@ -229,6 +235,18 @@ static void report_unread_lines(struct profile *profile, const struct binary *bi
                      binary->module->path, problem);
 }
 
+// Every stack begins in glibc, whose DWARF costs more to unpack than a short recording does.
+static bool is_cold_c_library(const struct detailer *detailer)
+{
+    const struct binary *binary = detailer->binary;
+    uint64_t self = 0;
+    map_each (slot, &binary->codes)
+        self += detailer->heats[slot->value].self;
+    return !detailer->options->keeps_all_code && !binary->module->has_opener &&
+           self < MAX(detailer->sample_count / C_LIBRARY_SHARE, FEWEST_IN_C_LIBRARY) &&
+           (binary->stream_list || module_find_export(binary->module, "_rtld_global"));
+}
+
 static void add_binary(struct detailer *detailer)
 {
     sampled_offsets sampled = {0};
@@ -236,7 +254,7 @@ static void add_binary(struct detailer *detailer)
     struct binary *binary = detailer->binary;
     detailer->module = binary_check_file(binary);
     bool wants_lines = sampled.count && detailer->module && !detailer->options->skips_debug_info;
-    if (wants_lines && !binary->debug_info)
+    if (wants_lines && !binary->debug_info && !is_cold_c_library(detailer))
         binary->debug_info = module_open_debug_info(binary->module);
     detailer->go =
         wants_lines && binary->module->go.table.function_count ? &binary->module->go : NULL;
@@ -311,7 +329,8 @@ void native_details_add(struct profile *profile, struct binaries *binaries,
 {
     AUTO_FREE struct code_heat *heats = memory_zeroed(profile->codes.count, sizeof *heats);
     struct detailer detailer = {{name_target}, profile, sources, options, heats, .binary = NULL};
-    choose_listed(&detailer, binaries, measure_heat(profile, samples_by_stack, heats));
+    detailer.sample_count = measure_heat(profile, samples_by_stack, heats);
+    choose_listed(&detailer, binaries, detailer.sample_count);
     vec_each (binary, &binaries->all) {
         detailer.binary = *binary;
         if (detailer.binary->codes.count)

@@ -2,15 +2,29 @@
 
 #include "base/io.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
 enum {
-    COMPRESSED_WITH_ZSTD = 2, // Debian 12's libelf knows only zlib
+    COMPRESSED_WITH_ZSTD = 2, // newer than the headers that jitscope builds with
     LARGEST_RATIO = 1024,
     LARGEST_MINI_DEBUG_FILE = 256 << 20,
 };
+
+// libdeflate is some times quicker than the zlib that libelf would use.
+static bool unpack(uint32_t method, struct span packed, void *plain, size_t size)
+{
+    if (method == COMPRESSED_WITH_ZSTD)
+        return ZSTD_decompress(plain, size, packed.data, packed.size) == size;
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    bool is_done = decompressor && method == ELFCOMPRESS_ZLIB &&
+                   libdeflate_zlib_decompress(decompressor, packed.data, packed.size, plain, size,
+                                              NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(decompressor);
+    return is_done;
+}
 
 bool compression_unpack_section(struct elf_file *file, Elf_Scn *section)
 {
@@ -20,16 +34,13 @@ bool compression_unpack_section(struct elf_file *file, Elf_Scn *section)
         return true;
     if (!elf_file_section_data(section) || !gelf_getchdr(section, &packing))
         return false;
-    if (packing.ch_type != COMPRESSED_WITH_ZSTD)
-        return elf_compress(section, 0, 0) >= 0;
-
     struct cursor packed = cursor_over(elf_file_section_bytes(section));
     cursor_skip(&packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
     struct span frames = cursor_rest(&packed);
     vec_push(&file->unpacked_sections, (struct buffer){0});
     struct buffer *plain = vec_last(&file->unpacked_sections);
     if (packing.ch_size / LARGEST_RATIO > frames.size || !vec_try_reserve(plain, packing.ch_size) ||
-        ZSTD_decompress(plain->items, packing.ch_size, frames.data, frames.size) != packing.ch_size)
+        !unpack(packing.ch_type, frames, plain->items, packing.ch_size))
         return false;
     // libelf frees what it read by pointers of its own, so these may be replaced.
     Elf_Data *views[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};

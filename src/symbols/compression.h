@@ -1,4 +1,4 @@
-// These functions unpack the compressed parts of ELF files that libelf leaves to its users.
+// These functions unpack the compressed parts of ELF files. Debian 12's libelf knows only zlib.
 #pragma once
 
 #include "symbols/elf_file.h"

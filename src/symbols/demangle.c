@@ -32,7 +32,7 @@ static struct span take_clone_suffix(struct span *symbol)
 static void remove_abi_tags(char *name)
 {
     for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']')); name = tag)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
 struct span demangle_symbol(struct span symbol, struct buffer *name)

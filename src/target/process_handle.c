@@ -13,6 +13,8 @@
 
 // Converting a start time to the events' clock is not exact.
 #define START_TIME_SLACK MILLISECOND
+// No new program has any of its memory mapped this soon, and no pid is given out again.
+#define QUICKER_THAN_AN_EXEC (20 * MICROSECOND)
 
 static int leader_directory(const struct process_handle *handle)
 {
@@ -122,7 +124,7 @@ static bool is_still_there(const struct process_handle *handle)
 }
 
 // The system call takes a pid. So its result counts only if the pinned address space is still there
-// afterwards, since the pid was then that program's throughout.
+// afterwards, or was a moment before. That check costs as much as a read.
 static enum read_status read_memory(struct remote_memory *memory, uint64_t address, void *to,
                                     size_t *size)
 {
@@ -134,7 +136,11 @@ static enum read_status read_memory(struct remote_memory *memory, uint64_t addre
     ssize_t got = process_vm_readv(handle->tid, &local, 1, &remote, 1, 0);
     enum read_status status = got > 0 ? READ_DONE : status_of(errno);
     *size = (size_t)MAX(got, 0);
-    return memory->is_in_series || is_still_there(handle) ? status : READ_GONE;
+    uint64_t now = clock_now();
+    if (status == READ_DONE && now < handle->confirmed_at + QUICKER_THAN_AN_EXEC)
+        return status;
+    handle->confirmed_at = is_still_there(handle) ? now : 0;
+    return handle->confirmed_at ? status : READ_GONE;
 }
 
 void process_handle_init(struct process_handle *handle, pid_t pid, uint64_t seen_at)

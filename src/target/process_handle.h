@@ -13,8 +13,9 @@
 struct process_handle {
     struct remote_memory memory;
     pid_t pid;
-    uint64_t seen_at;    // when the pid is known to have been this process's
-    uint64_t vdso_start; // which every exec chooses anew; 0 until its mapping is known
+    uint64_t seen_at;      // when the pid is known to have been this process's
+    uint64_t vdso_start;   // which every exec chooses anew; 0 until its mapping is known
+    uint64_t confirmed_at; // when that program was last seen to be there
     bool has_ended;
     // They are opened when they are needed, since most processes are never sampled.
     int directory_fd, maps_fd;

@@ -15,9 +15,6 @@ struct remote_memory {
     // Reads as much as it can, up to `*size`, which becomes how much that was.
     enum read_status (*read)(struct remote_memory *memory, uint64_t address, void *to,
                              size_t *size);
-    // Reads are then quicker, but may come from another program. They count only if a later one,
-    // without this, succeeds.
-    bool is_in_series;
 };
 
 // Replaces `bytes` with as much as is readable, up to `size`. A NULL `memory` has gone. This never

@@ -139,9 +139,10 @@ char *stack_advice(const struct profile *profile, unsigned end, struct culprit c
                      : NULL;
     if (end == WALK_VM_STACK_APART &&
         span_is(profile_text(profile, profile_fact(profile, FACT_UNWIND)->text), "bpf"))
-        text = memory_format("have stacks broken between the language's frames and the native ones, "
-                             "while their process was new to the BPF walker. Their share falls in a "
-                             "longer recording.");
+        text =
+            memory_format("have stacks broken between the language's frames and the native ones, "
+                          "while their process was new to the BPF walker. Their share falls in a "
+                          "longer recording.");
     text = text ? text : explain_truncated(end, culprit, copy_size);
     text = text ? text : explain_broken(end, culprit);
     return text ? text

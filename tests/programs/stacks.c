@@ -8,23 +8,29 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#ifdef __clang__
+#define KEPT __attribute__((noinline)) static
+#else
+#define KEPT __attribute__((noipa)) static
+#endif
+
 enum { STACK_SIZE = 256 << 10, HUGE_PAGE = 2 << 20, COUNT = 500 };
 
 static double seconds;
 
-static __attribute__((noipa)) void spin(uint64_t turns)
+KEPT void spin(uint64_t turns)
 {
     for (volatile uint64_t turn = turns; turn; turn--) {
     }
 }
 
-static __attribute__((noipa)) int compare(const void *left, const void *right)
+KEPT int compare(const void *left, const void *right)
 {
     return *(const int *)left - *(const int *)right;
 }
 
 // Sorting and printing pass through large functions of the C library.
-static __attribute__((noipa)) void *work(void *result)
+KEPT void *work(void *result)
 {
     int numbers[COUNT];
     char text[64];
@@ -37,7 +43,7 @@ static __attribute__((noipa)) void *work(void *result)
     return result;
 }
 
-static __attribute__((noipa)) void begins(void)
+KEPT void begins(void)
 {
     work(NULL);
     exit(0);
@@ -69,7 +75,7 @@ static void run_in_context(void)
 #endif
 
 #ifdef HAS_HUGE_TEXT
-static __attribute__((noipa, aligned(HUGE_PAGE), section("huge_text"))) void moved(uint64_t turns)
+KEPT __attribute__((aligned(HUGE_PAGE), section("huge_text"))) void moved(uint64_t turns)
 {
     for (volatile uint64_t turn = turns; turn; turn--) {
     }
@@ -91,14 +97,14 @@ static void run_moved(void)
 }
 #endif
 
-static __attribute__((noipa)) void *lasts_briefly(void *length)
+KEPT void *lasts_briefly(void *length)
 {
     while (cpu_seconds() < *(const double *)length)
         spin(2000);
     return NULL;
 }
 
-static __attribute__((noipa)) void lasts_long(double length)
+KEPT void lasts_long(double length)
 {
     FOR_CPU_SECONDS (length)
         spin(2000);

@@ -161,8 +161,8 @@ static void repeat_attaching(struct process *process)
 {
     vec_each (vm, &process->vms) {
         const struct runtime_reader *reader = vm->runtime->reader;
-        struct vm_access access = {process->target.memory, &process->vm_files, vm->bias, 0,
-                                   &process->vm_announcer};
+        struct vm_access access = {process->target.memory, &process->vm_files,       vm->bias, 0,
+                                   &process->vm_announcer, &process->thread_ended_at};
         void *again = reader->attach(vm->layout, access);
         if (again)
             reader->detach(again);

@@ -110,6 +110,7 @@ struct vm_access {
     uint64_t bias; // of one of the mappings of the runtime's binary
     uint64_t started_at;
     struct vm_announcer *announcer;
+    const uint64_t *thread_ended_at; // the last of its threads to have done so
 };
 
 // A stack that a VM keeps apart from the native one.

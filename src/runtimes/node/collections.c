@@ -54,8 +54,10 @@ void collections_watch(struct collections *collections, uint64_t pointer)
     uint64_t header =
         heap->version->page.has_metadata ? heap_read_word(heap, page + PAGE_METADATA) : page;
     struct collection_counter counter;
-    if (!find_counter(heap, heap_read_word(heap, header + heap->version->page.heap), &counter))
+    if (!find_counter(heap, heap_read_word(heap, header + heap->version->page.heap), &counter)) {
+        collections->has_unwatched_heap = true;
         return;
+    }
     vec_each (known, &collections->counters) {
         if (known->address == counter.address)
             return;
@@ -95,6 +97,7 @@ static void look_again(struct collections *collections)
         if (heap->is_gone ? was_frequent : has_changed) {
             collections->calm_since = clock_now();
             map_deinit(&collections->pages);
+            collections->has_unwatched_heap = false; // until its pages are met again
         }
     }
 }
@@ -104,6 +107,13 @@ bool collections_came_between(struct collections *collections, uint64_t from, ui
     if (collections->polled_at < until)
         look_again(collections);
     return collections->calm_since > from;
+}
+
+bool collections_were_calm(struct collections *collections, uint64_t from, uint64_t until)
+{
+    return collections->counters.count == 1 && !collections->has_unwatched_heap &&
+           *collections->thread_ended_at < from &&
+           !collections_came_between(collections, from, until) && !collections->heap->is_gone;
 }
 
 uint64_t collections_count_changes(struct collections *collections, uint64_t time)

@@ -151,6 +151,17 @@ static bool append_characters(struct v8_heap *heap, uint64_t address, bool is_on
     return true;
 }
 
+// Most names are short enough to have been read with their string's header.
+static bool append_from_object(const struct v8_object *string, struct string_part part,
+                               utf16_text *text)
+{
+    struct cursor characters = object_at(string, STRING_FIRST_FIELD + (size_t)part.start);
+    struct span bytes = cursor_bytes(&characters, part.count);
+    for (size_t i = 0; i < bytes.size; i++)
+        text->items[text->count++] = (uint8_t)bytes.data[i];
+    return !characters.failed;
+}
+
 // Appends the part's characters, or puts the parts that it consists of on the stack.
 static bool take_part(struct v8_heap *heap, const struct v8_object *string, struct string_part part,
                       string_parts *stack, utf16_text *text)
@@ -164,7 +175,8 @@ static bool take_part(struct v8_heap *heap, const struct v8_object *string, stru
     struct v8_object left;
     switch (string->type_number & STRING_FORM) {
     case SEQUENTIAL:
-        return append_characters(heap, part.pointer - 1 + STRING_FIRST_FIELD, is_one_byte, part,
+        return (is_one_byte && append_from_object(string, part, text)) ||
+               append_characters(heap, part.pointer - 1 + STRING_FIRST_FIELD, is_one_byte, part,
                                  text);
     case EXTERNAL:
         return !(string->type_number & STRING_IS_UNCACHED) &&

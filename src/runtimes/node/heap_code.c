@@ -15,6 +15,7 @@ enum {
     REGEXP_DATA = 24,
     LONGEST_REGEXP = 4096,
     INLINED_CALL_SIZE = 16,
+    RECENT_CALLEES = 64,
 };
 
 void description_storage_deinit(struct description_storage *storage)
@@ -88,7 +89,8 @@ bool heap_code_find(struct v8_heap *heap, uint64_t address, struct heap_code *co
             struct cursor words = cursor_over(buffer_span(&page));
             cursor_seek(&words, offset);
             uint64_t map = cursor_u64(&words), second = cursor_u64(&words);
-            if (is_heap_pointer(map) && heap_type_of_map(heap, map) == wanted &&
+            if (is_heap_pointer(map) && is_heap_pointer(second) &&
+                heap_type_of_map(heap, map) == wanted &&
                 read_code(heap, end - size + offset, second, code))
                 return address - code->start < code->size;
         }
@@ -159,6 +161,7 @@ struct call_target {
     const struct script *script; // NULL if the function could not be read
     uint32_t call;               // in the line table
     struct source_place site;    // where it is called
+    uint64_t shared;
 };
 
 typedef VEC(struct call_target) call_targets;
@@ -170,21 +173,40 @@ static struct source_place place_in(struct scripts *scripts, const struct call_t
     return target->script ? scripts_place_of(scripts, target->script, position) : target->site;
 }
 
+// Small functions are inlined many times over. The result is empty if it cannot be read.
+static struct span name_callee(struct scripts *scripts, struct call_target *target,
+                               const call_targets *earlier, struct description_storage *storage)
+{
+    for (size_t i = earlier->count; i-- > 1 && earlier->count - i <= RECENT_CALLEES;) {
+        const struct call_target *known = &earlier->items[i];
+        if (known->shared == target->shared && known->script) {
+            target->script = known->script;
+            return storage->lines.calls.items[known->call - 1].name;
+        }
+    }
+    CLEANUP(js_function_deinit) struct js_function function = {0};
+    if (!js_function_read(&function, scripts, target->shared))
+        return span_of("");
+    AUTO_BUFFER name = {0};
+    js_function_append_name(&function, scripts, "", &name);
+    target->script = function.script;
+    return interner_get(&storage->call_names,
+                        interner_add(&storage->call_names, buffer_span(&name)));
+}
+
 static void add_inlined_call(struct scripts *scripts, struct code_position_entry site,
                              uint64_t shared, call_targets *targets,
                              struct description_storage *storage)
 {
     const struct call_target *caller = &targets->items[site.call < targets->count ? site.call : 0];
-    struct call_target target = {NULL, caller->call, place_in(scripts, caller, site.position)};
-    CLEANUP(js_function_deinit) struct js_function function = {0};
-    if (site.call < targets->count && js_function_read(&function, scripts, shared)) {
-        AUTO_BUFFER name = {0};
-        js_function_append_name(&function, scripts, "", &name);
-        uint32_t id = interner_add(&storage->call_names, buffer_span(&name));
+    struct call_target target = {NULL, caller->call, place_in(scripts, caller, site.position),
+                                 shared};
+    struct span name =
+        site.call < targets->count ? name_callee(scripts, &target, targets, storage) : span_of("");
+    if (target.script) {
         vec_push(&storage->lines.calls,
-                 (struct inlined_call){interner_get(&storage->call_names, id), target.site.file,
-                                       target.site.line, .caller = caller->call});
-        target.script = function.script;
+                 (struct inlined_call){name, target.site.file, target.site.line,
+                                       .caller = caller->call});
         target.call = (uint32_t)storage->lines.calls.count;
     }
     vec_push(targets, target);

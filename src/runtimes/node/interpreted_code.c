@@ -107,6 +107,9 @@ static bool was_running(struct interpreted_code *code, const struct vm_frame *fr
                         struct known_bytecode *known, struct frame_sink *sink)
 {
     uint64_t time = sink->time;
+    if (known->function && time > known->checked_at &&
+        collections_were_calm(code->collections, MIN(known->ran_at, known->checked_at), time))
+        known->checked_at = time;
     bool is_recent = time < known->checked_at + AGREEMENT_LIFETIME;
     // A dead function still points to its bytecode's place, so only its own frames can count on it.
     bool is_as_before = known->owner == frame->values[FRAME_OWNER] && known->spare == frame->spare;

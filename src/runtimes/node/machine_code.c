@@ -87,6 +87,15 @@ static bool lasted_until_exit(struct machine_code *all, const struct known_code 
             !collections_came_between(all->collections, MAX(code->ran_at, code->held_from), now));
 }
 
+// Code that has run since the last collection is alive, and stays in its place until the next.
+static void note_calm(struct machine_code *all, struct known_code *code, uint64_t until)
+{
+    if (code->family == FAMILY_HEAP && code->is_described && code->in_heap.owner &&
+        !code->gone_at && until > code->held_until + AGREEMENT_LIFETIME / 2 &&
+        collections_were_calm(all->collections, MIN(code->ran_at, code->held_until), until))
+        code->held_until = until;
+}
+
 static void check_again(struct machine_code *all, struct known_code *code)
 {
     uint64_t now = clock_now();
@@ -105,6 +114,7 @@ static struct known_code *find_present(struct machine_code *all, uint64_t addres
     struct known_code *code = count ? all->present.items[count - 1].code : NULL;
     if (!code || address - code->range.start >= code->range.size)
         return NULL;
+    note_calm(all, code, clock_now() - RECENT_CHECK);
     if (code->family != FAMILY_HEAP || clock_now() > code->held_until + AGREEMENT_LIFETIME ||
         (clock_now() > code->held_until + RECENT_CHECK &&
          collections_came_between(all->collections, code->ran_at, clock_now() - RECENT_CHECK)))
@@ -272,6 +282,7 @@ enum code_check machine_code_check(struct machine_code *all, uint64_t identity,
                                                                                  : CODE_IN_DOUBT;
     if (code->family == FAMILY_BUILTIN)
         return CODE_CONFIRMED;
+    note_calm(all, code, time);
     // WebAssembly is freed without a collection, and a module's functions all have one owner.
     bool is_in_heap = code->family == FAMILY_HEAP;
     bool is_recent = is_in_heap && code->is_described && time >= code->held_from &&

@@ -38,7 +38,9 @@ static void *attach(const void *layout, struct vm_access access)
     struct attached_v8 *v8 = memory_zeroed(1, sizeof *v8);
     heap_init(&v8->heap, layout, access.memory);
     v8->scripts = (struct scripts){.heap = &v8->heap, .files = access.files};
-    v8->collections = (struct collections){.heap = &v8->heap, .started_at = access.started_at};
+    v8->collections = (struct collections){.heap = &v8->heap,
+                                           .started_at = access.started_at,
+                                           .thread_ended_at = access.thread_ended_at};
     v8->interpreted = (struct interpreted_code){&v8->scripts, .collections = &v8->collections};
     machine_code_init(&v8->machine_code, &v8->scripts, &v8->collections, access.bias);
     return v8;
