@@ -6,6 +6,7 @@
 enum {
     VM_MAIN_THREAD = 40,
     SEQUENCE_BODY = 16,
+    STRING_CONTENT = 16,
     SCOPE_IS_LOCAL = 2,
     INTERNAL_TYPE_MASK = 0xf01f,
     TYPE_SPECIAL_VARIABLES = 0x201a, // such as $~, which take the place of a method's entry
@@ -86,9 +87,11 @@ static struct vm_stack_layout describe_stack(const struct ruby_fields *at)
                 .owner_type_mask = INTERNAL_TYPE_MASK,
                 .indirect_owner_type = TYPE_SPECIAL_VARIABLES,
             },
-        // The collector may move a sequence, but not its body.
+        // The collector may move a sequence, but not its body. A later one can have all the same
+        // pointers, so the start of its label counts too.
         .functions = {.body = {1, {SEQUENCE_BODY}},
-                      .identity = {{.count = (uint16_t)(at->line_table / 8 + 1)}}},
+                      .identity = {{.count = (uint16_t)(at->line_table / 8 + 1)},
+                                   {{1, {BODY_LABEL}}, STRING_CONTENT, 3}}},
     };
 }
 
