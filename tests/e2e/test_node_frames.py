@@ -234,14 +234,9 @@ def test_code_that_moves_too_fast_is_named_with_setup(js, one_build):
     assert remedy(before, "moved or freed") == ["--setup"]
     profile = js.record(*command, options=["--setup"])
     assert "moved or freed" not in profile.warnings
-
-    # Node's own start is named either way, and takes long under these flags.
-    def in_churn(each):
-        return sum(
-            n for stack, n in each.stacks.items() if re.search(r";(inner|outer)\d", ";".join(stack))
-        )
-
-    assert profile.report["language"] > 300 and in_churn(profile) > max(20, 2 * in_churn(before))
+    assert profile.count("[unknown]") <= 0.01 * profile.total < before.count("[unknown]")
+    churning = profile.where(lambda stack: re.search(r";(inner|outer)\d", ";".join(stack)))
+    assert profile.report["language"] > 300 and sum(churning.stacks.values()) > 20
 
 
 def test_frame_pointers_alone_do_not_name_the_interpreter(js, one_build):

@@ -61,8 +61,10 @@ def test_figures_of_an_inlined_function_are_those_of_the_report(js):
         text = js.run("annotate", "--lines", *asked).stdout
         assert f"Shares are of the {result['code_samples']:,} samples in the code below" in text
         assert max(map(float, re.findall(r"([\d.]+)%", text))) <= 100
-    text = js.run("annotate", "waits_for_memory").stdout
-    assert "Inlined into straight" in text and "of them its own" in text
+    for name in "waits_for_memory", "scrambles":
+        result, text = js.json("annotate", name), js.run("annotate", name).stdout
+        assert "Inlined into straight" in text
+        assert ("of them its own" in text) == (result["self"] < result["code_samples"])
 
 
 def test_native_code_without_a_listing(js):
