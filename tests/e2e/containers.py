@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import SLOWNESS, need, wait_until
+from harness import SLOWNESS, need, wait_for_sampling
 
 IN_GUEST = bool(os.environ.get("JITSCOPE_TEST_GUEST"))
 FREQUENCY = 4000 // SLOWNESS
@@ -35,7 +35,7 @@ def start_recording(js, *options, prefix=()):
     path = js.directory / "jitscope.data"
     path.unlink(missing_ok=True)
     recorder = js.spawn(*prefix, js.binary, "record", "-F", FREQUENCY, *options)
-    wait_until(lambda: recorder.poll() is not None or (path.exists() and path.stat().st_size > 16))
+    wait_for_sampling(recorder, path)
     return recorder
 
 

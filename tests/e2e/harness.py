@@ -17,6 +17,7 @@ import pytest
 
 TESTS = Path(__file__).resolve().parents[1]
 NOBODY = 65534
+FILE_HEADER_SIZE = 16
 IN_CI = any(map(os.environ.get, ("JITSCOPE_TEST_ALL", "CI")))
 TIMEOUT = int(os.environ.get("JITSCOPE_TEST_TIMEOUT", 180))
 # Workloads then run this much longer, at a lower rate, for the same number of samples.
@@ -132,6 +133,15 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
+def wait_for_sampling(recorder, path):
+    """The header is written before sampling begins, and all else after."""
+
+    def has_records():
+        return path.exists() and path.stat().st_size > FILE_HEADER_SIZE
+
+    wait_until(lambda: recorder.poll() is not None or has_records())
+
+
 def stat_fields(pid):
     """Those after the name."""
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
@@ -235,8 +245,7 @@ class Jitscope:
     def start_attached(self, pid, *options):
         """Returns once it is sampling."""
         recorder = self.start("record", "--unwind", self.unwind, *options, "-p", pid)
-        path = self.directory / "jitscope.data"
-        wait_until(lambda: recorder.poll() is not None or (path.exists() and path.stat().st_size))
+        wait_for_sampling(recorder, self.directory / "jitscope.data")
         return recorder
 
     def record_for_cpu_time(self, pid, seconds):

@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import TESTS, cpu_seconds, line_of, missing, wait_until
+from harness import TESTS, cpu_seconds, line_of, missing, wait_for_sampling, wait_until
 from runtimes import conda
 
 SOURCE = TESTS / "programs/Work.java"
@@ -38,10 +38,7 @@ class Java:
         pid = pid or process.pid
         (self.js.directory / "jitscope.data").unlink(missing_ok=True)
         recorder = self.js.start("record", "-F", 4000, *options, "-p", pid)
-        path = self.js.directory / "jitscope.data"
-        wait_until(
-            lambda: recorder.poll() is not None or (path.exists() and path.stat().st_size > 16)
-        )
+        wait_for_sampling(recorder, self.js.directory / "jitscope.data")
         if wakes:
             process.stdin.write("go\n")
             process.stdin.flush()

@@ -92,6 +92,9 @@ def test_the_firefox_profiler_reads_it(js, one_build):
 
     def has_loaded():
         assert daemon.poll() is None, daemon.communicate()
+        # A question that comes before this file takes the socket for a stale one, and deletes it.
+        if not (js.directory / ".profiler-cli/test.json").exists():
+            return False
         question = js.spawn(*tool, "profile", "info", *session)
         answer = "".join(question.communicate())
         assert "Profile load failed" not in answer, answer

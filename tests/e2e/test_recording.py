@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import SLOWNESS, assert_share, child_of, cpu_seconds, wait_until
+from harness import SLOWNESS, assert_share, child_of, cpu_seconds, wait_for_sampling, wait_until
 
 SPLIT = {"hot": 0.75, "cold": 0.25}
 
@@ -40,18 +40,19 @@ def test_sample_count_follows_cpu_time(js):
 @pytest.mark.skipif(SLOWNESS > 1, reason="under emulation no process is brief")
 def test_processes_too_brief_to_sample_are_reported(js, root_only):
     js.run("record", "-F", "250", "sh", "-c", "for i in $(seq 2500); do /bin/true; done")
-    assert "of the CPU time has no samples" in js.load().warnings
+    cause = "lived for less than one sampling period"
+    assert "of the CPU time has no samples" in js.load().warnings and cause in js.load().warnings
+    # A slow host also loses samples at this rate, and a warning rightly gives that cause.
     js.run("record", "-F", "20000", "sh", "-c", "for i in $(seq 200); do /bin/true; done")
-    assert "of the CPU time has no samples" not in js.load().warnings
-    assert "no samples" not in js.record(js.program("native"), "split", 0.5).warnings
+    assert cause not in js.load().warnings
+    assert cause not in js.record(js.program("native"), "split", 0.5).warnings
 
 
 def test_attach_follows_old_and_new_threads_until_the_exit(js):
     target = js.spawn(js.program("native"), "threads_on_request", 1)
     assert target.stdout.readline() == "ready\n"
     recorder = js.start("record", "-p", f"{target.pid},{target.pid}")
-    data = js.directory / "jitscope.data"
-    wait_until(lambda: data.exists() and data.stat().st_size > 16)
+    wait_for_sampling(recorder, js.directory / "jitscope.data")
     target.communicate("\n")
     js.finish(recorder)
     profile = js.load()
