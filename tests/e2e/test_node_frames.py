@@ -2,11 +2,13 @@
 
 import json
 import re
+import signal
 import subprocess
+import time
 from collections import Counter
 
 import pytest
-from harness import assert_share, cpu_seconds, line_of, need, remedy, wait_until
+from harness import assert_share, cpu_seconds, line_of, need, remedy, wait_for_sampling, wait_until
 from nodes import (
     TIERS,
     VERSIONS,
@@ -202,12 +204,8 @@ STRESSES = {
 }
 
 
-@pytest.mark.parametrize(
-    "version, stress",
-    [(v, s) for v in VERSIONS for s in STRESSES if s == "plain" or v in VERSIONS[::2]],
-)
-def test_no_name_is_wrong_while_the_collector_works(js, version, stress):
-    js.record(node_of(version), *STRESSES[stress], node_program(js, "churn.js"), 1.5)
+def check_churn(js):
+    """Returns how many frames of churn.js have names, and how many have none."""
     named = unnamed = 0
     for stack, count in js.load().stacks.items():
         found = [
@@ -219,12 +217,35 @@ def test_no_name_is_wrong_while_the_collector_works(js, version, stress):
         assert len({number for kind, number in found if kind != "lane"}) <= 1, stack
         named += count * len(found)
         unnamed += count * sum(name in UNNAMED for name in stack[:-1] + stack[-1:] if found)
+    return named, unnamed
+
+
+@pytest.mark.parametrize(
+    "version, stress",
+    [(v, s) for v in VERSIONS for s in STRESSES if s == "plain" or v in VERSIONS[::2]],
+)
+def test_no_name_is_wrong_while_the_collector_works(js, version, stress):
+    js.record(node_of(version), *STRESSES[stress], node_program(js, "churn.js"), 1.5)
+    named, unnamed = check_churn(js)
     # Where everything moves every few milliseconds, most frames are rightly left without a name.
     assert named > (50 if stress == "compaction" else 1000)
     assert stress != "plain" or named > 2 * unnamed
     for function in js.json("report")["functions"]:
         if match := re.fullmatch(r"(?:outer|inner)(\d+)", function["name"]):
             assert function["file"] == f"/generated/{match[1]}.js"
+
+
+def test_no_name_is_wrong_when_the_recorder_falls_behind(js, one_build):
+    flags = [*STRESSES["flushing"], "--always-sparkplug"]
+    command = [node_of(VERSIONS[-1]), *flags, node_program(js, "churn.js"), 2]
+    recorder = js.start("record", "-F", 4000, "--", *command)
+    wait_for_sampling(recorder, js.directory / "jitscope.data")
+    while recorder.poll() is None:
+        for number, seconds in (signal.SIGSTOP, 0.1), (signal.SIGCONT, 0.2):
+            recorder.send_signal(number)
+            time.sleep(seconds)
+    js.finish(recorder)
+    assert check_churn(js)[0] > 50
 
 
 def test_code_that_moves_too_fast_is_named_with_setup(js, one_build):

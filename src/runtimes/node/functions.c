@@ -4,6 +4,8 @@
 #include "runtimes/node/v8_names.h"
 
 #define SETTLING_TIME (200 * MILLISECOND)
+// Given longer, even an old script has its functions compiled again, into the places of others.
+#define LONGEST_DELAY (20 * MILLISECOND)
 
 enum {
     WORD = sizeof(uint64_t),
@@ -116,7 +118,7 @@ bool js_has_origin(struct scripts *scripts, const struct v8_object *shared, stru
 
 bool js_origin_is_settled(struct js_origin origin, uint64_t time)
 {
-    return time > origin.found_at + SETTLING_TIME;
+    return time > origin.found_at + SETTLING_TIME && clock_now() < time + LONGEST_DELAY;
 }
 
 // The top level of a bundle belongs to none of its sources.
@@ -190,6 +192,5 @@ bool js_frame_shows_owner(struct v8_heap *heap, const struct vm_frame *frame, ui
     if (frame->values[0] == shared)
         return true;
     return js_guess_frame_owner(heap, frame, GUESS_BY_CLOSURE, &found) && found.pointer == shared &&
-           (!js_guess_frame_owner(heap, frame, GUESS_BY_FEEDBACK, &found) ||
-            found.pointer == shared);
+           js_guess_frame_owner(heap, frame, GUESS_BY_FEEDBACK, &found) && found.pointer == shared;
 }

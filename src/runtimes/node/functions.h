@@ -28,7 +28,7 @@ struct js_origin {
 struct js_origin js_origin_of(const struct js_function *function);
 bool js_has_origin(struct scripts *scripts, const struct v8_object *shared,
                    struct js_origin origin);
-// Whether the script has been running for too long to be one of those.
+// Whether the script has been running for too long to be one of those, and the sample is recent.
 bool js_origin_is_settled(struct js_origin origin, uint64_t time);
 
 // The bytecode that a SharedFunctionInfo, a baseline Code or their likes lead to, or 0.

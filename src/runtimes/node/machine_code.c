@@ -234,6 +234,14 @@ static bool is_settled(const struct known_code *code, uint64_t time)
     return js_origin_is_settled(code->in_heap.origin, time);
 }
 
+// Any one of its pointers leads a frame to baseline code, which is too little after a collection.
+static bool is_shown_by_frame(struct machine_code *all, const struct known_code *code,
+                              const struct vm_frame *frame)
+{
+    return code->in_heap.kind != KIND_BASELINE ||
+           js_frame_shows_owner(all->scripts->heap, frame, code->in_heap.owner);
+}
+
 // For a sample from before the code was found, or for code that is not described yet.
 static enum code_check check_new_code(struct machine_code *all, struct known_code *code,
                                       const struct vm_frame *frame, uint64_t time)
@@ -243,8 +251,7 @@ static enum code_check check_new_code(struct machine_code *all, struct known_cod
         return heap_code_is_in_frame(heap, &code->in_heap, frame) ? CODE_CHANGED : CODE_IN_DOUBT;
     if (collections_came_between(all->collections, time, code->held_until) &&
         !(is_settled(code, time) && heap_code_is_in_frame(heap, &code->in_heap, frame) &&
-          (code->in_heap.kind != KIND_BASELINE ||
-           js_frame_shows_owner(heap, frame, code->in_heap.owner))))
+          is_shown_by_frame(all, code, frame)))
         return CODE_IN_DOUBT;
     code->held_from = time;
     return CODE_CONFIRMED;
@@ -264,8 +271,9 @@ static enum code_check prove_owner(struct machine_code *all, struct known_code *
     }
     // If the function has died since, it still points here, and so this says nothing of later
     // frames.
-    if (!collections_came_between(all->collections, time, clock_now()))
-        code->unproven_from = UINT64_MAX;
+    if (collections_came_between(all->collections, time, clock_now()))
+        return is_shown_by_frame(all, code, frame) ? CODE_CONFIRMED : CODE_IN_DOUBT;
+    code->unproven_from = UINT64_MAX;
     return CODE_CONFIRMED;
 }
 
