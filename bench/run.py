@@ -18,6 +18,7 @@ import overhead
 import recording
 import runtimes
 import views
+import whole_cost
 from harness import ROOT, Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
@@ -42,6 +43,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "agent": jvm.agent,
     "sample-cost": overhead.sample_cost,
     "real-programs": overhead.real_programs,
+    "whole-cost": whole_cost.whole_cost,
     "hard-stacks": overhead.hard_stacks,
     "losses": overhead.losses,
     "import": views.importing,

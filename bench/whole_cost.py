@@ -1,0 +1,125 @@
+"""The CPU time of real programs and their profiler together, beside the other profilers."""
+
+import os
+import statistics
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cpython
+import jvm
+from harness import Bench, Command
+from overhead import tsc_command
+
+ROUNDS = 5
+ALONE, FLOOR = "alone", "perf with no stacks"
+OURS: dict[str, list[str]] = {"jitscope": [], "jitscope with `dwarf`": ["--unwind", "dwarf"]}
+
+
+@dataclass
+class Contender:
+    profiler: Command
+    program: Command
+    totals: list[float] = field(default_factory=list)
+    in_program: list[float] = field(default_factory=list)
+
+    def run(self, bench: Bench) -> None:
+        timed = ["/usr/bin/time", "-f", "%U %S", "-o", "target-time", *self.program]
+        self.totals.append(bench.output_and_cpu_time([*self.profiler, *timed])[1])
+        self.in_program.append(
+            sum(float(word) for word in (bench.directory / "target-time").read_text().split())
+        )
+
+
+def perf(bench: Bench, *options: str) -> Command:
+    common = ["-o", "perf.data", "--no-bpf-event", "-N", "-B", "-e", "cpu-clock", "-F", "999"]
+    return bench.perf("record", *common, *options, "--")
+
+
+def race(bench: Bench, program: Command, peers: dict[str, Contender]) -> dict[str, Contender]:
+    everyone = {
+        ALONE: Contender([], program),
+        **{n: Contender(bench.jitscope("record", *o, "--"), program) for n, o in OURS.items()},
+        FLOOR: Contender(perf(bench), program),
+        **peers,
+    }
+    for turn in range(ROUNDS):
+        for contender in list(everyone.values())[:: 1 if turn % 2 else -1]:
+            contender.run(bench)
+    return everyone
+
+
+def compare(bench: Bench, title: str, program: Command, peers: dict[str, Contender]) -> None:
+    everyone = race(bench, program, peers)
+    alone = statistics.median(everyone.pop(ALONE).totals)
+    ratios = {name: statistics.median(each.totals) / alone for name, each in everyone.items()}
+    for name, each in everyone.items():
+        low, high = min(each.totals) / alone, max(each.totals) / alone
+        text = f"{ratios[name]:.2f} ({low:.2f} to {high:.2f})"
+        if name not in OURS:
+            bench.show(f"{title}, {alone:.1f} s, {name}", text, "", True)
+            continue
+        own = statistics.median(a / b - 1 for a, b in zip(each.totals, each.in_program))
+        bench.show(
+            f"{title}, {alone:.1f} s, {name}",
+            f"{text}; the recorder takes {own:.1%} of the program's time",
+            "1.10, below the peers, 4%",
+            ratios[name] <= min(1.1, *(ratios[peer] for peer in peers)) and own <= 0.04,
+        )
+
+
+def node_peers(bench: Bench, command: Command) -> dict[str, Contender]:
+    node, *arguments = command
+    flags = ["--perf-prof", "--interpreted-frames-native-stack"]
+    return {
+        "`perf -g` with Node's flags": Contender(
+            perf(bench, "-g", "-k", "mono"), [node, *flags, *arguments]
+        ),
+        "`--cpu-prof`": Contender([], [node, "--cpu-prof", *arguments]),
+    }
+
+
+def tsc(bench: Bench) -> None:
+    bench.clear()
+    node, script, *_ = tsc_command()
+    declarations = str(Path(script).with_name("typescript.d.ts"))
+    command = [node, script, "--noEmit", "--target", "es2022", declarations]
+    compare(bench, "tsc", command, node_peers(bench, command))
+
+
+def javac(bench: Bench) -> None:
+    command = jvm.javac_command(bench, next(iter(jvm.homes().values())))
+    flag = "-J-XX:StartFlightRecording=settings=profile,filename=flight.jfr"
+    compare(bench, "javac", command, {"the flight recorder": Contender([], [*command, flag])})
+
+
+def black(bench: Bench) -> None:
+    bench.clear()
+    os.environ["BLACK_CACHE_DIR"] = str(bench.directory)
+    tools = cpython.peers()
+    sources = [str(tools.parent / f"lib/python3.12/{name}.py") for name in ("argparse", "typing")]
+    command = [str(tools / "python3"), "-m", "black", "-q", "--diff", "--workers", "1", *sources]
+    # py-spy's status is not 0 if the program ends during a sample.
+    spy = ["sh", "-c", '"$@"; test -s peer', "-", str(tools / "py-spy"), "record", "-r", "999"]
+    peer = Contender([], [*spy, "-f", "raw", "-o", "peer", "--", *command])
+    compare(bench, "Black", command, {"py-spy": peer})
+
+
+def short_node(bench: Bench) -> None:
+    bench.clear()
+    command = [*tsc_command()[:2], "--help"]
+    everyone = race(bench, command, node_peers(bench, command))
+    alone = statistics.median(everyone.pop(ALONE).totals)
+    for name, each in everyone.items():
+        added = statistics.median(each.totals) - alone
+        low, high = min(each.totals) - alone, max(each.totals) - alone
+        bench.show(
+            f"`tsc --help`, {alone:.2f} s, {name}",
+            f"{added:.2f} s more ({low:.2f} to {high:.2f})",
+            "0.08 s" if name in OURS else "",
+            added <= 0.08 or name not in OURS,
+        )
+
+
+def whole_cost(bench: Bench) -> None:
+    for measure in tsc, javac, black, short_node:
+        measure(bench)
