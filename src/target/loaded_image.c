@@ -57,10 +57,16 @@ static bool copy_segments(struct image *image)
 {
     for (size_t i = 0; i < image->header.e_phnum; i++) {
         const Elf64_Phdr *segment = &image->segments[i];
-        if (segment->p_type != PT_LOAD || segment->p_flags & PF_W)
+        if (segment->p_type != PT_LOAD || segment->p_flags & PF_W || !segment->p_filesz)
             continue;
         size_t end = segment->p_offset + segment->p_filesz;
-        if (end < segment->p_offset || end > LARGEST_IMAGE || !vec_try_reserve(&image->bytes, end))
+        // Before it gets any room, a size must be borne out by what is mapped.
+        char last;
+        if (end < segment->p_offset || end > LARGEST_IMAGE ||
+            segment->p_offset > segment->p_vaddr ||
+            !read_exactly(image->memory, image->bias + segment->p_vaddr + segment->p_filesz - 1,
+                          &last, sizeof last) ||
+            !vec_try_reserve(&image->bytes, end))
             return false;
         vec_extend(&image->bytes, end);
         if (!read_exactly(image->memory, image->bias + segment->p_vaddr,

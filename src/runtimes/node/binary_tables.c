@@ -77,14 +77,17 @@ static bool are_places(struct cursor entries, uint32_t entry_size)
 static void search_for_places(struct binary_tables *tables, const struct section *section)
 {
     struct cursor rest = cursor_over(buffer_span(&section->bytes));
-    for (; cursor_left(&rest) && !tables->builtin_places; cursor_skip(&rest, sizeof(uint64_t))) {
-        struct cursor first = rest;
-        if (cursor_u32(&first) || !cursor_u32(&first))
+    for (size_t left = cursor_left(&rest) / sizeof(uint64_t); left; left--) {
+        uint64_t offset_and_size = cursor_u64(&rest);
+        if (!offset_and_size || (uint32_t)offset_and_size)
             continue;
+        struct cursor entries = rest;
+        cursor_seek(&entries, rest.offset - sizeof offset_and_size);
         for (uint32_t size = 3 * sizeof size; size <= LARGEST_PLACE; size += sizeof size) {
-            if (are_places(rest, size)) {
-                tables->builtin_places = section->address + rest.offset;
+            if (are_places(entries, size)) {
+                tables->builtin_places = section->address + entries.offset;
                 tables->place_size = size;
+                return;
             }
         }
     }
