@@ -151,6 +151,15 @@ def state_of(pid):
     return stat_fields(pid)[0]
 
 
+def wait_until_idle(pid):
+    def is_idle():
+        before = cpu_seconds(pid)
+        time.sleep(0.2)
+        return cpu_seconds(pid) == before and state_of(pid) == "S"
+
+    wait_until(is_idle)
+
+
 def cpu_seconds(pid):
     fields = stat_fields(pid)
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

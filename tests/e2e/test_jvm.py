@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from harness import compile_c, cpu_seconds, line_of, missing, remedy, wait_until
+from harness import compile_c, cpu_seconds, line_of, missing, remedy, wait_until, wait_until_idle
 from jvms import NOT_INLINED, SOURCE, TO_MAIN, W, assert_split, in_work, share_on_line
 
 every_jdk = pytest.mark.parametrize("java", [8, 11, 17, 21, 25], indirect=True)
@@ -228,9 +228,17 @@ def test_code_from_before_the_attach_is_said_to_be_coarse(java, one_build):
 
 
 def test_stacks_are_whole_while_the_jvm_starts(js, java):
-    """One of its frames then has a page that the kernel will not copy. Without its archive of
-    classes, it takes long enough over that to be read on a busy machine."""
-    profile = js.record(java.home / "bin/java", "-Xshare:off", "-version")
+    """One of its frames then has a page that the kernel will not copy, and which can be read only
+    while the JVM is still starting. So the JVM waits for a recorder that is slow to open it."""
+    paused = js.directory / "paused"
+    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+PauseAtStartup", "-Xshare:off"]
+    command = [java.home / "bin/java", *flags, f"-XX:PauseAtStartupFile={paused}", "-version"]
+    recorder = js.start("record", "--unwind", js.unwind, "-F", 4000, "--", *command)
+    wait_until(paused.exists)
+    wait_until_idle(recorder.pid)
+    paused.unlink()
+    js.finish(recorder)
+    profile = js.load()
     starting = profile.count("Threads::create_vm")
     assert profile.only_complete().count("Threads::create_vm") >= 0.97 * starting > 100
 

@@ -90,7 +90,8 @@ def test_frame_limit_truncates(js, depth, options):
 
 def test_deferred_chains_go_past_the_usual_limit(js):
     with open("/proc/kallsyms") as symbols:
-        if not any("unwind_deferred_request" in line for line in symbols):
+        # Linux 6.18 has the unwinder already, but perf does not use it yet.
+        if not any("perf_unwind_deferred_callback" in line for line in symbols):
             pytest.skip("this kernel has no deferred call chains")
     profile = js.record(js.program("native_fp"), "deep", 0.3, 400, unwind="fp")
     profile.assert_callers("main", "deep", *["recurse"] * 400, "split", "calls_hot", "hot")
