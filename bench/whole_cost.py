@@ -96,12 +96,13 @@ def black(bench: Bench) -> None:
     bench.clear()
     os.environ["BLACK_CACHE_DIR"] = str(bench.directory)
     tools = cpython.peers()
-    sources = [str(tools.parent / f"lib/python3.12/{name}.py") for name in ("argparse", "typing")]
-    command = [str(tools / "python3"), "-m", "black", "-q", "--diff", "--workers", "1", *sources]
+    source = str(tools.parent / "lib/python3.12/argparse.py")
+    command = [str(tools / "python3"), "-m", "black", "-q", "--diff", source]
     # py-spy's status is not 0 if the program ends during a sample.
     spy = ["sh", "-c", '"$@"; test -s peer', "-", str(tools / "py-spy"), "record", "-r", "999"]
-    peer = Contender([], [*spy, "-f", "raw", "-o", "peer", "--", *command])
-    compare(bench, "Black", command, {"py-spy": peer})
+    # At this rate, its default of stopping the program for each sample leaves it no time to run.
+    peer = Contender([], [*spy, "--nonblocking", "-f", "raw", "-o", "peer", "--", *command])
+    compare(bench, "Black", command, {"`py-spy --nonblocking`": peer})
 
 
 def short_node(bench: Bench) -> None:

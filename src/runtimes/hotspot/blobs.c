@@ -1,9 +1,15 @@
 #include "runtimes/hotspot/blobs.h"
 
+#include "base/clock.h"
 #include "runtimes/hotspot/x86_64/compiled_frames.h"
+
+// Nearly every method calls the runtime's stubs, and hardly any of those is ever freed.
+#define STUB_CHECK_INTERVAL (250 * MILLISECOND)
 
 void blobs_deinit(struct blobs *blobs)
 {
+    vec_each (known, &blobs->known)
+        free(known->name);
     vec_deinit(&blobs->known);
     stubs_deinit(&blobs->stubs);
     java_method_deinit(&blobs->method);
@@ -13,42 +19,72 @@ void blobs_deinit(struct blobs *blobs)
     buffer_deinit(&blobs->eh_frame);
 }
 
-static void remember(struct blobs *blobs, const struct code_blob *blob)
+static uint64_t identity_of(const struct code_blob *blob)
 {
-    size_t count = vec_count_up_to(&blobs->known, start, blob->start);
-    if (count && blobs->known.items[count - 1].start == blob->start)
-        blobs->known.items[count - 1] = *blob;
-    else
-        vec_insert(&blobs->known, count, *blob);
+    const uint64_t parts[] = {blob->start, blob->size, blob->name, blob->compile_id};
+    return hash_bytes((struct span){(const char *)parts, sizeof parts});
 }
 
-static bool find_blob(struct blobs *blobs, struct jvm *jvm, uint64_t address,
-                      struct code_blob *blob)
+static struct known_blob *remember(struct blobs *blobs, const struct code_blob *blob)
 {
-    if (jvm->has_code_cache && code_cache_find(&jvm->code_cache, &jvm->vm, address, blob)) {
-        uint64_t list = jvm_variable(jvm, JVM_STUB_LIST);
-        if (!blob->method && list)
-            stubs_narrow(&blobs->stubs, &jvm->vm, list, address, blob);
-        remember(blobs, blob);
-        return true;
+    size_t count = vec_count_up_to(&blobs->known, blob.start, blob->start);
+    if (!count || blobs->known.items[count - 1].blob.start != blob->start)
+        vec_insert(&blobs->known, count++, (struct known_blob){0});
+    struct known_blob *known = &blobs->known.items[count - 1];
+    if (identity_of(&known->blob) != identity_of(blob)) {
+        free(known->name);
+        known->name = NULL;
     }
+    known->blob = *blob;
+    known->read_at = clock_now();
+    return known;
+}
+
+static struct known_blob *recall(const struct blobs *blobs, uint64_t address)
+{
+    size_t count = vec_count_up_to(&blobs->known, blob.start, address);
+    struct known_blob *known = count ? &blobs->known.items[count - 1] : NULL;
+    return known && address - known->blob.start < known->blob.size ? known : NULL;
+}
+
+static bool needs_no_check(const struct known_blob *known, uint64_t address)
+{
+    const struct code_blob *blob = &known->blob;
+    // HotSpot never frees the stubs in its list. Other stubs may have such a one inside.
+    if (!blob->block)
+        return true;
+    return !blob->method && blob->frame_size && address == blob->start &&
+           clock_now() < known->read_at + STUB_CHECK_INTERVAL;
+}
+
+// The result holds until the next call.
+static struct known_blob *find_blob(struct blobs *blobs, struct jvm *jvm, uint64_t address)
+{
+    struct known_blob *known = recall(blobs, address);
+    if (known && needs_no_check(known, address))
+        return known;
+    struct code_cache *cache = &jvm->code_cache;
+    struct code_blob blob;
+    bool is_unchanged = known && code_cache_read_block(cache, &jvm->vm, known->blob.block, &blob) &&
+                        identity_of(&blob) == identity_of(&known->blob);
     // Its last samples are handled after it has exited.
-    size_t count = jvm->is_gone ? vec_count_up_to(&blobs->known, start, address) : 0;
-    if (count)
-        *blob = blobs->known.items[count - 1];
-    return count && address - blob->start < blob->size;
+    if (!is_unchanged && !(jvm->has_code_cache && code_cache_find(cache, &jvm->vm, address, &blob)))
+        return jvm->is_gone ? known : NULL;
+    uint64_t list = jvm_variable(jvm, JVM_STUB_LIST);
+    if (!blob.method && list)
+        stubs_narrow(&blobs->stubs, &jvm->vm, list, address, &blob);
+    return remember(blobs, &blob);
 }
 
 bool blobs_find(struct blobs *blobs, struct jvm *jvm, uint64_t address, struct vm_code *code)
 {
     jvm_seek_tables(jvm);
-    const struct code_blob *blob = &blobs->last_found;
-    if (!find_blob(blobs, jvm, address, &blobs->last_found))
+    const struct known_blob *known = find_blob(blobs, jvm, address);
+    if (!known)
         return false;
-    const uint64_t identity[] = {blob->start, blob->size, blob->name, blob->compile_id};
-    *code = (struct vm_code){blob->start, blob->size,
-                             hash_bytes((struct span){(const char *)identity, sizeof identity}),
-                             blob->frame_size};
+    const struct code_blob *blob = &known->blob;
+    blobs->last_found = *blob;
+    *code = (struct vm_code){blob->start, blob->size, identity_of(blob), blob->frame_size};
     return true;
 }
 
@@ -61,11 +97,13 @@ static bool read_name(struct blobs *blobs, struct jvm *jvm, const struct code_bl
 bool blobs_name(struct blobs *blobs, struct jvm *jvm, uint64_t address, struct buffer *name,
                 uint64_t *start)
 {
-    struct code_blob blob;
-    if (!find_blob(blobs, jvm, address, &blob) || !read_name(blobs, jvm, &blob))
+    struct known_blob *known = find_blob(blobs, jvm, address);
+    if (known && !known->name && read_name(blobs, jvm, &known->blob))
+        known->name = memory_format("%.*s", SPAN_ARGS(buffer_span(&blobs->method.name)));
+    if (!known || !known->name)
         return false;
-    buffer_append(name, blobs->method.name.items, blobs->method.name.count);
-    *start = blob.start;
+    buffer_format(name, "%s", known->name);
+    *start = known->blob.start;
     return true;
 }
 

@@ -7,9 +7,15 @@
 #include "runtimes/hotspot/scopes.h"
 #include "runtimes/hotspot/stubs.h"
 
+struct known_blob {
+    struct code_blob blob;
+    uint64_t read_at;
+    char *name; // once a call to it has been listed
+};
+
 // All zeros is ready for use.
 struct blobs {
-    VEC(struct code_blob) known; // in order of address
+    VEC(struct known_blob) known; // in order of address
     struct code_blob last_found;
     struct stubs stubs;
     // What the last description points into.

@@ -5,6 +5,7 @@ enum {
     FREE_SEGMENT = 0xff,
     MAP_WINDOW = 1024,
     MOST_WINDOWS = 256,
+    LARGEST_HEADERS = 512, // of a block and its blob
     LARGEST_BLOB = 64 << 20,
     LARGEST_FRAME_WORDS = 1 << 20,
 };
@@ -64,25 +65,41 @@ static const char *tier_of(unsigned level, bool is_osr)
     return level < ARRAY_LENGTH(names) ? names[level][is_osr] : NULL;
 }
 
-static void read_compiled_method(struct hotspot *vm, uint64_t header, struct code_blob *blob)
+static void take_compiled_method(struct hotspot *vm, struct cursor object, struct code_blob *blob)
 {
-    vm->access->read(vm->access, header, MIN(blob->start - header, 512), &vm->scratch);
-    struct cursor object = cursor_over(buffer_span(&vm->scratch));
     blob->method = hotspot_take(vm, &object, VM_NMETHOD_METHOD, WORD);
     blob->compile_id = (uint32_t)hotspot_take(vm, &object, VM_NMETHOD_ID, sizeof(uint32_t));
     bool is_osr = hotspot_take(vm, &object, VM_NMETHOD_ENTRY_BCI, sizeof(uint32_t)) != UINT32_MAX;
     blob->tier = tier_of((unsigned)hotspot_take(vm, &object, VM_NMETHOD_LEVEL, 1), is_osr);
 }
 
-static bool read_blob(struct hotspot *vm, uint64_t block, struct code_blob *blob)
+// Nearly all compiled methods have one name, which is a constant in libjvm.
+static bool read_kind(struct code_cache *cache, struct hotspot *vm, uint64_t name, bool *is_method)
 {
-    uint64_t header = block + vm->fields[VM_BLOCK_SIZE];
-    if (!hotspot_read(vm, block, VM_BLOCK_IS_USED, 1) ||
-        !vm->access->read(vm->access, header, 128, &vm->scratch))
+    if ((*is_method = name && name == cache->name_of_methods))
+        return true;
+    if (!hotspot_read_text(vm, name, &vm->scratch))
         return false;
-    struct cursor object = cursor_over(buffer_span(&vm->scratch));
+    if (span_is(buffer_span(&vm->scratch), "nmethod"))
+        cache->name_of_methods = name;
+    *is_method = span_ends_with(buffer_span(&vm->scratch), span_of("nmethod"));
+    return true;
+}
+
+bool code_cache_read_block(struct code_cache *cache, struct hotspot *vm, uint64_t block,
+                           struct code_blob *blob)
+{
+    AUTO_BUFFER bytes = {0};
+    vm->access->read(vm->access, block, LARGEST_HEADERS, &bytes);
+    struct cursor whole = cursor_over(buffer_span(&bytes));
+    if (!hotspot_take(vm, &whole, VM_BLOCK_IS_USED, 1))
+        return false;
+    cursor_seek(&whole, vm->fields[VM_BLOCK_SIZE]);
+    struct cursor object = cursor_over(cursor_rest(&whole));
+    uint64_t header = block + vm->fields[VM_BLOCK_SIZE];
     uint64_t words = hotspot_take(vm, &object, VM_BLOB_FRAME_WORDS, sizeof(uint32_t));
     *blob = (struct code_blob){
+        .block = block,
         .header = header,
         .start = hotspot_has(vm, VM_BLOB_CODE_START)
                      ? hotspot_take(vm, &object, VM_BLOB_CODE_START, WORD)
@@ -92,12 +109,12 @@ static bool read_blob(struct hotspot *vm, uint64_t block, struct code_blob *blob
     };
     blob->size =
         header + hotspot_take(vm, &object, VM_BLOB_CODE_END_OFFSET, sizeof(uint32_t)) - blob->start;
-    AUTO_BUFFER name = {0};
+    bool is_method;
     if (object.failed || blob->start - header > LARGEST_BLOB || blob->size > LARGEST_BLOB ||
-        !hotspot_read_text(vm, blob->name, &name))
+        !read_kind(cache, vm, blob->name, &is_method))
         return false;
-    if (span_ends_with(buffer_span(&name), span_of("nmethod")))
-        read_compiled_method(vm, header, blob);
+    if (is_method)
+        take_compiled_method(vm, object, blob);
     return true;
 }
 
@@ -115,10 +132,11 @@ bool code_cache_holds(const struct code_cache *cache, uint64_t address)
     return find_heap(cache, address);
 }
 
-bool code_cache_find(const struct code_cache *cache, struct hotspot *vm, uint64_t address,
+bool code_cache_find(struct code_cache *cache, struct hotspot *vm, uint64_t address,
                      struct code_blob *blob)
 {
     const struct code_heap *heap = find_heap(cache, address);
     uint64_t block = heap ? find_block(heap, vm, address) : 0;
-    return block && read_blob(vm, block, blob) && address - blob->start < blob->size;
+    return block && code_cache_read_block(cache, vm, block, blob) &&
+           address - blob->start < blob->size;
 }

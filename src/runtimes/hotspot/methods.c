@@ -2,15 +2,22 @@
 
 #include "runtimes/hotspot/names.h"
 
-enum { WORD = sizeof(uint64_t), HAS_LINE_TABLE = 1, LONG_PAIR = 0xff };
+enum { WORD = sizeof(uint64_t), HAS_LINE_TABLE = 1, LONG_PAIR = 0xff, USUAL_SYMBOL_SIZE = 128 };
 
 static bool read_symbol(struct hotspot *vm, uint64_t symbol, struct buffer *text)
 {
-    uint64_t size = symbol ? hotspot_read(vm, symbol, VM_SYMBOL_LENGTH, sizeof(uint16_t)) : 0;
     text->count = 0;
+    if (!symbol || !vm->access->read(vm->access, symbol, USUAL_SYMBOL_SIZE, &vm->scratch))
+        return false;
+    struct cursor object = cursor_over(buffer_span(&vm->scratch));
+    uint64_t size = hotspot_take(vm, &object, VM_SYMBOL_LENGTH, sizeof(uint16_t));
+    cursor_seek(&object, vm->fields[VM_SYMBOL_TEXT]);
+    if (size <= cursor_left(&object))
+        buffer_append(text, cursor_bytes(&object, size).data, size);
+    else
+        vm->access->read(vm->access, symbol + vm->fields[VM_SYMBOL_TEXT], size, text);
     // Class files spell even U+0000 without a zero byte.
-    return size && vm->access->read(vm->access, symbol + vm->fields[VM_SYMBOL_TEXT], size, text) &&
-           text->count == size && !memchr(text->items, 0, size);
+    return size && text->count == size && !memchr(text->items, 0, size);
 }
 
 static bool read_constant(struct hotspot *vm, uint64_t pool, uint64_t index, struct buffer *text)

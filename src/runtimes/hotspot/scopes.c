@@ -9,6 +9,7 @@ enum {
     WORD = sizeof(uint64_t),
     HEADER_SIZE = 512,
     POSITION_SIZE = 16,
+    USUAL_METADATA_SIZE = 512,
     LARGEST_TABLE = 16 << 20,
     DEEPEST_INLINING = 256,
 };
@@ -26,6 +27,7 @@ struct decoder {
     const struct scope_tables *tables;
     struct line_table *table;
     struct map methods_by_number, calls_by_place;
+    struct buffer metadata; // its start
 };
 
 static void forget_methods(struct scope_reader *reader)
@@ -44,12 +46,24 @@ void scope_reader_deinit(struct scope_reader *reader)
     buffer_deinit(&reader->scopes);
 }
 
+static uint64_t read_metadata(struct decoder *decoder, uint64_t index)
+{
+    struct hotspot *vm = decoder->vm;
+    if (!decoder->metadata.count)
+        vm->access->read(vm->access, decoder->tables->metadata, USUAL_METADATA_SIZE,
+                         &decoder->metadata);
+    struct cursor table = cursor_over(buffer_span(&decoder->metadata));
+    cursor_seek(&table, index * WORD);
+    return cursor_left(&table) >= WORD
+               ? cursor_u64(&table)
+               : hotspot_read_at(vm, decoder->tables->metadata + index * WORD, WORD);
+}
+
 static const struct java_method *find_method(struct decoder *decoder, uint32_t number)
 {
     struct java_method *method = map_get_pointer(&decoder->methods_by_number, number);
     if (!method) {
-        uint64_t address = hotspot_read_at(
-            decoder->vm, decoder->tables->metadata + (number - UINT64_C(1)) * WORD, WORD);
+        uint64_t address = read_metadata(decoder, number - UINT64_C(1));
         if (!(method = map_get_pointer(&decoder->reader->methods, address))) {
             method = memory_zeroed(1, sizeof *method);
             map_set_pointer(&decoder->reader->methods, address, method);
@@ -136,6 +150,7 @@ void scope_reader_decode(struct scope_reader *reader, struct hotspot *vm,
     table->is_coarse = has_only_safepoints;
     map_deinit(&decoder.methods_by_number);
     map_deinit(&decoder.calls_by_place);
+    buffer_deinit(&decoder.metadata);
 }
 
 static struct span read_table(struct hotspot *vm, uint64_t start, uint64_t end,
