@@ -74,6 +74,12 @@ static bool bpf_walk_read(void *to, uint32_t size, uint64_t address)
     return window->size;
 }
 
+// Links that were read at different moments may form a ring.
+static bool has_come_round(const struct read_frame *frames, size_t count, uint64_t address)
+{
+    return count > LOOK_DEPTH && frames[count / 2].address == address;
+}
+
 // Returns how many it read.
 static size_t read_frames(struct late_reader *reader, struct read_frame *frames, size_t most)
 {
@@ -82,7 +88,9 @@ static size_t read_frames(struct late_reader *reader, struct read_frame *frames,
     reader->uses_windows = true;
     reader->below.size = reader->above.size = walk->values[VM_OWNER] = 0;
     for (uint64_t address;
-         count < most && (address = walk->frame) && vm_stack_step(reader->layout, walk); count++) {
+         count < most && (address = walk->frame) && !has_come_round(frames, count, address) &&
+         vm_stack_step(reader->layout, walk);
+         count++) {
         frames[count].address = address;
         memcpy(frames[count].values, walk->values, sizeof walk->values);
     }

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from containers import NEW_PIDS, need_namespaces
@@ -90,6 +91,16 @@ def test_calls_of_microseconds(js, version, user, request):
         js.drop_privileges()
     js.record(python_of(version), program(js, "brief.py"), 1.2)
     assert_split(js)
+
+
+def test_a_late_read_whose_frames_form_a_ring_is_dropped(js, one_build):
+    """Python's own 2to3 starts and ends generators all the time, and so tears many reads."""
+    python = python_of("3.12")
+    source = Path(python).parents[1] / "lib/python3.12/argparse.py"
+    js.record(python, "-m", "lib2to3", source, unwind="dwarf")
+    profile = in_language(js)
+    assert profile.count("RefactoringTool.refactor_file") > 500
+    assert max(map(len, profile.stacks)) < 500
 
 
 @one_of_each_kind
