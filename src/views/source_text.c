@@ -4,7 +4,6 @@
 #include "base/io.h"
 #include "profile/schema.h"
 #include "runtimes/table.h"
-#include "views/source_archives.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -20,6 +19,7 @@ void source_library_forget(struct source_library *library)
         free(*file);
     }
     vec_deinit(&library->files);
+    source_archives_deinit(&library->archives);
 }
 
 void source_library_deinit(struct source_library *library)
@@ -37,8 +37,7 @@ static bool read_file(struct source_text *file)
            io_read_at(fd, 0, (size_t)status.st_size, &file->contents);
 }
 
-static bool find_file(const struct source_library *library, struct span path,
-                      struct source_text *file)
+static bool find_file(struct source_library *library, struct span path, struct source_text *file)
 {
     bool is_absolute = span_starts_with(path, "/");
     vec_each (mapping, &library->mappings) {
@@ -62,14 +61,15 @@ static bool find_file(const struct source_library *library, struct span path,
         if (read_file(file))
             return true;
     }
-    if (!is_absolute && source_archives_read(library->profile, path, &file->path, &file->contents))
+    if (!is_absolute && source_archives_read(&library->archives, library->profile, path,
+                                             &file->path, &file->contents))
         return true;
     file->path.count = 0;
     buffer_append(&file->path, path.data, path.size);
     return false;
 }
 
-static void load(const struct source_library *library, struct source_text *file)
+static void load(struct source_library *library, struct source_text *file)
 {
     const struct profile *profile = library->profile;
     const struct profile_source *recorded = NULL;

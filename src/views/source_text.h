@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "profile/profile.h"
+#include "views/source_archives.h"
 
 // Paths that begin with `from` are looked for under `to`.
 struct path_mapping {
@@ -23,6 +24,7 @@ struct source_library {
     const struct profile *profile;
     VEC(struct path_mapping) mappings;
     VEC(struct source_text *) files; // those asked for so far
+    struct source_archives archives;
 };
 
 void source_library_deinit(struct source_library *library);

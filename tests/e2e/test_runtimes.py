@@ -33,11 +33,11 @@ def with_true_callers(profile, chain):
 
 def assert_named(profile, runtime):
     hot, cold = profile.count(runtime.hot[-1]), profile.count(runtime.cold[-1])
-    # Without BPF, a sample that is handled late has none of the frames of a VM's own stack. How
-    # many are late depends on how busy the machine is.
-    is_late = runtime.tier in ("jit", "yjit", "zjit", "trace") and profile.report["unwind"] != "bpf"
-    allowed = 0.25 if is_late else 0.02
-    assert profile.stopping_in("[unknown]").count("[unknown]") <= allowed * (hot + cold)
+    # A copied sample that is handled late has none of the frames of a VM's own stack. With BPF only
+    # the first are copied. How many are late depends on how busy the machine is.
+    copied = profile.report["copied"] if runtime.tier in ("jit", "yjit", "zjit", "trace") else 0
+    allowed = min(0.02 * (hot + cold) + copied, 0.25 * (hot + cold))
+    assert profile.stopping_in("[unknown]").count("[unknown]") <= allowed
     return hot, cold
 
 
