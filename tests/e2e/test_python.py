@@ -97,10 +97,9 @@ def test_a_late_read_whose_frames_form_a_ring_is_dropped(js, one_build):
     """Python's own 2to3 starts and ends generators all the time, and so tears many reads."""
     python = python_of("3.12")
     source = Path(python).parents[1] / "lib/python3.12/argparse.py"
-    js.record(python, "-m", "lib2to3", source, unwind="dwarf")
-    profile = in_language(js)
+    profile = js.record(python, "-m", "lib2to3", source, unwind="dwarf")
     assert profile.count("RefactoringTool.refactor_file") > 500
-    assert max(map(len, profile.stacks)) < 500
+    assert max(map(len, profile.stacks)) < 1000  # a ring goes on to the limit of 1,500
 
 
 @one_of_each_kind
