@@ -110,7 +110,7 @@ def test_node_needs_no_flags(js, one_build, cgroup, scope, unwind):
     target = ["--cgroup", cgroup.directory] if scope == "cgroup" else ["-a"]
     recorder = start_recording(js, "--unwind", unwind, *target)
     run_for(earlier, 0.2)
-    earlier.kill()
+    earlier.send_signal(signal.SIGSTOP)  # its heap stays, for a recorder that is behind
     later = cgroup.spawn(NODE, program, 0.3 * SLOWNESS)
     js.finish(later)
     stop_recording(js, recorder)
