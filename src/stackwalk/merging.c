@@ -68,6 +68,17 @@ static void pair(struct merger *merger, size_t skipped, bool is_native_whole)
     }
 }
 
+// The frame of a call that native code is about to make, or has just finished, has no evaluator. It
+// would take that of its caller, and so move every run outwards.
+static void drop_pending_call(struct merger *merger)
+{
+    index_list *ends = &merger->run_ends;
+    if (ends->count != merger->evaluators.count + 1 || ends->items[0] != merger->first_frame + 1)
+        return;
+    merger->first_frame++;
+    memmove(ends->items, ends->items + 1, --ends->count * sizeof *ends->items);
+}
+
 // The native frames between the evaluators belong to another moment, and a gap takes their place.
 static void keep_apart(struct merger *merger)
 {
@@ -126,12 +137,14 @@ void merging_add_vm_stack(struct walk *walk, struct process_sites *sites,
         return;
     evaluators_find(walk, sites, tag, stack, &merger.evaluators);
     walk->is_vm_stack_late = merger.ending & VM_STACK_IS_LATE;
-    size_t runs = merger.run_ends.count, evaluators = merger.evaluators.count;
     const struct code_site *root = vec_last(&walk->frames)->site;
     bool is_complete = walk->end == WALK_COMPLETE, is_whole = merger.ending & VM_STACK_IS_WHOLE;
     bool is_native_whole = is_complete && !(root && root->is_planted);
-    if (!evaluators && (is_complete || !(merger.ending & VM_STACK_IS_OWN)))
+    if (!merger.evaluators.count && (is_complete || !(merger.ending & VM_STACK_IS_OWN)))
         return;
+    if (stack->callers_push_frames && is_whole && is_native_whole && !walk->is_vm_stack_late)
+        drop_pending_call(&merger);
+    size_t runs = merger.run_ends.count, evaluators = merger.evaluators.count;
     // Those are of the sample's own moment.
     if (walk->is_vm_stack_late && has_trampolines(&merger, profile))
         return;

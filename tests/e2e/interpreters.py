@@ -23,6 +23,15 @@ def in_language(js, *options):
     return profile
 
 
+def assert_order(profile, *names):
+    """Every stack that reaches `outer` has these frames in this order, as far as it goes."""
+    whole = profile.only_complete().where(lambda stack: "outer" in stack)
+    assert whole.count(names[-1]) > 30
+    for stack in whole.stacks:
+        found = tuple(name for name in stack if name in names)
+        assert found == names[: len(found)], stack
+
+
 def assert_split(js, slack=0.012):
     profile = in_language(js)
     hot, cold = profile.count("hot"), profile.count("cold")

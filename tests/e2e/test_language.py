@@ -145,7 +145,8 @@ def test_dependencies_are_told_apart_and_can_be_left_out(js, phases):
 def test_choosing_a_tier(js, phases):
     outside = ("--activity", "program")  # of the collector, whose frame has no tier
     tiers = groups(js, "tier", *outside, *LANGUAGE)
-    for tier in "turbofan", "ignition":
+    optimized = max("turbofan", "turbofan-osr", key=lambda tier: tiers[tier])
+    for tier in optimized, "ignition":
         assert selected(js, "--tier", tier, *outside) == tiers[tier] > 0
     assert "--group-by tier" in js.run("report", "--tier", "absent", status=1).stderr
 

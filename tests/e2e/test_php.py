@@ -14,6 +14,7 @@ from interpreters import (
     assert_lines_as_traced,
     assert_machine_code,
     assert_no_name_crosses_over,
+    assert_order,
     assert_split,
     copy_program,
     in_language,
@@ -59,11 +60,9 @@ def test_every_kind_of_call_has_the_lines_that_php_sees(js, version, jit):
 
 def test_native_frames_are_in_their_true_order(js, root_only):
     need_bpf(js)
-    profile = js.record(php_of("8.2"), copy_program(js, "php/kinds.php"), 0.04, unwind="bpf")
-    ours = ["php_execute_script", "sorts", "usort", "zend_call_function", "by_key"]
-    stacks = [stack for stack in profile.only_complete().stacks if ours[-1] in stack]
-    assert profile.only_complete().count(ours[-1]) > 30
-    assert all([name for name in stack if name in ours] == ours for stack in stacks)
+    profile = js.record(php_of("8.2"), copy_program(js, "php/callbacks.php"), 0.3, unwind="bpf")
+    call = ["array_map", "zend_call_function"]
+    assert_order(profile, "php_execute_script", *call, "outer", *call, "inner")
 
 
 @pytest.mark.parametrize("version, jit", [("8.2", "off"), ("8.2", "tracing"), ("8.5", "function")])

@@ -11,6 +11,7 @@ from interpreters import (
     assert_lines_as_traced,
     assert_machine_code,
     assert_no_name_crosses_over,
+    assert_order,
     assert_split,
     copy_program,
     in_language,
@@ -71,11 +72,9 @@ def test_a_stripped_build_with_its_jit(js, one_build, version):
 
 def test_native_frames_are_in_their_true_order(js, root_only):
     need_bpf(js)
-    profile = js.record(ruby_of("4.0"), copy_program(js, "ruby/kinds.rb"), 0.04, unwind="bpf")
-    ours = ["ruby_run_node", "sorts", "Enumerable#sort_by", "enum_sort_by", "block in sorts"]
-    stacks = [stack for stack in profile.only_complete().stacks if ours[-1] in stack]
-    assert profile.only_complete().count(ours[-1]) > 30
-    assert all([name for name in stack if name in ours] == ours for stack in stacks)
+    profile = js.record(ruby_of("4.0"), copy_program(js, "ruby/callbacks.rb"), 0.3, unwind="bpf")
+    call = ["Array#map", "rb_ary_collect"]
+    assert_order(profile, "ruby_run_node", *call, "outer", *call, "block in outer")
 
 
 @pytest.mark.parametrize("version, jit", [("3.1", None), ("3.1", "yjit"), ("4.0", "zjit")])

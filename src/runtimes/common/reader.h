@@ -122,6 +122,7 @@ struct vm_stack {
     // code takes over its frame.
     bool evaluator_calls_out;
     bool evaluator_is_assembly; // so it is in one piece, and other functions call into its middle
+    bool callers_push_frames;   // native code pushes a frame before it calls the evaluator
 };
 
 // The live process around a VM, and how it is being recorded.

@@ -88,6 +88,7 @@ void php_layout_init(struct php_layout *layout, const struct module *module)
     layout->file = (uint16_t)fields->file;
     layout->stack.root = globals;
     layout->stack.evaluator = module_find_export(module, "execute_ex");
+    layout->stack.callers_push_frames = true;
     layout->stack.layout = (struct vm_stack_layout){
         .threads.shape = VM_HAS_ONE_THREAD,
         .frames = {VM_LINKS_FRAMES,

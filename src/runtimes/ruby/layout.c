@@ -109,6 +109,7 @@ void ruby_layout_init(struct ruby_layout *layout, const struct module *module)
     layout->stack.layout = describe_stack(&layout->at);
     layout->stack.evaluator = find_evaluator(module);
     layout->stack.evaluator_calls_out = true;
+    layout->stack.callers_push_frames = true;
     layout->yjit_flag = module_find_variable(module, "rb_yjit_enabled_p");
     guess_symbol_table(layout, module);
 }
