@@ -119,7 +119,7 @@ def test_a_full_disk(js, root_only):
 def test_the_tiny_jit(js):
     command = [js.build / "examples/tiny_jit", ROOT / "examples/tiny.txt", 0.5]
     profile = js.record(*command)
-    profile.assert_shares({"slow": 0.75, "quick": 0.25}, slack=0.02)
+    profile.assert_shares({"slow": 0.75, "quick": 0.25})
     profile.assert_callers("main", "round", "slow")
 
 
