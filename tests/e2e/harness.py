@@ -22,6 +22,8 @@ IN_CI = any(map(os.environ.get, ("JITSCOPE_TEST_ALL", "CI")))
 TIMEOUT = int(os.environ.get("JITSCOPE_TEST_TIMEOUT", 180))
 # Workloads then run this much longer, at a lower rate, for the same number of samples.
 SLOWNESS = int(os.environ.get("JITSCOPE_TEST_SLOWNESS", 1))
+# It is done for other processes too, in bursts, on top of whichever function is running.
+DEFERRED_KERNEL_WORK = {"handle_softirqs", "__do_softirq"}
 
 
 class Profile:
@@ -52,9 +54,10 @@ class Profile:
 
     def assert_shares(self, expected, thread=None, slack=0.0):
         """These functions take nearly all the time, in these shares."""
-        counts = {name: self.count(name, thread=thread) for name in expected}
+        own = self.where(DEFERRED_KERNEL_WORK.isdisjoint)
+        counts = {name: own.count(name, thread=thread) for name in expected}
         total = sum(counts.values())
-        everything = sum(n for stack, n in self.stacks.items() if thread in (None, stack[0]))
+        everything = sum(n for stack, n in own.stacks.items() if thread in (None, stack[0]))
         assert total >= 0.8 * everything > 0, self.stacks.most_common(5)
         for name, share in expected.items():
             assert_share(counts[name], total, share, slack)
