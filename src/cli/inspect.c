@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/presentation.h"
 #include "inspect/inspection.h"
+#include "profile/schema.h"
 
 #include <errno.h>
 
@@ -51,6 +52,12 @@ int inspect_command(int count, char **arguments)
     if (!io_read_file(strcmp(path, "-") ? path : "/dev/stdin", &bytes)) {
         memory_check_errno();
         say_error("cannot read %s: %s.", path, strerror(errno));
+        return EXIT_FAILURE;
+    }
+    if (span_starts_with(buffer_span(&bytes), FILE_MAGIC)) {
+        say_error(
+            "%s is a profile, not a jitdump or a perf map. Open it with `jitscope report -i`.",
+            path);
         return EXIT_FAILURE;
     }
 

@@ -185,6 +185,8 @@ def test_perf_maps(js, text, expected):
 def test_other_files(js):
     assert problems(inspect(js, b"\x7fELF\0\0\0", 1)) == [("unknown-format", 0)]
     assert "cannot read" in js.run("inspect", "missing", status=1).stderr
+    js.record("true")
+    assert "`jitscope report -i`" in js.run("inspect", "jitscope.data", status=1).stderr
     assert "takes one" in js.run("inspect", status=2).stderr
 
 
