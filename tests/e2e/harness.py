@@ -1,5 +1,6 @@
 """Runs the real binary, and reads what it reports."""
 
+import contextlib
 import copy
 import fnmatch
 import json
@@ -174,6 +175,15 @@ def child_of(pid):
     return int(children.read_text().split()[0])
 
 
+def files_in_tmp():
+    """Names with their times, so that a file counts as new once it is written again."""
+    found = set()
+    for entry in os.scandir("/tmp"):
+        with contextlib.suppress(FileNotFoundError):
+            found.add((entry.name, entry.stat(follow_symlinks=False).st_mtime_ns))
+    return found
+
+
 class Jitscope:
     def __init__(self, build, directory, unwind):
         self.unwind = unwind
@@ -184,7 +194,7 @@ class Jitscope:
         self.started = []
         self.pids = set()
         # An earlier process may have had one of those pids.
-        self.older_files = set(os.listdir("/tmp"))
+        self.older_files = files_in_tmp()
         self.environment = {
             "PATH": os.environ["PATH"],
             "HOME": str(directory),
@@ -272,7 +282,7 @@ class Jitscope:
         names = ["perf-{}.map", "perfinfo-{}.map", "jit-{}.dump", "jit-*-{}-*"]
         found = [*self.directory.rglob("jit-*"), *self.directory.rglob("isolate-*")]
         patterns = [name.format(pid) for name in names for pid in self.pids]
-        in_tmp = set(os.listdir("/tmp")) - self.older_files
+        in_tmp = [name for name, _ in files_in_tmp() - self.older_files]
         return found + [Path("/tmp", n) for each in patterns for n in fnmatch.filter(in_tmp, each)]
 
     def leftovers(self):
