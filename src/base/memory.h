@@ -127,6 +127,13 @@ void vec_sort_items(void *items, size_t count, size_t item_size,
         (vec)->items[high_ - 1] = swapped_;                                                        \
     }
 
+#define vec_drop_first(vec, dropped)                                                               \
+    do {                                                                                           \
+        size_t dropped_ = (dropped);                                                               \
+        (vec)->count -= dropped_;                                                                  \
+        memmove((vec)->items, (vec)->items + dropped_, (vec)->count * sizeof *(vec)->items);       \
+    } while (0)
+
 #define vec_push(vec, ...) vec_insert(vec, (vec)->count, __VA_ARGS__)
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 #define vec_sort(vec, compare)                                                                     \

@@ -53,7 +53,7 @@ __attribute__((format(printf, 2, 3))) static void warn(const struct pusher *push
 static struct waiting_file take_first(struct pusher *pusher)
 {
     struct waiting_file file = pusher->queue.items[0];
-    memmove(pusher->queue.items, pusher->queue.items + 1, --pusher->queue.count * sizeof file);
+    vec_drop_first(&pusher->queue, 1);
     return file;
 }
 

@@ -76,7 +76,7 @@ static void drop_pending_call(struct merger *merger)
     if (ends->count != merger->evaluators.count + 1 || ends->items[0] != merger->first_frame + 1)
         return;
     merger->first_frame++;
-    memmove(ends->items, ends->items + 1, --ends->count * sizeof *ends->items);
+    vec_drop_first(ends, 1);
 }
 
 // The native frames between the evaluators belong to another moment, and a gap takes their place.

@@ -50,7 +50,7 @@ static void parse(struct event_session *session, nettrace_visitor *visit, void *
         return;
     size_t taken = rest.offset;
     taken += nettrace_take(&session->stream, cursor_rest(&rest), visit, context);
-    memmove(unparsed->items, unparsed->items + taken, unparsed->count -= taken);
+    vec_drop_first(unparsed, taken);
 }
 
 void event_session_read(struct event_session *session, int patience_ms, uint64_t deadline,

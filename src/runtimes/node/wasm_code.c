@@ -91,8 +91,7 @@ bool wasm_modules_add(struct wasm_modules *modules, uint64_t instance)
         return false;
     if (modules->known.count == MOST_MODULES) {
         destroy(modules->known.items[0]);
-        memmove(modules->known.items, modules->known.items + 1,
-                --modules->known.count * sizeof(struct wasm_module *));
+        vec_drop_first(&modules->known, 1);
     }
     vec_push(&modules->known, memory_zeroed(1, sizeof(struct wasm_module)));
     (*vec_last(&modules->known))->address = address;
