@@ -51,6 +51,13 @@ class Bench:
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return output, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
+    def total_and_program_time(self, profiler: Command, program: Command) -> tuple[float, float]:
+        """The CPU time of both together, and that of the program alone."""
+        path = self.directory / "target-time"
+        timed = ["/usr/bin/time", "-f", "%U %S", "-o", path.name, *program]
+        total = self.output_and_cpu_time([*profiler, *timed])[1]
+        return total, sum(float(word) for word in path.read_text().split())
+
     def json(self, *arguments: str) -> Any:
         return json.loads(self.output(self.jitscope(*arguments, "--json")))
 

@@ -12,8 +12,8 @@ RATE = 10_000
 Profiler = Callable[[Bench], Command]
 
 
-def perf(*options: str) -> Profiler:
-    common = ["-o", "perf.data", "--no-bpf-event", "-N", "-B", "-e", "cpu-clock", "-F", str(RATE)]
+def perf(*options: str, rate: int = RATE) -> Profiler:
+    common = ["-o", "perf.data", "--no-bpf-event", "-N", "-B", "-e", "cpu-clock", "-F", str(rate)]
     return lambda bench: bench.perf("record", *common, *options, "--")
 
 
@@ -69,15 +69,11 @@ def sample_cost(bench: Bench) -> None:
 
 
 def real_program(bench: Bench, name: str, command: Command, rounds: int) -> None:
-    timed = ["/usr/bin/time", "-f", "%U %S", "-o", "target-time", *command]
     totals: dict[Profiler, list[float]] = {FLOOR: [], ours("bpf"): []}
     own: dict[Profiler, list[float]] = {profiler: [] for profiler in totals}
     for turn in range(rounds):
         for profiler in list(totals)[:: 1 if turn % 2 else -1]:
-            total = bench.output_and_cpu_time([*profiler(bench), *timed])[1]
-            target = sum(
-                float(word) for word in (bench.directory / "target-time").read_text().split()
-            )
+            total, target = bench.total_and_program_time(profiler(bench), command)
             totals[profiler].append(total)
             own[profiler].append(total - target)
     report = bench.json("report")

@@ -8,9 +8,10 @@ from pathlib import Path
 import cpython
 import jvm
 from harness import Bench, Command
-from overhead import tsc_command
+from overhead import perf, tsc_command
 
 ROUNDS = 5
+RATE = 999  # jitscope's default
 ALONE, FLOOR = "alone", "perf with no stacks"
 OURS: dict[str, list[str]] = {"jitscope": [], "jitscope with `dwarf`": ["--unwind", "dwarf"]}
 
@@ -23,23 +24,16 @@ class Contender:
     in_program: list[float] = field(default_factory=list)
 
     def run(self, bench: Bench) -> None:
-        timed = ["/usr/bin/time", "-f", "%U %S", "-o", "target-time", *self.program]
-        self.totals.append(bench.output_and_cpu_time([*self.profiler, *timed])[1])
-        self.in_program.append(
-            sum(float(word) for word in (bench.directory / "target-time").read_text().split())
-        )
-
-
-def perf(bench: Bench, *options: str) -> Command:
-    common = ["-o", "perf.data", "--no-bpf-event", "-N", "-B", "-e", "cpu-clock", "-F", "999"]
-    return bench.perf("record", *common, *options, "--")
+        total, in_program = bench.total_and_program_time(self.profiler, self.program)
+        self.totals.append(total)
+        self.in_program.append(in_program)
 
 
 def race(bench: Bench, program: Command, peers: dict[str, Contender]) -> dict[str, Contender]:
     everyone = {
         ALONE: Contender([], program),
         **{n: Contender(bench.jitscope("record", *o, "--"), program) for n, o in OURS.items()},
-        FLOOR: Contender(perf(bench), program),
+        FLOOR: Contender(perf(rate=RATE)(bench), program),
         **peers,
     }
     for turn in range(ROUNDS):
@@ -72,7 +66,7 @@ def node_peers(bench: Bench, command: Command) -> dict[str, Contender]:
     flags = ["--perf-prof", "--interpreted-frames-native-stack"]
     return {
         "`perf -g` with Node's flags": Contender(
-            perf(bench, "-g", "-k", "mono"), [node, *flags, *arguments]
+            perf("-g", "-k", "mono", rate=RATE)(bench), [node, *flags, *arguments]
         ),
         "`--cpu-prof`": Contender([], [node, "--cpu-prof", *arguments]),
     }
@@ -99,7 +93,7 @@ def black(bench: Bench) -> None:
     source = str(tools.parent / "lib/python3.12/argparse.py")
     command = [str(tools / "python3"), "-m", "black", "-q", "--diff", source]
     # py-spy's status is not 0 if the program ends during a sample.
-    spy = ["sh", "-c", '"$@"; test -s peer', "-", str(tools / "py-spy"), "record", "-r", "999"]
+    spy = ["sh", "-c", '"$@"; test -s peer', "-", str(tools / "py-spy"), "record", "-r", str(RATE)]
     # At this rate, its default of stopping the program for each sample leaves it no time to run.
     peer = Contender([], [*spy, "--nonblocking", "-f", "raw", "-o", "peer", "--", *command])
     compare(bench, "Black", command, {"`py-spy --nonblocking`": peer})
