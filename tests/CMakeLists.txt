@@ -50,7 +50,7 @@ if(cmocka_LIBRARY)
   # The library's tests make these fail, and announce an object.
   target_link_options(unit_tests PRIVATE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=vasprintf,--wrap=realpath)
-  set_source_files_properties(unit/library_test.c PROPERTIES
+  set_source_files_properties(unit/library_allocation_test.c PROPERTIES
     COMPILE_DEFINITIONS LOADED_OBJECT="$<TARGET_FILE:loaded_object>")
   add_dependencies(unit_tests loaded_object)
   add_test(NAME unit COMMAND unit_tests)
