@@ -22,11 +22,12 @@ function calls_cold(): void
 }
 
 // The two loops may differ in speed, so each call is timed. One that was interrupted counts less.
+// It corrects slowly, or a sample would steer the very calls that a late read then sees.
 function drive(float $seconds): void
 {
     for ($lead = $used = 0; $used < $seconds;) {
         for ($start = hrtime(true), $count = 1000; $count > 0; $count--, $start = $end) {
-            $isHot = $lead < mt_rand(-30000, 30000);
+            $isHot = $lead < mt_rand(-2000000, 2000000);
             $isHot ? calls_hot() : calls_cold();
             $end = hrtime(true);
             $lead += min($end - $start, 20000) * ($isHot ? 1 : -3);

@@ -20,7 +20,8 @@ def drive(seconds)
   while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < seconds
     count = 1000
     while (count -= 1) > 0
-      is_hot = lead < rand(60_000)
+      # It corrects slowly, or a sample would steer the very calls that a late read then sees.
+      is_hot = lead < rand(4_000_000)
       start = now
       is_hot ? calls_hot : calls_cold
       lead += [now - start, 20_000].min * (is_hot ? 1 : -3)
