@@ -277,13 +277,16 @@ class Jitscope:
         recorder.send_signal(signal.SIGINT)
         self.finish(recorder)
 
+    def new_in_tmp(self, names):
+        patterns = [name.format(pid) for name in names for pid in self.pids]
+        in_tmp = [name for name, _ in files_in_tmp() - self.older_files]
+        return [Path("/tmp", n) for each in patterns for n in fnmatch.filter(in_tmp, each)]
+
     def runtimes_files(self):
         """The maps, dumps and logs of the processes that have been seen."""
         names = ["perf-{}.map", "perfinfo-{}.map", "jit-{}.dump", "jit-*-{}-*"]
         found = [*self.directory.rglob("jit-*"), *self.directory.rglob("isolate-*")]
-        patterns = [name.format(pid) for name in names for pid in self.pids]
-        in_tmp = [name for name, _ in files_in_tmp() - self.older_files]
-        return found + [Path("/tmp", n) for each in patterns for n in fnmatch.filter(in_tmp, each)]
+        return found + self.new_in_tmp(names)
 
     def leftovers(self):
         return sorted(path.name.split("-")[0] for path in self.runtimes_files())
@@ -296,6 +299,8 @@ class Jitscope:
             for stream in (process.stdin, process.stdout, process.stderr):
                 if stream:
                     stream.close()
-        for path in self.runtimes_files():
+        # A killed JVM or .NET leaves these, in the way of the next process with its pid.
+        sockets = [".java_pid{}", "dotnet-diagnostic-{}-*", "clr-debug-pipe-{}-*"]
+        for path in self.runtimes_files() + self.new_in_tmp(sockets):
             if path.parent == Path("/tmp") and not path.is_dir():
                 path.unlink(missing_ok=True)

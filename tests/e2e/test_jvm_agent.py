@@ -135,6 +135,14 @@ def test_a_jvm_of_another_user(js, java, root_only):
     java.assert_unharmed(process)
 
 
+@newest_jdk
+def test_a_socket_that_another_users_jvm_left(js, java, root_only, one_build):
+    process = java.start("split", *NOT_INLINED, user=NOBODY, group=NOBODY)
+    Path(f"/tmp/.java_pid{process.pid}").touch()
+    assert f"Remove /tmp/.java_pid{process.pid}" in java.attach(process, options=SET_UP).warnings
+    java.assert_unharmed(process)
+
+
 def test_the_agent_serves_stock_perf(js, java, one_build):
     agent = f"-agentpath:{js.build}/libjitscope-jvm.so=directory={js.directory}"
     flags = [agent, "-XX:-TieredCompilation", *NOT_INLINED]

@@ -1,8 +1,9 @@
 #include "runtimes/hotspot/agent_loader.h"
 
+#include "base/clock.h"
 #include "runtimes/hotspot/agent_protocol.h"
 
-void agent_loader_stop(struct agent_loader *loader)
+static void settle(struct agent_loader *loader)
 {
     if (loader->stage == AGENT_IS_LOADING) {
         jvm_attach_deinit(&loader->attach);
@@ -13,15 +14,22 @@ void agent_loader_stop(struct agent_loader *loader)
 
 void agent_loader_deinit(struct agent_loader *loader)
 {
-    agent_loader_stop(loader);
+    settle(loader);
     free(loader->problem);
 }
 
 static bool fail(struct agent_loader *loader, const char *reason)
 {
     loader->problem = memory_format("%s", reason);
-    agent_loader_stop(loader);
+    settle(loader);
     return false;
+}
+
+void agent_loader_stop(struct agent_loader *loader)
+{
+    if (loader->stage == AGENT_IS_LOADING && clock_now() - loader->attach.started_at > SECOND)
+        fail(loader, "it had not answered when the recording ended");
+    settle(loader);
 }
 
 static enum attach_setting read_setting(struct jvm *jvm, const struct target *target)
@@ -46,7 +54,7 @@ static bool was_launched_with_agent(struct vm_host *host)
 static bool begin(struct agent_loader *loader, struct jvm *jvm, struct vm_host *host)
 {
     if (was_launched_with_agent(host)) {
-        agent_loader_stop(loader);
+        settle(loader);
         return false;
     }
     if (!jvm_agent_bytes().size)
@@ -79,6 +87,6 @@ bool agent_loader_advance(struct agent_loader *loader, struct jvm *jvm, struct v
         return fail(loader, status == AGENT_CANNOT_WRITE ? "it could not create its dump"
                                                          : "it does not offer the events needed");
     host->read_mappings(host); // while the agent's file is there for its symbols
-    agent_loader_stop(loader);
+    settle(loader);
     return false;
 }

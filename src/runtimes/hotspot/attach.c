@@ -114,6 +114,15 @@ static bool create_trigger(struct jvm_attach *attach)
     return false;
 }
 
+// A JVM that is killed leaves its socket, and in /tmp only the owner may replace a file.
+static bool is_socket_taken(const struct target *target, uid_t user)
+{
+    AUTO_CLOSE int fd = io_open_in_root(target->root_fd, name_for("/tmp/.java_pid", target).text,
+                                        O_PATH | O_NOFOLLOW);
+    struct stat status;
+    return user != 0 && fd >= 0 && fstat(fd, &status) == 0 && status.st_uid != user;
+}
+
 // False with a reason if it never will listen.
 static bool ask_to_listen(struct jvm_attach *attach, enum attach_setting setting,
                           struct error *error)
@@ -128,6 +137,9 @@ static bool ask_to_listen(struct jvm_attach *attach, enum attach_setting setting
         return error_set(error, "it belongs to another user, and jitscope is not root");
     if (status.is_stopped)
         return error_set(error, "it is stopped");
+    if (is_socket_taken(target, status.credentials.user))
+        return error_set(error, "another user's file is in the place of its socket. Remove %s",
+                         name_for("/tmp/.java_pid", target).text);
     if (!(status.caught_signals >> (SIGQUIT - 1) & 1) || !has_thread(target, "Signal Dispatch"))
         return clock_now() - attach->started_at < SOCKET_GRACE ||
                error_set(error, "it runs with -Xrs, and its socket %s is gone",
