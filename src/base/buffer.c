@@ -35,17 +35,20 @@ void buffer_sleb(struct buffer *buffer, int64_t value)
 
 void buffer_format_list(struct buffer *buffer, const char *format, va_list arguments)
 {
+    enum { USUAL_LENGTH = 256 };
+    char text[USUAL_LENGTH];
     va_list again;
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, arguments);
-    if (length < 0) { // printf ran out itself, or the text would pass 2 GB
-        va_end(again);
-        memory_fail();
-    }
-    vec_reserve(buffer, buffer->count + (size_t)length + 1);
-    vsnprintf(buffer->items + buffer->count, (size_t)length + 1, format, again);
-    buffer->count += (size_t)length;
+    int length = vsnprintf(text, sizeof text, format, again);
     va_end(again);
+    if (length < 0) // printf ran out itself, or the text would pass 2 GB
+        memory_fail();
+    vec_reserve(buffer, buffer->count + (size_t)length + 1);
+    if (length < USUAL_LENGTH)
+        memcpy(buffer->items + buffer->count, text, (size_t)length + 1);
+    else
+        vsnprintf(buffer->items + buffer->count, (size_t)length + 1, format, arguments);
+    buffer->count += (size_t)length;
 }
 
 void buffer_format(struct buffer *buffer, const char *format, ...)

@@ -1,16 +1,23 @@
 #include "base/interner.h"
 
+static uint64_t add_to_hash(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
 uint64_t hash_bytes(struct span bytes)
 {
-    uint64_t hash = bytes.size;
-    for (size_t offset = 0; offset < bytes.size; offset += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        if (bytes.size - offset >= sizeof word)
-            memcpy(&word, bytes.data + offset, sizeof word); // which takes no call
-        else
-            memcpy(&word, bytes.data + offset, bytes.size - offset);
-        hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-        hash ^= hash >> 32;
+    uint64_t hash = bytes.size, word = 0;
+    if (bytes.size < sizeof word) {
+        for (size_t i = 0; i < bytes.size; i++)
+            word = word << 8 | (uint8_t)bytes.data[i];
+        return add_to_hash(hash, word);
+    }
+    // The last word overlaps the one before it, since a copy of varying size would take a call.
+    for (size_t offset = 0; offset < bytes.size; offset += sizeof word) {
+        memcpy(&word, bytes.data + MIN(offset, bytes.size - sizeof word), sizeof word);
+        hash = add_to_hash(hash, word);
     }
     return hash;
 }

@@ -210,9 +210,7 @@ static __always_inline void add_kernel_frames(void *event, struct bpf_sample *sa
     sample->kernel_count = size > 0 ? (uint16_t)((uint64_t)size / WORD_SIZE) : 0;
 }
 
-int walk_sample(struct bpf_perf_event_data *event);
-
-SEC("perf_event") int walk_sample(struct bpf_perf_event_data *event)
+static __always_inline int walk_sample(struct bpf_perf_event_data *event, bool walks_vm_stacks)
 {
     // The verifier allows only plain, whole loads from the context.
     uint64_t pc = PT_REGS_PC(event->regs), period = event->sample_period;
@@ -231,7 +229,10 @@ SEC("perf_event") int walk_sample(struct bpf_perf_event_data *event)
     sample->event = *number;
     sample->process_key = (uint32_t)(bpf_get_current_pid_tgid() >> 32);
     if (bpf_walk_begin(context.tables, walk)) {
-        walk_vm_stack();
+        if (walks_vm_stacks)
+            walk_vm_stack();
+        else if (walk->process.vm_root)
+            return SAMPLE_NEEDS_COPY;
         bpf_loop(MOST_BPF_WORDS + 1, take_steps, NULL, 0);
     }
     bool needs_copy = bpf_walk_end(context.tables, walk);
@@ -246,4 +247,18 @@ SEC("perf_event") int walk_sample(struct bpf_perf_event_data *event)
         bpf_perf_event_output(event, &outputs, BPF_F_CURRENT_CPU, sample, size) == -ENOENT)
         return SAMPLE_NEEDS_COPY;
     return needs_copy ? SAMPLE_NEEDS_COPY : SAMPLE_IS_DONE;
+}
+
+// Only one is loaded. The first takes the verifier a third of the time.
+int walk_native(struct bpf_perf_event_data *event);
+int walk_all(struct bpf_perf_event_data *event);
+
+SEC("perf_event") int walk_native(struct bpf_perf_event_data *event)
+{
+    return walk_sample(event, false);
+}
+
+SEC("perf_event") int walk_all(struct bpf_perf_event_data *event)
+{
+    return walk_sample(event, true);
 }

@@ -12,6 +12,9 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#define NATIVE_WALKER "walk_native"
+#define FULL_WALKER "walk_all"
+
 __asm__(".pushsection .rodata\n.balign 8\nembedded_walker:\n.incbin \"" WALKER_TO_EMBED
         "\"\nembedded_walker_end:\n.popsection");
 extern __attribute__((visibility("hidden"))) const char embedded_walker[], embedded_walker_end[];
@@ -138,29 +141,55 @@ static bool set_element(int map_fd, uint32_t key, int value)
     return bpf_map_update_elem(map_fd, &key, &value, BPF_ANY) == 0;
 }
 
-static bool set_size(struct bpf_walker *walker, struct bpf_object *object)
+static uint64_t entry_count_of(const struct bpf_walker *walker)
 {
-    uint64_t count = walker->is_small ? FEWER_BPF_ENTRIES : BPF_ENTRIES;
-    walker->tables_size = offsetof(struct bpf_tables, entries) + count * sizeof(uint32_t);
-    struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
-    return constants && bpf_map__set_initial_value(constants, &count, sizeof count) == 0 &&
-           bpf_map__set_value_size(bpf_object__find_map_by_name(object, "tables"),
-                                   (uint32_t)walker->tables_size) == 0;
+    return walker->is_small ? FEWER_BPF_ENTRIES : BPF_ENTRIES;
+}
+
+// `program` is the one of the object's that is going to be loaded.
+static struct bpf_object *open_object(const struct bpf_walker *walker, const char *program)
+{
+    size_t size = (uintptr_t)embedded_walker_end - (uintptr_t)embedded_walker;
+    struct bpf_object *object = bpf_object__open_mem(embedded_walker, size, NULL);
+    struct bpf_map *constants = object ? bpf_object__find_map_by_name(object, ".rodata") : NULL;
+    uint64_t count = entry_count_of(walker);
+    if (!constants || bpf_map__set_initial_value(constants, &count, sizeof count) != 0) {
+        bpf_object__close(object);
+        return NULL;
+    }
+    struct bpf_program *each;
+    bpf_object__for_each_program (each, object)
+        bpf_program__set_autoload(each, strcmp(bpf_program__name(each), program) == 0);
+    return object;
+}
+
+static bool reuse_map(struct bpf_object *object, const char *name, int fd)
+{
+    return bpf_map__reuse_fd(bpf_object__find_map_by_name(object, name), fd) == 0;
+}
+
+static bool switch_to(const struct bpf_walker *walker, const struct bpf_object *object,
+                      const char *program)
+{
+    return set_element(walker->switch_fd, 0,
+                       bpf_program__fd(bpf_object__find_program_by_name(object, program)));
 }
 
 static bool load(struct bpf_walker *walker)
 {
-    size_t size = (uintptr_t)embedded_walker_end - (uintptr_t)embedded_walker;
-    struct bpf_object *object = walker->object = bpf_object__open_mem(embedded_walker, size, NULL);
-    if (!object || !set_size(walker, object))
+    const char *program = walker->walks_vm_stacks ? FULL_WALKER : NATIVE_WALKER;
+    struct bpf_object *object = walker->object = open_object(walker, program);
+    walker->tables_size =
+        offsetof(struct bpf_tables, entries) + entry_count_of(walker) * sizeof(uint32_t);
+    if (!object || bpf_map__set_value_size(bpf_object__find_map_by_name(object, "tables"),
+                                           (uint32_t)walker->tables_size) != 0)
         return explain(errno, "take the BPF walker", &walker->error);
     struct bpf_map *outputs = bpf_object__find_map_by_name(object, "outputs");
     uint32_t cpu_limit = (uint32_t)vec_last(&walker->rings->all)->cpu + 1;
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "walks"), cpu_limit);
     bpf_map__set_max_entries(outputs, cpu_limit);
     // The verifier says EACCES too, and the right to use BPF has been shown by now.
-    if (bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "current_event"),
-                          walker->current_event_fd) != 0 ||
+    if (!reuse_map(object, "current_event", walker->current_event_fd) ||
         bpf_object__load(object) != 0)
         return explain(errno == EACCES ? EINVAL : errno, "load the BPF walker", &walker->error);
 
@@ -173,9 +202,8 @@ static bool load(struct bpf_walker *walker)
                                    walker->output_fds.items[i]);
     if (is_connected) {
         tables->copy_size = walker->copy_size;
-        tables->entry_count = walker->is_small ? FEWER_BPF_ENTRIES : BPF_ENTRIES;
-        is_connected = set_element(walker->switch_fd, 0,
-                                   bpf_program__fd(bpf_object__next_program(object, NULL)));
+        tables->entry_count = entry_count_of(walker);
+        is_connected = switch_to(walker, object, program);
     }
     if (is_connected)
         walker->tables = tables;
@@ -184,8 +212,21 @@ static bool load(struct bpf_walker *walker)
     return is_connected;
 }
 
+// If this fails, the samples of a VM with a stack of its own go on being copies.
+static bool replace_with_full_walker(struct bpf_walker *walker)
+{
+    struct bpf_object *object = walker->replacement = open_object(walker, FULL_WALKER);
+    bool is_ready = object;
+    for (const char *const *map =
+             (const char *const[]){"tables", "walks", "outputs", "current_event", NULL};
+         *map && is_ready; map++)
+        is_ready = reuse_map(object, *map, bpf_object__find_map_fd_by_name(walker->object, *map));
+    return is_ready && bpf_object__load(object) == 0 && switch_to(walker, object, FULL_WALKER);
+}
+
 static void unload(struct bpf_walker *walker)
 {
+    bpf_object__close(walker->replacement);
     bpf_object__close(walker->object);
 }
 
@@ -211,6 +252,11 @@ static int stub_for(struct bpf_walker *walker, uint32_t event)
 }
 
 static bool load(struct bpf_walker *walker)
+{
+    return !walker;
+}
+
+static bool replace_with_full_walker(struct bpf_walker *walker)
 {
     return !walker;
 }
@@ -256,11 +302,28 @@ bool bpf_walker_wait(struct bpf_walker *walker, struct error *error)
     return walker->tables;
 }
 
+static void *replace(void *walker)
+{
+    replace_with_full_walker(walker);
+    return NULL;
+}
+
+void bpf_walker_add_vm_stacks(struct bpf_walker *walker)
+{
+    if (walker->walks_vm_stacks || walker->is_loading)
+        return;
+    walker->walks_vm_stacks = true;
+    walker->is_replacing =
+        walker->tables && pthread_create(&walker->replacer, NULL, replace, walker) == 0;
+}
+
 void bpf_walker_deinit(struct bpf_walker *walker)
 {
     if (!walker->is_initialised)
         return;
     join_loader(walker);
+    if (walker->is_replacing)
+        pthread_join(walker->replacer, NULL);
     if (walker->tables)
         munmap(walker->tables, walker->tables_size);
     unload(walker);
@@ -278,7 +341,10 @@ void bpf_walker_deinit(struct bpf_walker *walker)
 bool bpf_walker_can_load(const struct rings *rings, struct error *error)
 {
     CLEANUP(bpf_walker_deinit) struct bpf_walker walker = {0};
-    return prepare(&walker, rings, 0, error) && bpf_walker_wait(&walker, error);
+    if (!prepare(&walker, rings, 0, error))
+        return false;
+    bpf_walker_add_vm_stacks(&walker);
+    return bpf_walker_wait(&walker, error);
 }
 
 void bpf_walker_attach(struct bpf_walker *walker, int event_fd, uint32_t event)

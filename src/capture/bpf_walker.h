@@ -25,9 +25,9 @@ struct bpf_walker {
     bool is_small; // may be set until it is loaded
     size_t tables_size;
 
-    pthread_t loader;
-    bool is_loading, is_settled;
-    struct bpf_object *object;
+    pthread_t loader, replacer;
+    bool is_loading, is_settled, walks_vm_stacks, is_replacing;
+    struct bpf_object *object, *replacement;
     struct bpf_tables *tables; // NULL if loading failed,
     struct error error;        // for this reason
 };
@@ -41,6 +41,9 @@ bool bpf_walker_can_load(const struct rings *rings, struct error *error);
 // Starts loading, if that has not begun, and says whether it has ended.
 bool bpf_walker_is_settled(struct bpf_walker *walker);
 bool bpf_walker_wait(struct bpf_walker *walker, struct error *error);
+// Call often while a VM with a stack of its own is being sampled. The part for those is left out
+// until then, and a walker that was loaded without it is replaced.
+void bpf_walker_add_vm_stacks(struct bpf_walker *walker);
 // The walker's samples of that event will carry the number `event`.
 void bpf_walker_attach(struct bpf_walker *walker, int event_fd, uint32_t event);
 uint64_t bpf_walker_count_lost(const struct bpf_walker *walker);

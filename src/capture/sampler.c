@@ -125,6 +125,8 @@ static bool choose_walker(struct sampler *sampler, struct error *error)
     bool is_ready = bpf_walker_init(&sampler->walker, &sampler->rings,
                                     sampler->options.stack_copy_size, why_not);
     sampler->walker.is_small = !sampler->options.is_cpu_wide;
+    if (is_ready && is_required)
+        bpf_walker_add_vm_stacks(&sampler->walker);
     if (is_ready && (!is_required || bpf_walker_wait(&sampler->walker, why_not)))
         return true;
     bpf_walker_deinit(&sampler->walker);
@@ -134,9 +136,13 @@ static bool choose_walker(struct sampler *sampler, struct error *error)
                      why_not->message);
 }
 
-struct bpf_tables *sampler_poll_walker(struct sampler *sampler)
+struct bpf_tables *sampler_poll_walker(struct sampler *sampler, bool sees_vm_stack)
 {
-    if (sampler->options.unwind != UNWIND_BPF || !bpf_walker_is_settled(&sampler->walker))
+    if (sampler->options.unwind != UNWIND_BPF)
+        return NULL;
+    if (sees_vm_stack)
+        bpf_walker_add_vm_stacks(&sampler->walker);
+    if (!bpf_walker_is_settled(&sampler->walker))
         return NULL;
     if (bpf_walker_wait(&sampler->walker, &sampler->why_not_bpf))
         return sampler->walker.tables;

@@ -53,7 +53,7 @@ bool sampler_follow_cgroup(struct sampler *sampler, int cgroup_fd, const char *n
 // Samples whatever runs at all, from sampler_start().
 bool sampler_follow_machine(struct sampler *sampler, struct error *error);
 // Call now and then. Returns the BPF walker's tables once it has begun to run.
-struct bpf_tables *sampler_poll_walker(struct sampler *sampler);
+struct bpf_tables *sampler_poll_walker(struct sampler *sampler, bool sees_vm_stack);
 // One that is online now and has no events, or -1.
 int sampler_find_missed_cpu(const struct sampler *sampler);
 void sampler_start(struct sampler *sampler);

@@ -52,7 +52,7 @@ enum {
 #define DETAIL_HELP                                                                                \
     "      --debug-dir DIR       also look for debug files here\n"                                 \
     "      --no-debug-info       leave out the lines and inlined calls of native code\n"           \
-    "      --all-code            store the machine code of even the coldest native functions\n"    \
+    "      --all-code            store the machine code of even the coldest functions\n"           \
     "      --embed-source        copy the sampled source files into the profile\n"
 #define RECORDING_HELP                                                                             \
     "  -p, --pid PID[,PID...]    attach to running processes\n"                                    \

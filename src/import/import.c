@@ -258,7 +258,7 @@ bool import_run(const struct import_options *options, struct import_result *resu
     pipeline_init(&importer.pipeline, &importer.profile,
                   &(struct pipeline_options){.event_by_id = &importer.event_rows,
                                              .details = options->details});
-    importer.pipeline.tasks.binaries.opens_debug_info_early = !options->details.skips_debug_info;
+
     bool is_begun = perf_data_init(&importer.data, file.bytes, options->input_path, error) &&
                     find_files(&importer, &file, error) &&
                     profile_writer_open(&importer.writer, options->output_path, error);

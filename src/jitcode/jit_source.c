@@ -32,6 +32,7 @@ void jit_source_forget_functions(struct jit_source *source)
     }
     map_deinit(&source->functions);
     map_deinit(&source->preferred_functions);
+    map_deinit(&source->inlined_rows);
 }
 
 void jit_source_release(struct jit_source *source)
@@ -135,8 +136,27 @@ static uint32_t add_code(struct profile *profile, const struct jit_description *
     return profile_append(&profile->codes, code);
 }
 
+// The same few functions are inlined everywhere.
+static uint32_t inlined_row(struct jit_source *source, struct profile *profile,
+                            struct span announced, struct definition definition)
+{
+    const uint64_t parts[] = {hash_bytes(announced), hash_bytes(definition.file), definition.line,
+                              source->runtimes};
+    uint64_t key = hash_bytes((struct span){(const char *)parts, sizeof parts});
+    uint32_t row = (uint32_t)map_get(&source->inlined_rows, key);
+    if (row)
+        return row;
+    struct code_name name;
+    runtimes_parse_name(source->runtimes, announced, &name);
+    place_name(&name, definition);
+    row = jit_function_row(profile, &name);
+    buffer_deinit(&name.function);
+    map_set(&source->inlined_rows, key, row);
+    return row;
+}
+
 // Gives each inlined call, after the function itself, what a line in it shares with all the others.
-static void place_calls(const struct line_table *table, runtime_set runtimes,
+static void place_calls(const struct line_table *table, struct jit_source *source,
                         struct profile *profile, struct profile_location *places)
 {
     AUTO_FREE struct definition *definitions = find_definitions(table);
@@ -145,18 +165,14 @@ static void place_calls(const struct line_table *table, runtime_set runtimes,
         struct profile_location site = places[call->caller];
         site.file = profile_string(profile, call->file);
         site.line = call->line;
-        struct code_name name;
-        runtimes_parse_name(runtimes, call->name, &name);
-        place_name(&name, definitions[i + 1]);
-        places[i + 1].function = jit_function_row(profile, &name);
+        places[i + 1].function = inlined_row(source, profile, call->name, definitions[i + 1]);
         places[i + 1].caller = profile_location(profile, site);
-        buffer_deinit(&name.function);
     }
 }
 
 // Of entries for one address the last holds, and one before the function holds from its start.
 static void add_lines(struct jit_function *function, const struct jit_description *description,
-                      runtime_set runtimes, struct profile *profile)
+                      struct jit_source *source, struct profile *profile)
 {
     const struct line_table *table = description->lines;
     if (!table)
@@ -165,7 +181,7 @@ static void add_lines(struct jit_function *function, const struct jit_descriptio
         memory_zeroed(table->calls.count + 1, sizeof *places);
     function->has_coarse_lines = table->is_coarse;
     places[0].function = profile->codes.items[function->code].function;
-    place_calls(table, runtimes, profile, places);
+    place_calls(table, source, profile, places);
     struct span own_file = profile_text(profile, profile->functions.items[places[0].function].file);
     AUTO_BUFFER file = {0};
     vec_each (entry, &table->lines) {
@@ -193,7 +209,7 @@ static void add_bytes(struct jit_function *function, struct span bytes)
 // The target chooses how many lines and unwind rows there are. The function keeps its name if they
 // do not fit.
 static void add_details(struct jit_function *function, const struct jit_description *description,
-                        runtime_set runtimes, struct profile *profile)
+                        struct jit_source *source, struct profile *profile)
 {
     ON_OUT_OF_MEMORY {
         vec_deinit(&function->lines);
@@ -201,7 +217,7 @@ static void add_details(struct jit_function *function, const struct jit_descript
         memory_note_shortage();
         return;
     }
-    add_lines(function, description, runtimes, profile);
+    add_lines(function, description, source, profile);
     unwind_table_init(&function->unwind, description->eh_frame, description->address,
                       description->size);
 }
@@ -217,7 +233,7 @@ static struct jit_function *add_function(struct jit_source *source, uint64_t ite
     function->code = add_code(profile, &description, source->runtimes, time);
     function->address = description.address;
     add_bytes(function, description.bytes);
-    add_details(function, &description, source->runtimes, profile);
+    add_details(function, &description, source, profile);
     return function;
 }
 

@@ -28,6 +28,8 @@ struct jit_function {
     bool has_coarse_lines;
     bool is_listed;   // the profile has its lines and a listing,
     bool lacks_bytes; // which only says why it is empty
+    bool is_cold;     // so that listing is put off, as `heat` decides
+    uint8_t heat;
 };
 
 struct jit_poll {
@@ -65,7 +67,8 @@ struct jit_source {
     struct growing_file file;
     struct stdio_buffer unflushed;
     struct buffer scratch;
-    struct map functions; // by item
+    struct map functions;    // by item
+    struct map inlined_rows; // of functions in the profile, by a hash of their name and place
     size_t user_count;
     // LLVM tells debuggers more than it puts in a dump. A function that is in both is taken from
     // these, the same process's sources that have a find().

@@ -21,7 +21,8 @@ void pipeline_init(struct pipeline *pipeline, struct profile *profile,
     *pipeline = (struct pipeline){
         .options = *options,
         .profile = profile,
-        .stacks = {profile, options->chain_limit, .sample_count = 0},
+        .stacks = {profile, options->chain_limit, options->details.keeps_all_code,
+                   .sample_count = 0},
         .ignore_samples_after = UINT64_MAX,
         .shortages_before = memory_shortage_count(),
     };
@@ -243,10 +244,12 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
         pipeline->options.may_ask_vms && pipeline->ignore_samples_after == UINT64_MAX;
     reclaim_descriptors(tasks);
     bool is_growing = pipeline->is_asking_vm = pipeline->sees_generated_code = false;
+    pipeline->sees_vm_stack = false;
     map_each (slot, &tasks->running) {
         struct process *process = slot->pointer;
         set_up_watch(&tasks->set_up, process);
         pipeline->sees_generated_code |= process->has_jit_memory || process->feed.sources.count;
+        pipeline->sees_vm_stack |= process_vm_stack(process, &(uint8_t){0}) != NULL;
         pipeline->is_asking_vm |= vm_host_poll(tasks, process);
         uint64_t previous_size = process->map_size_at_tick;
         if (process->feed.polled_at < horizon || !process->feed.has_files)

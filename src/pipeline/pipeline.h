@@ -25,8 +25,8 @@ struct pipeline {
     struct tasks tasks;
     struct untracked_tasks untracked;
     struct thread_ends thread_ends;
-    bool is_asking_vm, sees_generated_code; // as of the last tick
-    uint64_t last_news_at;                  // of the last fork, exec or mapping
+    bool is_asking_vm, sees_generated_code, sees_vm_stack; // as of the last tick
+    uint64_t last_news_at;                                 // of the last fork, exec or mapping
     uint64_t ignore_samples_after;
     uint64_t lost_count, lost_at;
     uint64_t lost_before; // in earlier profiles of a series

@@ -93,8 +93,7 @@ static struct binary *add_binary(struct binaries *binaries, const struct target 
                                  struct elf_file *file, const struct event_mapping *mapping)
 {
     struct binary *binary = memory_zeroed(1, sizeof *binary);
-    *binary =
-        (struct binary){.root_fd = -1, .opens_debug_info_early = binaries->opens_debug_info_early};
+    *binary = (struct binary){.root_fd = -1};
     vec_push(&binaries->all, binary);
     AUTO_BUFFER build_id = {0};
     text_append_hex(&build_id, file ? file->build_id : mapping->build_id);

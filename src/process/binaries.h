@@ -7,7 +7,6 @@
 struct binaries {
     struct profile *profile;
     const char *debug_directory;
-    bool opens_debug_info_early; // on another core, which no target needs
     VEC(struct binary *) all;
     struct interner keys;
     struct map by_key; // a binary, or a mark for a file that is none

@@ -151,8 +151,6 @@ const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address)
 {
     if (!binary->module || (!binary->has_symbols && !binary_check_file(binary)))
         return NULL;
-    if (!binary->has_symbols && binary->opens_debug_info_early)
-        module_open_debug_info_early(binary->module);
     binary->has_symbols = true;
     return symbol_index_find(module_symbols(binary->module), address);
 }

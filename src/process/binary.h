@@ -46,7 +46,6 @@ struct binary {
     struct map frames; // likewise, by address and kind
 
     // See stackwalk/native_details.c.
-    bool opens_debug_info_early;
     struct debug_info *debug_info;
     struct map listed_codes;
     size_t detailed_frames;

@@ -13,7 +13,7 @@
 
 // A large chunk comes from a busy recorder, whose time matters more than the last tenth of its
 // size.
-enum { COMPRESSION_LEVEL = 9, LARGE_CHUNK = 32 << 10, LARGE_CHUNK_LEVEL = 3 };
+enum { COMPRESSION_LEVEL = 9, LARGE_CHUNK = 32 << 10, LARGE_CHUNK_LEVEL = 1 };
 
 static bool write_failed(const struct profile_writer *writer, struct error *error)
 {

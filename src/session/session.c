@@ -11,6 +11,7 @@
 #include "session/output.h"
 
 enum { TICK_MS = 10, BUSY_TICK_MS = 2, CALM_TICK_MS = 50, LOW_FREQUENCY = 200 };
+enum { BRIEF_COMMAND_SAMPLES = 400 };
 
 // For this long after a VM's own stack has needed prompt reading, it is expected to again.
 #define HASTE (30 * MILLISECOND)
@@ -195,6 +196,21 @@ static int routine_tick(const struct session *session, uint64_t now)
                     is_slow ? 2 * CALM_TICK_MS : CALM_TICK_MS);
 }
 
+// Loading the walker and its rows costs as much as many copies do. So a command that may yet turn
+// out to be brief gets it only if copies have been found wanting.
+static void poll_walker(struct session *session, uint64_t now)
+{
+    const struct session_options *options = session->options;
+    struct pipeline *pipeline = &session->pipeline;
+    bool is_wanted = pipeline->stacks.sample_count > BRIEF_COMMAND_SAMPLES ||
+                     pipeline->stacks.has_incomplete_stack || pipeline->sees_vm_stack ||
+                     options->sampling.counts_waits;
+    if (options->sampling.unwind == UNWIND_BPF || !options->command ||
+        pipeline->stacks.bpf.tables || (is_wanted && now - session->start_time > BRIEF_COMMAND))
+        pipeline_use_bpf_tables(pipeline,
+                                sampler_poll_walker(&session->sampler, pipeline->sees_vm_stack));
+}
+
 static void follow(struct session *session)
 {
     struct rings *rings = &session->sampler.rings;
@@ -202,10 +218,7 @@ static void follow(struct session *session)
     uint64_t now = session->start_time;
     for (int timeout = 1; !ending_is_over(&session->ending, now);) {
         ending_wait(&session->ending, rings->tells_news ? rings->news_fd : -1, timeout);
-        // Loading it takes longer than a brief command runs.
-        if (session->options->sampling.unwind == UNWIND_BPF ||
-            now - session->start_time > BRIEF_COMMAND)
-            pipeline_use_bpf_tables(&session->pipeline, sampler_poll_walker(&session->sampler));
+        poll_walker(session, now);
         now = rings_drain(rings, handle_event, &session->pipeline);
         bool is_growing = pipeline_tick(&session->pipeline, now);
         bool probes_waits =

@@ -3,7 +3,13 @@
 #include "base/clock.h"
 #include "stackwalk/listing.h"
 
-enum { KEPT_PAGE_SIZE = 4096, MOST_KEPT_PAGES = 4096 };
+enum {
+    KEPT_PAGE_SIZE = 4096,
+    MOST_KEPT_PAGES = 4096,
+    ROOM_FOR_COLD_CODE = 256 << 10, // of each process
+    WARM = 3,                       // samples in a function,
+    CALLER_DISCOUNT = 32,           // where this many below it count as one
+};
 
 bool jit_details_read_kept(const struct process_sites *sites, uint64_t address, size_t size,
                            struct buffer *bytes)
@@ -126,12 +132,24 @@ static bool name_target(struct target_namer *base, uint64_t address, struct buff
     return true;
 }
 
-static void add_line(struct profile *profile, struct process *process,
-                     const struct jit_function *function, const struct jit_line *line)
+static void add_lines(struct profile *profile, struct process *process,
+                      const struct jit_function *function)
 {
-    for (uint32_t id = line->location; id; id = profile->locations.items[id].caller)
-        process_note_source(process, profile->locations.items[id].file);
-    vec_push(&profile->lines, (struct profile_line){function->code, line->offset, line->location});
+    uint32_t noted_caller = 0;
+    string_id noted_file = 0;
+    vec_each (line, &function->lines) {
+        if (line != vec_last(&function->lines) && line[1].offset == line->offset)
+            continue;
+        vec_push(&profile->lines,
+                 (struct profile_line){function->code, line->offset, line->location});
+        struct profile_location location = profile->locations.items[line->location];
+        if (location.file == noted_file && location.caller == noted_caller)
+            continue;
+        noted_file = location.file;
+        noted_caller = location.caller;
+        for (uint32_t id = line->location; id; id = profile->locations.items[id].caller)
+            process_note_source(process, profile->locations.items[id].file);
+    }
 }
 
 static void add_listing(struct profile *profile, struct process_sites *sites,
@@ -141,6 +159,7 @@ static void add_listing(struct profile *profile, struct process_sites *sites,
     struct process *process = sites->process;
     AUTO_BUFFER fetched = {0};
     const char *problem = NULL;
+    function->is_cold = false;
     if (!target_arch(&process->target))
         problem = UNKNOWN_PROCESSOR;
     else if (!function->bytes.count)
@@ -164,13 +183,36 @@ void jit_details_add(struct profile *profile, struct process_sites *sites,
                               profile->codes.items[function->code].kind == CODE_INTERPRETED;
     if (function->lacks_bytes)
         add_listing(profile, sites, sampled); // another sampled may have a snapshot
-    if (function->is_listed || is_trampoline_call)
-        return;
-    function->is_listed = true;
-    add_listing(profile, sites, sampled);
-    vec_each (line, &function->lines) {
-        if (line == vec_last(&function->lines) || line[1].offset != line->offset)
-            add_line(profile, sites->process, function, line);
+    if (!function->is_listed && !is_trampoline_call) {
+        function->is_listed = true;
+        sites->listed_bytes += function->bytes.count;
+        function->is_cold = function->bytes.count && !sites->keeps_all_code &&
+                            sites->listed_bytes > ROOM_FOR_COLD_CODE;
+        if (!function->is_cold)
+            add_listing(profile, sites, sampled);
+        add_lines(profile, sites->process, function);
+    }
+    if (function->is_cold && sampled->counts_samples)
+        map_set_pointer(&sites->cold_functions, function->code, function);
+    else if (function->is_cold)
+        add_listing(profile, sites, sampled);
+}
+
+void jit_details_count_sample(struct profile *profile, struct process_sites *sites,
+                              const struct profile_sample *sample)
+{
+    bool counts_callers = sites->process->sample_count % CALLER_DISCOUNT == 0;
+    for (uint32_t stack = sample->stack; stack && sites->cold_functions.count;
+         stack = counts_callers ? profile->stacks.items[stack].caller : 0) {
+        uint32_t code = profile->frames.items[profile->stacks.items[stack].frame].code;
+        struct jit_function *function = map_get_pointer(&sites->cold_functions, code);
+        if (!function || ++function->heat < WARM)
+            continue;
+        map_remove(&sites->cold_functions, code);
+        // A process that shares it may have listed it.
+        if (function->is_cold)
+            add_listing(profile, sites,
+                        &(struct sampled_function){.function = function, .time = sample->time});
     }
 }
 

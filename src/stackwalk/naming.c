@@ -61,7 +61,8 @@ uint32_t naming_frame(struct profile *profile, struct process_sites *sites, stru
                      !jit_feed_has(&sites->process->feed, &jitdump_source_kind)))
         jit_details_add(profile, sites,
                         &(struct sampled_function){site, function, start, time,
-                                                   site->function_is_current, &site->snapshot});
+                                                   site->function_is_current, &site->snapshot,
+                                                   true});
     else if (!site->binary && !is_from_vm_table)
         jit_details_keep_pages(sites, site->pc, &site->snapshot);
     uint32_t frame =
@@ -88,7 +89,7 @@ static void list_bindings(struct profile *profile, struct process_sites *sites,
             jit_details_add(profile, sites,
                             &(struct sampled_function){site, function, start, time,
                                                        lookup.until == UINT64_MAX || lookup.is_late,
-                                                       &use->snapshot});
+                                                       &use->snapshot, false});
         struct code_position position =
             !function && (use->is_from_vm_table || is_unnamed(profile, use->position))
                 ? use->position

@@ -9,8 +9,10 @@
 enum {
     ALWAYS_LISTED_SHARE = 200, // one sample in this many
     CALLER_DISCOUNT = 50,      // this many samples below a function count as one in it
-    C_LIBRARY_SHARE = 100,
-    FEWEST_IN_C_LIBRARY = 10,
+    // A function of a runtime or of glibc gets lines if it has one sample in this many,
+    PLATFORM_SHARE = 20,
+    FEWEST_IN_PLATFORM = 10,  // and at least this many,
+    ENOUGH_IN_PLATFORM = 200, // or else this many
     BASE_ROOM = 48 << 10,
     ROOM_PER_SAMPLE = 4,
 };
@@ -36,8 +38,9 @@ struct detailer {
     struct code_heat *heats; // by row
     uint64_t sample_count;
     struct binary *binary;
-    struct module *module; // its own, unless the file has been closed or overwritten
-    struct go_program *go; // NULL unless its lines are wanted from there
+    struct module *module;     // its own, unless the file has been closed or overwritten
+    struct go_program *go;     // NULL unless its lines are wanted from there
+    uint64_t fewest_for_lines; // samples in one of its functions
     source_frames chain;
     struct map names; // of inlined functions, by their address in the DWARF
     code_pieces pieces;
@@ -76,9 +79,14 @@ static uint32_t function_of(struct detailer *detailer, uint32_t code,
     return profile_function(profile, function);
 }
 
-static bool has_lines(const struct detailer *detailer)
+static bool deserves_lines(const struct detailer *detailer, uint32_t code)
 {
-    return detailer->binary->debug_info || detailer->go;
+    return detailer->heats[code].self >= detailer->fewest_for_lines;
+}
+
+static bool has_lines(const struct detailer *detailer, uint32_t code)
+{
+    return (detailer->binary->debug_info || detailer->go) && deserves_lines(detailer, code);
 }
 
 static void find_chain(struct detailer *detailer, uint64_t address)
@@ -93,7 +101,7 @@ static void find_chain(struct detailer *detailer, uint64_t address)
 static void add_line(struct detailer *detailer, uint32_t code, uint32_t offset)
 {
     struct profile *profile = detailer->profile;
-    if (!has_lines(detailer))
+    if (!has_lines(detailer, code))
         return;
     find_chain(detailer, profile->codes.items[code].address + offset);
     uint32_t location = 0;
@@ -138,7 +146,7 @@ static bool add_listing(struct detailer *detailer, uint32_t code)
     }
     listing_add(profile, module->file->arch, code, buffer_span(&bytes), &detailer->namer);
     detailer->pieces.count = 0;
-    if (has_lines(detailer))
+    if (has_lines(detailer, code))
         disassembly_split(module->file->arch, buffer_span(&bytes), address, &(code_offsets){0},
                           &detailer->pieces);
     return true;
@@ -151,7 +159,7 @@ static void add_predecessors(struct detailer *detailer, const struct sampled_off
     struct profile *profile = detailer->profile;
     uint32_t row = sampled->code;
     struct profile_code code = profile->codes.items[row];
-    if (!has_lines(detailer) || !detailer->module || !detailer->module->file->arch ||
+    if (!has_lines(detailer, row) || !detailer->module || !detailer->module->file->arch ||
         code.size > LARGEST_EXAMINED_CODE)
         return;
     find_chain(detailer, code.address);
@@ -235,16 +243,25 @@ static void report_unread_lines(struct profile *profile, const struct binary *bi
                      binary->module->path, problem);
 }
 
-// Every stack begins in glibc, whose DWARF costs more to unpack than a short recording does.
-static bool is_cold_c_library(const struct detailer *detailer)
+static bool is_platform(const struct binary *binary)
 {
-    const struct binary *binary = detailer->binary;
-    uint64_t self = 0;
-    map_each (slot, &binary->codes)
-        self += detailer->heats[slot->value].self;
-    return !detailer->options->keeps_all_code && !binary->module->has_opener &&
-           self < MAX(detailer->sample_count / C_LIBRARY_SHARE, FEWEST_IN_C_LIBRARY) &&
-           (binary->stream_list || module_find_export(binary->module, "_rtld_global"));
+    struct span name = span_base_name(span_of(binary->module->path));
+    each_runtime (runtime, binary->runtimes) {
+        if (name_patterns_match(runtime->vocabulary.modules, name))
+            return true;
+    }
+    return binary->stream_list || module_find_export(binary->module, "_rtld_global");
+}
+
+// Every stack passes through glibc and the runtime, whose DWARF costs more to read than a short
+// recording does. Their lines matter only where they are slow.
+static uint64_t choose_fewest_for_lines(const struct detailer *detailer)
+{
+    const struct detail_options *options = detailer->options;
+    if (options->keeps_all_code || options->is_live || !is_platform(detailer->binary))
+        return 0;
+    return MAX(MIN(detailer->sample_count / PLATFORM_SHARE, ENOUGH_IN_PLATFORM),
+               FEWEST_IN_PLATFORM);
 }
 
 static void add_binary(struct detailer *detailer)
@@ -253,8 +270,13 @@ static void add_binary(struct detailer *detailer)
     list_sampled(detailer, &sampled);
     struct binary *binary = detailer->binary;
     detailer->module = binary_check_file(binary);
-    bool wants_lines = sampled.count && detailer->module && !detailer->options->skips_debug_info;
-    if (wants_lines && !binary->debug_info && !is_cold_c_library(detailer))
+    bool wants_lines = false;
+    if (sampled.count && detailer->module && !detailer->options->skips_debug_info) {
+        detailer->fewest_for_lines = choose_fewest_for_lines(detailer);
+        vec_each (each, &sampled)
+            wants_lines |= deserves_lines(detailer, each->code);
+    }
+    if (wants_lines && !binary->debug_info)
         binary->debug_info = module_open_debug_info(binary->module);
     detailer->go =
         wants_lines && binary->module->go.table.function_count ? &binary->module->go : NULL;

@@ -15,7 +15,12 @@ struct compiled_use {
 struct process_sites {
     struct process *process;
     struct site_table table;
-    struct map kept_pages;          // see jit_details.h
+    // See jit_details.h.
+    struct map kept_pages;
+    struct map cold_functions; // by their code's row
+    size_t listed_bytes;
+    bool keeps_all_code;
+
     struct map vm_codes, vm_frames; // rows in the profile; see vm_frames.c
     struct map evaluator_pieces;    // see evaluators.c
     VEC(struct compiled_use) compiled_uses;

@@ -7,8 +7,10 @@ bool site_finder_read_code(struct code_reader *reader, uint64_t address, size_t 
                            struct buffer *bytes)
 {
     struct site_finder *finder = CONTAINER_OF(reader, struct site_finder, reader);
-    const struct jit_function *function = finder->examined->function;
-    uint64_t offset = address - finder->examined->function_start;
+    const struct site *site = finder->examined;
+    const struct jit_function *function = site->function ? site->function : site->vm_table_function;
+    uint64_t offset =
+        address - (site->function || !function ? site->function_start : function->address);
     bytes->count = 0;
     if (function && offset < function->bytes.count) {
         buffer_append(bytes, function->bytes.items + offset,

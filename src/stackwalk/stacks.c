@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "stackwalk/bpf_rows.h"
 #include "stackwalk/compiled_frames.h"
+#include "stackwalk/jit_details.h"
 #include "stackwalk/merging.h"
 #include "stackwalk/naming.h"
 #include "stackwalk/short_copy.h"
@@ -60,6 +61,7 @@ static struct site_finder finder_for(struct stacks *stacks, struct process *proc
     if (!sites) {
         sites = memory_zeroed(1, sizeof *sites);
         sites->process = process;
+        sites->keeps_all_code = stacks->keeps_all_code;
         map_set_pointer(&stacks->sites, (uintptr_t)process, sites);
     }
     struct site_finder finder;
@@ -255,6 +257,8 @@ static void commit(struct stacks *stacks, struct process *process, struct profil
 {
     row = complete(stacks, process, row, sample, thread);
     stacks_push(stacks, row);
+    stacks->has_incomplete_stack |= stack_status_of(row.end) != STACK_COMPLETE;
+    jit_details_count_sample(stacks->profile, finder_for(stacks, process, row.time).sites, &row);
     if (thread && row.event == 1)
         thread->last_row = row;
 }

@@ -29,7 +29,9 @@ struct thread_stacks {
 struct stacks {
     struct profile *profile;
     size_t chain_limit; // the kernel's, on a chain that is not deferred
+    bool keeps_all_code;
     uint64_t sample_count, copy_count;
+    bool has_incomplete_stack;
     sample_counts samples_by_stack; // as far as the last that has any
 
     struct kernel_frames kernel;

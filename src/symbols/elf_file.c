@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-enum { LARGEST_EH_FRAME = 512 << 20 };
+enum { LARGEST_EH_FRAME = 512 << 20, USUAL_NAME = 512, LONGEST_NAME = 64 << 10 };
 
 // libelf does not tell a lack of memory from a bad file, but malloc() leaves errno set.
 static void note_any_shortage(void)
@@ -133,6 +133,28 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, size_t size, s
         if (segment->p_type == PT_LOAD && skipped < segment->p_filesz)
             return io_read_at(file->fd, segment->p_offset + skipped,
                               MIN(size, segment->p_filesz - skipped), bytes);
+    }
+    return false;
+}
+
+bool elf_file_read_symbol(const struct elf_file *file, Elf_Scn *table, uint64_t index,
+                          GElf_Sym *entry, struct buffer *name)
+{
+    GElf_Shdr entries, names;
+    if (!gelf_getshdr(table, &entries) || index >= entries.sh_size / sizeof *entry ||
+        !gelf_getshdr(elf_getscn(file->elf, entries.sh_link), &names) ||
+        !io_read_at(file->fd, entries.sh_offset + index * sizeof *entry, sizeof *entry, name) ||
+        name->count != sizeof *entry)
+        return false;
+    memcpy(entry, name->items, sizeof *entry);
+    uint64_t left = names.sh_size - MIN(entry->st_name, names.sh_size);
+    for (size_t size = USUAL_NAME; size <= LONGEST_NAME; size *= LONGEST_NAME / USUAL_NAME) {
+        if (!io_read_at(file->fd, names.sh_offset + entry->st_name, MIN(size, left), name))
+            return false;
+        struct cursor text = cursor_over(buffer_span(name));
+        name->count = cursor_string(&text).size;
+        if (!text.failed)
+            return true;
     }
     return false;
 }

@@ -34,6 +34,10 @@ bool elf_file_holds_code(const struct elf_file *file, uint64_t address);
 // Replaces `bytes` with up to `size` bytes, stopping at the end of their segment.
 bool elf_file_read(const struct elf_file *file, uint64_t address, size_t size,
                    struct buffer *bytes);
+// Reads one entry of a 64-bit file's table of symbols, and replaces `name`. A runtime's
+// tables take megabytes, of which few entries are ever needed.
+bool elf_file_read_symbol(const struct elf_file *file, Elf_Scn *table, uint64_t index,
+                          GElf_Sym *entry, struct buffer *name);
 // `storage` receives the bytes that `section` then points to.
 bool elf_file_read_eh_frame(const struct elf_file *file, struct buffer *storage,
                             struct eh_frame *section);

@@ -6,9 +6,6 @@
 #include "symbols/plt.h"
 
 #include <errno.h>
-#include <sys/stat.h>
-
-enum { LARGEST_EARLY_FILE = 16 << 20 };
 
 struct symbol_table {
     Elf *elf;
@@ -206,36 +203,8 @@ static struct debug_info *open_dwarf(struct module *module)
     return info;
 }
 
-static void *open_early(void *module)
-{
-    return open_dwarf(module);
-}
-
-void module_open_debug_info_early(struct module *module)
-{
-    // The thread has the file to itself, once its names have been read.
-    module_symbols(module);
-    struct elf_file *file = module->debug_file;
-    struct stat status;
-    if (!module->has_opener && file && fstat(file->fd, &status) == 0 &&
-        status.st_size <= LARGEST_EARLY_FILE && find_dwarf(module, file) &&
-        !module->shared_debug_file)
-        module->has_opener = pthread_create(&module->opener, NULL, open_early, module) == 0;
-}
-
-static struct debug_info *join_opener(struct module *module)
-{
-    void *info = NULL;
-    if (module->has_opener)
-        pthread_join(module->opener, &info);
-    module->has_opener = false;
-    return info;
-}
-
 struct debug_info *module_open_debug_info(struct module *module)
 {
-    if (module->has_opener)
-        return join_opener(module);
     module_symbols(module); // finds the debug file
     return find_dwarf(module, module->debug_file ? module->debug_file : module->file)
                ? open_dwarf(module)
@@ -244,7 +213,7 @@ struct debug_info *module_open_debug_info(struct module *module)
 
 void module_lose_root(struct module *module)
 {
-    if (module->is_loaded && !module->has_opener)
+    if (module->is_loaded)
         find_dwarf(module, module->debug_file ? module->debug_file : module->file);
     module->debug_search.root_fd = -1;
 }
@@ -286,12 +255,12 @@ static uint64_t find_by_hash(const struct elf_file *file, struct span hashes, co
         listed = cursor_u32(&table);
         if ((listed ^ hash) > 1)
             continue;
-        struct symbol_table symbols = open_table(file, ".dynsym");
+        GElf_Shdr header;
         GElf_Sym entry;
-        const char *text = gelf_getsym(symbols.entries, (int)index, &entry)
-                               ? elf_strptr(symbols.elf, symbols.names_section, entry.st_name)
-                               : NULL;
-        if (text && entry.st_shndx != SHN_UNDEF && strcmp(text, name) == 0)
+        AUTO_BUFFER text = {0};
+        if (elf_file_read_symbol(file, elf_file_find_section(file, ".dynsym", &header), index,
+                                 &entry, &text) &&
+            entry.st_shndx != SHN_UNDEF && span_is(buffer_span(&text), name))
             return entry.st_value;
     }
     return 0;
@@ -326,7 +295,6 @@ void module_destroy(struct module *module)
 {
     if (!module)
         return;
-    debug_info_destroy(join_opener(module));
     symbol_index_deinit(&module->index);
     interner_deinit(&module->made_names);
     go_program_deinit(&module->go);

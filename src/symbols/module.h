@@ -6,8 +6,6 @@
 #include "symbols/debug_file.h"
 #include "symbols/go_program.h"
 
-#include <pthread.h>
-
 #define DAMAGED_DEBUG_INFO "it is damaged, or in a form that libdw does not know. Build it again"
 
 struct module {
@@ -22,9 +20,6 @@ struct module {
     const char *debug_info_problem; // why the DWARF that it has could not be opened, or NULL
     struct symbol_index index;
     struct interner made_names;
-
-    pthread_t opener; // of its DWARF
-    bool has_opener;
 };
 
 // Takes over `file`.
@@ -37,9 +32,6 @@ struct span module_demangle(const struct module *module, uint64_t address, struc
                             struct buffer *name);
 // NULL if the module has no DWARF. The caller destroys it, before the module.
 struct debug_info *module_open_debug_info(struct module *module);
-// Starts on that in the background, if the DWARF is in a small file of its own. Those are usually
-// compressed.
-void module_open_debug_info_early(struct module *module);
 // Opens what it may still need from `debug_search.root_fd`, which is about to be closed.
 void module_lose_root(struct module *module);
 // The address of a symbol that the module exports, or 0. This does not load the other names.

@@ -1,8 +1,15 @@
 #include "unwind/table.h"
 
+enum { RECENT_RULES = 64 };
+
 struct builder {
     struct unwind_table *table;
     bool at_function_start;
+    // A module has hundreds of thousands of rows, and nearly all have one of a few rules.
+    struct {
+        struct frame_rule rule;
+        uint32_t id;
+    } recent[RECENT_RULES];
 };
 
 // A row replaces any that it does not follow, which also settles overlapping FDEs.
@@ -29,7 +36,14 @@ void unwind_table_add(struct unwind_table *table, uint64_t address, const struct
 static void add_row(void *context, uint64_t address, const struct frame_rule *rule)
 {
     struct builder *builder = context;
-    put_row(builder->table, address, id_of(builder->table, rule), builder->at_function_start);
+    size_t slot = ((size_t)rule->cfa_offset / 2 + rule->cfa_base + rule->saved[SAVED_FP].how +
+                   (size_t)rule->saved[SAVED_BASE].offset * 3 / 8) %
+                  RECENT_RULES;
+    if (!builder->recent[slot].id || memcmp(&builder->recent[slot].rule, rule, sizeof *rule) != 0) {
+        builder->recent[slot].rule = *rule;
+        builder->recent[slot].id = id_of(builder->table, rule);
+    }
+    put_row(builder->table, address, builder->recent[slot].id, builder->at_function_start);
     builder->at_function_start = false;
 }
 
@@ -37,11 +51,13 @@ void unwind_table_init_listed(struct unwind_table *table, struct eh_frame_reader
                               const struct eh_frame_fde *functions, size_t count)
 {
     *table = (struct unwind_table){.base = count ? functions->start : 0};
+    struct builder builder = {.table = table};
     for (size_t i = 0; i < count; i++) {
         const struct eh_frame_fde *fde = &functions[i];
         if (fde->start + fde->size - table->base > UINT32_MAX)
             continue;
-        eh_frame_run(reader, fde, add_row, &(struct builder){table, true});
+        builder.at_function_start = true;
+        eh_frame_run(reader, fde, add_row, &builder);
         put_row(table, fde->start + fde->size, 0, false);
     }
 }

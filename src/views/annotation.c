@@ -107,7 +107,7 @@ const char *annotation_missing_reason(const struct profile *profile,
         return "nothing says where this code starts and ends";
     if (code->kind == CODE_INTERPRETED)
         return "it was interpreted";
-    if (!profile_fact(profile, FACT_FINISHED)->number)
+    if (code->kind != CODE_JIT && !profile_fact(profile, FACT_FINISHED)->number)
         return "native code is stored at the end of a recording, which this one did not reach";
     return "it had too few samples to be stored. Record with --all-code";
 }

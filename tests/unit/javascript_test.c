@@ -122,6 +122,23 @@ TEST(brackets_in_literals_do_not_end_a_class)
                    "A.a A.b ");
 }
 
+TEST(a_slash_is_read_by_what_comes_before_it)
+{
+    static const char *const statements[] = {
+        "if (x) /}/.test(y)", "f(x) / (2 / y)",
+        "x.if(y) / (2 / y)",  "x[0] / (2 / y)",
+        "x++ / (2 / y)",      "x + /}/",
+        "'x' / (2 / y)",      "x /* a */ /* b */ / (2 / y)",
+        "return /* a */ /}/", "x.return / (2 / y)",
+        "`${/}/}` / (2 / y)", "x // a\n / (2 / y)",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(statements); i++) {
+        AUTO_FREE char *source =
+            memory_format("class /* c */ A { a() { %s; } b() {} }", statements[i]);
+        assert_members(source, "A.a A.b ");
+    }
+}
+
 TEST(no_class_is_given_where_brackets_do_not_add_up)
 {
     assert_members("class A { a() {} } }", "");

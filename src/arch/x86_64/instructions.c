@@ -78,6 +78,10 @@ bool x86_decode(struct span code, uint64_t address, struct instruction *instruct
 
 bool x86_ends_with_call(struct span code)
 {
+    enum { DIRECT_CALL = 0xe8, DIRECT_CALL_SIZE = 5 };
+    if (code.size >= DIRECT_CALL_SIZE &&
+        (uint8_t)code.data[code.size - DIRECT_CALL_SIZE] == DIRECT_CALL)
+        return true;
     for (size_t size = 2; size <= LONGEST_CALL && size <= code.size; size++) {
         struct instruction instruction;
         if (x86_decode((struct span){code.data + code.size - size, size}, 0, &instruction) &&

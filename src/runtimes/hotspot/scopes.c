@@ -28,6 +28,8 @@ struct decoder {
     struct line_table *table;
     struct map methods_by_number, calls_by_place;
     struct buffer metadata; // its start
+    struct scope last_callee;
+    uint32_t last_call;
 };
 
 static void forget_methods(struct scope_reader *reader)
@@ -99,6 +101,12 @@ static bool find_call(struct decoder *decoder, struct scope callee, int depth, u
     *number = 0;
     if (!callee.caller)
         return true;
+    // Neighbouring positions are nearly always in one call.
+    if (callee.caller == decoder->last_callee.caller &&
+        callee.method == decoder->last_callee.method) {
+        *number = decoder->last_call;
+        return true;
+    }
     struct scope caller = read_scope(decoder, callee.caller);
     struct inlined_call call = {.name = buffer_span(&callee.method->name), .line = caller.line};
     if (!caller.method || depth == DEEPEST_INLINING ||
@@ -112,6 +120,8 @@ static bool find_call(struct decoder *decoder, struct scope callee, int depth, u
         vec_push(&decoder->table->calls, call);
         map_set(&decoder->calls_by_place, key, *number = (uint32_t)decoder->table->calls.count);
     }
+    decoder->last_callee = callee;
+    decoder->last_call = *number;
     return true;
 }
 

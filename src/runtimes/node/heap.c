@@ -146,8 +146,15 @@ static bool append_characters(struct v8_heap *heap, uint64_t address, bool is_on
     uint8_t *bytes = (uint8_t *)units + part.count;
     if (read_some(heap, address + part.start, bytes, part.count) != part.count)
         return false;
-    for (size_t i = 0; i < part.count; i++)
-        units[i] = bytes[i];
+    size_t done = 0;
+    // The compiler widens a block of a fixed size all at once.
+    for (uint8_t block[16]; done + sizeof block <= part.count; done += sizeof block) {
+        memcpy(block, bytes + done, sizeof block);
+        for (size_t i = 0; i < sizeof block; i++)
+            units[done + i] = block[i];
+    }
+    for (; done < part.count; done++)
+        units[done] = bytes[done];
     return true;
 }
 

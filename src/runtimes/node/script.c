@@ -23,6 +23,8 @@ void script_find_lines(struct script *script)
     vec_push(&script->lines, (struct line_start){0});
     for (size_t i = 0; i < count; i++) {
         uint16_t unit = units[i];
+        if (unit > '\r' && unit < 0x2028)
+            continue;
         if (unit == '\n' || (unit | 1) == 0x2029 ||
             (unit == '\r' && (i + 1 == count || units[i + 1] != '\n')))
             vec_push(&script->lines, (struct line_start){(uint32_t)i + 1});
