@@ -1,4 +1,4 @@
-// The profile, as src/exports/page_tables.c and page_code.c write it. Times are in nanoseconds.
+// The profile, as src/exports/page_*.c write it. Times are in nanoseconds.
 
 /**
  * @typedef {{name: string, place: string, file: number, line: number, isLanguage: boolean,
@@ -12,133 +12,48 @@
  *   categories: {name: string, colour: string}[], health: Health,
  *   threads: {name: string, tid: number, pid: number}[], activities: string[], origins: string[],
  *   hasLanguage: boolean, opensWithLanguage: boolean, functions: FunctionInfo[],
- *   codes: CodeInfo[]}} Summary
+ *   codes: CodeInfo[], placeholders: {function: number, category: number}[]}} Summary
  * @typedef {[offset: number, text: string, location: number, target?: number]} Instruction
  * @typedef {{path: string, state: string, lines: Record<number, string>}} Source
  * @typedef {Awaited<ReturnType<typeof loadProfile>>} Profile
- * @typedef {Awaited<ReturnType<typeof loadGraph>>} Graph
  * @typedef {Awaited<ReturnType<typeof loadCode>>} CodeStore
  */
 
-/** @param {string} name */
-function unpack(name) {
-  const text = atob(byId(`data-${name}`).textContent ?? '');
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return new Response(new Response(bytes).body?.pipeThrough(new DecompressionStream('gzip')));
-}
-
-/** @param {Uint8Array} bytes */
-function countNumbers(bytes) {
-  let count = bytes.length;
-  for (let i = 0; i < bytes.length; i++) count -= bytes[i] >> 7;
-  return count;
-}
-
 /**
- * @param {Uint32Array[]} columns
- * @param {Uint8Array} bytes
+ * @template Value
+ * @param {() => Value} make
  */
-function fillColumns(columns, bytes) {
-  const above = new Int32Array(columns.length);
-  for (let row = 0, at = 0; at < bytes.length; row++) {
-    for (let column = 0; column < columns.length; column++) {
-      let bits = bytes[at] & 0x7f;
-      for (let shift = 7; bytes[at++] & 0x80; shift += 7) bits |= (bytes[at] & 0x7f) << shift;
-      columns[column][row] = above[column] += (bits >>> 1) ^ -(bits & 1);
-    }
-  }
-}
-
-/**
- * @param {Uint32Array} values
- * @param {Uint32Array} rows
- */
-function pick(values, rows) {
-  const picked = new Uint32Array(rows.length);
-  for (let i = 0; i < rows.length; i++) picked[i] = values[rows[i]];
-  return picked;
-}
-
-/**
- * @template {string} Name
- * @param {string} name
- * @param {Name[]} columns
- */
-async function loadTable(name, columns) {
-  const bytes = new Uint8Array(await unpack(name).arrayBuffer());
-  const count = countNumbers(bytes) / columns.length;
-  const values = columns.map(() => new Uint32Array(count));
-  fillColumns(values, bytes);
-  const loaded = Object.fromEntries(columns.map((column, index) => [column, values[index]]));
-  return { .../** @type {Record<Name, Uint32Array>} */ (loaded), count };
-}
-
-/**
- * The stacks with all of their frames, or with those in a runtime's language.
- * @param {'all' | 'language'} kind
- * @param {Summary} summary
- * @param {Uint32Array} sampleNodes
- */
-async function loadGraph(kind, { functions, codes }, sampleNodes) {
-  const [nodes, frames] = await Promise.all([
-    loadTable(`${kind}-nodes`, ['caller', 'frame']),
-    loadTable(`${kind}-frames`, [
-      'function',
-      'code',
-      'offset',
-      'sampledOffset',
-      'location',
-      'category',
-      'isInnermost',
-    ]),
-  ]);
-  // An inlined call runs in its host's tier.
-  const tiers = frames.code.map((code, id) => (code ? codes[code].category : frames.category[id]));
-  const nodeFunctions = pick(frames.function, nodes.frame);
-  const tree = new Tree(nodes.caller);
-  return {
-    nodes: {
-      ...nodes,
-      function: nodeFunctions,
-      category: pick(frames.category, nodes.frame),
-      tier: pick(tiers, nodes.frame),
-      isOutermost: tree.markOutermost(nodeFunctions, functions.length),
-    },
-    frames,
-    tree,
-    sampleNodes,
-  };
+function once(make) {
+  /** @type {Value | undefined} */
+  let value;
+  return () => (value ??= make());
 }
 
 async function loadProfile() {
-  const [summary, samples, locations] = await Promise.all([
+  const [summary, samples, locations, frameColumns, nodes] = await Promise.all([
     /** @type {Promise<Summary>} */ (unpack('summary').json()),
-    loadTable('samples', [
-      'ticks',
-      'threadAndState',
-      'node',
-      'languageNode',
-      'activity',
-      'origin',
-      'repeats',
-      'weightBits',
-    ]),
-    loadTable('locations', ['function', 'file', 'line', 'caller']),
+    openTable('samples').then(readSamples),
+    openTable('locations').then(readLocations),
+    openTable('frames'),
+    openTable('nodes').then(readNodes),
   ]);
   for (const named of [...summary.functions, ...summary.threads]) {
     named.name = printable(named.name);
   }
   for (const each of summary.functions) each.place = printable(each.place);
-  const all = await loadGraph('all', summary, samples.node);
+  const frames = readFrames(frameColumns, summary.codes, locations.function);
+  const all = once(() => graphOfAllFrames(summary, frames, nodes, samples));
+  const language = once(() => graphOfLanguageFrames(summary, frames, nodes, samples));
   return {
     ...summary,
-    samples: { ...samples, weight: new Float32Array(samples.weightBits.buffer) },
+    samples,
     locations,
-    all,
-    language: summary.hasLanguage
-      ? await loadGraph('language', summary, samples.languageNode)
-      : all,
+    get all() {
+      return all();
+    },
+    get language() {
+      return summary.hasLanguage ? language() : all();
+    },
   };
 }
 

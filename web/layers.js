@@ -61,12 +61,7 @@ function showShares(state, chosen) {
   const fill = (id, lines) =>
     byId(id).replaceChildren(...lines.map((line) => element('span', '', ...line)));
   fill('activities', describeLayers(activityLayers(profile), chosen.byActivity));
-  const tiers = describeLayers(tierLayers(profile), chosen.byTier);
-  const inlined = profile.categories.findIndex(({ name }) => name === 'Inlined');
-  if (chosen.graph.frames.category.includes(inlined)) {
-    tiers.push([swatch(profile.categories[inlined].colour), 'Inlined call']);
-  }
-  fill('legend', tiers);
+  fill('legend', describeLayers(tierLayers(profile), chosen.byTier));
   const origins = largestFirst(chosen.byOrigin);
   fill(
     'origins',

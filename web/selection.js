@@ -48,7 +48,7 @@ class Chosen {
       this.self.weight[node] += weight;
       this.self.count[node] += taken;
       this.self.off[node] += isOff * weight;
-      this.byTier[isOff ? categories.length : nodes.tier[node]] += weight;
+      this.byTier[isOff ? categories.length : nodes.category[node]] += weight;
       this.byActivity[isOff ? activities.length : samples.activity[i]] += weight;
       this.byOrigin[samples.origin[i]] += weight;
     }

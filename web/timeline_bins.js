@@ -31,7 +31,7 @@ class Bins {
       const task = samples.threadAndState[i];
       const isOff = task & 1;
       const lane = lanes[task >> 1];
-      const busyLayer = isByActivity ? samples.activity[i] : graph.nodes.tier[graph.sampleNodes[i]];
+      const busyLayer = isByActivity ? samples.activity[i] : graph.nodes.category[graph.sampleNodes[i]];
       const layer = isOff ? layerCount - 1 : busyLayer;
       // A wait lasts as long as its weight, and so may be spread over several bins.
       const start = samples.ticks[i] * tick - left;

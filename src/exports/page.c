@@ -16,14 +16,15 @@ EMBED(page_style, WEB("page.css"));
 // clang-format off
 EMBED(page_script,
       WEB("dom.js") WEB("format.js") WEB("rows.js") WEB("splitters.js") WEB("tree.js")
-      WEB("data.js") WEB("state.js") WEB("amounts.js") WEB("selection.js") WEB("layers.js")
+      WEB("tables.js") WEB("graph.js") WEB("data.js")
+      WEB("state.js") WEB("amounts.js") WEB("selection.js") WEB("layers.js")
       WEB("search.js") WEB("timeline_bins.js") WEB("timeline.js") WEB("boxes.js")
       WEB("breadcrumbs.js") WEB("flame.js") WEB("call_tree.js") WEB("functions.js") WEB("heat.js")
       WEB("heat_rows.js") WEB("source.js") WEB("assembly.js") WEB("compilations.js") WEB("code.js")
       WEB("health.js") WEB("main.js"));
 // clang-format on
 
-enum { TICKS = 1 << 24, GZIP_LEVEL = 3, LONGEST_TITLE = 200 };
+enum { TICKS = 1 << 24, GZIP_LEVEL = 6, LONGEST_TITLE = 200 };
 
 static void write_base64(FILE *stream, struct span bytes)
 {
@@ -44,14 +45,9 @@ static void write_parts(FILE *stream, struct page *page)
         const char *name;
         void (*write)(FILE *stream, struct page *page);
     } parts[] = {
-        {"samples", page_write_samples},
-        {"all-nodes", page_write_nodes},
-        {"all-frames", page_write_frames},
-        {"language-nodes", page_write_language_nodes},
-        {"language-frames", page_write_language_frames},
-        {"locations", page_write_locations},
-        {"summary", page_write_summary},
-        {"listings", page_write_listings},
+        {"samples", page_write_samples}, {"nodes", page_write_nodes},
+        {"frames", page_write_frames},   {"locations", page_write_locations},
+        {"summary", page_write_summary}, {"listings", page_write_listings},
         {"sources", page_write_sources},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
@@ -97,7 +93,6 @@ void page_write(FILE *stream, const struct selection *selection, enum frame_choi
         page.has_language &&
         (wanted ? wanted != FRAMES_ALL : selection_is_about_language(selection->language));
     call_graph_init(&page.graph, page.selection);
-    call_graph_init(&page.language_graph, selection);
     measure_time(&page);
     struct span command =
         profile_text(page.profile, profile_fact(page.profile, FACT_COMMAND)->text);
@@ -114,6 +109,5 @@ void page_write(FILE *stream, const struct selection *selection, enum frame_choi
         else
             putc(cursor_u8(&rest), stream);
     }
-    call_graph_deinit(&page.language_graph);
     call_graph_deinit(&page.graph);
 }
