@@ -118,6 +118,7 @@ void memory_prefer_speed(void)
         return;
     mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
     mallopt(M_TRIM_THRESHOLD, 2 * HEAP_STEP);
+    mallopt(M_ARENA_MAX, 1); // so that threads get these pages too
     mallopt(M_TOP_PAD, HEAP_STEP);
     char *old_end = sbrk(0);
     void *volatile block = malloc(LARGEST_HEAP_BLOCK / 2);

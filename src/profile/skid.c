@@ -2,6 +2,7 @@
 
 #include "arch/predecessors.h"
 #include "arch/table.h"
+#include "base/parallel.h"
 
 // Many codes of a file may share the same bytes, so its size does not bound the work.
 enum { MOST_EXAMINED_BYTES = 256 << 20 };
@@ -15,6 +16,7 @@ enum {
 
 struct corrector {
     struct profile *profile;
+    const struct arch *arch;
     bool *skids;   // by event
     uint8_t *uses; // by frame
     struct sampled_code *codes;
@@ -72,11 +74,16 @@ static int by_offset(const void *left, const void *right)
     return COMPARE(a->offset, b->offset);
 }
 
+static void examine_code(void *context, size_t id)
+{
+    struct corrector *corrector = context;
+    if (corrector->codes[id].bytes.size)
+        predecessors_find(corrector->arch, &corrector->codes[id], &corrector->predecessors[id]);
+}
+
 static void find_predecessors(struct corrector *corrector)
 {
     const struct profile *profile = corrector->profile;
-    const struct arch *arch =
-        arch_named(profile_text(profile, profile_fact(profile, FACT_ARCH)->text));
     profile_each (listing, &profile->listings)
         corrector->codes[listing->code].bytes = profile_text(profile, listing->bytes);
     profile_each (row, &profile->predecessors)
@@ -86,13 +93,14 @@ static void find_predecessors(struct corrector *corrector)
     for (size_t id = 1; id < profile->codes.count; id++) {
         struct sampled_code *code = &corrector->codes[id];
         vec_sort(&corrector->predecessors[id], by_offset);
-        if (!arch || !code->bytes.size || !code->offsets.count || examined > MOST_EXAMINED_BYTES)
-            continue;
+        if (!code->offsets.count || examined > MOST_EXAMINED_BYTES)
+            code->bytes.size = 0;
         code->address = profile->codes.items[id].address;
         code->is_fragment = profile->codes.items[id].kind == CODE_UNKNOWN;
-        predecessors_find(arch, code, &corrector->predecessors[id]);
         examined += MIN(code->bytes.size, LARGEST_EXAMINED_CODE);
     }
+    if (corrector->arch)
+        parallel_each(profile->codes.count, examine_code, corrector);
 }
 
 // Returns the frame that interrupts should have instead, or 0.
@@ -137,7 +145,9 @@ void skid_correct(struct profile *profile)
     AUTO_FREE struct sampled_code *codes = memory_zeroed(profile->codes.count, sizeof *codes);
     AUTO_FREE predecessor_list *predecessors =
         memory_zeroed(profile->codes.count, sizeof *predecessors);
-    struct corrector corrector = {profile, skids, uses, codes, predecessors};
+    const struct arch *arch =
+        arch_named(profile_text(profile, profile_fact(profile, FACT_ARCH)->text));
+    struct corrector corrector = {profile, arch, skids, uses, codes, predecessors};
     find_uses(&corrector);
     find_predecessors(&corrector);
     shift_frames(&corrector);

@@ -86,7 +86,10 @@ static void add_stacks(struct language_stacks *stacks, bool is_own_only)
             frame = (uint32_t)(map_get(&own_frames, frame) - 1);
         }
         uint32_t shown = stacks->shown[stack->caller];
-        stacks->shown[row] = shown = frame ? profile_stack(&stacks->profile, shown, frame) : shown;
+        // Few of a large profile's stacks become equal, so looking for those would not pay.
+        if (frame)
+            shown = profile_append(&stacks->profile.stacks, (struct profile_stack){shown, frame});
+        stacks->shown[row] = shown;
         if (shown &&
             language_placeholder(language, row, 0, SAMPLE_ON_CPU) == PLACEHOLDER_COLLECTION)
             stacks->collecting[row] = profile_stack(&stacks->profile, shown, collector);

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "views/health.h"
 #include "views/report.h"
@@ -57,21 +58,20 @@ static void print_summary(struct printer *printer, const struct selection *selec
     }
 }
 
-static void print_health(struct printer *printer, const struct selection *selection)
+static void print_health(struct printer *printer, const struct selection *selection,
+                         struct health *health)
 {
-    CLEANUP(health_deinit) struct health health;
-    health_init(&health, selection);
     uint64_t total = selection->total.samples;
     AUTO_FREE char *figures = memory_format(
         "%s%s%s named; stacks %s complete, %s truncated, %s broken; %s lost",
-        buffer_text(&health.headline), health.headline.count ? "; " : "",
-        text_percent(health.named, total).text,
-        text_percent(health.stacks[STACK_COMPLETE], total).text,
-        text_percent(health.stacks[STACK_TRUNCATED], total).text,
-        text_percent(health.stacks[STACK_BROKEN], total).text, text_count(health.lost).text);
+        buffer_text(&health->headline), health->headline.count ? "; " : "",
+        text_percent(health->named, total).text,
+        text_percent(health->stacks[STACK_COMPLETE], total).text,
+        text_percent(health->stacks[STACK_TRUNCATED], total).text,
+        text_percent(health->stacks[STACK_BROKEN], total).text, text_count(health->lost).text);
     print(printer, STYLE_PLAIN, "Health: ");
     print_paragraph(printer, STYLE_PLAIN, span_of(figures));
-    vec_each (finding, &health.findings) {
+    vec_each (finding, &health->findings) {
         enum style style = finding->is_minor ? STYLE_FAINT : STYLE_WARNING;
         print(printer, style, finding->is_minor ? "  - " : "  ! ");
         print_paragraph(printer, style, span_of(finding->text));
@@ -147,7 +147,7 @@ static void print_rows(struct printer *printer, const struct selection *selectio
 }
 
 static void print_table(struct printer *printer, const struct selection *selection,
-                        const struct report_options *options, bool is_overview)
+                        const struct report_options *options, tally rows, bool is_overview)
 {
     static const char *const nouns[][2] = {
         [LABEL_FUNCTION] = {"Hot functions", "Function"},
@@ -159,8 +159,6 @@ static void print_table(struct printer *printer, const struct selection *selecti
         [LABEL_ACTIVITY] = {"Activities", "Activity"},
         [LABEL_ORIGIN] = {"Origins", "Origin"},
     };
-    tally rows = {0};
-    tally_build(&rows, selection, options->grouping);
     size_t count = rows.count, most = options->row_limit ? options->row_limit
                                       : is_overview      ? OVERVIEW_ROWS
                                                          : SIZE_MAX;
@@ -179,7 +177,6 @@ static void print_table(struct printer *printer, const struct selection *selecti
               is_overview ? " (--functions lists all)" : "");
         print_newline(printer);
     }
-    vec_deinit(&rows);
 }
 
 static bool has_users_jit_code(const struct selection *selection, const call_tree *tree,
@@ -193,41 +190,80 @@ static bool has_users_jit_code(const struct selection *selection, const call_tre
     return tree_never_folds(selection, &text);
 }
 
-static void print_tree(struct printer *printer, const struct selection *selection,
-                       const struct report_options *options, enum tree_direction direction,
-                       bool is_overview)
+enum { TOP_DOWN = TREE_TOP_DOWN, BOTTOM_UP = TREE_BOTTOM_UP, TABLE, HEALTH, PART_COUNT };
+
+// What a report works out before it prints anything. Each part takes a pass over all the stacks.
+struct report {
+    const struct selection *selection;
+    const struct report_options *options;
+    bool is_overview;
+    bool shows[PART_COUNT];
+    call_tree trees[TABLE];
+    tally rows;
+    struct health health;
+};
+
+static void report_deinit(struct report *report)
 {
-    bool is_brief = is_overview && direction == TREE_BOTTOM_UP;
+    vec_deinit(&report->trees[TOP_DOWN]);
+    vec_deinit(&report->trees[BOTTOM_UP]);
+    vec_deinit(&report->rows);
+    health_deinit(&report->health);
+}
+
+static uint64_t least_weight_in_trees(const struct report *report)
+{
+    return least_weight(report->selection, report->options, report->is_overview ? 2 : 0.5);
+}
+
+static void work_out(void *context, size_t part)
+{
+    struct report *report = context;
+    if (part == HEALTH)
+        health_init(&report->health, report->selection);
+    else if (part == TABLE && report->shows[part])
+        tally_build(&report->rows, report->selection, report->options->grouping);
+    else if (report->shows[part])
+        call_tree_build(&report->trees[part], report->selection, report->options->grouping,
+                        (enum tree_direction)part, least_weight_in_trees(report));
+}
+
+static void print_tree(struct printer *printer, const struct report *report,
+                       enum tree_direction direction)
+{
+    const struct selection *selection = report->selection;
+    const struct report_options *options = report->options;
+    const call_tree *tree = &report->trees[direction];
+    bool is_brief = report->is_overview && direction == TREE_BOTTOM_UP;
     struct tree_limits limits = {
-        .least_weight = least_weight(selection, options, is_overview ? 2 : 0.5),
+        .least_weight = least_weight_in_trees(report),
         .most_roots = options->row_limit ? options->row_limit
                       : is_brief         ? OVERVIEW_LEAVES
                                          : SIZE_MAX,
         .most_depth = is_brief ? OVERVIEW_CALLERS : DEEPEST_TREE,
     };
-    call_tree tree = {0};
-    call_tree_build(&tree, selection, options->grouping, direction, limits.least_weight);
     limits.folds_runtime_frames =
-        !options->is_full && has_users_jit_code(selection, &tree, limits.least_weight);
+        !options->is_full && has_users_jit_code(selection, tree, limits.least_weight);
     if (direction == TREE_TOP_DOWN)
         print_heading(printer, selection, "Top-down", "each function, then what it calls; ");
     else
         print_heading(printer, selection, "Bottom-up", "each hot function, then what called it; ");
-    tree_print(printer, selection, &tree, limits);
-    vec_deinit(&tree);
+    tree_print(printer, selection, tree, limits);
 }
 
 void report_print_health(struct printer *printer, const struct selection *selection)
 {
+    CLEANUP(health_deinit) struct health health;
+    health_init(&health, selection);
     print_summary(printer, selection);
-    print_health(printer, selection);
+    print_health(printer, selection, &health);
 }
 
 void report_print(struct printer *printer, const struct selection *selection,
                   const struct report_options *options)
 {
-    report_print_health(printer, selection);
     if (!selection->total.samples) {
+        report_print_health(printer, selection);
         if (selection->is_filtered) {
             print(printer, STYLE_WARNING, "No sample passes the filters.");
             print_newline(printer);
@@ -236,15 +272,26 @@ void report_print(struct printer *printer, const struct selection *selection,
     }
     bool has_choice = options->shows_table || options->shows_top_down || options->shows_bottom_up;
     bool shows_all = !has_choice && options->grouping == LABEL_FUNCTION;
-    bool is_overview = shows_all && !options->is_full;
+    CLEANUP(report_deinit)
+    struct report report = {
+        selection,
+        options,
+        .is_overview = shows_all && !options->is_full,
+        .shows = {[TOP_DOWN] = options->shows_top_down || shows_all,
+                  [BOTTOM_UP] = options->shows_bottom_up || shows_all,
+                  [TABLE] = options->shows_table || !has_choice},
+    };
+    parallel_each(PART_COUNT, work_out, &report);
+    print_summary(printer, selection);
+    print_health(printer, selection, &report.health);
     if (shows_all) {
         report_print_activities(printer, selection);
         print_frame_choice(printer, selection);
     }
-    if (options->shows_table || !has_choice)
-        print_table(printer, selection, options, is_overview);
-    if (options->shows_top_down || shows_all)
-        print_tree(printer, selection, options, TREE_TOP_DOWN, is_overview);
-    if (options->shows_bottom_up || shows_all)
-        print_tree(printer, selection, options, TREE_BOTTOM_UP, is_overview);
+    if (report.shows[TABLE])
+        print_table(printer, selection, options, report.rows, report.is_overview);
+    if (report.shows[TOP_DOWN])
+        print_tree(printer, &report, TREE_TOP_DOWN);
+    if (report.shows[BOTTOM_UP])
+        print_tree(printer, &report, TREE_BOTTOM_UP);
 }

@@ -4,7 +4,7 @@
 #include "base/cursor.h"
 #include "views/category.h"
 
-enum { MOST_HIDDEN_FOR_EACH_SHOWN = 20 };
+enum { MOST_HIDDEN_FOR_EACH_SHOWN = 20, PREFETCH_DISTANCE = 16 };
 
 const char *const frame_choice_names[] = {"", "all", "language", "own"};
 
@@ -276,7 +276,13 @@ static void add_samples(struct selection *selection)
     struct trace_index index = {.first_by_stack = memory_zeroed(selection->profile->stacks.count,
                                                                 sizeof *index.first_by_stack)};
     struct profile_sample part;
-    profile_each (sample, &selection->profile->samples) {
+    const struct profile *profile = selection->profile;
+    profile_each (sample, &profile->samples) {
+        // A large profile's stacks are far more than the cache holds.
+        uint32_t later = sample[MIN(PREFETCH_DISTANCE, vec_last(&profile->samples) - sample)].stack;
+        __builtin_prefetch(&index.first_by_stack[later]);
+        __builtin_prefetch(&selection->language->stacks[later]);
+        __builtin_prefetch(&profile->stacks.items[later]);
         if (selection_take(selection, sample, &part))
             add_sample(selection, &index, &part);
     }

@@ -158,8 +158,9 @@ static uint8_t deciding_head_size(const ZydisDecodedInstruction *decoded,
     uint8_t size = decoded->raw.disp.size     ? decoded->raw.disp.offset
                    : decoded->raw.imm[0].size ? decoded->raw.imm[0].offset
                                               : decoded->length;
+    bool seems_without_constant = decoded->raw.imm[0].size == 64 && !instruction->constant;
     // 3DNow! has its opcode at the end.
-    return has_amount || has_slot || seems_indirect || decoded->raw.imm[0].size == 64 ||
+    return has_amount || has_slot || seems_indirect || seems_without_constant ||
                    decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW
                ? 0
                : size;

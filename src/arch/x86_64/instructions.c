@@ -10,7 +10,9 @@ enum { FORM_BITS = 12, LONGEST_HEAD = 6 };
 struct form {
     uint64_t head; // its bytes, after a 1
     uint32_t written;
-    uint8_t kind, size, operand;
+    uint8_t kind, operand;
+    uint8_t size : 7;
+    bool has_constant : 1;
     uint8_t traits : 7;
     bool has_target : 1;
 };
@@ -45,6 +47,8 @@ static bool recall(struct span code, uint64_t address, struct instruction *instr
         if (form->has_target)
             instruction->target =
                 address + form->size + read_distance(&bytes, form->size - bytes.offset);
+        if (form->has_constant)
+            instruction->constant = cursor_u64(&bytes);
         return true;
     }
     return false;
@@ -58,8 +62,9 @@ static void remember(struct span head_bytes, const struct instruction *instructi
     *place_of(head) = (struct form){head,
                                     instruction->written,
                                     (uint8_t)instruction->kind,
-                                    instruction->size,
                                     instruction->operand,
+                                    instruction->size & 0x7fU,
+                                    instruction->constant,
                                     instruction->traits & 0x7fU,
                                     instruction->target};
 }
