@@ -13,6 +13,7 @@
 #define LONGEST_WAIT_FOR_RULES (600 * MILLISECOND)
 #define MAPPINGS_READ_INTERVAL (100 * MILLISECOND)
 #define LIST_POLL_INTERVAL (20 * MILLISECOND)
+#define RECLAIM_INTERVAL (10 * MILLISECOND)
 #define BUFFER_COPY_INTERVAL (50 * MILLISECOND)
 
 void pipeline_init(struct pipeline *pipeline, struct profile *profile,
@@ -242,7 +243,10 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
     tasks->wants_set_up = pipeline->options.wants_set_up;
     tasks->may_ask_vms =
         pipeline->options.may_ask_vms && pipeline->ignore_samples_after == UINT64_MAX;
-    reclaim_descriptors(tasks);
+    if (horizon >= pipeline->reclaimed_at + RECLAIM_INTERVAL) {
+        pipeline->reclaimed_at = horizon;
+        reclaim_descriptors(tasks);
+    }
     bool is_growing = pipeline->is_asking_vm = pipeline->sees_generated_code = false;
     pipeline->sees_vm_stack = false;
     map_each (slot, &tasks->running) {
@@ -252,7 +256,8 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
         pipeline->sees_vm_stack |= process_vm_stack(process, &(uint8_t){0}) != NULL;
         pipeline->is_asking_vm |= vm_host_poll(tasks, process);
         uint64_t previous_size = process->map_size_at_tick;
-        if (process->feed.polled_at < horizon || !process->feed.has_files)
+        if (process->feed.polled_at < horizon ||
+            (!process->feed.has_files && process->feed.map_sought_at < horizon))
             tasks_poll(tasks, process, routine_depth(process));
         stacks_update_bpf(&pipeline->stacks, process);
         if (horizon > process->feed.buffers_copied_at + BUFFER_COPY_INTERVAL)

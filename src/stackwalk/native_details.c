@@ -9,10 +9,11 @@
 enum {
     ALWAYS_LISTED_SHARE = 200, // one sample in this many
     CALLER_DISCOUNT = 50,      // this many samples below a function count as one in it
-    // A function of a runtime or of glibc gets lines if it has one sample in this many,
-    PLATFORM_SHARE = 20,
-    FEWEST_IN_PLATFORM = 10,  // and at least this many,
-    ENOUGH_IN_PLATFORM = 200, // or else this many
+    // The samples that earn a function its lines. See choose_fewest_for_lines().
+    FEWEST_IN_RUNTIME = 1000,
+    C_LIBRARY_SHARE = 20, // one in this many,
+    FEWEST_IN_C_LIBRARY = 10,
+    ENOUGH_IN_C_LIBRARY = 200,
     BASE_ROOM = 48 << 10,
     ROOM_PER_SAMPLE = 4,
 };
@@ -243,25 +244,29 @@ static void report_unread_lines(struct profile *profile, const struct binary *bi
                      binary->module->path, problem);
 }
 
-static bool is_platform(const struct binary *binary)
+static bool is_runtimes_own(const struct binary *binary)
 {
     struct span name = span_base_name(span_of(binary->module->path));
     each_runtime (runtime, binary->runtimes) {
         if (name_patterns_match(runtime->vocabulary.modules, name))
             return true;
     }
-    return binary->stream_list || module_find_export(binary->module, "_rtld_global");
+    return false;
 }
 
 // Every stack passes through glibc and the runtime, whose DWARF costs more to read than a short
-// recording does. Their lines matter only where they are slow.
+// recording does. Their lines matter only where they are slow, and an interpreter always is.
 static uint64_t choose_fewest_for_lines(const struct detailer *detailer)
 {
-    const struct detail_options *options = detailer->options;
-    if (options->keeps_all_code || options->is_live || !is_platform(detailer->binary))
+    const struct binary *binary = detailer->binary;
+    if (detailer->options->keeps_all_code || detailer->options->is_live)
         return 0;
-    return MAX(MIN(detailer->sample_count / PLATFORM_SHARE, ENOUGH_IN_PLATFORM),
-               FEWEST_IN_PLATFORM);
+    if (is_runtimes_own(binary))
+        return FEWEST_IN_RUNTIME;
+    if (!binary->stream_list && !module_find_export(binary->module, "_rtld_global"))
+        return 0;
+    return MAX(MIN(detailer->sample_count / C_LIBRARY_SHARE, ENOUGH_IN_C_LIBRARY),
+               FEWEST_IN_C_LIBRARY);
 }
 
 static void add_binary(struct detailer *detailer)

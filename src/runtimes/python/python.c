@@ -89,8 +89,8 @@ const struct runtime python_runtime = {
         {
             .modules = STRINGS("python", "python2*", "python3*", "libpython*"),
             .interpreter = STRINGS("_PyEval_EvalFrameDefault"),
-            .collector = STRINGS("gc_collect_main", "PyGC_Collect"),
-            .compiler = STRINGS("_PyAST_Compile", "_PyOptimizer_Optimize"),
+            .collector = STRINGS("gc_collect_main", "PyGC_Collect", "collect"),
+            .compiler = STRINGS("_PyAST_Compile", "PyAST_CompileObject", "_PyOptimizer_Optimize"),
             .library_files = STRINGS("*/lib/python3*", "*/lib64/python3*"),
             .package_folders = STRINGS("/site-packages/", "/dist-packages/"),
         },
