@@ -1,6 +1,7 @@
 """Runs commands, times them in turns, and prints figures."""
 
 import json
+import os
 import re
 import resource
 import shutil
@@ -15,6 +16,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 Command = list[str]
+WITHOUT_ROOT = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
 
 
 @dataclass
@@ -84,6 +86,10 @@ class Bench:
     def clear(self) -> None:
         shutil.rmtree(self.directory)
         self.directory.mkdir()
+
+    def open_to_all(self) -> None:
+        """So that another user can write over what the last run left."""
+        self.output(["chmod", "-R", "a+rwX", "."])
 
     def take_turns(self, rounds: int, *contenders: list[Command], clear: bool = True) -> list[Cost]:
         costs: list[list[Cost]] = [[] for _ in contenders]

@@ -10,6 +10,7 @@ from typing import Callable
 
 import agreement
 import cpython
+import five_runtimes
 import javascript
 import jvm
 import library
@@ -17,6 +18,7 @@ import long_run
 import overhead
 import recording
 import runtimes
+import service
 import views
 import whole_cost
 from harness import ROOT, Bench
@@ -44,6 +46,9 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "sample-cost": overhead.sample_cost,
     "real-programs": overhead.real_programs,
     "whole-cost": whole_cost.whole_cost,
+    "service": service.service,
+    "five-runtimes": five_runtimes.by_pid,
+    "whole-machine": five_runtimes.whole_machine,
     "hard-stacks": overhead.hard_stacks,
     "losses": overhead.losses,
     "import": views.importing,

@@ -45,8 +45,8 @@ def show_views(bench: Bench, name: str) -> None:
     bench.show(
         "Its page, until it is usable",
         f"{seconds:.2f} s; {size:.1f} MB, written in {writing.seconds:.2f} s",
-        "2 s",
-        seconds < 2,
+        "1.5 s, 17 MB",
+        seconds < 1.5 and size <= 17,
     )
 
 

@@ -54,6 +54,18 @@ static void close_rings(struct rings *rings)
     vec_deinit(&rings->all);
 }
 
+// Without root there is seldom BPF, so each copy of a stack wakes the helper, and a VM's own can be
+// read at once.
+static size_t watermark_of(const struct rings *rings)
+{
+    return MIN(rings->size / 4, geteuid() ? ONE_COPY : SIZE_MAX);
+}
+
+bool rings_tell_of_each(const struct rings *rings, size_t record_size)
+{
+    return rings->helper_stop_fd >= 0 && rings->news_fd >= 0 && record_size > watermark_of(rings);
+}
+
 enum attempt { RINGS_OPEN, RINGS_TOO_LARGE, RINGS_REFUSED };
 
 // A ring belongs to an idle event on the recorder itself, so it outlives any thread of the target.
@@ -61,9 +73,7 @@ static enum attempt open_ring(struct rings *rings, int cpu)
 {
     struct perf_event_attr attribute = perf_base_attribute();
     attribute.watermark = 1;
-    // Without root there is seldom BPF, so each copy of a stack wakes the helper, and a VM's own
-    // can be read at once.
-    attribute.wakeup_watermark = (uint32_t)MIN(rings->size / 4, geteuid() ? ONE_COPY : SIZE_MAX);
+    attribute.wakeup_watermark = (uint32_t)watermark_of(rings);
     vec_reserve(&rings->all, rings->all.count + 1);
     struct ring ring = {.cpu = cpu, .fd = perf_open(&attribute, 0, cpu)};
     if (ring.fd < 0)

@@ -46,6 +46,8 @@ bool rings_init(struct rings *rings, size_t wanted_size, struct error *error);
 void rings_deinit(struct rings *rings);
 // Call once `layout` is set.
 void rings_start_helper(struct rings *rings);
+// Whether each record of this size is news by itself.
+bool rings_tell_of_each(const struct rings *rings, size_t record_size);
 // Handles every event up to now, and returns that time. If memory runs out, it first handles those
 // that it could take, and the rest stay in the rings.
 uint64_t rings_drain(struct rings *rings, event_handler *handle, void *context);

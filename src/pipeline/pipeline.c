@@ -13,7 +13,6 @@
 #define LONGEST_WAIT_FOR_RULES (600 * MILLISECOND)
 #define MAPPINGS_READ_INTERVAL (100 * MILLISECOND)
 #define LIST_POLL_INTERVAL (20 * MILLISECOND)
-#define RECLAIM_INTERVAL (10 * MILLISECOND)
 #define BUFFER_COPY_INTERVAL (50 * MILLISECOND)
 
 void pipeline_init(struct pipeline *pipeline, struct profile *profile,
@@ -243,10 +242,7 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
     tasks->wants_set_up = pipeline->options.wants_set_up;
     tasks->may_ask_vms =
         pipeline->options.may_ask_vms && pipeline->ignore_samples_after == UINT64_MAX;
-    if (horizon >= pipeline->reclaimed_at + RECLAIM_INTERVAL) {
-        pipeline->reclaimed_at = horizon;
-        reclaim_descriptors(tasks);
-    }
+    reclaim_descriptors(tasks);
     bool is_growing = pipeline->is_asking_vm = pipeline->sees_generated_code = false;
     pipeline->sees_vm_stack = false;
     map_each (slot, &tasks->running) {

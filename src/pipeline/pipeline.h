@@ -25,7 +25,6 @@ struct pipeline {
     struct tasks tasks;
     struct untracked_tasks untracked;
     struct thread_ends thread_ends;
-    uint64_t reclaimed_at;                                 // descriptors, by a tick
     bool is_asking_vm, sees_generated_code, sees_vm_stack; // as of the last tick
     uint64_t last_news_at;                                 // of the last fork, exec or mapping
     uint64_t ignore_samples_after;

@@ -211,23 +211,40 @@ static void poll_walker(struct session *session, uint64_t now)
                                 sampler_poll_walker(&session->sampler, pipeline->sees_vm_stack));
 }
 
-static void follow(struct session *session)
+// Returns the milliseconds until the next.
+static int tick(struct session *session, uint64_t now)
+{
+    bool is_growing = pipeline_tick(&session->pipeline, now);
+    bool probes_waits = session->options->sampling.counts_waits && !session->sampler.sees_kernel;
+    int interval = is_growing || probes_waits ? BUSY_TICK_MS : routine_tick(session, now);
+    return now < session->pipeline.stacks.vm_sampled_at + HASTE ? MIN(interval, TICK_MS) : interval;
+}
+
+// A VM's own stack has to be read just after a sample that was copied, and its functions can be
+// named only while they, and their process, last. Returns whether that takes constant looks.
+static bool watch_vm_stacks(struct session *session, uint64_t now)
 {
     struct rings *rings = &session->sampler.rings;
     const struct stacks *stacks = &session->pipeline.stacks;
-    uint64_t now = session->start_time;
+    bool reads_late = now < stacks->read_late_at + HASTE;
+    rings->tells_news = reads_late || (session->pipeline.sees_vm_stack && !stacks->bpf.tables);
+    if (!stacks->bpf.tables && rings_tell_of_each(rings, session->sampler.options.stack_copy_size))
+        return false;
+    return reads_late || now < stacks->vm_news_at + HASTE;
+}
+
+static void follow(struct session *session)
+{
+    struct rings *rings = &session->sampler.rings;
+    uint64_t now = session->start_time, next_tick = now;
     for (int timeout = 1; !ending_is_over(&session->ending, now);) {
         ending_wait(&session->ending, rings->tells_news ? rings->news_fd : -1, timeout);
         poll_walker(session, now);
         now = rings_drain(rings, handle_event, &session->pipeline);
-        bool is_growing = pipeline_tick(&session->pipeline, now);
-        bool probes_waits =
-            session->options->sampling.counts_waits && !session->sampler.sees_kernel;
-        timeout = is_growing || probes_waits ? BUSY_TICK_MS : routine_tick(session, now);
-        // A VM's functions can be named only while they, and their process, last.
-        timeout = now < stacks->vm_sampled_at + HASTE ? MIN(timeout, TICK_MS) : timeout;
-        rings->tells_news = now < stacks->read_late_at + HASTE;
-        timeout = now < MAX(stacks->read_late_at, stacks->vm_news_at) + HASTE ? 1 : timeout;
+        if (now >= MIN(next_tick, MIN(session->next_write, session->next_rotation)))
+            next_tick = now + (uint64_t)tick(session, now) * MILLISECOND;
+        timeout =
+            watch_vm_stacks(session, now) ? 1 : (int)((next_tick - now - 1) / MILLISECOND + 1);
         do_timed_work(session, now);
     }
 }

@@ -12,7 +12,9 @@ static bool is_own_module(const struct module *module)
     GElf_Shdr header;
     if (elf_file_find_section(module->file, "__DATA,__wtf_config", &header))
         return true;
-    Elf_Scn *names = module_find_export(module, "node_module_register")
+    // Node has that export too, and megabytes of names.
+    Elf_Scn *names = module_find_export(module, "node_module_register") &&
+                             !module_find_export(module, "_ZN4node5StartEiPPc")
                          ? elf_file_find_section(module->file, ".dynstr", &header)
                          : NULL;
     return names && span_contains(elf_file_section_bytes(names), "BUN_1");
