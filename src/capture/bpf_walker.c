@@ -216,11 +216,11 @@ static bool load(struct bpf_walker *walker)
 static bool replace_with_full_walker(struct bpf_walker *walker)
 {
     struct bpf_object *object = walker->replacement = open_object(walker, FULL_WALKER);
-    bool is_ready = object;
-    for (const char *const *map =
-             (const char *const[]){"tables", "walks", "outputs", "current_event", NULL};
-         *map && is_ready; map++)
-        is_ready = reuse_map(object, *map, bpf_object__find_map_fd_by_name(walker->object, *map));
+    static const char *const shared[] = {"tables", "walks", "outputs"};
+    bool is_ready = object && reuse_map(object, "current_event", walker->current_event_fd);
+    for (size_t i = 0; i < ARRAY_LENGTH(shared) && is_ready; i++)
+        is_ready = reuse_map(object, shared[i],
+                             bpf_object__find_map_fd_by_name(walker->object, shared[i]));
     return is_ready && bpf_object__load(object) == 0 && switch_to(walker, object, FULL_WALKER);
 }
 

@@ -31,7 +31,7 @@ struct session {
     uint64_t start_time;
     uint64_t next_write, next_progress, next_rotation;
     sigset_t signal_mask; // as it was at the start
-    bool has_begun, has_failed;
+    bool has_begun, has_failed, wants_walker;
 };
 
 static bool begin(struct session *session, struct error *error)
@@ -198,17 +198,29 @@ static int routine_tick(const struct session *session, uint64_t now)
 
 // Loading the walker and its rows costs as much as many copies do. So a command that may yet turn
 // out to be brief gets it only if copies have been found wanting.
-static void poll_walker(struct session *session, uint64_t now)
+static bool is_walker_due(const struct session *session, uint64_t now)
 {
     const struct session_options *options = session->options;
+    const struct pipeline *pipeline = &session->pipeline;
+    if (options->sampling.unwind == UNWIND_BPF || !options->command)
+        return true;
+    return now - session->start_time > BRIEF_COMMAND &&
+           (pipeline->stacks.sample_count > BRIEF_COMMAND_SAMPLES ||
+            pipeline->stacks.has_incomplete_stack || pipeline->sees_vm_stack ||
+            options->sampling.counts_waits);
+}
+
+static void poll_walker(struct session *session, uint64_t now)
+{
     struct pipeline *pipeline = &session->pipeline;
-    bool is_wanted = pipeline->stacks.sample_count > BRIEF_COMMAND_SAMPLES ||
-                     pipeline->stacks.has_incomplete_stack || pipeline->sees_vm_stack ||
-                     options->sampling.counts_waits;
-    if (options->sampling.unwind == UNWIND_BPF || !options->command ||
-        pipeline->stacks.bpf.tables || (is_wanted && now - session->start_time > BRIEF_COMMAND))
-        pipeline_use_bpf_tables(pipeline,
-                                sampler_poll_walker(&session->sampler, pipeline->sees_vm_stack));
+    session->wants_walker |= is_walker_due(session, now);
+    if (!session->wants_walker)
+        return;
+    // Ticks stay short while it loads, and has its first rules to learn.
+    if (!pipeline->stacks.bpf.tables && session->sampler.options.unwind == UNWIND_BPF)
+        pipeline->last_news_at = now;
+    pipeline_use_bpf_tables(pipeline,
+                            sampler_poll_walker(&session->sampler, pipeline->sees_vm_stack));
 }
 
 // Returns the milliseconds until the next.

@@ -87,6 +87,23 @@ def test_stacks_larger_than_any_copy(bpf, scenario, callers):
     settled(bpf).assert_callers("main", *callers, *TO_HOT)
 
 
+def test_by_default_a_brief_command_gets_the_walker_only_if_it_needs_it(bpf):
+    slowly = dict(unwind="auto", options=["-F", 200 // SLOWNESS])
+    profile = bpf.record(bpf.program("native"), "split", 0.4, **slowly)
+    profile.assert_callers("main", *TO_HOT)
+    assert profile.report["copied"] == profile.total or profile.report["stacks"]["broken"]
+    bpf.record(bpf.program("native"), "huge_frame", 1, **slowly)
+    settled(bpf).assert_callers("main", "huge_frame", *TO_HOT)
+
+
+def test_an_interpreter_that_starts_after_the_walker_is_walked_too(bpf):
+    script = f"{bpf.program('native')} split 0.3; /usr/bin/python3 {bpf.program('split.py')} 1"
+    bpf.record("sh", "-c", script, unwind="auto")
+    assert_mostly_walked(bpf.load())
+    late = bpf.load("--frames", "language", "--process", "python3")
+    late.assert_shares({"hot": 0.75, "cold": 0.25})
+
+
 def test_the_walkers_own_limit_truncates(bpf):
     bpf.record(bpf.program("native"), "deep", 1, 9000, options=["-F", "200"])
     profile = settled(bpf)
@@ -147,7 +164,7 @@ def test_forks_execs_and_another_pid_namespace(bpf):
 
 
 def test_the_recorder_in_a_pid_namespace(bpf):
-    command = [bpf.binary, "record", bpf.program("native"), "split", SLOWNESS]
+    command = [bpf.binary, "record", "--unwind=bpf", bpf.program("native"), "split", SLOWNESS]
     bpf.finish(bpf.spawn("unshare", "--pid", "--fork", "--mount-proc", *command))
     profile = bpf.load()
     bpf.pids.clear()  # they mean nothing outside

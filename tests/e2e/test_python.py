@@ -266,3 +266,11 @@ def test_unknown_version_is_refused_by_name(js, one_build):
     assert profile.count("hot") == 0
     profile = js.record(copy, js.program("split.py"), 0.2, options=["--setup"])
     assert profile.count("hot") > 100 and "Python 3.40" not in profile.warnings
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.14"])
+def test_the_collector_is_an_activity(js, one_build, version):
+    script = "import gc, time\nwhile time.process_time() < 0.3: gc.collect()"
+    js.record(python_of(version), "-c", script)
+    report = js.json("report", "--activity", "garbage collection")
+    assert report["selected"] > 0.7 * report["samples"]

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 // Reading the first table takes milliseconds, and never succeeds for a JVM that is too old.
-#define SHORTEST_SEEK_INTERVAL (20 * MILLISECOND)
+#define SHORTEST_SEEK_INTERVAL (5 * MILLISECOND)
 #define LONGEST_SEEK_INTERVAL SECOND
 
 static bool read_memory(struct hotspot_access *access, uint64_t address, size_t size,

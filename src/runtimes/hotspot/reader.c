@@ -141,8 +141,10 @@ static void report_coarse_lines(const struct attached_jvm *attached, struct vm_h
         "method's time may go to its caller. %s with "
         "`-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints`.",
         text_percent(host->coarse_sample_count, host->sample_count).text, host->target->pid,
-        attached->exact_lines.is_refused
-            ? "It was told to keep no others. Start it"
+        attached->exact_lines.is_refused ? "It was told to keep no others. Start it"
+        : host->was_set_up
+            ? "They were compiled before jitscope could ask for exact ones. Record again, or start "
+              "it"
             : "They were compiled before jitscope asked for exact ones. Let jitscope start "
               "the JVM, without --no-setup, or start it");
 }
