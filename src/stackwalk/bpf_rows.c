@@ -183,8 +183,10 @@ static bool is_right_rule(struct bpf_store *store, struct site_finder *finder, s
              is_id_of(store, id,
                       unwind_table_find(table, site_address(site) - start + function->address),
                       site)) ||
-            (site->knows_second_rule && site->has_second_rule &&
-             is_id_of(store, id, &site->second_rule, site));
+            // The site may have been examined again since the walker was sent that one.
+            (site->has_second_rule &&
+             is_id_of(store, id, finder->resolver.second_rule(&finder->resolver, &site->base),
+                      site));
     }
     site->bpf_rule = is_right ? id : site->bpf_rule;
     return is_right;

@@ -92,6 +92,12 @@ def test_interpreted_frames_have_their_lines(js, java):
     assert "interpreted" in js.run("annotate", W + "hot").stdout
 
 
+def test_code_that_pushes_a_register_keeps_its_callers(java, one_build):
+    profile = java.record("compares", *NOT_INLINED, seconds=1.2, options=["-F", 1000])
+    assert profile.count("java.lang.String.compareTo") > 0.3 * profile.count(W + "compares")
+    profile.assert_callers("example.Work$$Lambda.run", W + "compares")
+
+
 @pytest.mark.parametrize(
     "flags",
     ["-XX:-TieredCompilation", "-XX:TieredStopAtLevel=1", "-Xint", "-XX:+PreserveFramePointer"],

@@ -206,6 +206,15 @@ public final class Work {
         }
     }
 
+    static final String[] WORDS = {"pear", "peach", "p", "pea", "plum, in a name that is long"};
+
+    // The code that is inlined for this pushes a register.
+    static void compares() {
+        long x = 0;
+        for (int i = 0; i < 100000; i++) { x += WORDS[i % 5].compareTo(WORDS[i % 4]); }
+        sink = x;
+    }
+
     public static void main(String[] arguments) throws Exception {
         double seconds = Double.parseDouble(arguments[1]);
         System.setProperty("seconds", arguments[1]);
@@ -215,6 +224,7 @@ public final class Work {
         }
         switch (arguments[0]) {
             case "overloads": repeat(Work::overloads, seconds); break;
+            case "compares": repeat(Work::compares, seconds); break;
             case "calls": repeat(Work::calls, seconds); break;
             case "inlines": repeat(Work::inlines, seconds); break;
             case "native": repeat(Work::inNative, seconds); break;
