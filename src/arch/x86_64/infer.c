@@ -46,7 +46,7 @@ struct search {
     uint64_t window_start;
     struct path waiting[MOST_PATHS];
     size_t waiting_count;
-    uint64_t visited[MOST_INSTRUCTIONS];
+    uint64_t visited[2 * MOST_INSTRUCTIONS]; // a hash set; 0 is a free slot
     size_t visited_count;
     bool is_partial; // some path was not followed to its end
     bool saw_call;
@@ -67,13 +67,13 @@ static bool decode_at(struct search *search, uint64_t pc, struct instruction *in
     return x86_decode(code, pc, instruction);
 }
 
-static bool was_visited(const struct search *search, uint64_t pc)
+// The slot that has this address, or the free one where it belongs.
+static uint64_t *visit_of(struct search *search, uint64_t pc)
 {
-    for (size_t i = 0; i < search->visited_count; i++) {
-        if (search->visited[i] == pc)
-            return true;
-    }
-    return false;
+    size_t index = pc % ARRAY_LENGTH(search->visited);
+    while (search->visited[index] && search->visited[index] != pc)
+        index = (index + 1) % ARRAY_LENGTH(search->visited);
+    return &search->visited[index];
 }
 
 static struct origin origin_of_register(const struct path *path, uint8_t number)
@@ -229,14 +229,16 @@ static enum outcome follow(struct search *search, struct path *path)
     enum outcome outcome = PATH_GOES_ON;
     while (outcome == PATH_GOES_ON) {
         struct instruction instruction;
-        if (was_visited(search, path->pc))
+        uint64_t *visit = visit_of(search, path->pc);
+        if (*visit)
             return PATH_DEAD_END;
         if (search->visited_count == MOST_INSTRUCTIONS ||
             !decode_at(search, path->pc, &instruction)) {
             search->is_partial = true;
             return PATH_DEAD_END;
         }
-        search->visited[search->visited_count++] = path->pc;
+        *visit = path->pc;
+        search->visited_count++;
         outcome = execute(search, path, &instruction);
     }
     return outcome == PATH_USES_FRAME || top_of(path).kind != ORIGIN_UNKNOWN ? outcome
