@@ -42,7 +42,8 @@ def start_runtimes(bench: Bench, stack: ExitStack, user: Command) -> list[int]:
 
 
 def by_pid(bench: Bench) -> None:
-    for name, user in ("as root", []), ("without root", WITHOUT_ROOT):
+    users: dict[str, Command] = {"as root": [], "without root": WITHOUT_ROOT}
+    for name, user in users.items():
         with ExitStack() as stack:
             pids = ",".join(map(str, start_runtimes(bench, stack, user)))
             time.sleep(SETTLING_SECONDS)

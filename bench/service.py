@@ -13,7 +13,7 @@ from harness import WITHOUT_ROOT, Bench, Command
 from long_run import cpu_seconds
 from nodes import real_programs
 from overhead import perf
-from whole_cost import ALONE, FLOOR, OURS, RATE, ROUNDS, Contender, show_costs, spread
+from whole_cost import ALONE, FLOOR, OURS, PERF_FLAGS, RATE, ROUNDS, Contender, show_costs, spread
 
 SECONDS = 8
 UNITS = {"us": 1e-6, "ms": 1e-3, "s": 1}
@@ -95,10 +95,9 @@ def service(bench: Bench) -> None:
     real_programs(bench)
     bench.open_to_all()
     with ExitStack() as servers:
-        plain, announcing, profiled = (
-            servers.enter_context(serve(bench, *flags))
-            for flags in ([], ["--perf-prof", "--interpreted-frames-native-stack"], ["--cpu-prof"])
-        )
+        plain = servers.enter_context(serve(bench))
+        announcing = servers.enter_context(serve(bench, *PERF_FLAGS))
+        profiled = servers.enter_context(serve(bench, "--cpu-prof"))
         record = bench.jitscope("record", "-p")
         everyone = {
             ALONE: Attached(plain, []),

@@ -14,6 +14,7 @@ from overhead import perf, tsc_command
 ROUNDS = 5
 RATE = 999  # jitscope's default
 ALONE, FLOOR = "alone", "perf with no stacks"
+PERF_FLAGS = ["--perf-prof", "--interpreted-frames-native-stack"]
 OURS: dict[str, Command] = {"jitscope": [], "jitscope without root": WITHOUT_ROOT}
 
 
@@ -85,10 +86,9 @@ def compare(bench: Bench, title: str, program: Command, peers: dict[str, Contend
 
 def node_peers(bench: Bench, command: Command) -> dict[str, Contender]:
     node, *arguments = command
-    flags = ["--perf-prof", "--interpreted-frames-native-stack"]
     return {
         "`perf -g` with Node's flags": Contender(
-            perf("-g", "-k", "mono", rate=RATE)(bench), [node, *flags, *arguments]
+            perf("-g", "-k", "mono", rate=RATE)(bench), [node, *PERF_FLAGS, *arguments]
         ),
         "`--cpu-prof`": Contender([], [node, "--cpu-prof", *arguments]),
     }

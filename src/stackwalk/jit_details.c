@@ -152,26 +152,31 @@ static void add_lines(struct profile *profile, struct process *process,
     }
 }
 
+static void store_listing(struct profile *profile, struct process *process,
+                          struct jit_function *function, struct span bytes, uint64_t time)
+{
+    struct jit_namer namer = {{name_target}, process, time};
+    function->is_cold = false;
+    listing_add(profile, target_arch(&process->target), function->code, bytes, &namer.base);
+}
+
 static void add_listing(struct profile *profile, struct process_sites *sites,
                         const struct sampled_function *sampled)
 {
     struct jit_function *function = sampled->function;
-    struct process *process = sites->process;
     AUTO_BUFFER fetched = {0};
     const char *problem = NULL;
-    function->is_cold = false;
-    if (!target_arch(&process->target))
+    if (!target_arch(&sites->process->target))
         problem = UNKNOWN_PROCESSOR;
     else if (!function->bytes.count)
         problem = fetch_bytes(sites, sampled, profile->codes.items[function->code].size, &fetched);
     if (problem && !function->lacks_bytes)
         listing_add_problem(profile, function->code, problem);
     function->lacks_bytes = problem;
-    if (problem)
-        return;
-    struct jit_namer namer = {{name_target}, process, sampled->time};
-    listing_add(profile, target_arch(&process->target), function->code,
-                buffer_span(function->bytes.count ? &function->bytes : &fetched), &namer.base);
+    if (!problem)
+        store_listing(profile, sites->process, function,
+                      buffer_span(function->bytes.count ? &function->bytes : &fetched),
+                      sampled->time);
 }
 
 void jit_details_add(struct profile *profile, struct process_sites *sites,
@@ -187,6 +192,7 @@ void jit_details_add(struct profile *profile, struct process_sites *sites,
         function->is_listed = true;
         sites->listed_bytes += function->bytes.count;
         function->is_cold = function->bytes.count && !sites->keeps_all_code &&
+                            target_arch(&sites->process->target) &&
                             sites->listed_bytes > ROOM_FOR_COLD_CODE;
         if (!function->is_cold)
             add_listing(profile, sites, sampled);
@@ -211,8 +217,8 @@ void jit_details_count_sample(struct profile *profile, struct process_sites *sit
         map_remove(&sites->cold_functions, code);
         // A process that shares it may have listed it.
         if (function->is_cold)
-            add_listing(profile, sites,
-                        &(struct sampled_function){.function = function, .time = sample->time});
+            store_listing(profile, sites->process, function, buffer_span(&function->bytes),
+                          sample->time);
     }
 }
 
