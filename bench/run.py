@@ -12,6 +12,7 @@ import agreement
 import cpython
 import five_runtimes
 import javascript
+import jit_events
 import jvm
 import library
 import long_run
@@ -49,6 +50,9 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "service": service.service,
     "five-runtimes": five_runtimes.by_pid,
     "whole-machine": five_runtimes.whole_machine,
+    "jit-events": jit_events.against_logs,
+    "allocations": jit_events.allocations,
+    "event-cost": jit_events.cost,
     "hard-stacks": overhead.hard_stacks,
     "losses": overhead.losses,
     "import": views.importing,

@@ -19,6 +19,12 @@ static struct timeline *timeline_of(struct jit_poll *poll, uint32_t pid, uint64_
     return pid % 2 ? &follower->child : &follower->parent;
 }
 
+static void take_event(struct timeline *timeline, const struct jitdump_event *event)
+{
+    REQUIRE(timeline && event->time + event->duration >= event->time);
+    REQUIRE(strlen(event->text.data) == event->text.size);
+}
+
 static void look_up_everything(const struct timeline *timeline, struct profile *profile)
 {
     for (size_t i = 0; i < timeline->all.count; i++) {
@@ -35,7 +41,7 @@ static void look_up_everything(const struct timeline *timeline, struct profile *
 void fuzz_follow(struct span bytes, bool is_map)
 {
     struct follower follower = {
-        .poll = {.earliest_time = 1, .timeline_of = timeline_of},
+        .poll = {.earliest_time = 1, .timeline_of = timeline_of, .take_event = take_event},
         .child = {.parent = &follower.parent, .fork_time = 100},
     };
     AUTO_CLOSE int fd = fuzz_file(span_of(""));

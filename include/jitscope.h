@@ -89,6 +89,13 @@ struct jitscope_line {
     uint32_t inlined; /* the innermost call that the code belongs to */
 };
 
+/* Text that `jitscope annotate` shows above some instructions, such as their IR. It may have
+ * several lines. Remarks may overlap, and may come in any order. */
+struct jitscope_remark {
+    uint32_t offset, size;
+    const char *text;
+};
+
 /* The registers that a step can name, numbered as in DWARF. */
 enum jitscope_register {
     JITSCOPE_RAX,
@@ -147,6 +154,9 @@ struct jitscope_function {
     const void *eh_frame;
     size_t eh_frame_size;
     uint64_t eh_frame_address; /* what its relative pointers assume; 0 if that is `eh_frame` */
+
+    const struct jitscope_remark *remarks;
+    size_t remark_count;
 };
 
 /* Call this when the code is final, and before it runs. It replaces whatever was announced at those
@@ -166,6 +176,33 @@ JITSCOPE_API int jitscope_retire(struct jitscope *profiler, uint64_t address);
  * function needs no address yet. If memory runs out, it is 0 and errno is ENOMEM. */
 JITSCOPE_API size_t jitscope_room_after(const struct jitscope *profiler,
                                         const struct jitscope_function *function);
+
+/* ---- Events ---- */
+
+/* Compiled code has met a case that it was not made for, and is being left. */
+struct jitscope_deoptimization {
+    size_t struct_size;
+    uint64_t address;   /* within the check that failed, in a function that was announced */
+    const char *reason; /* in a few words that are the same each time, such as "overflow" */
+    const char *file;   /* these two may be left out if the function has lines */
+    uint32_t line;
+    uint32_t reserved;
+};
+
+/* Call this before the function is replaced or retired. */
+JITSCOPE_API int jitscope_deoptimized(struct jitscope *profiler,
+                                      const struct jitscope_deoptimization *deoptimization);
+
+/* The runtime has kept the program from running. Times are nanoseconds of CLOCK_MONOTONIC. */
+struct jitscope_pause {
+    size_t struct_size;
+    const char *kind; /* such as "young" or "full" */
+    uint64_t start;
+    uint64_t end; /* 0 for now */
+};
+
+/* Call this once the pause is over. */
+JITSCOPE_API int jitscope_paused(struct jitscope *profiler, const struct jitscope_pause *pause);
 
 /* ---- Whole objects, in libjitscope-object ---- */
 

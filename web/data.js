@@ -8,11 +8,18 @@
  * @typedef {{samples: number, named: number, complete: number, truncated: number, broken: number,
  *   lost: number, headline: string, findings: {text: string, isMinor: boolean}[]}} Health
  * @typedef {{command: string, unwind: string, event: string, isTime: boolean, hasOffCpu: boolean,
+ *   isBytes: boolean, isFromRuntime: boolean,
  *   frequency: number, date: number, start: number, duration: number, tick: number,
  *   categories: {name: string, colour: string}[], health: Health,
  *   threads: {name: string, tid: number, pid: number}[], activities: string[], origins: string[],
  *   hasLanguage: boolean, opensWithLanguage: boolean, functions: FunctionInfo[],
  *   codes: CodeInfo[], placeholders: {function: number, category: number}[]}} Summary
+ * @typedef {{code: number, samples: number, from: number, until: number, isAnnounced: boolean,
+ *   wasLeft: boolean, inlined: number}} Compilation
+ * @typedef {{findings: {function: number, cost: number, text: string}[],
+ *   compilations: Compilation[], deoptimizations: {time: number, code: number, file: number,
+ *   line: number, reason: string, text: string}[],
+ *   pauses: {time: number, duration: number, kind: string, function: number}[]}} Jit
  * @typedef {[offset: number, text: string, location: number, target?: number]} Instruction
  * @typedef {{path: string, state: string, lines: Record<number, string>}} Source
  * @typedef {Awaited<ReturnType<typeof loadProfile>>} Profile
@@ -30,8 +37,9 @@ function once(make) {
 }
 
 async function loadProfile() {
-  const [summary, samples, locations, frameColumns, nodes] = await Promise.all([
+  const [summary, jit, samples, locations, frameColumns, nodes] = await Promise.all([
     /** @type {Promise<Summary>} */ (unpack('summary').json()),
+    /** @type {Promise<Jit>} */ (unpack('jit').json()),
     openTable('samples').then(readSamples),
     openTable('locations').then(readLocations),
     openTable('frames'),
@@ -46,6 +54,7 @@ async function loadProfile() {
   const language = once(() => graphOfLanguageFrames(summary, frames, nodes, samples));
   return {
     ...summary,
+    jit,
     samples,
     locations,
     get all() {

@@ -40,6 +40,7 @@ function printable(text) {
  * @param {number} weight
  */
 function formatWeight(profile, weight) {
+  if (profile.isBytes) return `${formatCount(weight / 1e6)} MB`;
   return profile.isTime ? formatTime(weight) : formatCount(weight);
 }
 

@@ -1,12 +1,12 @@
 // What was recorded, and how far it can be trusted.
 
 /** @param {Profile} profile */
-function showHealth({ health, command, event, frequency, duration, unwind, date }) {
+function showHealth({ health, command, event, frequency, duration, unwind, date, isFromRuntime }) {
   const { samples, findings } = health;
   byId('command').textContent = byId('command').title = printable(command);
   byId('facts').textContent = byId('facts').title = [
     `${formatCount(samples)} samples of ${event}` +
-      (frequency ? ` at ${formatCount(frequency)} Hz` : ''),
+      (frequency && !isFromRuntime ? ` at ${formatCount(frequency)} Hz` : ''),
     formatTime(duration),
     ...(health.headline ? [health.headline] : []),
     `${formatShare(health.named, samples)} named`,
@@ -25,7 +25,7 @@ function showHealth({ health, command, event, frequency, duration, unwind, date 
     ...(health.headline ? [element('p', '', `${health.headline}.`)] : []),
     element('div', 'figures', ...figures),
     ...findings.map(({ text, isMinor }) => element('p', isMinor ? '' : 'warning', printable(text))),
-    element('p', 'faint', `Recorded${when}, and unwound by ${unwind}.`),
+    element('p', 'faint', `Recorded${when}${isFromRuntime ? '' : `, and unwound by ${unwind}`}.`),
   );
   const warningCount = findings.filter((finding) => !finding.isMinor).length;
   byId('warnings').textContent = `${warningCount}`;

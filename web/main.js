@@ -1,6 +1,6 @@
 // Joins the views to the state: every change goes through update(), and then render().
 
-const TABS = ['flame', 'tree', 'functions', 'health'];
+const TABS = ['flame', 'tree', 'functions', 'health', 'compilations'];
 
 class App {
   /** @param {Profile} profile */
@@ -20,6 +20,7 @@ class App {
     this.flame = new FlameGraph(this.boxes(), update);
     this.callTree = new CallTree(this.boxes(), update);
     this.functions = new FunctionTable(profile, update);
+    this.history = new JitHistory(profile, update);
     this.code = new CodePanel(update);
     showHealth(profile);
     this.listenToControls();
@@ -114,7 +115,7 @@ class App {
   goToMatch(direction) {
     const search = this.search();
     if (!search?.ids.length) return;
-    if (this.state.tab === 'health') this.update({ tab: 'flame' });
+    if (['health', 'compilations'].includes(this.state.tab)) this.update({ tab: 'flame' });
     const { tab } = this.state;
     const view = tab === 'flame' ? this.flame : tab === 'tree' ? this.callTree : this.functions;
     view.reveal(search.step(direction));
@@ -234,6 +235,7 @@ class App {
     if (state.tab === 'flame') this.flame.show(state, this.boxes(), matches);
     if (state.tab === 'tree') this.callTree.show(state, this.boxes(), matches);
     if (state.tab === 'functions') this.functions.show(state, this.chosen(), matches);
+    if (state.tab === 'compilations') this.history.show(state, matches);
   }
 
   render() {

@@ -29,6 +29,20 @@ function linesToShow({ file: ownFile, line: ownLine }, keys) {
 
 /**
  * @param {FunctionHeat} heat
+ * @returns {Map<string, Set<string>>} The reasons, by line.
+ */
+function deoptimizedLines({ profile: { codes, jit }, id }) {
+  const lines = new Map();
+  for (const { code, file, line, reason } of jit.deoptimizations) {
+    if (!line || codes[code].function !== id) continue;
+    const key = `${file}:${line}`;
+    lines.set(key, (lines.get(key) ?? new Set()).add(printable(reason)));
+  }
+  return lines;
+}
+
+/**
+ * @param {FunctionHeat} heat
  * @param {CodeStore} store
  * @param {number} code Or 0 for all.
  * @param {Instruction[]} instructions
@@ -38,10 +52,12 @@ function showSource(heat, store, code, instructions) {
   const hasInlined = [...heats.values()].some((each) => each.inlined.count);
   const maker = new HeatRows(heat, [...heats.values()], hasInlined);
   const listed = new Set(instructions.map(([, , location]) => heat.lineOf(location)));
+  const reasons = deoptimizedLines(heat);
   const rows = [];
   for (const [file, lines] of linesToShow(heat.profile.functions[heat.id], [
     ...heats.keys(),
     ...listed,
+    ...reasons.keys(),
   ])) {
     const source = store.sources[file] ?? { path: '', state: 'missing', lines: {} };
     rows.push(maker.gap(2, printable(source.path), SOURCE_REMARKS[source.state] ?? ''));
@@ -54,6 +70,8 @@ function showSource(heat, store, code, instructions) {
       if (previous && line > previous + 1) rows.push(maker.gap(2, '⋮'));
       previous = line;
       const text = element('td', '', printable(source.lines[line]?.slice(indent) ?? ''));
+      const why = [...(reasons.get(key) ?? [])].join('; ');
+      if (why) text.append(element('span', 'deoptimised', `  ◀ deoptimised: ${why}`));
       rows.push(
         maker.row(heats.get(key) ?? noHeat(), key, element('td', 'number faint', `${line}`), text),
       );

@@ -22,6 +22,7 @@ class Timeline {
     /** @type {?[number, number]} */
     this.dragged = null;
     this.compiled = profile.codes.filter((code) => code.time !== null);
+    this.events = new TimelineEvents(profile, (time) => this.xOf(time));
     this.lanes = this.addLanes();
     this.listenTo(this.overview, 0);
     this.overview.onkeydown = (event) => this.takeKey(event);
@@ -96,15 +97,25 @@ class Timeline {
       this.dragged[1] = timeAt(event);
       this.draw();
     };
-    canvas.onpointerup = () => {
+    canvas.onpointerup = (event) => {
       const [from, to] = this.range();
       const isClick = this.xOf(to) - this.xOf(from) < 3;
       const { left, right } = this.state;
       if (!this.dragged) return;
       this.dragged = null;
-      this.update(isClick ? { from: left, to: right } : { from, to });
+      const mark = this.marksAt(event, thread).find((each) => each.function);
+      if (isClick && mark) this.update({ function: mark.function, code: mark.code });
+      else this.update(isClick ? { from: left, to: right } : { from, to });
     };
     canvas.onpointerleave = hideTooltip;
+  }
+
+  /**
+   * @param {PointerEvent} event
+   * @param {number} thread
+   */
+  marksAt({ offsetX, offsetY }, thread) {
+    return thread ? [] : this.events.at(offsetX, offsetY - AXIS_HEIGHT);
   }
 
   /** @param {KeyboardEvent} event */
@@ -166,6 +177,9 @@ class Timeline {
       profile: { functions, start },
     } = this;
     if (!bins) return;
+    const marks = this.marksAt(event, thread);
+    this.overview.style.cursor = marks.some((mark) => mark.function) ? 'pointer' : '';
+    if (marks.length) return showTooltip(event.clientX, event.clientY, ...this.events.describe(marks));
     const bin = Math.min(Math.floor((time - this.view()[0]) / bins.duration), bins.count - 1);
     const shares = describeLayers(bins.layers, bins.at(thread, bin));
     const near = thread
@@ -253,7 +267,8 @@ class Timeline {
     const { context, height } = prepareCanvas(this.overview);
     const bottom = height - COMPILED_HEIGHT - 3;
     this.drawAxis(context);
-    this.drawBins(context, 0, { bottom, height: bottom - AXIS_HEIGHT });
+    this.drawBins(context, 0, { bottom, height: bottom - AXIS_HEIGHT - this.events.height });
+    this.events.draw(context, AXIS_HEIGHT);
     for (const code of this.compiled) {
       context.fillStyle = this.profile.categories[code.category].colour;
       context.fillRect(this.xOf(Number(code.time)), bottom + 2, 2, COMPILED_HEIGHT - 2);
@@ -288,7 +303,11 @@ class Timeline {
       ((this.profile.start + time) / 1e9).toFixed(digits),
     );
     const isAll = !state.from && !state.to && !state.right && !threads.length;
-    const hint = isAll && this.compiled.length ? '\nTicks: code compiled' : '';
+    const keys = [
+      ...(this.events.height ? ['▾ deoptimised  ▬ paused'] : []),
+      ...(this.compiled.length ? ['Ticks: code compiled'] : []),
+    ];
+    const hint = isAll ? keys.map((key) => `\n${key}`).join('') : '';
     byId('range').textContent =
       `${from} to ${to} s\n${formatCount(chosen.sampleCount)} samples${hint}`;
     byId('reset').hidden = isAll;

@@ -5,11 +5,16 @@
 #define PERF_NUMBER(number, field, name) PERF_REGISTER(name),
 static const uint8_t perf_numbers[REGISTER_COUNT] = {EACH_REGISTER(PERF_NUMBER)};
 
+uint64_t registers_perf_bit(unsigned number)
+{
+    return UINT64_C(1) << perf_numbers[number];
+}
+
 uint64_t registers_perf_mask(void)
 {
     uint64_t mask = 0;
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
-        mask |= UINT64_C(1) << perf_numbers[number];
+        mask |= registers_perf_bit(number);
     return mask;
 }
 

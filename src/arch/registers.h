@@ -22,5 +22,7 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 
 // The value of sample_regs_user that asks for all of the above.
 uint64_t registers_perf_mask(void);
+// The same, for one of them.
+uint64_t registers_perf_bit(unsigned number);
 // Reads the registers of a sample taken with sample_regs_user = `mask`.
 void registers_read_perf(struct cursor *cursor, uint64_t mask, struct registers *registers);

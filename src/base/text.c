@@ -161,6 +161,17 @@ struct short_text text_bytes(uint64_t size)
     return result;
 }
 
+struct short_text text_duration(uint64_t nanoseconds)
+{
+    struct short_text result;
+    double milliseconds = (double)nanoseconds / 1e6;
+    if (milliseconds >= 999.5)
+        snprintf(result.text, sizeof result.text, "%.2f s", milliseconds / 1000);
+    else
+        snprintf(result.text, sizeof result.text, "%.*f ms", milliseconds < 9.95, milliseconds);
+    return result;
+}
+
 struct short_text text_percent(uint64_t part, uint64_t whole)
 {
     double percent = whole ? 100.0 * (double)part / (double)whole : 0;

@@ -26,8 +26,9 @@ struct short_text {
     char text[32];
 };
 
-struct short_text text_count(uint64_t count); // 12,345
-struct short_text text_bytes(uint64_t size);  // 12.3 kB
+struct short_text text_count(uint64_t count);          // 12,345
+struct short_text text_bytes(uint64_t size);           // 12.3 kB
+struct short_text text_duration(uint64_t nanoseconds); // 12.3 ms
 // 12.3%. Only the whole is 100.0%, and only nothing is 0.0%.
 struct short_text text_percent(uint64_t part, uint64_t whole);
 // "" for 1, else "s".

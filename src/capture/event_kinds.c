@@ -1,6 +1,8 @@
 #include "capture/event_kinds.h"
 
 #include "base/buffer.h"
+#include "profile/profile.h"
+#include "runtimes/common/events.h"
 
 #include <linux/perf_event.h>
 
@@ -18,6 +20,8 @@ static const struct event_kind kinds[] = {
     {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
     {"branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS},
     {"branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES},
+    {EVENT_ALLOCATIONS, EVENT_TYPE_VM, VM_EVENT_ALLOCATION},
+    {EVENT_LOCK_WAITS, EVENT_TYPE_VM, VM_EVENT_LOCK_WAIT},
 };
 
 const struct event_kind *event_kind_find(const char *name, struct error *error)
@@ -35,7 +39,7 @@ const struct event_kind *event_kind_find(const char *name, struct error *error)
 const struct event_kind *event_kind_of(uint32_t type, uint64_t config)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++) {
-        if (kinds[i].type == type && kinds[i].config == config)
+        if (type != EVENT_TYPE_VM && kinds[i].type == type && kinds[i].config == config)
             return &kinds[i];
     }
     return NULL;
@@ -45,6 +49,13 @@ bool event_kind_is_clock(const struct event_kind *kind)
 {
     return kind->type == PERF_TYPE_SOFTWARE &&
            (kind->config == PERF_COUNT_SW_CPU_CLOCK || kind->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+const char *event_kind_unit(const struct event_kind *kind)
+{
+    if (kind->type == EVENT_TYPE_VM)
+        return kind->config == VM_EVENT_ALLOCATION ? "bytes" : "nanoseconds";
+    return event_kind_is_clock(kind) ? "nanoseconds" : "count";
 }
 
 bool event_skids(uint32_t type, uint64_t config, bool is_precise)

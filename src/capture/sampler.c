@@ -44,6 +44,10 @@ static struct perf_event_attr make_attribute(const struct sampler *sampler, size
     bool is_switch = index == options->event_count;
     attribute.type = is_switch ? PERF_TYPE_SOFTWARE : options->events[index]->type;
     attribute.config = is_switch ? PERF_COUNT_SW_CONTEXT_SWITCHES : options->events[index]->config;
+    if (attribute.type == EVENT_TYPE_VM) {
+        attribute.type = PERF_TYPE_SOFTWARE;
+        attribute.config = PERF_COUNT_SW_DUMMY;
+    }
     attribute.freq = !is_switch && !options->period;
     attribute.sample_period = is_switch         ? 1
                               : options->period ? options->period
@@ -287,21 +291,6 @@ bool sampler_follow_launch(struct sampler *sampler, pid_t pid, struct error *err
     return refusal_explain(number, NULL, pid, refusal_read_setting(), error);
 }
 
-static bool has_new_thread(int process, const thread_ids *known)
-{
-    thread_ids now = {0};
-    procfs_list_threads(process, &now);
-    struct map old = {0};
-    vec_each (tid, known)
-        map_set(&old, (uint64_t)*tid, 1);
-    bool found = false;
-    vec_each (tid, &now)
-        found |= !map_get(&old, (uint64_t)*tid);
-    map_deinit(&old);
-    vec_deinit(&now);
-    return found;
-}
-
 // A thread that starts meanwhile may or may not have inherited events, and opening a second set
 // would count it twice. So the whole attempt is repeated.
 bool sampler_follow_running(struct sampler *sampler, pid_t pid, struct error *error)
@@ -317,7 +306,7 @@ bool sampler_follow_running(struct sampler *sampler, pid_t pid, struct error *er
             if (!failure && !open_on_thread(sampler, *tid, false) && errno != ESRCH)
                 failure = errno;
         }
-        if (!has_new_thread(process, &threads))
+        if (!procfs_has_new_thread(process, &threads))
             break;
     }
     size_t thread_count = threads.count;

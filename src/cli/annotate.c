@@ -2,7 +2,6 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/presentation.h"
-#include "profile/reader.h"
 
 static const char help[] =
     "Usage: jitscope annotate [OPTIONS] [FUNCTION]\n"
@@ -82,7 +81,7 @@ static void say_source_warnings(const struct source_library *sources)
 
 int annotate_command(int count, char **arguments)
 {
-    CLEANUP(input_deinit) struct input input = {0};
+    CLEANUP(input_deinit) struct input input = {.filter.is_about_functions = true};
     struct request request = {0};
     for (int option;
          (option = next_option(count, arguments, INPUT_LETTERS "lM:h", options)) != OPTION_END;) {
@@ -91,11 +90,7 @@ int annotate_command(int count, char **arguments)
         if (!take_option(&request, &input, option))
             return EXIT_MISUSE;
     }
-    // The function is the last operand, unless that is the last file of `-i FILE*`.
-    const char *pattern =
-        optind < count && !(input.paths.count && profile_file_exists(arguments[count - 1]))
-            ? arguments[--count]
-            : NULL;
+    const char *pattern = input_take_function(&input, &count, arguments);
     if (!input_take_operands(&input, count, arguments))
         return EXIT_MISUSE;
     if (!input_load(&input))

@@ -9,6 +9,7 @@ enum { EXIT_MISUSE = 2 };
 int record_command(int count, char **arguments);
 int report_command(int count, char **arguments);
 int annotate_command(int count, char **arguments);
+int compilations_command(int count, char **arguments);
 int view_command(int count, char **arguments);
 int diff_command(int count, char **arguments);
 int top_command(int count, char **arguments);

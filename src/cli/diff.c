@@ -3,13 +3,16 @@
 #include "cli/input.h"
 #include "cli/presentation.h"
 #include "exports/flame.h"
+#include "views/code_diff.h"
 
 static const char help[] =
     "Usage: jitscope diff [OPTIONS] OLD NEW\n"
+    "       jitscope diff --code FUNCTION OLD NEW\n"
     "\n"
     "Compares two profiles function by function, and ranks the changes that sampling noise does\n"
     "not explain.\n"
     "\n"
+    "      --code FUNCTION     compare the machine code of its hottest compilations instead\n"
     "      --absolute          compare time, for two runs of one job (default: shares of each "
     "run)\n"
     "      --total             count what a function calls too (default: only its own time)\n"
@@ -24,10 +27,17 @@ static const char help[] =
     "Examples:\n"
     "  jitscope diff jitscope.data.old jitscope.data\n"
     "  jitscope diff --absolute --threshold 5 main.data branch.data\n"
-    "  jitscope diff --svg change.svg before.data after.data\n";
+    "  jitscope diff --svg change.svg before.data after.data\n"
+    "  jitscope diff --code parse before.data after.data\n";
 
 enum { EXIT_REGRESSION = 1, EXIT_NO_VERDICT = 3 };
-enum { OPTION_ABSOLUTE = FIRST_COMMAND_OPTION, OPTION_TOTAL, OPTION_THRESHOLD, OPTION_SVG };
+enum {
+    OPTION_ABSOLUTE = FIRST_COMMAND_OPTION,
+    OPTION_TOTAL,
+    OPTION_THRESHOLD,
+    OPTION_SVG,
+    OPTION_CODE
+};
 
 static const struct option options[] = {
     FILTER_OPTIONS,
@@ -35,6 +45,7 @@ static const struct option options[] = {
     {"total", no_argument, NULL, OPTION_TOTAL},
     {"threshold", required_argument, NULL, OPTION_THRESHOLD},
     {"svg", required_argument, NULL, OPTION_SVG},
+    {"code", required_argument, NULL, OPTION_CODE},
     {"limit", required_argument, NULL, 'n'},
     PRESENTATION_OPTIONS,
     {0},
@@ -46,6 +57,7 @@ struct request {
     struct presentation presentation;
     double threshold; // negative for none
     const char *svg_path;
+    const char *function; // whose code to compare
 };
 
 static void request_deinit(struct request *request)
@@ -67,6 +79,9 @@ static bool take_option(struct request *request, int option)
         return parse_percent("--threshold", optarg, &request->threshold);
     case OPTION_SVG:
         request->svg_path = optarg;
+        return true;
+    case OPTION_CODE:
+        request->function = optarg;
         return true;
     case 'n':
         return parse_integer("--limit", optarg, 1, UINT32_MAX, &request->diff.row_limit);
@@ -125,6 +140,31 @@ static int judge(const struct diff *diff, double threshold)
     return EXIT_REGRESSION;
 }
 
+static int compare_code(struct request *request, char **paths)
+{
+    CLEANUP(code_diff_deinit) struct code_diff diff = {0};
+    struct error error;
+    for (int side = DIFF_OLD; side <= DIFF_NEW; side++) {
+        if (!code_diff_choose(&diff, side, &request->inputs[side].selection, request->function,
+                              &error)) {
+            say_error("in %s, %s", paths[side], error.message);
+            return EXIT_FAILURE;
+        }
+    }
+    if (!code_diff_align(&diff, &error)) {
+        say_error("%s", error.message);
+        return EXIT_FAILURE;
+    }
+    struct output output;
+    if (!presentation_open(&request->presentation, &output))
+        return EXIT_FAILURE;
+    if (request->presentation.is_json)
+        code_diff_write_json(output.printer.stream, &diff);
+    else
+        code_diff_print(&output.printer, &diff, request->presentation.is_full);
+    return output_close(&output);
+}
+
 int diff_command(int count, char **arguments)
 {
     CLEANUP(request_deinit) struct request request = {.threshold = -1};
@@ -138,14 +178,21 @@ int diff_command(int count, char **arguments)
         say_error("diff takes two profiles, the old and then the new. See `jitscope diff --help`.");
         return EXIT_MISUSE;
     }
+    if (request.function && (request.svg_path || request.threshold >= 0)) {
+        say_error("--code compares instructions, so it takes neither --svg nor --threshold.");
+        return EXIT_MISUSE;
+    }
     char **paths = arguments + optind;
     for (int side = DIFF_OLD; side <= DIFF_NEW; side++) {
+        request.inputs[side].filter.is_about_functions = true;
         input_add_path(&request.inputs[side], paths[side]);
         if (!input_check_output(&request.inputs[side], request.svg_path))
             return EXIT_MISUSE;
     }
     if (!load(request.inputs, paths))
         return EXIT_FAILURE;
+    if (request.function)
+        return compare_code(&request, paths);
 
     request.diff.is_full = request.presentation.is_full;
     CLEANUP(diff_deinit) struct diff diff;

@@ -107,6 +107,13 @@ bool input_take_option(struct input *input, int option, const char *value)
     }
 }
 
+const char *input_take_function(const struct input *input, int *count, char **arguments)
+{
+    return optind < *count && !(input->paths.count && profile_file_exists(arguments[*count - 1]))
+               ? arguments[--*count]
+               : NULL;
+}
+
 bool input_take_operands(struct input *input, int count, char **arguments)
 {
     if (optind < count && !input->paths.count) {

@@ -76,6 +76,8 @@ void input_deinit(struct input *input);
 bool input_take_option(struct input *input, int option, const char *value);
 // A path may also be a pattern, or stand for the series of files that --rotate made of it.
 void input_add_path(struct input *input, const char *path);
+// Takes the last operand for a function, unless that is the last file of `-i FILE*`. Or NULL.
+const char *input_take_function(const struct input *input, int *count, char **arguments);
 // Takes the operands that are left for more files, as `-i FILE*` gives them.
 bool input_take_operands(struct input *input, int count, char **arguments);
 // False if writing to `path`, which may be NULL, would destroy a profile.

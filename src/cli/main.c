@@ -15,6 +15,8 @@ static const struct {
     {"record", "Profile a command, a process, a cgroup or the machine", record_command},
     {"report", "Show a profile's health, hot functions and call trees", report_command},
     {"annotate", "Show a function's machine code and source, with their shares", annotate_command},
+    {"compilations", "Show what the JIT compiled and deoptimised, and its pauses",
+     compilations_command},
     {"view", "Open a profile as an interactive page", view_command},
     {"top", "Watch the hottest functions live", top_command},
     {"diff", "Compare two profiles", diff_command},
@@ -30,7 +32,7 @@ static void print_usage(FILE *stream)
           "Usage: jitscope COMMAND [OPTIONS]\n\n",
           stream);
     for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
-        fprintf(stream, "  %-10s%s\n", commands[i].name, commands[i].summary);
+        fprintf(stream, "  %-14s%s\n", commands[i].name, commands[i].summary);
     fputs("\nExample:\n"
           "  jitscope record -- node app.js\n"
           "  jitscope report\n"

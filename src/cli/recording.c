@@ -97,6 +97,9 @@ bool recording_take_option(struct recording *recording, int option)
     case OPTION_JIT:
         vec_push(&recording->jit_paths, optarg);
         return true;
+    case OPTION_JIT_EVENTS:
+        session->has_jit_events = true;
+        return true;
     case 'G':
         return set_cgroup(session, optarg);
     case 'a':
@@ -158,6 +161,26 @@ static bool has_one_target(const struct recording *recording, bool has_command, 
     return count == 1;
 }
 
+static bool check_vm_events(struct session_options *session)
+{
+    struct sampling_options *sampling = &session->sampling;
+    const char *name = NULL;
+    bool has_other = false;
+    for (size_t i = 0; i < sampling->event_count; i++) {
+        name = sampling->events[i]->type == EVENT_TYPE_VM ? sampling->events[i]->name : name;
+        has_other |= sampling->events[i]->type != EVENT_TYPE_VM;
+    }
+    // No stack will need unwinding, and this mode takes the least.
+    if (!has_other)
+        sampling->unwind = UNWIND_FRAME_POINTERS;
+    if (name && session->no_set_up)
+        say_error("-e %s loads an agent, which --no-setup forbids. Leave one of them out.", name);
+    else if (name && sampling->is_cpu_wide)
+        say_error("-e %s loads an agent, so it needs a command or -p, and not -a or --cgroup.",
+                  name);
+    return !name || !(session->no_set_up || sampling->is_cpu_wide);
+}
+
 bool recording_complete(struct recording *recording, char **arguments)
 {
     struct session_options *session = &recording->session;
@@ -173,6 +196,8 @@ bool recording_complete(struct recording *recording, char **arguments)
     session->jit_paths = recording->jit_paths.items;
     session->jit_path_count = recording->jit_paths.count;
     sampling->frequency = sampling->frequency ? sampling->frequency : DEFAULT_FREQUENCY;
+    if (!check_vm_events(session))
+        return false;
     if (!sampling->counts_waits || (event_kind_is_clock(sampling->events[0]) &&
                                     sampling_period(sampling) >= SHORTEST_CLOCK_PERIOD))
         return true;

@@ -14,6 +14,7 @@ enum {
     OPTION_NO_SOURCE_MAPS,
     OPTION_SUBPROCESSES,
     OPTION_JIT,
+    OPTION_JIT_EVENTS,
     OPTION_DEBUG_DIRECTORY,
     OPTION_NO_DEBUG_INFO,
     OPTION_ALL_CODE,
@@ -45,6 +46,7 @@ enum {
     {"setup", no_argument, NULL, OPTION_SET_UP},                                                   \
     {"no-setup", no_argument, NULL, OPTION_NO_SET_UP},                                             \
     {"jit", required_argument, NULL, OPTION_JIT},                                                  \
+    {"jit-events", no_argument, NULL, OPTION_JIT_EVENTS},                                          \
     {"no-source-maps", no_argument, NULL, OPTION_NO_SOURCE_MAPS},                                  \
     DETAIL_OPTIONS
 // clang-format on
@@ -63,7 +65,9 @@ enum {
     "  -d, --duration SECONDS    stop after this long, and send the command SIGTERM\n"             \
     "  -F, --freq HZ             samples a second (default: 999)\n"                                \
     "  -c, --count PERIOD        sample once in this many events instead\n"                        \
-    "  -e, --event EVENT[,...]   cpu-clock (default), page-faults, cycles and others\n"            \
+    "  -e, --event EVENT[,...]   cpu-clock (default), page-faults, cycles and others; for Java,\n" \
+    "                            also alloc and lock, which load an agent\n"                       \
+    "      --jit-events          also record deoptimisations and garbage collection pauses\n"      \
     "      --wall                also count the time that threads are blocked or wait to run\n"    \
     "      --unwind MODE         how to get stacks:\n"                                             \
     "                              auto   the default: bpf where permitted, else dwarf\n"          \

@@ -15,7 +15,7 @@ static const char help[] =
     "      --top-down          the tree from callers to the functions they call\n"
     "      --bottom-up         the tree from hot functions to their callers\n"
     "  -s, --group-by WHAT     function (default), line, activity, origin, tier, module,\n"
-    "                          thread or process\n"
+    "                          thread, process, or class for alloc and lock\n"
     "  -n, --limit COUNT       at most this many rows, or roots of a tree\n"
     "      --percent-limit P   leave out what has less than this share\n"
     "      --full              leave out nothing, and fold no runtime frames\n"
@@ -60,11 +60,12 @@ static bool parse_grouping(const char *text, enum label_kind *grouping)
         const char *name;
         enum label_kind kind;
     } groupings[] = {
-        {"function", LABEL_FUNCTION}, {"line", LABEL_LINE},     {"tier", LABEL_TIER},
-        {"module", LABEL_MODULE},     {"thread", LABEL_THREAD}, {"process", LABEL_PROCESS},
-        {"activity", LABEL_ACTIVITY}, {"origin", LABEL_ORIGIN}, {"sym", LABEL_FUNCTION},
-        {"symbol", LABEL_FUNCTION},   {"dso", LABEL_MODULE},    {"tid", LABEL_THREAD},
-        {"comm", LABEL_THREAD},       {"pid", LABEL_PROCESS},   {"srcline", LABEL_LINE},
+        {"function", LABEL_FUNCTION}, {"line", LABEL_LINE},       {"tier", LABEL_TIER},
+        {"module", LABEL_MODULE},     {"thread", LABEL_THREAD},   {"process", LABEL_PROCESS},
+        {"activity", LABEL_ACTIVITY}, {"origin", LABEL_ORIGIN},   {"class", LABEL_CLASS},
+        {"sym", LABEL_FUNCTION},      {"symbol", LABEL_FUNCTION}, {"dso", LABEL_MODULE},
+        {"tid", LABEL_THREAD},        {"comm", LABEL_THREAD},     {"pid", LABEL_PROCESS},
+        {"srcline", LABEL_LINE},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(groupings); i++) {
         if (strcmp(text, groupings[i].name) == 0) {
@@ -72,7 +73,8 @@ static bool parse_grouping(const char *text, enum label_kind *grouping)
             return true;
         }
     }
-    say_error("--group-by takes function, line, activity, origin, tier, module, thread or process, "
+    say_error("--group-by takes function, line, activity, origin, tier, module, thread, process or "
+              "class, "
               "not '%s'.",
               text);
     return false;
@@ -154,7 +156,13 @@ int report_command(int count, char **arguments)
         return browse(&input);
 
     struct output output;
-    if (!input_load(&input) || !presentation_open(&request.presentation, &output))
+    if (!input_load(&input))
+        return EXIT_FAILURE;
+    if (request.report.grouping == LABEL_CLASS && !input.selection.has_classes) {
+        say_error("only the events alloc and lock have classes. Choose one with -e.");
+        return EXIT_FAILURE;
+    }
+    if (!presentation_open(&request.presentation, &output))
         return EXIT_FAILURE;
     request.report.is_full = request.presentation.is_full;
     if (request.presentation.is_json)

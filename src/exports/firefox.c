@@ -1,6 +1,7 @@
 #include "exports/firefox.h"
 
 #include "base/clock.h"
+#include "exports/firefox_markers.h"
 #include "views/call_graph.h"
 #include "views/json.h"
 
@@ -13,6 +14,7 @@ struct writer {
     uint64_t start;
     struct interner strings;
     struct label_text text;
+    struct firefox_markers markers;
 };
 
 // Each thread has tables of its own. The format counts their rows from 0, and the graph from 1.
@@ -67,12 +69,23 @@ static void write_samples(struct writer *writer, struct thread_tables *tables)
     size_t count = tables->sample_count;
     json_open_object(json, "samples");
     json_count(json, "length", count);
-    json_text(json, "weightType", span_of("samples"));
+    bool is_weighted = writer->selection->has_classes;
+    bool is_time = selection_is_of_time(writer->selection);
+    json_text(json, "weightType",
+              span_of(!is_weighted ? "samples"
+                      : is_time    ? "tracing-ms"
+                                   : "bytes"));
     COLUMN(json, "stack", 0, count,
            write_row(json, call_graph_add(&tables->graph, samples[i].stack, samples[i].end)));
     COLUMN(json, "time", 0, count,
            json_number(json, NULL, milliseconds_of(writer, samples[i].time)));
-    COLUMN(json, "weight", 0, count, json_count(json, NULL, sample_count_of(&samples[i])));
+    if (is_weighted && is_time)
+        COLUMN(json, "weight", 0, count,
+               json_number(json, NULL, (double)samples[i].weight / MILLISECOND));
+    else
+        COLUMN(
+            json, "weight", 0, count,
+            json_count(json, NULL, is_weighted ? samples[i].weight : sample_count_of(&samples[i])));
     json_close_object(json);
 }
 
@@ -204,17 +217,12 @@ static void write_empty_array(struct json *json, const char *key)
 
 static void write_empty_tables(struct json *json)
 {
-    static const char *const tables[][8] = {
-        {"nativeSymbols", "libIndex", "address", "name", "functionSize"},
-        {"markers", "data", "name", "startTime", "endTime", "phase", "category"},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++) {
-        json_open_object(json, tables[i][0]);
-        json_count(json, "length", 0);
-        for (const char *const *column = &tables[i][1]; *column; column++)
-            write_empty_array(json, *column);
-        json_close_object(json);
-    }
+    static const char *const columns[] = {"libIndex", "address", "name", "functionSize"};
+    json_open_object(json, "nativeSymbols");
+    json_count(json, "length", 0);
+    for (size_t i = 0; i < ARRAY_LENGTH(columns); i++)
+        write_empty_array(json, columns[i]);
+    json_close_object(json);
     write_empty_array(json, "pausedRanges");
 }
 
@@ -237,6 +245,7 @@ static void write_thread(struct writer *writer, const struct profile_sample *sam
     json_count(json, "registerTime", 0);
     json_null(json, "unregisterTime");
     write_empty_tables(json);
+    firefox_markers_write(&writer->markers, json, &writer->strings, samples->thread);
     struct thread_tables tables = {.samples = samples, .sample_count = count};
     call_graph_init(&tables.graph, writer->selection);
     write_samples(writer, &tables);
@@ -267,6 +276,7 @@ static void write_threads(struct writer *writer)
             vec_push(&samples, part);
     }
     vec_sort(&samples, by_thread_and_time);
+    firefox_markers_init(&writer->markers, writer->selection, samples.items, samples.count);
     json_open_array(&writer->json, "threads");
     for (size_t first = 0, end = 0; first < samples.count; first = end) {
         while (end < samples.count && samples.items[end].thread == samples.items[first].thread)
@@ -274,6 +284,7 @@ static void write_threads(struct writer *writer)
         write_thread(writer, samples.items + first, end - first);
     }
     json_close_array(&writer->json);
+    firefox_markers_deinit(&writer->markers);
     vec_deinit(&samples);
 }
 
@@ -291,8 +302,7 @@ static void write_meta(struct writer *writer)
     struct json *json = &writer->json;
     const struct profile *profile = writer->profile;
     struct amount total = writer->selection->total;
-    bool is_time = span_is(
-        profile_text(profile, profile->events.items[writer->selection->event].unit), "nanoseconds");
+    bool is_time = selection_is_of_time(writer->selection) && !writer->selection->has_classes;
     json_open_object(json, "meta");
     json_count(json, "version", GECKO_VERSION);
     json_count(json, "preprocessedProfileVersion", PROCESSED_VERSION);
@@ -307,7 +317,7 @@ static void write_meta(struct writer *writer)
     json_bool(json, "symbolicated", true);
     json_bool(json, "sourceCodeIsNotOnSearchfox", true);
     COLUMN(json, "categories", 0, CATEGORY_COUNT, write_category(json, &category_styles[i]));
-    write_empty_array(json, "markerSchema");
+    firefox_markers_write_schema(json);
     json_close_object(json);
 }
 

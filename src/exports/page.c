@@ -18,10 +18,11 @@ EMBED(page_script,
       WEB("dom.js") WEB("format.js") WEB("rows.js") WEB("splitters.js") WEB("tree.js")
       WEB("tables.js") WEB("graph.js") WEB("data.js")
       WEB("state.js") WEB("amounts.js") WEB("selection.js") WEB("layers.js")
-      WEB("search.js") WEB("timeline_bins.js") WEB("timeline.js") WEB("boxes.js")
+      WEB("search.js") WEB("timeline_bins.js") WEB("timeline_events.js") WEB("timeline.js")
+      WEB("boxes.js")
       WEB("breadcrumbs.js") WEB("flame.js") WEB("call_tree.js") WEB("functions.js") WEB("heat.js")
       WEB("heat_rows.js") WEB("source.js") WEB("assembly.js") WEB("compilations.js") WEB("code.js")
-      WEB("health.js") WEB("main.js"));
+      WEB("jit_history.js") WEB("health.js") WEB("main.js"));
 // clang-format on
 
 enum { TICKS = 1 << 24, GZIP_LEVEL = 6, LONGEST_TITLE = 200 };
@@ -48,7 +49,7 @@ static void write_parts(FILE *stream, struct page *page)
         {"samples", page_write_samples}, {"nodes", page_write_nodes},
         {"frames", page_write_frames},   {"locations", page_write_locations},
         {"summary", page_write_summary}, {"listings", page_write_listings},
-        {"sources", page_write_sources},
+        {"sources", page_write_sources}, {"jit", page_write_jit},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
         struct memory_stream *part = memory_stream_open();

@@ -44,5 +44,6 @@ void page_write_nodes(FILE *stream, struct page *page);
 void page_write_frames(FILE *stream, struct page *page);
 void page_write_locations(FILE *stream, struct page *page);
 void page_write_summary(FILE *stream, struct page *page);
+void page_write_jit(FILE *stream, struct page *page);
 void page_write_listings(FILE *stream, struct page *page);
 void page_write_sources(FILE *stream, struct page *page);

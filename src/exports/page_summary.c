@@ -126,7 +126,9 @@ void page_write_summary(FILE *stream, struct page *page)
     json_text(&json, "command", profile_text(profile, profile_fact(profile, FACT_COMMAND)->text));
     json_text(&json, "unwind", profile_text(profile, profile_fact(profile, FACT_UNWIND)->text));
     json_text(&json, "event", profile_text(profile, event->name));
-    json_bool(&json, "isTime", span_is(profile_text(profile, event->unit), "nanoseconds"));
+    json_bool(&json, "isTime", selection_is_of_time(page->selection));
+    json_bool(&json, "isBytes", span_is(profile_text(profile, event->unit), "bytes"));
+    json_bool(&json, "isFromRuntime", page->selection->has_classes);
     json_bool(&json, "hasOffCpu", page->selection->off_cpu.samples);
     json_count(&json, "frequency", profile_fact(profile, FACT_FREQUENCY)->number);
     json_count(&json, "date", profile_fact(profile, FACT_WALL_START)->number / MILLISECOND);

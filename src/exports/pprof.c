@@ -78,7 +78,10 @@ static void add_header(struct encoder *encoder)
     const struct profile_event *event = &profile->events.items[selection->event];
     struct span name = profile_text(profile, event->name),
                 unit = profile_text(profile, event->unit);
-    if (span_is(unit, "nanoseconds"))
+    // These are the names by which tools know each kind of profile.
+    if (selection->has_classes)
+        name = span_of(selection_is_of_time(selection) ? "delay" : "alloc_space");
+    else if (selection_is_of_time(selection))
         name = span_of(
             profile_fact(profile, FACT_WALL)->number && selection->cpu != CPU_ON ? "wall" : "cpu");
     // A store makes the type a part of a metric's name.

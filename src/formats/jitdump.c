@@ -83,6 +83,26 @@ static bool parse_move(struct cursor *body, uint64_t size, struct jitdump_move *
            move->to + move->size >= move->to;
 }
 
+static struct jitdump_event parse_message(struct cursor extension, uint64_t address)
+{
+    uint64_t tag = cursor_accept(&extension, JITDUMP_EXTENSION_MARK) ? cursor_uleb(&extension) : 0;
+    if (tag < JITDUMP_BLOCK_RETIRED || tag > JITDUMP_BLOCK_PAUSE)
+        return (struct jitdump_event){0};
+    struct cursor block = cursor_split(&extension, cursor_u32(&extension));
+    struct jitdump_event event = {(enum jitdump_block)tag, cursor_u32(&block), .address = address};
+    if (tag != JITDUMP_BLOCK_RETIRED) {
+        event.tid = cursor_u32(&block);
+        event.time = cursor_u64(&block);
+        event.duration = cursor_u64(&block);
+        event.address = cursor_u64(&block);
+        event.line = cursor_u32(&block);
+        event.text = cursor_string(&block);
+        event.file = cursor_string(&block);
+    }
+    bool is_sound = !block.failed && event.pid && event.time + event.duration >= event.time;
+    return is_sound ? event : (struct jitdump_event){0};
+}
+
 static bool parse_debug_info(struct cursor *body, uint64_t size, struct jitdump_debug_info *info)
 {
     info->address = cursor_u64(body);
@@ -90,11 +110,8 @@ static bool parse_debug_info(struct cursor *body, uint64_t size, struct jitdump_
     info->has_wrong_size = false;
     struct cursor first = *body;
     info->first_address = cursor_u64(&first);
-    struct cursor extension = *body;
-    info->retired_pid = 0;
-    if (!info->entry_count && cursor_accept(&extension, JITDUMP_EXTENSION_MARK) &&
-        cursor_uleb(&extension) == JITDUMP_BLOCK_RETIRED && cursor_u32(&extension))
-        info->retired_pid = cursor_u32(&extension);
+    info->message =
+        info->entry_count ? (struct jitdump_event){0} : parse_message(*body, info->address);
     info->entries = cursor_rest(body);
     return info->entry_count <= size / SMALLEST_DEBUG_ENTRY;
 }

@@ -40,7 +40,24 @@ enum jitdump_type {
 // libjitscope puts this after a debug record's entries, where perf takes no notice. Blocks follow,
 // each a ULEB128 tag, a 32-bit size and that many bytes. See docs/jit-formats.md.
 #define JITDUMP_EXTENSION_MARK "jitscope"
-enum jitdump_block { JITDUMP_BLOCK_TIER = 1, JITDUMP_BLOCK_INLINES = 2, JITDUMP_BLOCK_RETIRED = 3 };
+enum jitdump_block {
+    JITDUMP_BLOCK_TIER = 1,
+    JITDUMP_BLOCK_INLINES = 2,
+    JITDUMP_BLOCK_REMARKS = 6,
+    // A record that begins with one of these is a message, and belongs to no LOAD.
+    JITDUMP_BLOCK_RETIRED = 3,
+    JITDUMP_BLOCK_DEOPTIMIZATION = 4,
+    JITDUMP_BLOCK_PAUSE = 5,
+};
+
+struct jitdump_event {
+    enum jitdump_block kind; // 0 for a record that is no message
+    uint32_t pid, tid;
+    uint64_t time, duration, address;
+    struct span text; // the reason, or the kind of pause
+    struct span file;
+    uint32_t line;
+};
 
 struct jitdump_load {
     uint32_t pid;
@@ -58,7 +75,7 @@ struct jitdump_debug_info {
     uint64_t address, entry_count;
     uint64_t first_address; // of the first entry
     bool has_wrong_size;    // the record's `size` is then the true one
-    uint32_t retired_pid;   // if not 0, it only says that this process's code there is gone
+    struct jitdump_event message;
     struct span entries;
 };
 

@@ -133,6 +133,18 @@ static bool read_inlines(struct cursor block, struct line_table *table)
     return true;
 }
 
+static bool read_remarks(struct cursor block, struct line_table *table)
+{
+    while (cursor_left(&block)) {
+        struct code_remark remark = {.offset = (uint32_t)cursor_uleb(&block)};
+        remark.size = (uint32_t)cursor_uleb(&block);
+        remark.text = cursor_string(&block);
+        if (!block.failed)
+            vec_push(&table->remarks, remark);
+    }
+    return !block.failed;
+}
+
 static bool read_extension(struct cursor *cursor, struct line_table *table)
 {
     while (cursor_left(cursor)) {
@@ -140,6 +152,8 @@ static bool read_extension(struct cursor *cursor, struct line_table *table)
         struct cursor block = cursor_split(cursor, cursor_u32(cursor));
         if (tag == JITDUMP_BLOCK_TIER)
             table->tier = cursor_rest(&block);
+        if (tag == JITDUMP_BLOCK_REMARKS && !read_remarks(block, table))
+            return false;
         if (tag == JITDUMP_BLOCK_INLINES && (table->calls.count || !read_inlines(block, table)))
             return false;
     }

@@ -23,7 +23,7 @@ static void note_unwinding_info(struct jitdump_matcher *matcher,
 void jitdump_matcher_note(struct jitdump_matcher *matcher, const struct jitdump_record *record,
                           uint64_t offset)
 {
-    if (record->type == JITDUMP_DEBUG_INFO && !record->debug_info.retired_pid) {
+    if (record->type == JITDUMP_DEBUG_INFO && !record->debug_info.message.kind) {
         map_set(&matcher->debug_by_address, record->debug_info.address, offset);
         jitdump_lines_count_shift(&record->debug_info, &matcher->shift_counts);
     } else if (record->type == JITDUMP_UNWINDING_INFO) {

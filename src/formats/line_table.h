@@ -35,10 +35,16 @@ struct source_line {
 
 typedef VEC(struct source_line) source_lines;
 
+struct code_remark {
+    uint32_t offset, size;
+    struct span text;
+};
+
 // All zeros is an empty one.
 struct line_table {
     source_lines lines;
     VEC(struct inlined_call) calls;
+    VEC(struct code_remark) remarks;
     struct span tier;
     struct definition definition;
     bool is_coarse; // it has entries only at calls and at the ends of loops
@@ -51,7 +57,7 @@ static inline uint32_t source_line_number(const struct source_line *entry)
 
 static inline void line_table_clear(struct line_table *table)
 {
-    table->lines.count = table->calls.count = table->tier.size = 0;
+    table->lines.count = table->calls.count = table->remarks.count = table->tier.size = 0;
     table->is_coarse = false;
     table->definition = (struct definition){0};
 }
@@ -60,4 +66,5 @@ static inline void line_table_deinit(struct line_table *table)
 {
     vec_deinit(&table->lines);
     vec_deinit(&table->calls);
+    vec_deinit(&table->remarks);
 }

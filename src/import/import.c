@@ -155,6 +155,7 @@ static void describe(struct importer *importer, const struct input_file *file)
                      data->wall_clock_lead ? start + data->wall_clock_lead
                                            : clock_from_timespec(file->status.st_mtim) - duration,
                      "");
+    importer->pipeline.tasks.ignore_samples_after = importer->last_time;
     importer->pipeline.lost_count =
         MAX(importer->pipeline.lost_count, importer->stream.lost_samples);
     if (importer->stream.ends_early || data->is_unfinished)

@@ -158,7 +158,7 @@ static void check_record(struct checker *checker, const struct jitdump_record *r
         check_load(checker, record, offset);
     } else if (record->type == JITDUMP_MOVE) {
         check_move(checker, &record->move, offset);
-    } else if (record->type == JITDUMP_DEBUG_INFO && record->debug_info.retired_pid) {
+    } else if (record->type == JITDUMP_DEBUG_INFO && record->debug_info.message.kind) {
         checker->perf_debug_info = 0;
     } else if (record->type == JITDUMP_DEBUG_INFO) {
         if (record->debug_info.has_wrong_size)

@@ -23,8 +23,18 @@ void jit_feed_init(struct jit_feed *feed, const struct target *target,
     *feed = (struct jit_feed){.target = target, .directory = directory, .code = &feed->timeline};
 }
 
+void jit_feed_drop_events(struct jit_feed *feed, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(feed->events.items[i].storage);
+    if (count)
+        vec_drop_first(&feed->events, count);
+}
+
 void jit_feed_deinit(struct jit_feed *feed)
 {
+    jit_feed_drop_events(feed, feed->events.count);
+    vec_deinit(&feed->events);
     if (feed->parent) {
         vec_each (sibling, &feed->parent->children) {
             if (*sibling == feed)
@@ -202,6 +212,17 @@ static struct timeline *timeline_of(struct jit_poll *base, uint32_t inner_pid, u
     return &owner->timeline;
 }
 
+static void take_event(struct timeline *timeline, const struct jitdump_event *event)
+{
+    struct jit_feed *feed = CONTAINER_OF(timeline, struct jit_feed, timeline);
+    vec_reserve(&feed->events, feed->events.count + 1);
+    struct pending_event pending = {
+        *event, memory_format("%.*s%.*s", SPAN_ARGS(event->text), SPAN_ARGS(event->file))};
+    pending.event.text.data = pending.storage;
+    pending.event.file.data = pending.storage + event->text.size;
+    vec_push(&feed->events, pending);
+}
+
 void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizon)
 {
     const struct import_context *import = feed->target->import;
@@ -217,6 +238,7 @@ void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizo
                 .writer_is_gone = depth == POLL_AFTER_EXIT || import,
                 .earliest_time = MAX(start_time, SECOND + 1) - SECOND,
                 .timeline_of = timeline_of,
+                .take_event = take_event,
             },
         .feed = feed,
         .horizon = horizon,

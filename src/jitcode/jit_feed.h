@@ -15,6 +15,11 @@ struct feed_directory {
                              uint32_t inner_pid);
 };
 
+struct pending_event {
+    struct jitdump_event event;
+    char *storage; // of its text
+};
+
 struct jit_feed {
     const struct target *target;
     struct feed_directory *directory;
@@ -29,6 +34,7 @@ struct jit_feed {
     uint64_t polled_at;     // all that was announced up to then has been read
     uint64_t stream_list;   // the address of glibc's list of FILEs in the process, or 0
     uint64_t buffers_copied_at;
+    VEC(struct pending_event) events;
 
     // A forked child keeps its parent's code, and may write to its parent's dump.
     struct jit_feed *parent;
@@ -62,6 +68,7 @@ void jit_feed_add_dump(struct jit_feed *feed, int fd, struct span path);
 void jit_feed_add_descriptor(struct jit_feed *feed, uint64_t address, struct span module_path);
 // All forks up to `horizon` must have been reported.
 void jit_feed_poll(struct jit_feed *feed, enum poll_depth depth, uint64_t horizon);
+void jit_feed_drop_events(struct jit_feed *feed, size_t count);
 // Copies what the process has buffered for its dumps, since a signal would lose it.
 void jit_feed_copy_buffers(struct jit_feed *feed);
 // Treats those copies as written, if nothing has been since. The dumps are not followed further.

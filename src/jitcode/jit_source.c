@@ -198,6 +198,19 @@ static void add_lines(struct jit_function *function, const struct jit_descriptio
     }
 }
 
+static void add_remarks(struct profile *profile, uint32_t code,
+                        const struct jit_description *description)
+{
+    if (!description->lines)
+        return;
+    vec_each (remark, &description->lines->remarks) {
+        if ((uint64_t)remark->offset + remark->size <= description->size)
+            vec_push(&profile->remarks,
+                     (struct profile_remark){code, remark->offset, remark->size,
+                                             profile_string(profile, remark->text)});
+    }
+}
+
 static void add_bytes(struct jit_function *function, struct span bytes)
 {
     // Julia announces code before it has copied it into place.
@@ -218,6 +231,7 @@ static void add_details(struct jit_function *function, const struct jit_descript
         return;
     }
     add_lines(function, description, source, profile);
+    add_remarks(profile, function->code, description);
     unwind_table_init(&function->unwind, description->eh_frame, description->address,
                       description->size);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "formats/jit_description.h"
+#include "formats/jitdump.h"
 #include "jitcode/stdio_buffer.h"
 #include "jitcode/timeline.h"
 #include "profile/profile.h"
@@ -25,8 +26,8 @@ struct jit_function {
     struct unwind_table traced; // from its code, if `is_traced`
     bool is_traced;
     VEC(struct jit_line) lines; // in order
-    bool has_coarse_lines;
-    bool is_listed;   // the profile has its lines and a listing,
+    bool has_coarse_lines, has_stored_lines;
+    bool is_listed;   // the profile has a listing,
     bool lacks_bytes; // which only says why it is empty
     bool is_cold;     // so that listing is put off, as `heat` decides
     uint8_t heat;
@@ -41,6 +42,8 @@ struct jit_poll {
     // file, or one that it links code for. NULL means that this is not known yet, and that polling
     // should stop before the record.
     struct timeline *(*timeline_of)(struct jit_poll *poll, uint32_t inner_pid, uint64_t time);
+    // A deoptimisation or a pause in the process that has that timeline.
+    void (*take_event)(struct timeline *timeline, const struct jitdump_event *event);
 };
 
 struct jit_source_kind {

@@ -51,8 +51,11 @@ static bool take_record(struct jitdump_source *dump, struct jit_poll *poll,
     struct jit_source *source = &dump->base;
     jitdump_matcher_note(&dump->matcher, record, offset);
     // A CLOSE changes nothing: the code may still run, and another writer may carry on.
-    bool retires = record->type == JITDUMP_DEBUG_INFO && record->debug_info.retired_pid;
-    if (record->type != JITDUMP_LOAD && record->type != JITDUMP_MOVE && !retires)
+    const struct jitdump_event *message =
+        record->type == JITDUMP_DEBUG_INFO && record->debug_info.message.kind
+            ? &record->debug_info.message
+            : NULL;
+    if (record->type != JITDUMP_LOAD && record->type != JITDUMP_MOVE && !message)
         return true;
 
     bool is_comparable = !source->import || source->import->has_monotonic_clock;
@@ -63,7 +66,7 @@ static bool take_record(struct jitdump_source *dump, struct jit_poll *poll,
                                     ? (struct announcement){.source = source, .time = record->time}
                                     : jit_source_untimed(source);
     uint32_t pid = record->type == JITDUMP_LOAD ? record->load.pid : record->move.pid;
-    pid = retires ? record->debug_info.retired_pid : pid;
+    pid = message ? message->pid : pid;
     struct timeline *timeline =
         poll->timeline_of(poll, pid == dump->header.pid ? 0 : pid, timed.time);
     if (!timeline)
@@ -71,9 +74,11 @@ static bool take_record(struct jitdump_source *dump, struct jit_poll *poll,
     source->mistimed_count += is_comparable && !is_monotonic;
     if (record->type == JITDUMP_LOAD)
         take_load(dump, timeline, &record->load, timed, offset);
-    else if (retires)
-        timeline_retire(timeline, record->debug_info.address, timed.time);
-    else if (!timeline_move(timeline, record->move.from, record->move.to, timed.time))
+    else if (message && message->kind == JITDUMP_BLOCK_RETIRED)
+        timeline_retire(timeline, message->address, timed.time);
+    else if (message && is_monotonic && message->time + message->duration <= latest)
+        poll->take_event(timeline, message);
+    else if (!message && !timeline_move(timeline, record->move.from, record->move.to, timed.time))
         jit_source_note_skipped(source, offset);
     return true;
 }

@@ -7,7 +7,8 @@ const char *jitscope_strerror(int status)
 {
     switch (status) {
     case JITSCOPE_BAD_DEBUG_INFO:
-        return "The code was announced without lines, because its debug info is malformed";
+        return "The code was announced without its lines or its remarks, because they are "
+               "malformed";
     case JITSCOPE_BAD_UNWIND_INFO:
         return "The code was announced without unwind data, because that is malformed or does not "
                "cover it";

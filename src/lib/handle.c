@@ -1,6 +1,6 @@
-// The core of the public API: one handle's files, across threads and forks.
+#include "lib/handle.h"
+
 #include "base/clock.h"
-#include "formats/jitdump.h"
 #include "lib/files.h"
 #include "lib/records.h"
 #include "lib/settings.h"
@@ -8,6 +8,7 @@
 #include "lib/unwind_data.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -380,6 +381,20 @@ int jitscope_retire(struct jitscope *profiler, uint64_t address)
         return status;
     records_retire(&profiler->records, stamp_now(profiler, 0), address);
     return flush(&profiler->records, &profiler->dump);
+}
+
+int handle_write_event(struct jitscope *profiler, struct jitdump_event event)
+{
+    AUTO_CALL call = begin_call(profiler);
+    ON_OUT_OF_MEMORY
+        return -ENOMEM;
+    int status = prepare_to_write(profiler);
+    if (status || profiler->dump.fd < 0)
+        return status;
+    event.tid = (uint32_t)(profiler->settings.other_pid ? profiler->pid : syscall(SYS_gettid));
+    return records_event(&profiler->records, stamp_now(profiler, 0), &event)
+               ? flush(&profiler->records, &profiler->dump)
+               : -EMSGSIZE;
 }
 
 size_t jitscope_room_after(const struct jitscope *profiler, const struct jitscope_function *given)

@@ -1,7 +1,6 @@
 #include "lib/records.h"
 
 #include "arch/host.h"
-#include "formats/jitdump.h"
 
 // Fields are in this machine's byte order, and none of these structs has padding.
 #define APPEND(output, ...) buffer_append(output, &(__VA_ARGS__), sizeof(__VA_ARGS__))
@@ -49,6 +48,17 @@ static bool has_sound_lines(const struct jitscope_function *function)
         if (entry->offset > function->code_size || (i && entry->offset < entry[-1].offset) ||
             entry->inlined > function->inline_count || entry->line > INT32_MAX ||
             (entry->line && !(entry->file && *entry->file)))
+            return false;
+    }
+    return true;
+}
+
+static bool has_sound_remarks(const struct jitscope_function *function)
+{
+    for (size_t i = 0; i < function->remark_count; i++) {
+        const struct jitscope_remark *remark = function->remarks ? &function->remarks[i] : NULL;
+        if (!remark || !remark->text ||
+            (uint64_t)remark->offset + remark->size > function->code_size)
             return false;
     }
     return true;
@@ -103,6 +113,17 @@ static void append_inlines(struct buffer *output, const struct jitscope_function
     end_block(output, start);
 }
 
+static void append_remarks(struct buffer *output, const struct jitscope_function *function)
+{
+    size_t start = begin_block(output, JITDUMP_BLOCK_REMARKS);
+    for (size_t i = 0; i < function->remark_count; i++) {
+        buffer_uleb(output, function->remarks[i].offset);
+        buffer_uleb(output, function->remarks[i].size);
+        buffer_string(output, function->remarks[i].text);
+    }
+    end_block(output, start);
+}
+
 // The format has no way to say "no line", so such code borrows one, and the extension says so.
 // Returns whether the extension is needed.
 static bool append_entries(struct buffer *output, const struct jitscope_function *function)
@@ -123,10 +144,12 @@ static bool append_entries(struct buffer *output, const struct jitscope_function
 }
 
 static bool append_debug_info(struct buffer *output, struct record_stamp stamp,
-                              const struct jitscope_function *function, bool with_lines)
+                              const struct jitscope_function *function, bool with_lines,
+                              bool with_remarks)
 {
     with_lines = with_lines && function->line_count;
-    if (!with_lines && !function->tier)
+    with_remarks = with_remarks && function->remark_count;
+    if (!with_lines && !with_remarks && !function->tier)
         return true;
     size_t start = begin_record(output, JITDUMP_DEBUG_INFO, stamp);
     APPEND(output, (uint64_t[]){function->address, with_lines ? function->line_count + 1 : 0});
@@ -140,6 +163,8 @@ static bool append_debug_info(struct buffer *output, struct record_stamp stamp,
     }
     if (has_inlines)
         append_inlines(output, function);
+    if (with_remarks)
+        append_remarks(output, function);
     return end_record(output, start);
 }
 
@@ -172,8 +197,8 @@ static uint64_t pid_and_tid(struct record_stamp stamp)
 int records_function(struct buffer *output, struct record_stamp stamp,
                      const struct jitscope_function *function, struct unwind_scratch *scratch)
 {
-    bool has_lines = has_sound_lines(function);
-    has_lines &= append_debug_info(output, stamp, function, has_lines);
+    bool has_lines = has_sound_lines(function), has_remarks = has_sound_remarks(function);
+    bool fits = append_debug_info(output, stamp, function, has_lines, has_remarks);
     bool has_rules = append_unwinding_info(output, stamp, function, scratch);
 
     size_t start = begin_record(output, JITDUMP_LOAD, stamp);
@@ -182,7 +207,7 @@ int records_function(struct buffer *output, struct record_stamp stamp,
     buffer_string(output, function->name);
     buffer_append(output, function->code, function->code_size);
     end_record(output, start);
-    if (!has_lines)
+    if (!has_lines || !has_remarks || !fits)
         return JITSCOPE_BAD_DEBUG_INFO;
     return has_rules ? 0 : JITSCOPE_BAD_UNWIND_INFO;
 }
@@ -196,16 +221,38 @@ void records_move(struct buffer *output, struct record_stamp stamp, uint64_t fro
     end_record(output, start);
 }
 
-// The format has no such record. A debug record without entries is one that all readers pass over.
-void records_retire(struct buffer *output, struct record_stamp stamp, uint64_t address)
+// The format has no record for these. A debug record without entries is one that all readers pass
+// over. Returns where its block starts.
+static size_t begin_message(struct buffer *output, struct record_stamp stamp, uint64_t address,
+                            enum jitdump_block kind)
 {
-    size_t start = begin_record(output, JITDUMP_DEBUG_INFO, stamp);
+    begin_record(output, JITDUMP_DEBUG_INFO, stamp);
     APPEND(output, (uint64_t[]){address, 0});
     buffer_append(output, JITDUMP_EXTENSION_MARK, strlen(JITDUMP_EXTENSION_MARK));
-    size_t block = begin_block(output, JITDUMP_BLOCK_RETIRED);
+    size_t block = begin_block(output, kind);
     buffer_u32(output, stamp.pid);
-    end_block(output, block);
+    return block;
+}
+
+void records_retire(struct buffer *output, struct record_stamp stamp, uint64_t address)
+{
+    size_t start = output->count;
+    end_block(output, begin_message(output, stamp, address, JITDUMP_BLOCK_RETIRED));
     end_record(output, start);
+}
+
+// The record's own address is 0, so that no reader gives it to a LOAD.
+bool records_event(struct buffer *output, struct record_stamp stamp,
+                   const struct jitdump_event *event)
+{
+    size_t start = output->count, block = begin_message(output, stamp, 0, event->kind);
+    buffer_u32(output, event->tid);
+    APPEND(output, (uint64_t[]){event->time, event->duration, event->address});
+    buffer_u32(output, event->line);
+    buffer_string(output, event->text.data);
+    buffer_string(output, event->file.data);
+    end_block(output, block);
+    return end_record(output, start);
 }
 
 void records_close(struct buffer *output, struct record_stamp stamp)

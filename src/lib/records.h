@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "formats/jitdump.h"
 #include "jitscope.h"
 #include "lib/unwind_data.h"
 
@@ -18,5 +19,8 @@ int records_function(struct buffer *output, struct record_stamp stamp,
 void records_move(struct buffer *output, struct record_stamp stamp, uint64_t from,
                   const struct jitscope_function *function);
 void records_retire(struct buffer *output, struct record_stamp stamp, uint64_t address);
+// False, having added nothing, if it is too large.
+bool records_event(struct buffer *output, struct record_stamp stamp,
+                   const struct jitdump_event *event);
 void records_close(struct buffer *output, struct record_stamp stamp);
 void records_map_line(struct buffer *output, const struct jitscope_function *function);

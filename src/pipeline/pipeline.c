@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "capture/sampler.h"
 #include "pipeline/reclaim.h"
+#include "pipeline/reported_events.h"
 #include "pipeline/settling.h"
 #include "pipeline/vm_host.h"
 #include "stackwalk/native_details.h"
@@ -23,7 +24,6 @@ void pipeline_init(struct pipeline *pipeline, struct profile *profile,
         .profile = profile,
         .stacks = {profile, options->chain_limit, options->details.keeps_all_code,
                    .sample_count = 0},
-        .ignore_samples_after = UINT64_MAX,
         .shortages_before = memory_shortage_count(),
     };
     tasks_init(&pipeline->tasks, profile, &pipeline->stacks, options->details.debug_directory);
@@ -34,6 +34,7 @@ void pipeline_init(struct pipeline *pipeline, struct profile *profile,
 
 void pipeline_deinit(struct pipeline *pipeline)
 {
+    probes_deinit(&pipeline->probes);
     tasks_deinit(&pipeline->tasks);
     untracked_tasks_deinit(&pipeline->untracked, &pipeline->stacks);
     stacks_deinit(&pipeline->stacks);
@@ -103,7 +104,7 @@ static struct waiting_thread waiter_of(struct pipeline *pipeline, const struct t
 static void count_wait(struct pipeline *pipeline, struct thread *thread, uint64_t time)
 {
     struct waiting_thread waiter = waiter_of(pipeline, thread);
-    wait_count(&thread->wait, &waiter, MIN(time, pipeline->ignore_samples_after));
+    wait_count(&thread->wait, &waiter, MIN(time, pipeline->tasks.ignore_samples_after));
 }
 
 static void handle_switch(struct pipeline *pipeline, const struct event *event)
@@ -137,7 +138,7 @@ static void handle_sample(struct pipeline *pipeline, struct thread *thread, stru
     struct profile_sample row = row_of(pipeline, event);
     row.thread = thread->row;
     pipeline->first_event_weight += row.event == 1 ? row.weight : 0;
-    if (event->time > pipeline->ignore_samples_after)
+    if (event->time > pipeline->tasks.ignore_samples_after)
         return;
     catch_up(pipeline, thread->process, event);
     stacks_add(&pipeline->stacks, thread->process, row, &event->sample, &thread->stacks);
@@ -155,8 +156,10 @@ static void handle_mapping(struct pipeline *pipeline, struct process *process,
 {
     size_t vm_count = process->vms.count;
     tasks_handle_mapping(&pipeline->tasks, process, mapping);
-    if (process->vms.count > vm_count && !process->target.import)
-        vm_host_poll(&pipeline->tasks, process);
+    if (process->vms.count == vm_count || process->target.import)
+        return;
+    probes_watch(&pipeline->probes, process);
+    vm_host_poll(&pipeline->tasks, process);
 }
 
 static void handle_thread_event(struct pipeline *pipeline, const struct event *event)
@@ -180,13 +183,14 @@ void pipeline_handle(struct pipeline *pipeline, const struct event *event)
 {
     struct tasks *tasks = &pipeline->tasks;
     tasks->horizon = MAX(tasks->horizon, event->time);
+    tasks->started_at = tasks->started_at ? tasks->started_at : event->time;
     if (event->type == EVENT_SWITCH) {
         handle_switch(pipeline, event);
         return;
     }
     if (pipeline->options.is_cpu_wide &&
         untracked_tasks_claim(&pipeline->untracked, tasks, event)) {
-        if (event->type == EVENT_SAMPLE && event->time <= pipeline->ignore_samples_after &&
+        if (event->type == EVENT_SAMPLE && event->time <= pipeline->tasks.ignore_samples_after &&
             !is_of_switch(pipeline, event))
             untracked_tasks_add_sample(&pipeline->untracked, &pipeline->stacks,
                                        row_of(pipeline, event), event);
@@ -217,7 +221,7 @@ void pipeline_handle(struct pipeline *pipeline, const struct event *event)
         break;
     case EVENT_EXIT:
         thread = map_get_pointer(&tasks->threads, event->tid);
-        if (thread && event->time <= pipeline->ignore_samples_after)
+        if (thread && event->time <= pipeline->tasks.ignore_samples_after)
             thread_ends_add(&pipeline->thread_ends, &pipeline->stacks, &thread->stacks.last_row,
                             thread->started_at, event->time);
         tasks_handle_exit(tasks, event);
@@ -241,7 +245,7 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
     tasks->horizon = horizon;
     tasks->wants_set_up = pipeline->options.wants_set_up;
     tasks->may_ask_vms =
-        pipeline->options.may_ask_vms && pipeline->ignore_samples_after == UINT64_MAX;
+        pipeline->options.may_ask_vms && pipeline->tasks.ignore_samples_after == UINT64_MAX;
     reclaim_descriptors(tasks);
     bool is_growing = pipeline->is_asking_vm = pipeline->sees_generated_code = false;
     pipeline->sees_vm_stack = false;
@@ -256,6 +260,10 @@ bool pipeline_tick(struct pipeline *pipeline, uint64_t horizon)
             (!process->feed.has_files && process->feed.map_sought_at < horizon))
             tasks_poll(tasks, process, routine_depth(process));
         stacks_update_bpf(&pipeline->stacks, process);
+        if (tasks->started_at) {
+            probes_watch(&pipeline->probes, process);
+            reported_events_take(tasks, process);
+        }
         if (horizon > process->feed.buffers_copied_at + BUFFER_COPY_INTERVAL)
             jit_feed_copy_buffers(&process->feed);
         process->map_size_at_tick = process->feed.map ? process->feed.map->file.size : 0;
@@ -306,6 +314,7 @@ static void prepare_for_writing(struct pipeline *pipeline)
     // Samples that wait for an ended process must not outlive it.
     stacks_retry(&pipeline->stacks, 0);
     settling_run(&pipeline->tasks);
+    probes_report(&pipeline->probes);
     untracked_tasks_settle(&pipeline->untracked, pipeline->profile);
     kernel_frames_name(&pipeline->stacks.kernel, pipeline->profile);
     profile_set_fact(pipeline->profile, FACT_COPIED, pipeline->stacks.copy_count, "");
@@ -341,6 +350,7 @@ void pipeline_end_period(struct pipeline *pipeline)
 void pipeline_finish(struct pipeline *pipeline)
 {
     count_waits(pipeline, true);
+    probes_stop(&pipeline->probes);
     pipeline->tasks.horizon = UINT64_MAX;
     vec_each (process, &pipeline->tasks.processes) {
         if ((*process)->has_ended)
@@ -364,6 +374,7 @@ void pipeline_add_native_details(struct pipeline *pipeline)
 void pipeline_abandon(struct pipeline *pipeline)
 {
     struct tasks *tasks = &pipeline->tasks;
+    probes_deinit(&pipeline->probes);
     vec_each (item, &tasks->processes) {
         struct process *process = *item;
         process_stop_vms(process);

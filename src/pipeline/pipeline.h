@@ -2,7 +2,7 @@
 // from.
 #pragma once
 
-#include "pipeline/tasks.h"
+#include "pipeline/probes.h"
 #include "pipeline/thread_ends.h"
 #include "pipeline/untracked_tasks.h"
 #include "stackwalk/details.h"
@@ -25,9 +25,9 @@ struct pipeline {
     struct tasks tasks;
     struct untracked_tasks untracked;
     struct thread_ends thread_ends;
+    struct probes probes;
     bool is_asking_vm, sees_generated_code, sees_vm_stack; // as of the last tick
     uint64_t last_news_at;                                 // of the last fork, exec or mapping
-    uint64_t ignore_samples_after;
     uint64_t lost_count, lost_at;
     uint64_t lost_before; // in earlier profiles of a series
     uint64_t throttle_count;

@@ -125,6 +125,7 @@ void rotation_start_over(struct pipeline *pipeline)
 
     struct stacks *stacks = &pipeline->stacks;
     stacks_start_over(stacks);
+    probes_start_over(&pipeline->probes);
     pipeline->throttle_count = 0;
     pipeline->shortages_before = memory_shortage_count();
     pipeline->lost_before = pipeline->lost_count;

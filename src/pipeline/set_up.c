@@ -76,6 +76,14 @@ void set_up_apply(struct set_up *set_up, struct command *command, bool is_reques
     make_fallback(&set_up->fallback, command);
 }
 
+void set_up_events(struct command *command, vm_event_set events)
+{
+    each_runtime (runtime, events ? all_runtimes : 0) {
+        if (runtime->set_up_events)
+            runtime->set_up_events(command, events);
+    }
+}
+
 void set_up_deinit(struct set_up *set_up)
 {
     command_deinit(&set_up->fallback);

@@ -20,6 +20,8 @@ struct set_up {
 
 // `is_requested` stands for --setup.
 void set_up_apply(struct set_up *set_up, struct command *command, bool is_requested);
+// For the events that runtimes sample themselves.
+void set_up_events(struct command *command, vm_event_set events);
 void set_up_deinit(struct set_up *set_up);
 // Learns, as soon as it can, which of a process's files are due to the set-up.
 void set_up_watch(const struct set_up *set_up, struct process *process);

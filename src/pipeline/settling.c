@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "pipeline/process_problems.h"
+#include "pipeline/reported_events.h"
 #include "pipeline/vm_host.h"
 
 // The events from before it was found gone must be handled first.
@@ -83,6 +84,7 @@ void settling_run(struct tasks *tasks)
         struct process *process = *item;
         if (may_have_announced(process))
             tasks_poll(tasks, process, process->has_ended ? POLL_KNOWN_FILES : POLL_FOR_NEW_MAP);
+        reported_events_take(tasks, process);
         stacks_rename(tasks->stacks, process);
     }
     let_go(tasks, may_get_more_names);

@@ -29,6 +29,7 @@ void tasks_init(struct tasks *tasks, struct profile *profile, struct stacks *sta
         .profile = profile,
         .stacks = stacks,
         .feeds = {find_feed},
+        .ignore_samples_after = UINT64_MAX,
         .binaries = {.profile = profile, .debug_directory = debug_directory},
         .sources = {profile, .own = &tasks->self.credentials},
         .self = {.pid = getpid(),
@@ -193,6 +194,38 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
         return adopt_thread(tasks, process, (pid_t)tid);
     adopt_process(tasks, pid, tasks->horizon);
     return tasks_thread(tasks, pid, tid);
+}
+
+uint32_t tasks_row_of_thread(const struct tasks *tasks, const struct process *process, uint32_t tid)
+{
+    const struct thread *thread = map_get_pointer(&tasks->threads, tid);
+    if (thread && thread->process == process)
+        return thread->row;
+    uint32_t first = 0;
+    for (uint32_t row = (uint32_t)tasks->profile->threads.count; --row > 0;) {
+        const struct profile_thread *each = &tasks->profile->threads.items[row];
+        if (each->process == process->row && each->tid == tid)
+            return row;
+        first = each->process == process->row ? row : first;
+    }
+    return first;
+}
+
+uint32_t tasks_find_outer_tid(const struct tasks *tasks, const struct process *process,
+                              uint32_t inner_tid)
+{
+    const struct target *target = &process->target;
+    if (target->inner_pid == target->pid)
+        return inner_tid;
+    map_each (slot, &tasks->threads) {
+        struct thread *thread = slot->pointer;
+        if (thread->process == process && !thread->inner_tid)
+            thread->inner_tid =
+                (uint32_t)procfs_read_inner_tid(target_directory(target), (pid_t)slot->key);
+        if (thread->process == process && thread->inner_tid == inner_tid)
+            return (uint32_t)slot->key;
+    }
+    return 0;
 }
 
 void tasks_handle_fork(struct tasks *tasks, const struct event *event)

@@ -32,6 +32,7 @@ void binary_destroy(struct binary *binary)
     vec_each (loaded, &binary->layouts)
         free(loaded->layout);
     vec_deinit(&binary->layouts);
+    map_deinit(&binary->named_addresses);
     free(binary);
 }
 
@@ -165,6 +166,16 @@ bool binary_name_address(struct binary *binary, uint64_t address, struct buffer 
     buffer_format(name, "%s%.*s", clone.size ? "." : "", SPAN_ARGS(clone));
     *offset = address - symbol->address;
     return true;
+}
+
+uint64_t binary_find_by_name(struct binary *binary, const char *name)
+{
+    uint64_t known = map_get(&binary->named_addresses, (uintptr_t)name);
+    if (known || !binary_check_file(binary))
+        return known ? known - 1 : 0;
+    uint64_t address = module_find_variable(binary->module, name);
+    map_set(&binary->named_addresses, (uintptr_t)name, address + 1);
+    return address;
 }
 
 uint64_t binary_gdb_descriptor(struct binary *binary)

@@ -36,6 +36,7 @@ struct binary {
 
     bool knows_gdb_descriptor;
     uint64_t gdb_descriptor;
+    struct map named_addresses; // see binary_find_by_name()
     bool has_symbols, has_unwind_table;
     struct module_tables unwind;
     struct module_tracer tracer;
@@ -84,6 +85,8 @@ const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address)
 // Appends the name of the symbol at an address, and gives the offset into it.
 bool binary_name_address(struct binary *binary, uint64_t address, struct buffer *name,
                          uint64_t *offset);
+// The address of a symbol, or 0. `name` is a constant, by whose address the answer is remembered.
+uint64_t binary_find_by_name(struct binary *binary, const char *name);
 // Where it keeps its list of generated code for debuggers, or 0.
 uint64_t binary_gdb_descriptor(struct binary *binary);
 struct module_tables *binary_unwind_tables(struct binary *binary);

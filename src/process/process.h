@@ -38,6 +38,7 @@ struct process {
 
     runtime_set runtimes, outdated_runtimes;
     VEC(struct vm) vms;
+    uint8_t probed_vm_count; // see pipeline/probes.h
     struct vm_announcer vm_announcer;
     struct vm_files vm_files;
     struct leftovers leftovers;

@@ -13,6 +13,21 @@ void lines_prepare(struct profile *profile)
         frame->location = lines_location_at(profile, frame->code, frame_blamed_offset(frame));
 }
 
+void lines_list_inlined(const struct profile *profile, uint32_t code, function_list *functions)
+{
+    CLEANUP(map_deinit) struct map seen = {0};
+    const struct profile_location *locations = profile->locations.items;
+    for (size_t row = vec_count_up_to(&profile->lines, code, code - 1);
+         row < profile->lines.count && profile->lines.items[row].code == code; row++) {
+        for (uint32_t id = profile->lines.items[row].location; locations[id].caller;
+             id = locations[id].caller) {
+            if (!map_get(&seen, locations[id].function))
+                vec_push(functions, locations[id].function);
+            map_set(&seen, locations[id].function, 1);
+        }
+    }
+}
+
 uint32_t lines_location_at(const struct profile *profile, uint32_t code, uint64_t offset)
 {
     struct profile_line wanted = {code, (uint32_t)offset, 0};

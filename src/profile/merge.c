@@ -33,12 +33,24 @@ static uint64_t find_time_shift(const struct profile *into, const struct profile
     return is_same_clock ? 0 : shift;
 }
 
+static uint64_t shifted(const struct column *column, uint64_t value, uint64_t shift)
+{
+    return column->is_time && value ? value + shift : value;
+}
+
 static void shift_times(struct profile *profile, uint64_t shift)
 {
-    profile_each (sample, &profile->samples)
-        sample->time += shift;
-    profile_each (code, &profile->codes)
-        code->time += code->time ? shift : 0;
+    for (unsigned id = TABLE_FIRST; id < TABLE_LIMIT; id++) {
+        const struct table_schema *schema = table_schema(id);
+        struct table_rows rows = table_rows(profile, id);
+        for (const struct column *column = schema->columns;
+             column < schema->columns + schema->column_count; column++) {
+            for (size_t index = 1; column->is_time && index < rows.count; index++) {
+                char *row = rows.items + index * schema->row_size;
+                column_set(column, row, shifted(column, column_get(column, row), shift));
+            }
+        }
+    }
     profile_set_fact(profile, FACT_START, profile_fact(profile, FACT_START)->number + shift, "");
     profile_set_fact(profile, FACT_END, profile_fact(profile, FACT_END)->number + shift, "");
 }
@@ -51,10 +63,10 @@ static void translate_row(struct translation *translation, unsigned id, const ch
     key->count = 0;
     for (const struct column *column = schema->columns;
          column < schema->columns + schema->column_count; column++) {
-        uint64_t value = column_get(column, from);
+        uint64_t value = shifted(column, column_get(column, from), translation->time_shift);
         value = column->refers_to ? translation->ids[column->refers_to][value] : value;
         column_set(column, to, value);
-        if (id != TABLE_SAMPLES)
+        if (!schema->is_log)
             buffer_uleb(key, value);
     }
 }
@@ -96,12 +108,8 @@ static void add_table(struct translation *translation, unsigned id)
             buffer_uleb(&key, translation->foreign_code_problem);
         if (id == TABLE_LISTINGS && translation->foreign_code_problem)
             leave_out_code(translation, copy, &key);
-        if (id == TABLE_SAMPLES) {
-            ((struct profile_sample *)copy)->time += translation->time_shift;
+        if (table_schema(id)->is_log)
             continue;
-        }
-        if (id == TABLE_CODES && ((struct profile_code *)copy)->time)
-            ((struct profile_code *)copy)->time += translation->time_shift;
         uint32_t found = id == TABLE_LISTINGS && !is_wanted_listing(merger, copy)
                              ? 0
                              : interner_add(&merger->rows[id], buffer_span(&key));
@@ -113,7 +121,8 @@ static void add_table(struct translation *translation, unsigned id)
 
 static uint64_t combine_numbers(const char *key, uint64_t whole, uint64_t part)
 {
-    static const char *const counts[] = {FACT_LOST, FACT_COPIED, FACT_SKIPPED};
+    static const char *const counts[] = {FACT_LOST, FACT_COPIED, FACT_SKIPPED,
+                                         FACT_MISSED_JIT_EVENTS};
     for (size_t i = 0; i < ARRAY_LENGTH(counts); i++) {
         if (strcmp(key, counts[i]) == 0)
             return whole + part;

@@ -9,7 +9,8 @@
 #define EACH_TABLE(apply)                                                                          \
     apply(events) apply(modules) apply(functions) apply(codes) apply(frames) apply(stacks)         \
     apply(processes) apply(threads) apply(samples) apply(renames) apply(facts) apply(locations)    \
-    apply(lines) apply(listings) apply(targets) apply(sources) apply(predecessors)
+    apply(lines) apply(listings) apply(targets) apply(sources) apply(predecessors)               \
+    apply(deoptimizations) apply(pauses) apply(remarks)
 // clang-format on
 #define ADD_BLANK_ROW(table) vec_push(&profile->table, (__typeof__(*profile->table.items)){0});
 #define FREE_ROWS(table) free(profile->table.items);
@@ -162,6 +163,17 @@ const struct profile_fact *profile_fact(const struct profile *profile, const cha
 bool profile_fact_holds(const struct profile *profile, const struct profile_fact *fact)
 {
     return &profile->facts.items[map_get(&profile->fact_rows, fact->key)] == fact;
+}
+
+bool profile_event_is_runtimes(const struct profile *profile, uint32_t event)
+{
+    struct span name = profile_text(profile, profile->events.items[event].name);
+    return span_is(name, EVENT_ALLOCATIONS) || span_is(name, EVENT_LOCK_WAITS);
+}
+
+uint64_t profile_time_since_start(const struct profile *profile, uint64_t time)
+{
+    return time - MIN(time, profile_fact(profile, FACT_START)->number);
 }
 
 uint64_t profile_count_samples(const struct profile *profile, uint32_t event)

@@ -134,6 +134,28 @@ struct profile_sample {
     uint8_t state;
 };
 
+// Compiled code met a case that it was not made for, and went back to a lower tier.
+struct profile_deoptimization {
+    uint64_t time;
+    uint32_t thread;
+    uint32_t code, offset; // the code is 0 if it was gone before it could be read
+    uint32_t location;
+    string_id reason;
+};
+
+// A runtime stopped the program, as to collect garbage.
+struct profile_pause {
+    uint64_t start, duration;
+    uint32_t thread; // the one that did the work
+    string_id kind;
+};
+
+// What a JIT says about some of a code's instructions, such as the IR that they came from.
+struct profile_remark {
+    uint32_t code, offset, size;
+    string_id text;
+};
+
 // A name that came after its samples: from `since` on, `frame` meant `replacement`.
 // Reading a file applies these, so views never see them.
 struct profile_rename {
@@ -163,6 +185,8 @@ struct profile_fact {
 #define FACT_WALL "wall"
 #define FACT_IMPORTED "imported"
 #define FACT_FINISHED "finished"
+#define FACT_JIT_EVENTS "jit-events"
+#define FACT_MISSED_JIT_EVENTS "missed-jit-events"
 #define FACT_SKID_PREFIX "skid:"
 #define FACT_ADVICE_PREFIX "advice:"
 #define FACT_WARNING_PREFIX "warning:"
@@ -174,9 +198,14 @@ struct profile_fact {
 #define WARNING_THROTTLED "throttled"
 #define WARNING_CHILDREN "children"
 
+// The events that a runtime samples itself.
+#define EVENT_ALLOCATIONS "alloc"
+#define EVENT_LOCK_WAITS "lock"
+
 #define MODULE_JIT "[jit]"
 #define MODULE_KERNEL "[kernel]"
 #define MODULE_ANONYMOUS "[anonymous]"
+#define MODULE_CLASS "[class]" // its functions are the classes of objects, and end a stack
 #define FUNCTION_BLOCKED "[blocked]"
 #define FUNCTION_RUNNABLE "[waiting to run]"
 #define TARGET_UNBOUND "[bound at run time]" // of a call that its runtime patches on first use
@@ -201,6 +230,9 @@ struct profile {
     VEC(struct profile_target) targets;
     VEC(struct profile_source) sources;
     VEC(struct profile_predecessor) predecessors;
+    VEC(struct profile_deoptimization) deoptimizations;
+    VEC(struct profile_pause) pauses;
+    VEC(struct profile_remark) remarks;
 
     // For finding rows that already exist while a profile is being built.
     struct interner module_keys, function_keys, location_keys;
@@ -273,6 +305,10 @@ static inline uint64_t sample_count_of(const struct profile_sample *sample)
     return (uint64_t)sample->repeats + 1;
 }
 
+// Whether its samples come from a runtime, and not from the kernel.
+bool profile_event_is_runtimes(const struct profile *profile, uint32_t event);
+// Nanoseconds from the recording's start, or 0 for a time before it.
+uint64_t profile_time_since_start(const struct profile *profile, uint64_t time);
 // Of one event, or of all for 0.
 uint64_t profile_count_samples(const struct profile *profile, uint32_t event);
 const char *code_kind_name(unsigned kind);

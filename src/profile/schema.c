@@ -3,15 +3,19 @@
 #include <zlib.h>
 
 // clang-format off
-#define COLUMN(row, field, table, differences)                                                     \
-    {offsetof(struct profile_##row, field), sizeof((struct profile_##row){0}.field), table, differences}
+#define FIELD(row, field, ...)                                                                     \
+    {offsetof(struct profile_##row, field), sizeof((struct profile_##row){0}.field), __VA_ARGS__}
+#define COLUMN(row, field, table, differences) FIELD(row, field, table, differences, false)
 #define NUMBER(row, field) COLUMN(row, field, TABLE_NONE, false)
+#define TIME(row, field, differences) FIELD(row, field, TABLE_NONE, differences, true)
 #define TEXT(row, field) COLUMN(row, field, TABLE_STRINGS, false)
 #define REFERENCE(row, field, table) COLUMN(row, field, table, false)
-#define TABLE(member, ...)                                                                         \
+#define SCHEMA(member, is_log, ...)                                                                \
     {offsetof(struct profile, member), sizeof *(struct profile){0}.member.items,                   \
      (const struct column[]){__VA_ARGS__},                                                         \
-     sizeof((const struct column[]){__VA_ARGS__}) / sizeof(struct column)}
+     sizeof((const struct column[]){__VA_ARGS__}) / sizeof(struct column), is_log}
+#define TABLE(member, ...) SCHEMA(member, false, __VA_ARGS__)
+#define LOG(member, ...) SCHEMA(member, true, __VA_ARGS__)
 
 static const struct table_schema schemas[TABLE_LIMIT] = {
     [TABLE_EVENTS] = TABLE(events,
@@ -35,7 +39,7 @@ static const struct table_schema schemas[TABLE_LIMIT] = {
         TEXT(code, tier),
         NUMBER(code, address),
         NUMBER(code, size),
-        NUMBER(code, time)),
+        TIME(code, time, false)),
     [TABLE_FRAMES] = TABLE(frames,
         COLUMN(frame, code, TABLE_CODES, true),
         NUMBER(frame, offset),
@@ -51,8 +55,8 @@ static const struct table_schema schemas[TABLE_LIMIT] = {
         REFERENCE(thread, process, TABLE_PROCESSES),
         NUMBER(thread, tid),
         TEXT(thread, name)),
-    [TABLE_SAMPLES] = TABLE(samples,
-        COLUMN(sample, time, TABLE_NONE, true),
+    [TABLE_SAMPLES] = LOG(samples,
+        TIME(sample, time, true),
         REFERENCE(sample, thread, TABLE_THREADS),
         REFERENCE(sample, stack, TABLE_STACKS),
         REFERENCE(sample, event, TABLE_EVENTS),
@@ -60,7 +64,7 @@ static const struct table_schema schemas[TABLE_LIMIT] = {
         NUMBER(sample, end),
         NUMBER(sample, state),
         NUMBER(sample, repeats)),
-    [TABLE_RENAMES] = TABLE(renames,
+    [TABLE_RENAMES] = LOG(renames,
         COLUMN(rename, frame, TABLE_FRAMES, true),
         NUMBER(rename, since),
         COLUMN(rename, replacement, TABLE_FRAMES, true)),
@@ -95,6 +99,23 @@ static const struct table_schema schemas[TABLE_LIMIT] = {
         COLUMN(predecessor, offset, TABLE_NONE, true),
         COLUMN(predecessor, from, TABLE_NONE, true),
         NUMBER(predecessor, is_system_call)),
+    [TABLE_DEOPTIMIZATIONS] = LOG(deoptimizations,
+        TIME(deoptimization, time, true),
+        REFERENCE(deoptimization, thread, TABLE_THREADS),
+        REFERENCE(deoptimization, code, TABLE_CODES),
+        NUMBER(deoptimization, offset),
+        REFERENCE(deoptimization, location, TABLE_LOCATIONS),
+        TEXT(deoptimization, reason)),
+    [TABLE_PAUSES] = LOG(pauses,
+        TIME(pause, start, true),
+        NUMBER(pause, duration),
+        REFERENCE(pause, thread, TABLE_THREADS),
+        TEXT(pause, kind)),
+    [TABLE_REMARKS] = TABLE(remarks,
+        COLUMN(remark, code, TABLE_CODES, true),
+        COLUMN(remark, offset, TABLE_NONE, true),
+        NUMBER(remark, size),
+        COLUMN(remark, text, TABLE_STRINGS, true)),
 };
 // clang-format on
 

@@ -37,6 +37,9 @@ enum table_id {
     TABLE_TARGETS = 16,
     TABLE_SOURCES = 17,
     TABLE_PREDECESSORS = 18,
+    TABLE_DEOPTIMIZATIONS = 19,
+    TABLE_PAUSES = 20,
+    TABLE_REMARKS = 21,
     TABLE_LIMIT,
 };
 
@@ -44,12 +47,16 @@ struct column {
     uint8_t offset, width; // within a row in memory
     uint8_t refers_to;     // a table id; a table refers only to its own earlier rows
     bool as_differences;
+    bool is_time; // on the recording's clock, or 0 for none
 };
 
 struct table_schema {
     size_t member, row_size;
     const struct column *columns;
     size_t column_count;
+    // Its rows are occurrences, and nothing refers to them. So they leave memory once they are
+    // written, and equal ones stay apart when profiles are merged.
+    bool is_log;
 };
 
 // Any of the profile's tables, without its type.

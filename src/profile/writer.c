@@ -92,15 +92,10 @@ static void encode_columns(const struct profile *profile, unsigned id, size_t fi
     }
 }
 
-// Such a table holds only the rows that are not yet in the file.
-static bool is_streamed(unsigned id)
-{
-    return id == TABLE_SAMPLES || id == TABLE_RENAMES;
-}
-
+// A log holds only the rows that are not yet in the file.
 static size_t first_new_row(const struct profile_writer *writer, unsigned id)
 {
-    return is_streamed(id) ? 1 : MAX(writer->written[id], 1);
+    return table_schema(id)->is_log ? 1 : MAX(writer->written[id], 1);
 }
 
 static void encode_table(const struct profile_writer *writer, const struct profile *profile,
@@ -128,7 +123,7 @@ static void mark_written(struct profile_writer *writer, struct profile *profile)
     for (unsigned id = TABLE_STRINGS; id < TABLE_LIMIT; id++) {
         size_t added = table_row_count(profile, id) - first_new_row(writer, id);
         writer->written[id] = MAX(writer->written[id], 1) + added;
-        if (is_streamed(id))
+        if (table_schema(id)->is_log)
             table_resize(profile, id, 1);
     }
 }

@@ -17,8 +17,8 @@ struct profile_writer {
 
 // A regular file that is already at `path` becomes PATH.old.
 bool profile_writer_open(struct profile_writer *writer, const char *path, struct error *error);
-// Writes what is new since the last call, and drops the samples and renames from memory. If
-// memory runs out, nothing is written or dropped, and the call may be made again.
+// Writes what is new since the last call, and drops the logs, such as the samples, from
+// memory. If memory runs out, nothing is written or dropped, and the call may be made again.
 bool profile_writer_flush(struct profile_writer *writer, struct profile *profile,
                           struct error *error);
 bool profile_writer_close(struct profile_writer *writer, struct error *error);

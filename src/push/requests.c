@@ -82,16 +82,26 @@ bool push_requests_init(struct push_requests *requests, const struct pyroscope_t
         return error_set(error, "out of memory");
     if (fstat(fd, &status) != 0 || !io_read_at(fd, 0, (size_t)status.st_size, &bytes))
         return error_set(error, "its file could not be read: %s", strerror(errno));
-    if (!profile_read(&profile, buffer_span(&bytes), "its file", error) ||
-        !selection_init(&selection, &profile, &(struct filter){0}, error))
+    if (!profile_read(&profile, buffer_span(&bytes), "its file", error))
         return false;
     pyroscope_append_url(&requests->url, target, &profile);
     buffer_text(&requests->url);
-    merge_threads(&selection, &profile);
-    add_bodies(requests, &selection,
-               (struct pprof_part){selection.traces.items, selection.traces.count,
-                                   pyroscope_start_of(&profile)},
-               &plain);
+    for (uint32_t event = 1; event < MAX(profile.events.count, 2); event++) {
+        if (event > 1 && !profile_event_is_runtimes(&profile, event) &&
+            !profile_event_is_runtimes(&profile, 1))
+            continue;
+        struct filter filter = {
+            .event =
+                event > 1 ? profile_text(&profile, profile.events.items[event].name).data : NULL};
+        selection_deinit(&selection);
+        if (!selection_init(&selection, &profile, &filter, error))
+            return false;
+        merge_threads(&selection, &profile);
+        add_bodies(requests, &selection,
+                   (struct pprof_part){selection.traces.items, selection.traces.count,
+                                       pyroscope_start_of(&profile)},
+                   &plain);
+    }
     return true;
 }
 

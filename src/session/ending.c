@@ -44,7 +44,7 @@ void ending_deinit(struct ending *ending)
 void ending_stop_sampling(struct ending *ending)
 {
     if (!ending->stop_time)
-        ending->stop_time = ending->subject->pipeline->ignore_samples_after = clock_now();
+        ending->stop_time = ending->subject->pipeline->tasks.ignore_samples_after = clock_now();
 }
 
 static void handle_signal(struct ending *ending, const struct signalfd_siginfo *info)

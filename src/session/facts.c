@@ -55,8 +55,7 @@ void facts_describe_sampling(struct profile *profile, const struct sampler *samp
     for (size_t i = 0; i < granted->event_count; i++) {
         const struct event_kind *kind = granted->events[i];
         struct profile_event event = {.name = profile_string(profile, span_of(kind->name))};
-        event.unit =
-            profile_string(profile, span_of(event_kind_is_clock(kind) ? "nanoseconds" : "count"));
+        event.unit = profile_string(profile, span_of(event_kind_unit(kind)));
         vec_push(&profile->events, event);
         if (event_skids(kind->type, kind->config, false))
             skid_note_event(profile, &event);

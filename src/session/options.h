@@ -14,6 +14,7 @@ struct session_options {
     struct detail_options details;
     uint64_t duration; // 0 for no limit
     bool no_set_up, full_set_up;
+    bool has_jit_events;
     bool has_subprocesses; // of those with the pids below
     const char *const *jit_paths;
     size_t jit_path_count;

@@ -37,7 +37,7 @@ struct session {
 static bool begin(struct session *session, struct error *error)
 {
     const struct session_options *options = session->options;
-    session->start_time = clock_now();
+    session->pipeline.tasks.started_at = session->start_time = clock_now();
     session->next_write = session->start_time + WRITE_INTERVAL;
     session->next_progress = session->start_time + PROGRESS_INTERVAL;
     subject_describe(&session->subject, &session->profile);
@@ -65,7 +65,9 @@ static bool start(struct session *session, struct error *error)
         return false;
     descriptors_raise_limit(); // after the fork, so that the command's limit stays its own
     priority_set(PRIORITY_PROMPT);
-    if (!sampler_init(&session->sampler, &options->sampling, error) ||
+    if ((options->has_jit_events &&
+         !probes_open(&session->pipeline.probes, &session->pipeline.tasks, error)) ||
+        !sampler_init(&session->sampler, &options->sampling, error) ||
         !subject_open_events(&session->subject, &session->sampler, error) ||
         !recording_output_open(&session->output, clock_now(), error))
         return false;
@@ -253,6 +255,7 @@ static void follow(struct session *session)
         ending_wait(&session->ending, rings->tells_news ? rings->news_fd : -1, timeout);
         poll_walker(session, now);
         now = rings_drain(rings, handle_event, &session->pipeline);
+        probes_drain(&session->pipeline.probes);
         if (now >= MIN(next_tick, MIN(session->next_write, session->next_rotation)))
             next_tick = now + (uint64_t)tick(session, now) * MILLISECOND;
         timeout =
@@ -296,9 +299,16 @@ static void init_pipeline(struct session *session)
             .details = options->details,
         });
     session->pipeline.stacks.kernel.may_look_up = true;
+    struct tasks *tasks = &session->pipeline.tasks;
+    for (uint32_t i = 0; i < options->sampling.event_count; i++) {
+        const struct event_kind *kind = options->sampling.events[i];
+        if (kind->type == EVENT_TYPE_VM) {
+            tasks->vm_events |= 1U << kind->config;
+            tasks->vm_event_rows[kind->config] = i + 1;
+        }
+    }
     for (size_t i = 0; i < options->jit_path_count; i++)
-        vec_push(&session->pipeline.tasks.named_files,
-                 (struct named_file){.path = options->jit_paths[i]});
+        vec_push(&tasks->named_files, (struct named_file){.path = options->jit_paths[i]});
 }
 
 static struct session_result record(struct session *session)

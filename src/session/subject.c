@@ -38,6 +38,7 @@ bool subject_prepare_command(struct subject *subject, const sigset_t *signal_mas
     command_init(&command, subject->options->command, environ);
     if (!subject->options->no_set_up)
         set_up_apply(&subject->pipeline->tasks.set_up, &command, subject->options->full_set_up);
+    set_up_events(&command, subject->pipeline->tasks.vm_events);
     bool is_prepared = launch_prepare(&subject->launch, command.arguments.items,
                                       command.environment.items, signal_mask, error);
     command_deinit(&command);

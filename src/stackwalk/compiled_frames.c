@@ -29,7 +29,10 @@ static struct compiled_use *add_use(struct site_finder *finder, const struct sit
     struct profile_code code = profile->codes.items[interpreted];
     code.kind = CODE_JIT;
     code.tier = find_tier(finder, site);
-    struct compiled_use use = {site, vm_frames_source_code(profile, sites, code), .line = line};
+    const char *problem =
+        "the samples could not be tied to any for certain, as happens without BPF";
+    struct compiled_use use = {site, vm_frames_source_code(profile, sites, code, problem),
+                               .line = line};
     vm_frames_at(profile, sites, use.code, line);
     use.frame = profile_add_frame(profile, use.code, line, false);
     use.snapshot = site->snapshot.size ? site->snapshot : site_finder_take_snapshot(finder, site);

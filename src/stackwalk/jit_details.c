@@ -132,9 +132,12 @@ static bool name_target(struct target_namer *base, uint64_t address, struct buff
     return true;
 }
 
-static void add_lines(struct profile *profile, struct process *process,
-                      const struct jit_function *function)
+void jit_details_add_lines(struct profile *profile, struct process *process,
+                           struct jit_function *function)
 {
+    if (function->has_stored_lines)
+        return;
+    function->has_stored_lines = true;
     uint32_t noted_caller = 0;
     string_id noted_file = 0;
     vec_each (line, &function->lines) {
@@ -196,7 +199,7 @@ void jit_details_add(struct profile *profile, struct process_sites *sites,
                             sites->listed_bytes > ROOM_FOR_COLD_CODE;
         if (!function->is_cold)
             add_listing(profile, sites, sampled);
-        add_lines(profile, sites->process, function);
+        jit_details_add_lines(profile, sites->process, function);
     }
     if (function->is_cold && sampled->counts_samples)
         map_set_pointer(&sites->cold_functions, function->code, function);

@@ -18,6 +18,9 @@ struct sampled_function {
 
 void jit_details_add(struct profile *profile, struct process_sites *sites,
                      const struct sampled_function *sampled);
+// The lines alone, for a function that no frame may ever need.
+void jit_details_add_lines(struct profile *profile, struct process *process,
+                           struct jit_function *function);
 // Call for each of the process's samples.
 void jit_details_count_sample(struct profile *profile, struct process_sites *sites,
                               const struct profile_sample *sample);

@@ -55,7 +55,7 @@ struct process_sites *stacks_sites_of(const struct stacks *stacks, const struct 
     return map_get_pointer(&stacks->sites, (uintptr_t)process);
 }
 
-static struct site_finder finder_for(struct stacks *stacks, struct process *process, uint64_t time)
+struct process_sites *stacks_need_sites(struct stacks *stacks, struct process *process)
 {
     struct process_sites *sites = stacks_sites_of(stacks, process);
     if (!sites) {
@@ -64,8 +64,13 @@ static struct site_finder finder_for(struct stacks *stacks, struct process *proc
         sites->keeps_all_code = stacks->keeps_all_code;
         map_set_pointer(&stacks->sites, (uintptr_t)process, sites);
     }
+    return sites;
+}
+
+static struct site_finder finder_for(struct stacks *stacks, struct process *process, uint64_t time)
+{
     struct site_finder finder;
-    site_finder_init(&finder, stacks->profile, sites, time);
+    site_finder_init(&finder, stacks->profile, stacks_need_sites(stacks, process), time);
     return finder;
 }
 
@@ -108,8 +113,7 @@ void stacks_add_vm_stack(struct stacks *stacks, struct process *process, struct 
     }
     thread->hinted_at = 0;
     sample->sample.vm_stack = buffer_span(&thread->vm_stack);
-    merging_introduce_thread(finder_for(stacks, process, sample->time).sites,
-                             sample->sample.vm_stack);
+    merging_introduce_thread(stacks_need_sites(stacks, process), sample->sample.vm_stack);
 }
 
 void stacks_rename(struct stacks *stacks, const struct process *process)
@@ -224,7 +228,7 @@ static struct profile_sample complete(struct stacks *stacks, struct process *pro
     struct profile *profile = stacks->profile;
     size_t code_count = profile->codes.count;
     if (sample->vm_stack.size)
-        merging_add_vm_stack(&stacks->walk, finder_for(stacks, process, row.time).sites, profile,
+        merging_add_vm_stack(&stacks->walk, stacks_need_sites(stacks, process), profile,
                              sample->vm_stack);
     row.stack = intern_walk(stacks, process, row.time, thread ? &thread->last : NULL);
     process->coarse_sample_count += has_coarse_line(&stacks->walk);
@@ -258,7 +262,7 @@ static void commit(struct stacks *stacks, struct process *process, struct profil
     row = complete(stacks, process, row, sample, thread);
     stacks_push(stacks, row);
     stacks->has_incomplete_stack |= stack_status_of(row.end) != STACK_COMPLETE;
-    jit_details_count_sample(stacks->profile, finder_for(stacks, process, row.time).sites, &row);
+    jit_details_count_sample(stacks->profile, stacks_need_sites(stacks, process), &row);
     if (thread && row.event == 1)
         thread->last_row = row;
 }

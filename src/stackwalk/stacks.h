@@ -55,6 +55,8 @@ void stacks_forget_sites(struct stacks *stacks);
 void stacks_start_over(struct stacks *stacks);
 // NULL until one of its stacks has been walked.
 struct process_sites *stacks_sites_of(const struct stacks *stacks, const struct process *process);
+// The same, but never NULL.
+struct process_sites *stacks_need_sites(struct stacks *stacks, struct process *process);
 // Tells the BPF walker what has changed in the process.
 void stacks_update_bpf(struct stacks *stacks, const struct process *process);
 void stacks_take_hint(struct stacks *stacks, struct process *process, const struct event *hint,

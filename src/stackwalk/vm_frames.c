@@ -58,7 +58,7 @@ static uint32_t add_function(struct frame_sink *base, const struct vm_function *
 }
 
 uint32_t vm_frames_source_code(struct profile *profile, struct process_sites *sites,
-                               struct profile_code code)
+                               struct profile_code code, const char *why_no_listing)
 {
     uint64_t key = ~map_pair_key(code.function, code.tier);
     uint32_t row = (uint32_t)map_get(&sites->vm_codes, key);
@@ -66,11 +66,7 @@ uint32_t vm_frames_source_code(struct profile *profile, struct process_sites *si
         return row;
     row = profile_append(&profile->codes, code);
     map_set(&sites->vm_codes, key, row);
-    const char *problem =
-        code.kind == CODE_INTERPRETED ? "it was interpreted"
-        : code.tier ? "the samples could not be tied to any for certain, as happens without BPF"
-                    : "it is built into the runtime";
-    listing_add_problem(profile, row, problem);
+    listing_add_problem(profile, row, why_no_listing);
     return row;
 }
 
@@ -90,7 +86,9 @@ static uint32_t add_source_function(struct frame_sink *base, const struct source
     buffer_deinit(&name.function);
     if (function->file.size)
         process_note_source(sink->sites->process, profile_string(profile, function->file));
-    return vm_frames_source_code(profile, sink->sites, code);
+    return vm_frames_source_code(profile, sink->sites, code,
+                                 function->file.size ? "it was interpreted"
+                                                     : "it is built into the runtime");
 }
 
 void vm_frames_add_line(struct profile *profile, uint32_t code, uint32_t offset, uint32_t line)

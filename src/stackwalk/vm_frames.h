@@ -12,7 +12,7 @@ void vm_frames_name(struct profile *profile, struct process_sites *sites,
 
 // These give the same row each time. The offsets of a source function's code are line numbers.
 uint32_t vm_frames_source_code(struct profile *profile, struct process_sites *sites,
-                               struct profile_code code);
+                               struct profile_code code, const char *why_no_listing);
 uint32_t vm_frames_at(struct profile *profile, struct process_sites *sites, uint32_t code,
                       uint32_t position);
 // From `offset` on, the code is at this line of its function's file, or with 0 at none.

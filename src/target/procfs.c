@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/io.h"
+#include "base/map.h"
 #include "formats/proc_stat.h"
 
 #include <fcntl.h>
@@ -152,6 +153,47 @@ void procfs_list_threads(int process, thread_ids *threads)
 {
     threads->count = 0;
     list_numbers(process, "task", threads);
+}
+
+bool procfs_has_new_thread(int process, const thread_ids *known)
+{
+    thread_ids now = {0};
+    procfs_list_threads(process, &now);
+    CLEANUP(map_deinit) struct map old = {0};
+    vec_each (tid, known)
+        map_set(&old, (uint64_t)*tid, 1);
+    bool found = false;
+    vec_each (tid, &now)
+        found |= !map_get(&old, (uint64_t)*tid);
+    vec_deinit(&now);
+    return found;
+}
+
+// The link may be changed at any moment, so what it leads to is pinned before it is looked at.
+static int pin_descriptor(int process, pid_t number, const char *name)
+{
+    char path[32], link[256];
+    snprintf(path, sizeof path, "fd/%d", number);
+    AUTO_CLOSE int pinned = openat(process, path, O_PATH | O_CLOEXEC);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", pinned);
+    ssize_t size = readlink(path, link, sizeof link);
+    return size > 0 && span_is((struct span){link, (size_t)size}, name) ? io_take(&pinned) : -1;
+}
+
+int procfs_reopen_descriptor(int process, const char *name, int flags)
+{
+    thread_ids numbers = {0};
+    list_numbers(process, "fd", &numbers);
+    AUTO_CLOSE int pinned = -1;
+    for (size_t i = numbers.count; i-- > 0 && pinned < 0;)
+        pinned = pin_descriptor(process, numbers.items[i], name);
+    vec_deinit(&numbers);
+    struct stat status;
+    if (pinned < 0 || fstat(pinned, &status) != 0 || !S_ISREG(status.st_mode))
+        return -1;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", pinned);
+    return open(path, flags | O_CLOEXEC);
 }
 
 void procfs_list_processes(thread_ids *processes)

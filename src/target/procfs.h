@@ -36,6 +36,9 @@ pid_t procfs_read_inner_tid(int process, pid_t tid);
 bool procfs_read_start_time(int process, uint64_t *time);
 // Replaces the list.
 void procfs_list_threads(int process, thread_ids *threads);
+bool procfs_has_new_thread(int process, const thread_ids *known);
+// Opens the regular file that it has open under this name, as readlink() gives that. Or -1.
+int procfs_reopen_descriptor(int process, const char *name, int flags);
 // 0 for a zombie too.
 pid_t procfs_read_parent(int process);
 // False for a zombie too.

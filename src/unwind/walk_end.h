@@ -16,6 +16,7 @@ enum walk_end {
     WALK_OTHER_STACK = 22,   // the callers are on one of the runtime's own stacks
     WALK_NOT_RECORDED = 23,  // perf was asked for no stacks
     WALK_WAIT_UNSEEN = 24,   // a thread was off the CPU, and its stack could not be had whole
+    WALK_TOO_DEEP = 25,      // for a runtime that took the sample itself
 
     WALK_FIRST_BROKEN = 32,
     WALK_NO_RULE = 32,          // neither unwind data nor a frame pointer

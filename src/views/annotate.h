@@ -33,5 +33,7 @@ const struct profile_location *annotate_location(const struct annotation *annota
 // A share of the samples in all of the annotation's code, or blanks for none.
 void annotate_print_share(const struct version_view *view, struct amount amount);
 bool annotate_has_notable_callees(const struct version_view *view, struct amount callees);
+// Says so if the line has deoptimised, and why.
+void annotate_print_deoptimizations(const struct version_view *view, string_id file, uint32_t line);
 // The time below a call, as a share of the whole profile, if it is notable.
 void annotate_print_callees(const struct version_view *view, struct amount callees);

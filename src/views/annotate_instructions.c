@@ -29,6 +29,7 @@ struct page {
     size_t lane_count;
     bool *is_shown;
     bool has_marks;
+    size_t next_remark;
     struct buffer text;
 };
 
@@ -95,7 +96,8 @@ static void assign_lanes(struct page *page)
 static void choose_shown(struct page *page)
 {
     for (size_t i = 0; i < page->count; i++) {
-        if (!is_warm(page, i) && !page->view->options->is_full && page->view->version->bytes.size)
+        if (!is_warm(page, i) && !page->pieces[i].deoptimization_count &&
+            !page->view->options->is_full && page->view->version->bytes.size)
             continue;
         for (size_t near = i - MIN(i, CONTEXT); near <= i + CONTEXT && near < page->count; near++)
             page->is_shown[near] = true;
@@ -164,7 +166,29 @@ static void print_source(struct page *page, size_t index, const struct profile_l
         print_padding(printer, printer->column + 2);
         print_span(printer, STYLE_SOURCE, cursor_rest(&line), LONGEST_SOURCE_LINE);
     }
+    annotate_print_deoptimizations(view, location->file, location->line);
     print_newline(printer);
+}
+
+// Each comes before the first of its instructions that is shown.
+static void print_remarks(struct page *page, size_t index)
+{
+    const struct version_view *view = page->view;
+    const struct code_piece *piece = &page->pieces[index].piece;
+    for (; page->next_remark < view->version->remarks.count; page->next_remark++) {
+        const struct profile_remark *remark = &view->version->remarks.items[page->next_remark];
+        if (remark->offset >= (uint64_t)piece->offset + MAX(piece->size, 1))
+            return;
+        if ((uint64_t)remark->offset + MAX(remark->size, 1) <= piece->offset)
+            continue;
+        struct span text = profile_text(view->annotation->selection->profile, remark->text);
+        for (struct cursor lines = cursor_over(text); cursor_left(&lines);) {
+            print_lanes(page, index, false);
+            print(view->printer, STYLE_JIT, "  ; ");
+            print_span(view->printer, STYLE_JIT, cursor_until(&lines, '\n'), 0);
+            print_newline(view->printer);
+        }
+    }
 }
 
 // What the call's own text does not say already.
@@ -223,6 +247,10 @@ static void print_piece(struct page *page, size_t index)
               buffer_text(&page->text));
     }
     annotate_print_callees(view, piece->callees);
+    if (piece->deoptimization_count)
+        print(view->printer, STYLE_WARNING, "  %s left here: %s",
+              printer_glyph(view->printer, "◀", "<-"),
+              deoptimization_reason(view->annotation->selection->profile, piece->reason));
     print_newline(view->printer);
     if (annotate_has_notable_callees(view, piece->callees))
         print_called(page, index);
@@ -270,6 +298,7 @@ void annotate_print_instructions(const struct version_view *view)
         if (location != current && (location->line || current->line))
             print_source(&page, index, location);
         current = location;
+        print_remarks(&page, index);
         print_piece(&page, index++);
     }
     if (page.has_marks) {

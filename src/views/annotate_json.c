@@ -47,6 +47,8 @@ static void write_piece(struct json *json, const struct annotation *annotation,
     json_count(json, "samples", piece->address_samples);
     json_count(json, "blamed_samples", piece->self.samples);
     json_count(json, "callee_samples", piece->callees.samples);
+    if (piece->deoptimization_count)
+        json_count(json, "deoptimizations", piece->deoptimization_count);
     if (piece->called.count || piece->piece.instruction.kind == INSTRUCTION_CALL)
         write_callees(json, profile, piece);
 
@@ -81,6 +83,15 @@ static void write_version(struct json *json, const struct annotation *annotation
     json_count(json, "self", version->own.samples);
     json_count(json, "total", version->total.samples);
     json_optional_text(json, "problem", version->problem);
+    json_open_array(json, "remarks");
+    vec_each (remark, &version->remarks) {
+        json_open_object(json, NULL);
+        json_address(json, "address", code->address + remark->offset);
+        json_count(json, "size", remark->size);
+        json_text(json, "text", profile_text(profile, remark->text));
+        json_close_object(json);
+    }
+    json_close_array(json);
     json_open_array(json, "instructions");
     vec_each (piece, &version->pieces)
         write_piece(json, annotation, version, piece, syntax);
@@ -107,6 +118,16 @@ void annotate_write_json(FILE *stream, const struct annotation *annotation,
     json_open_array(&json, "other_matches");
     for (size_t i = 1; i < annotation->matches.count; i++)
         json_text(&json, NULL, name_of(profile, annotation->matches.items[i].function));
+    json_close_array(&json);
+    json_open_array(&json, "deoptimizations");
+    vec_each (group, &annotation->deoptimizations) {
+        json_open_object(&json, NULL);
+        json_optional_text(&json, "reason", profile_text(profile, group->reason));
+        json_optional_text(&json, "file", profile_text(profile, group->file));
+        json_optional_count(&json, "line", group->line);
+        json_count(&json, "count", group->count);
+        json_close_object(&json);
+    }
     json_close_array(&json);
     json_open_array(&json, "versions");
     vec_each (version, &annotation->versions)

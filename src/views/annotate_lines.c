@@ -23,14 +23,24 @@ static int in_reading_order(const void *left, const void *right)
     return COMPARE(map_pair_key(a->file, a->number), map_pair_key(b->file, b->number));
 }
 
+static bool has_deoptimized(const struct version_view *view, string_id file, uint32_t line)
+{
+    vec_each (group, &view->annotation->deoptimizations) {
+        if (line && group->file == file && group->line == line)
+            return true;
+    }
+    return false;
+}
+
 static void collect(const struct version_view *view, sampled_lines *lines)
 {
     CLEANUP(map_deinit) struct map positions = {0};
     CLEANUP(map_deinit) struct map file_weights = {0};
     vec_each (piece, &view->version->pieces) {
-        if (!piece->self.samples && !piece->callees.samples && !view->options->is_full)
-            continue;
         const struct profile_location *location = annotate_location(view->annotation, piece);
+        if (!piece->self.samples && !piece->callees.samples && !view->options->is_full &&
+            !has_deoptimized(view, location->file, location->line))
+            continue;
         string_id file = location->line ? location->file : 0;
         uint64_t key = map_pair_key(file, location->line);
         uint64_t position = map_get(&positions, key);
@@ -53,7 +63,8 @@ static void print_line(const struct version_view *view, const struct source_text
 {
     AUTO_BUFFER text = {0};
     bool has_text = file && source_text_line(file, line->number, &text);
-    if (!has_text && !line->self.samples && !line->callees.samples)
+    if (!has_text && !line->self.samples && !line->callees.samples &&
+        !has_deoptimized(view, line->file, line->number))
         return;
     annotate_print_share(view, line->self);
     if (has_text) {
@@ -66,6 +77,7 @@ static void print_line(const struct version_view *view, const struct source_text
         print(view->printer, STYLE_FAINT, "(no line is known for this code)");
     }
     annotate_print_callees(view, line->callees);
+    annotate_print_deoptimizations(view, line->file, line->number);
     print_newline(view->printer);
 }
 
@@ -73,7 +85,8 @@ static void print_context(const struct version_view *view, const struct source_t
                           uint64_t first, uint64_t end)
 {
     for (uint64_t number = first; file && number < end && number <= file->lines.count; number++)
-        print_line(view, file, &(struct sampled_line){.number = (uint32_t)number});
+        print_line(view, file,
+                   &(struct sampled_line){.file = file->recorded_path, .number = (uint32_t)number});
 }
 
 void annotate_print_lines(const struct version_view *view)

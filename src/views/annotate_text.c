@@ -1,3 +1,4 @@
+#include "base/cursor.h"
 #include "base/text.h"
 #include "views/annotate.h"
 #include "views/annotation_counts.h"
@@ -8,6 +9,8 @@
 enum {
     MOST_OTHER_MATCHES = 8,
     MOST_BARE_TITLES = 8,
+    MOST_DEOPTIMIZATIONS = 8,
+    LONGEST_QUOTED_LINE = 100,
     SMALLEST_SHOWN_SHARE = 200,
     NOTABLE_CALLEE_SHARE = 100
 };
@@ -40,6 +43,24 @@ void annotate_print_callees(const struct version_view *view, struct amount calle
     if (annotate_has_notable_callees(view, callees))
         print(view->printer, STYLE_WARM, "  (%s of the profile is below here)",
               text_percent(callees.weight, view->annotation->selection->total.weight).text);
+}
+
+void annotate_print_deoptimizations(const struct version_view *view, string_id file, uint32_t line)
+{
+    const struct profile *profile = view->annotation->selection->profile;
+    bool is_first = true;
+    vec_each (group, &view->annotation->deoptimizations) {
+        if (!line || group->file != file || group->line != line)
+            continue;
+        if (is_first)
+            print(view->printer, STYLE_WARNING,
+                  "  %s deoptimised:", printer_glyph(view->printer, "◀", "<-"));
+        print(view->printer, STYLE_WARNING, "%s %s", is_first ? "" : ";",
+              deoptimization_reason(profile, group->reason));
+        if (group->count > 1)
+            print(view->printer, STYLE_WARNING, " (%s times)", text_count(group->count).text);
+        is_first = false;
+    }
 }
 
 static void print_function(struct printer *printer, const struct selection *selection,
@@ -96,6 +117,39 @@ static void print_title(struct printer *printer, const struct annotation *annota
     }
     if (annotation->self.samples)
         print_whole(printer, annotation);
+}
+
+// Such a line is often cold, or in a compilation that is too brief to be shown.
+static void print_deoptimizations(struct printer *printer, const struct annotation *annotation,
+                                  struct source_library *sources, bool is_full)
+{
+    const deoptimization_groups *groups = &annotation->deoptimizations;
+    if (!groups->count)
+        return;
+    print_newline(printer);
+    print(printer, STYLE_HEADING, "Deoptimisations");
+    print_newline(printer);
+    AUTO_BUFFER text = {0};
+    size_t shown = is_full ? groups->count : MIN(groups->count, MOST_DEOPTIMIZATIONS);
+    for (const struct deoptimization_group *group = groups->items; group < groups->items + shown;
+         group++) {
+        text.count = 0;
+        deoptimization_describe(annotation->selection, group, &text);
+        print(printer, STYLE_WARNING, "%7s  %s", text_count(group->count).text, buffer_text(&text));
+        if (group->line &&
+            source_text_line(source_library_get(sources, group->file), group->line, &text)) {
+            struct cursor line = cursor_over(buffer_span(&text));
+            cursor_blanks(&line);
+            print_padding(printer, printer->column + 2);
+            print_span(printer, STYLE_SOURCE, cursor_rest(&line), LONGEST_QUOTED_LINE);
+        }
+        print_newline(printer);
+    }
+    if (shown < groups->count) {
+        print(printer, STYLE_FAINT, "         and %zu more (--full lists all)",
+              groups->count - shown);
+        print_newline(printer);
+    }
 }
 
 static bool has_lines(const struct profile *profile, const struct version *version)
@@ -158,6 +212,7 @@ void annotate_print(struct printer *printer, const struct annotation *annotation
                     struct source_library *sources, const struct annotate_options *options)
 {
     print_title(printer, annotation);
+    print_deoptimizations(printer, annotation, sources, options->is_full);
     size_t bare_count = 0;
     struct amount untitled = {0};
     vec_each (version, &annotation->versions) {

@@ -3,34 +3,18 @@
 #include "arch/table.h"
 #include "profile/lines.h"
 #include "views/annotation_counts.h"
+#include "views/annotation_notes.h"
+#include "views/function_patterns.h"
 #include "views/tally.h"
 
 #include <inttypes.h>
-
-// For NAME@PLACE, where the place is whole parts of `directory/file:line:column`.
-static bool is_named_with_place(const struct profile *profile,
-                                const struct profile_function *function, const char *pattern)
-{
-    struct span wanted = span_of(pattern);
-    if (!function->file || !span_take_prefix(&wanted, profile_text(profile, function->name).data) ||
-        !span_take_prefix(&wanted, "@") || !wanted.size)
-        return false;
-    span_take_prefix(&wanted, "/");
-    AUTO_FREE char *part = memory_format("/%.*s:", SPAN_ARGS(wanted));
-    AUTO_FREE char *place = memory_format("/%s:%u:%u:", profile_text(profile, function->file).data,
-                                          function->line, function->column);
-    return strstr(place, part);
-}
 
 static void find_matches(struct annotation *annotation, const tally *rows, const char *pattern,
                          bool exactly)
 {
     const struct profile *profile = annotation->selection->profile;
     vec_each (row, rows) {
-        const struct profile_function *function = &profile->functions.items[row->label.id];
-        struct span name = profile_text(profile, function->name);
-        if (exactly ? span_is(name, pattern) || is_named_with_place(profile, function, pattern)
-                    : span_contains(name, pattern))
+        if (function_matches(profile, row->label.id, pattern, exactly))
             vec_push(&annotation->matches, (struct match){row->label.id, row->self, row->total});
     }
 }
@@ -208,6 +192,7 @@ static void examine_first_match(struct annotation *annotation)
     vec_each (version, &annotation->versions)
         lay_out(profile, version, is_sampled);
     annotation_count_samples(annotation);
+    annotation_add_notes(annotation);
     vec_sort(&annotation->versions, hottest_first);
 }
 
@@ -217,7 +202,9 @@ bool annotation_init(struct annotation *annotation, const struct selection *sele
     *annotation = (struct annotation){.selection = selection};
     if (!choose_function(annotation, pattern, error))
         return false;
-    annotation->selection = selection_with_all_frames(selection);
+    // A class stands for no code, so its samples are left with the line that led to it.
+    if (!selection->has_classes)
+        annotation->selection = selection_with_all_frames(selection);
     examine_first_match(annotation);
     return true;
 }
@@ -236,10 +223,12 @@ void annotation_deinit(struct annotation *annotation)
         vec_each (piece, &version->pieces)
             vec_deinit(&piece->called);
         vec_deinit(&version->pieces);
+        vec_deinit(&version->remarks);
         map_deinit(&version->target_names);
     }
     vec_deinit(&annotation->versions);
     vec_deinit(&annotation->matches);
+    vec_deinit(&annotation->deoptimizations);
 }
 
 static uint64_t referred_address(const struct instruction *instruction)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/disassembly.h"
-#include "views/selection.h"
+#include "views/deoptimizations.h"
 
 // A function that was sampled directly below an instruction.
 struct callee {
@@ -18,6 +18,8 @@ struct annotated_piece {
     struct amount self;        // samples that it is blamed for: see frame_blamed_offset()
     struct amount callees;     // samples in what this instruction called
     VEC(struct callee) called; // hottest first
+    uint32_t deoptimization_count;
+    string_id reason; // of the last of those
 };
 
 struct version {
@@ -28,7 +30,8 @@ struct version {
     struct span bytes, problem; // one of the two is empty
     const struct arch *arch;    // that the bytes are for
     VEC(struct annotated_piece) pieces;
-    struct map target_names; // strings, by address
+    VEC(struct profile_remark) remarks; // in order, the outer of two first
+    struct map target_names;            // strings, by address
 };
 
 struct match {
@@ -40,5 +43,6 @@ struct annotation {
     const struct selection *selection;
     VEC(struct match) matches;    // hottest first; the first is the one annotated
     VEC(struct version) versions; // hottest first
-    struct amount self;           // of all versions; what a line's share is a share of
+    deoptimization_groups deoptimizations;
+    struct amount self; // of all versions; what a line's share is a share of
 };

@@ -17,11 +17,12 @@ static struct span command_of(const struct selection *side)
 static void print_side(struct printer *printer, const struct diff *diff, int side)
 {
     const struct selection *selection = diff->sides[side];
-    const struct profile *profile = selection->profile;
     print(printer, STYLE_HEADING, side == DIFF_OLD ? "Old" : "New");
     print(printer, STYLE_PLAIN, " %9s samples", text_count(selection->total.samples).text);
-    if (span_is(profile_text(profile, profile->events.items[selection->event].unit), "nanoseconds"))
+    if (selection_is_of_time(selection))
         print(printer, STYLE_PLAIN, " %8.2f s", (double)selection->total.weight / SECOND);
+    else if (selection->has_classes)
+        print(printer, STYLE_PLAIN, " %10s", text_bytes(selection->total.weight).text);
     double ratio =
         (double)selection->total.weight / (double)MAX(diff->sides[DIFF_OLD]->total.weight, 1);
     if (side == DIFF_NEW)

@@ -280,7 +280,14 @@ static void report_missing(struct examination *examination)
              memory_format("The kernel skipped %s samples, although there was room for more. A "
                            "lower -F makes that rarer.",
                            text_count(skipped).text));
-    if (!all && profile_has_warning(profile, WARNING_CHILDREN))
+    const struct selection *selection = examination->selection;
+    if (selection->has_classes && !profile_count_samples(profile, selection->event))
+        warn(examination->health,
+             memory_format("There are no samples of %s: no JVM was recorded, or it %s.",
+                           profile_text(profile, profile->events.items[selection->event].name).data,
+                           selection_is_of_time(selection) ? "hardly waited for a lock"
+                                                           : "hardly allocated"));
+    else if (!all && profile_has_warning(profile, WARNING_CHILDREN))
         warn(examination->health,
              memory_format("There are no samples, so any work was done by the children."));
     else if (!all)

@@ -69,6 +69,8 @@ void labels_of_frames(const struct selection *selection, const struct trace *tra
 struct label label_of_task(const struct selection *selection, const struct trace *trace,
                            enum label_kind kind)
 {
+    if (kind == LABEL_CLASS)
+        return (struct label){kind, trace->object_class, false};
     if (kind == LABEL_ACTIVITY || kind == LABEL_ORIGIN)
         return (struct label){kind, kind == LABEL_ORIGIN ? trace->origin : trace->activity, false};
     uint32_t process = selection->profile->threads.items[trace->thread].process;
@@ -157,6 +159,8 @@ void label_describe(const struct selection *selection, struct label label, struc
         const struct profile_process *process = &profile->processes.items[label.id];
         append_name(&text->name, profile_text(profile, process->name));
         buffer_format(&text->place, "process %u", process->pid);
+    } else if (label.kind == LABEL_CLASS) {
+        append_name(&text->name, profile_text(profile, profile->functions.items[label.id].name));
     } else if (label.kind == LABEL_ACTIVITY) {
         append_name(&text->name, span_of(activity_names[label.id]));
     } else if (label.kind == LABEL_ORIGIN) {

@@ -13,6 +13,7 @@ enum label_kind {
     LABEL_THREAD,
     LABEL_PROCESS,
     LABEL_ACTIVITY,
+    LABEL_CLASS, // the id is a function
     LABEL_ORIGIN,
     LABEL_STATUS, // heads a stack that is not complete; the id is an enum stack_status
 };
@@ -60,7 +61,7 @@ static inline struct label_range frame_labels_of(const struct frame_labels *fram
 // Replaces `labels` with the trace's functions, outermost first.
 void labels_of_frames(const struct selection *selection, const struct trace *trace,
                       label_list *labels);
-// The trace's thread, process, activity or origin.
+// The trace's thread, process, activity, class or origin.
 struct label label_of_task(const struct selection *selection, const struct trace *trace,
                            enum label_kind kind);
 void label_describe(const struct selection *selection, struct label label, struct label_text *text);

@@ -184,6 +184,7 @@ void report_write_json(FILE *stream, const struct selection *selection,
                        profile_text(profile, profile_fact(profile, FACT_UNWIND)->text));
     json_count(&json, "samples", profile_count_samples(profile, 0));
     json_count(&json, "selected", selection->total.samples);
+    json_count(&json, "weight", selection->total.weight);
     json_count(&json, "off_cpu", selection->off_cpu.samples);
     json_count(&json, "language", selection->in_language.samples);
     json_text(&json, "frames", span_of(frame_choice_names[selection->frames]));

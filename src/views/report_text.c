@@ -19,9 +19,30 @@ static void print_heading(struct printer *printer, const struct selection *selec
 {
     print_newline(printer);
     print(printer, STYLE_HEADING, "%s", title);
-    print(printer, STYLE_FAINT, "  %sshares of %s %s sample%s", hint,
-          selection->is_filtered ? "the chosen" : "all", text_count(selection->total.samples).text,
-          text_plural(selection->total.samples));
+    print(printer, STYLE_FAINT, "  %sshares of %s ", hint,
+          selection->is_filtered ? "the chosen" : "all");
+    if (selection->has_classes)
+        print(printer, STYLE_FAINT, "%s",
+              selection_format_weight(selection, selection->total.weight).text);
+    else
+        print(printer, STYLE_FAINT, "%s sample%s", text_count(selection->total.samples).text,
+              text_plural(selection->total.samples));
+    print_newline(printer);
+}
+
+static void print_other_events(struct printer *printer, const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    if (profile->events.count <= 2)
+        return;
+    const char *separator = "Also recorded:";
+    for (uint32_t row = 1; row < profile->events.count; row++) {
+        if (row == selection->event)
+            continue;
+        print(printer, STYLE_FAINT, "%s `-e %s`", separator,
+              profile_text(profile, profile->events.items[row].name).data);
+        separator = ",";
+    }
     print_newline(printer);
 }
 
@@ -40,16 +61,21 @@ static void print_summary(struct printer *printer, const struct selection *selec
     print(printer, STYLE_PLAIN, " sample%s of %s", text_plural(all),
           profile_text(profile, profile->events.items[selection->event].name).data);
     uint64_t frequency = profile_fact(profile, FACT_FREQUENCY)->number;
-    if (frequency)
+    if (selection->has_classes)
+        print(printer, STYLE_PLAIN, ", which stand for %s,",
+              selection_format_weight(selection, selection->total.weight).text);
+    else if (frequency)
         print(printer, STYLE_PLAIN, " at %s Hz", text_count(frequency).text);
     uint64_t start = profile_fact(profile, FACT_START)->number;
     uint64_t end = profile_fact(profile, FACT_END)->number;
     if (end > start)
         print(printer, STYLE_PLAIN, " over %.2f s", (double)(end - start) / SECOND);
-    print(printer, STYLE_PLAIN, ", unwound by %s",
-          profile_text(profile, profile_fact(profile, FACT_UNWIND)->text).data);
+    if (!selection->has_classes)
+        print(printer, STYLE_PLAIN, ", unwound by %s",
+              profile_text(profile, profile_fact(profile, FACT_UNWIND)->text).data);
     print_newline(printer);
-    if (profile_fact(profile, FACT_WALL)->number && count) {
+    print_other_events(printer, selection);
+    if (profile_fact(profile, FACT_WALL)->number && count && !selection->has_classes) {
         uint64_t off = selection->off_cpu.weight, on = selection->total.weight - off;
         print(printer, STYLE_PLAIN, "Threads' time: %.2f s on the CPU (%s), %.2f s off it (%s)",
               (double)on / SECOND, text_percent(on, on + off).text, (double)off / SECOND,
@@ -126,14 +152,20 @@ static void print_rows(struct printer *printer, const struct selection *selectio
         size_t width = text_width(buffer_span(&text.name));
         name_width = MAX(name_width, MIN(width, most ? most : WIDEST_NAME));
     }
-    print(printer, STYLE_FAINT, "   Self   Total   Samples  %s", noun);
+    print(printer, STYLE_FAINT, "   Self   Total %9s  %s",
+          !selection->has_classes           ? "Samples"
+          : selection_is_of_time(selection) ? "Waited"
+                                            : "Bytes",
+          noun);
     print_newline(printer);
     vec_each (row, rows) {
         label_describe(selection, row->label, &text);
         print_share(printer, row->self.weight, selection->total.weight);
         print_padding(printer, 8);
         print_share(printer, row->total.weight, selection->total.weight);
-        print(printer, STYLE_PLAIN, " %9s  ", text_count(row->self.samples).text);
+        print(printer, STYLE_PLAIN, " %9s  ",
+              selection->has_classes ? selection_format_weight(selection, row->self.weight).text
+                                     : text_count(row->self.samples).text);
         size_t name_column = printer->column;
         print_label_name(printer, &text, most);
         mark_dependency(&text);
@@ -157,6 +189,7 @@ static void print_table(struct printer *printer, const struct selection *selecti
         [LABEL_THREAD] = {"Threads", "Thread"},
         [LABEL_PROCESS] = {"Processes", "Process"},
         [LABEL_ACTIVITY] = {"Activities", "Activity"},
+        [LABEL_CLASS] = {"Classes", "Class"},
         [LABEL_ORIGIN] = {"Origins", "Origin"},
     };
     size_t count = rows.count, most = options->row_limit ? options->row_limit
@@ -174,7 +207,9 @@ static void print_table(struct printer *printer, const struct selection *selecti
     if (rows.count < count) {
         print_padding(printer, NAME_COLUMN - 1);
         print(printer, STYLE_FAINT, "and %s more%s", text_count(count - rows.count).text,
-              is_overview ? " (--functions lists all)" : "");
+              !is_overview                       ? ""
+              : options->grouping == LABEL_CLASS ? " (`-s class` lists all)"
+                                                 : " (--functions lists all)");
         print_newline(printer);
     }
 }
@@ -251,6 +286,16 @@ static void print_tree(struct printer *printer, const struct report *report,
     tree_print(printer, selection, tree, limits);
 }
 
+static void print_classes(struct printer *printer, const struct report *report)
+{
+    struct report_options options = *report->options;
+    options.grouping = LABEL_CLASS;
+    tally rows = {0};
+    tally_build(&rows, report->selection, LABEL_CLASS);
+    print_table(printer, report->selection, &options, rows, report->is_overview);
+    vec_deinit(&rows);
+}
+
 void report_print_health(struct printer *printer, const struct selection *selection)
 {
     CLEANUP(health_deinit) struct health health;
@@ -284,12 +329,14 @@ void report_print(struct printer *printer, const struct selection *selection,
     parallel_each(PART_COUNT, work_out, &report);
     print_summary(printer, selection);
     print_health(printer, selection, &report.health);
-    if (shows_all) {
+    if (shows_all && !selection->has_classes) {
         report_print_activities(printer, selection);
         print_frame_choice(printer, selection);
     }
     if (report.shows[TABLE])
         print_table(printer, selection, options, report.rows, report.is_overview);
+    if (shows_all && selection->has_classes)
+        print_classes(printer, &report);
     if (report.shows[TOP_DOWN])
         print_tree(printer, &report, TREE_TOP_DOWN);
     if (report.shows[BOTTOM_UP])

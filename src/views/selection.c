@@ -187,6 +187,8 @@ struct trace selection_trace_of(const struct selection *selection,
         sample->state,
         .activity = (uint8_t)activity_of(selection, sample),
         .origin = selection->language->functions[function].origin,
+        .object_class =
+            selection->has_classes ? profile_code_of(profile, sample->stack)->function : 0,
     };
 }
 
@@ -271,6 +273,46 @@ bool selection_take(const struct selection *selection, const struct profile_samp
     return first < end;
 }
 
+static bool has_process_of(const struct selection *selection, uint32_t thread)
+{
+    return !selection->processes ||
+           selection->processes[selection->profile->threads.items[thread].process];
+}
+
+bool selection_has_deoptimization(const struct selection *selection,
+                                  const struct profile_deoptimization *deoptimization)
+{
+    return deoptimization->time >= selection->from && deoptimization->time < selection->to &&
+           has_process_of(selection, deoptimization->thread) &&
+           (!selection->threads || selection->threads[deoptimization->thread]) &&
+           (!selection->codes || selection->codes[deoptimization->code]);
+}
+
+// It may have stopped any thread of its process.
+bool selection_has_pause(const struct selection *selection, const struct profile_pause *pause)
+{
+    return pause->start >= selection->from && pause->start < selection->to &&
+           has_process_of(selection, pause->thread);
+}
+
+static struct span unit_of(const struct selection *selection)
+{
+    return profile_text(selection->profile,
+                        selection->profile->events.items[selection->event].unit);
+}
+
+bool selection_is_of_time(const struct selection *selection)
+{
+    return span_is(unit_of(selection), "nanoseconds");
+}
+
+struct short_text selection_format_weight(const struct selection *selection, uint64_t weight)
+{
+    if (selection_is_of_time(selection))
+        return text_duration(weight);
+    return span_is(unit_of(selection), "bytes") ? text_bytes(weight) : text_count(weight);
+}
+
 static void add_samples(struct selection *selection)
 {
     struct trace_index index = {.first_by_stack = memory_zeroed(selection->profile->stacks.count,
@@ -349,7 +391,11 @@ bool selection_init(struct selection *selection, const struct profile *profile,
     };
     if (filter->cpu == CPU_OFF && !profile_fact(profile, FACT_WALL)->number)
         return error_set(error, "the profile has no time off the CPU. Record with --wall.");
-    choose_frames(selection, filter->frames);
+    if (!choose_event(selection, filter->event, error))
+        return false;
+    selection->has_classes = profile_event_is_runtimes(profile, selection->event);
+    bool hides_classes = selection->has_classes && filter->is_about_functions && !filter->frames;
+    choose_frames(selection, hides_classes ? FRAMES_LANGUAGE : filter->frames);
     profile = selection->profile;
     AUTO_FREE bool *functions = NULL;
     struct filter_field function = {"function", "--functions", profile->functions.count,
@@ -361,8 +407,7 @@ bool selection_init(struct selection *selection, const struct profile *profile,
     struct filter_field tier = {"tier", "--group-by tier", profile->codes.count, tier_name};
     struct filter_field activity = {"activity", "--group-by activity", ACTIVITY_COUNT + 1,
                                     activity_name};
-    if (!choose_event(selection, filter->event, error) ||
-        !match(profile, function, &filter->functions, &functions, error) ||
+    if (!match(profile, function, &filter->functions, &functions, error) ||
         !match(profile, tier, &filter->tiers, &selection->codes, error) ||
         !match(profile, activity, &filter->activities, &selection->allowed_activities, error) ||
         !match(profile, thread, &filter->threads, &selection->threads, error) ||

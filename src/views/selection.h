@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
 #include "views/language_stacks.h"
 
 typedef VEC(const char *) pattern_list;
@@ -30,7 +31,8 @@ struct filter {
     uint64_t from, to; // nanoseconds into the recording; `to` is 0 for the end
     enum cpu_choice cpu;
     enum frame_choice frames;
-    bool folds_inlines; // an inlined call counts as part of the function that made it
+    bool folds_inlines;      // an inlined call counts as part of the function that made it
+    bool is_about_functions; // so, unless frames are stated, stacks do not end with classes
 };
 
 struct amount {
@@ -41,6 +43,7 @@ struct trace {
     uint32_t thread, stack; // the stack has only the chosen frames
     uint8_t end, state;
     uint8_t activity, origin; // the latter is the innermost language frame's, or else the leaf's
+    uint32_t object_class;    // a function in MODULE_CLASS, or 0
     struct amount amount;
 };
 
@@ -52,6 +55,7 @@ struct selection {
     struct selection *mixed;                 // likewise
     uint32_t event;
     bool is_filtered, folds_inlines;
+    bool has_classes; // the runtime took the samples, and each is about an object
     VEC(struct trace) traces;
     struct amount total, off_cpu;
     struct amount in_language; // what has a language frame
@@ -73,6 +77,13 @@ void selection_deinit(struct selection *selection);
 // For views that need times. Gives the part of a sample that is selected, or false for none.
 bool selection_take(const struct selection *selection, const struct profile_sample *sample,
                     struct profile_sample *part);
+// Whether the filters on time, threads and processes let these through.
+bool selection_has_deoptimization(const struct selection *selection,
+                                  const struct profile_deoptimization *deoptimization);
+bool selection_has_pause(const struct selection *selection, const struct profile_pause *pause);
+bool selection_is_of_time(const struct selection *selection);
+// As a time, as bytes or as a count, whichever the event has.
+struct short_text selection_format_weight(const struct selection *selection, uint64_t weight);
 // A trace like the sample, with all of its frames and no amount.
 struct trace selection_trace_of(const struct selection *selection,
                                 const struct profile_sample *sample);

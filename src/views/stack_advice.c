@@ -76,6 +76,9 @@ static char *explain_truncated(unsigned end, struct culprit culprit, uint64_t co
         return memory_format(
             "have stacks truncated where %s left its runtime's own stack to call C. " AVOID_COPY,
             culprit.name);
+    case WALK_TOO_DEEP:
+        return memory_format("have a truncated stack, because it is deeper than the runtime's own "
+                             "samples reach. Their innermost frames are right.");
     case WALK_WAIT_UNSEEN:
         return memory_format("are time off the CPU with a truncated stack or none. Without "
                              "privileges, only a thread that stays blocked for some milliseconds "

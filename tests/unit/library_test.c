@@ -68,7 +68,8 @@ TEST(retiring_is_a_debug_record_without_entries)
     const struct jitdump_debug_info *info = &fixture.records.items[0].debug_info;
     assert_int_equal(info->address, ADDRESS);
     assert_int_equal(info->entry_count, 0);
-    assert_int_equal(info->retired_pid, getpid());
+    assert_int_equal(info->message.kind, JITDUMP_BLOCK_RETIRED);
+    assert_int_equal(info->message.pid, getpid());
 }
 
 TEST(a_recorders_dump_is_closed_when_the_recorder_lets_go)

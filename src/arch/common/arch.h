@@ -46,6 +46,9 @@ struct arch {
     // calls or jumps to, unless that is NULL.
     bool (*format)(struct span code, uint64_t address, enum assembly_syntax syntax,
                    const char *target, struct buffer *text);
+    // Appends bytes that are the same for two instructions if those differ only in their addresses,
+    // their registers and their slots on the stack.
+    void (*append_shape)(struct span code, struct buffer *shape);
     // Appends the addresses that the code may call, jump to or load, and some that it does not.
     // This is for when there is no time to decode it.
     void (*guess_targets)(struct span code, uint64_t address, address_list *targets);

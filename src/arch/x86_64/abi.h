@@ -21,6 +21,9 @@ enum {
     REGISTER_COUNT = 17,
 };
 
+// Those that hold a C function's first arguments.
+#define ARGUMENT_REGISTERS 5, 4, 1
+
 // Each register in that order, with its field in struct pt_regs and the end of its name in perf.
 // clang-format off
 #define EACH_REGISTER(DO)                                                                          \
@@ -36,6 +39,7 @@ enum {
 enum {
     ELF_MACHINE = 62,
     WORD_SIZE = 8,
+    BREAKPOINT_LENGTH = 8, // what perf wants to be told for one on an instruction
     // A function may use this much below the stack pointer. Its epilogue may describe registers
     // that it has already popped as saved there, where no copy of the stack reaches.
     RED_ZONE = 128,

@@ -6,6 +6,7 @@
 #include "arch/x86_64/infer.h"
 #include "arch/x86_64/instructions.h"
 #include "arch/x86_64/plt_stubs.h"
+#include "arch/x86_64/shape.h"
 #include "arch/x86_64/trace.h"
 
 const struct arch x86_64_arch = {
@@ -14,6 +15,7 @@ const struct arch x86_64_arch = {
     .decode = x86_decode,
     .ends_with_call = x86_ends_with_call,
     .format = x86_format,
+    .append_shape = x86_append_shape,
     .guess_targets = x86_guess_targets,
     .data_operand = decoder_data_operand,
     .infer_rule = x86_infer_rule,

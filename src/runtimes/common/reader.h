@@ -8,6 +8,7 @@
 
 #include "formats/jit_description.h"
 #include "profile/profile.h"
+#include "runtimes/common/events.h"
 #include "symbols/module.h"
 #include "target/target.h"
 #include "unwind/vm_stack.h"
@@ -132,7 +133,8 @@ struct vm_host {
     bool wants_set_up; // the user gave --setup
     bool may_ask;      // the VM may be asked for something now, as for an agent
     bool is_cpu_wide;  // it is recorded with its cgroup or its machine, and not by name
-    size_t site_count; // how many addresses its stacks have passed through
+    vm_event_set wanted_events;
+    size_t site_count;                          // how many addresses its stacks have passed through
     uint64_t sample_count, coarse_sample_count; // the second, in code whose lines are coarse
     bool lacks_names; // some of those are in generated code, and nothing has announced any
     // Takes in the process's mappings now, ahead of their events.
@@ -201,6 +203,11 @@ struct runtime_reader {
 
     // Appends a better name for a thread than the kernel's, which is `known`, or returns false.
     bool (*name_thread)(void *vm, uint32_t inner_tid, struct span known, struct buffer *name);
+
+    // For --jit-events.
+    const struct probe_reader *probes;
+    // Gives the samples that the VM has taken of its host's `wanted_events`, since the last call.
+    void (*take_samples)(void *vm, struct sample_sink *sink);
 
     // Called every few milliseconds, and must not block. Returns whether it is asking the VM for
     // something that a recording should wait for.

@@ -59,6 +59,8 @@ struct runtime {
     // Changes a command that is about to be launched, whatever program it names. Returns NULL, or
     // why the runtime's code will have no names.
     const char *(*set_up)(struct command *command);
+    // The same, so that it samples these events from its start.
+    void (*set_up_events)(struct command *command, vm_event_set events);
     // The other way to set it up: a file that it reads as it starts.
     struct {
         const char *name, *text;

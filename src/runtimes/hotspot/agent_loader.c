@@ -15,6 +15,7 @@ static void settle(struct agent_loader *loader)
 void agent_loader_deinit(struct agent_loader *loader)
 {
     settle(loader);
+    buffer_deinit(&loader->options);
     free(loader->problem);
 }
 
@@ -51,9 +52,14 @@ static bool was_launched_with_agent(struct vm_host *host)
     return host->was_set_up && host->has_jitdump(host);
 }
 
-static bool begin(struct agent_loader *loader, struct jvm *jvm, struct vm_host *host)
+static bool begin(struct agent_loader *loader, struct jvm *jvm, struct vm_host *host,
+                  struct agent_tasks tasks)
 {
-    if (was_launched_with_agent(host)) {
+    if (tasks.events)
+        buffer_format(&loader->options, AGENT_OPTION_EVENTS "%u,", tasks.events);
+    if (tasks.announces && !was_launched_with_agent(host))
+        buffer_format(&loader->options, AGENT_OPTION_ATTACHED);
+    if (!loader->options.count) {
         settle(loader);
         return false;
     }
@@ -68,24 +74,32 @@ static bool begin(struct agent_loader *loader, struct jvm *jvm, struct vm_host *
     return true;
 }
 
-bool agent_loader_advance(struct agent_loader *loader, struct jvm *jvm, struct vm_host *host)
+static const char *explain(int status)
+{
+    if (status == AGENT_IS_BUSY)
+        return "it is already sampling for another recording. End that first";
+    return status == AGENT_CANNOT_WRITE ? "it could not create its file"
+                                        : "it does not offer the events needed";
+}
+
+bool agent_loader_advance(struct agent_loader *loader, struct jvm *jvm, struct vm_host *host,
+                          struct agent_tasks tasks)
 {
     if (loader->stage == AGENT_AWAITS_JVM)
-        return !jvm_attach_is_ready(host->target) || begin(loader, jvm, host);
+        return begin(loader, jvm, host, tasks);
     if (loader->stage == AGENT_IS_SETTLED)
         return false;
     int status;
     struct error error;
     enum attach_progress progress =
         jvm_attach_load(&loader->attach, loader->attach_setting, loader->copy.path,
-                        AGENT_OPTION_ATTACHED, &status, &error);
+                        buffer_text(&loader->options), &status, &error);
     if (progress == ATTACH_FAILED)
         return fail(loader, error.message);
     if (progress == ATTACH_PENDING || status == AGENT_TOO_EARLY)
         return true;
     if (status != AGENT_RUNS)
-        return fail(loader, status == AGENT_CANNOT_WRITE ? "it could not create its dump"
-                                                         : "it does not offer the events needed");
+        return fail(loader, explain(status));
     host->read_mappings(host); // while the agent's file is there for its symbols
     settle(loader);
     return false;

@@ -12,10 +12,17 @@ struct agent_loader {
     enum attach_setting attach_setting;
     struct jvm_attach attach;
     struct agent_copy copy;
+    struct buffer options;
     char *problem; // why it failed, or NULL
 };
 
-// Call often. Returns whether it is still going on.
-bool agent_loader_advance(struct agent_loader *loader, struct jvm *jvm, struct vm_host *host);
+struct agent_tasks {
+    bool announces;
+    vm_event_set events;
+};
+
+// Call often, once the JVM is ready. Returns whether it is still going on.
+bool agent_loader_advance(struct agent_loader *loader, struct jvm *jvm, struct vm_host *host,
+                          struct agent_tasks tasks);
 void agent_loader_stop(struct agent_loader *loader);
 void agent_loader_deinit(struct agent_loader *loader);

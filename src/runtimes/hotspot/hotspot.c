@@ -35,13 +35,13 @@ static bool may_write_archive(const struct command *command)
     return false;
 }
 
-static const char *set_up(struct command *command)
+// Where it does nothing, each JVM is attached to instead, or the reason is given.
+static void add_agent(struct command *command, const char *words)
 {
     AUTO_BUFFER path = {0};
     if (!may_start_jvm(command) || may_write_archive(command) || !jvm_agent_find_lasting(&path))
-        return NULL; // each JVM is then attached to, or the reason is given
-    AUTO_FREE char *option =
-        memory_format("-agentpath:%s=" AGENT_OPTION_LAUNCHED, buffer_text(&path));
+        return;
+    AUTO_FREE char *option = memory_format("-agentpath:%s=%s", buffer_text(&path), words);
     const char *options = command_get_variable(command, TOOL_OPTIONS);
     AUTO_FREE char *joined = memory_format("%s%s%s", options, *options ? " " : "", option);
     // A JVM says on its standard error that it has picked up the variable.
@@ -49,7 +49,18 @@ static const char *set_up(struct command *command)
         command_insert_argument(command, 1, option);
     else
         command_set_variable(command, TOOL_OPTIONS, joined);
+}
+
+static const char *set_up(struct command *command)
+{
+    add_agent(command, AGENT_OPTION_LAUNCHED);
     return NULL;
+}
+
+static void set_up_events(struct command *command, vm_event_set events)
+{
+    AUTO_FREE char *words = memory_format(AGENT_OPTION_EVENTS "%u", events);
+    add_agent(command, words);
 }
 
 // The name of a hidden class, such as a lambda's, ends in a number that differs from run to run.
@@ -115,6 +126,7 @@ const struct runtime hotspot_runtime = {
     .traits = IS_SET_UP_ON_REQUEST,
     .start_up = {"Threads::create_vm", "JNI_CreateJavaVM"},
     .set_up = set_up,
+    .set_up_events = set_up_events,
     .parse_name = parse_name,
     .vocabulary =
         {

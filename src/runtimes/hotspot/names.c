@@ -50,6 +50,12 @@ static void append_type(struct buffer *output, struct cursor *descriptor)
         append_span(output, span_of("[]"));
 }
 
+void java_append_type(struct buffer *output, struct span descriptor)
+{
+    struct cursor type = cursor_over(descriptor);
+    append_type(output, &type);
+}
+
 void java_append_method(struct buffer *output, struct span class_name, struct span method,
                         struct span descriptor)
 {

@@ -234,6 +234,18 @@ static void read_inlined_calls(struct v8_heap *heap, const struct heap_code *cod
     }
 }
 
+uint64_t heap_code_function_of_call(struct v8_heap *heap, const struct heap_code *code,
+                                    uint32_t call)
+{
+    if (!call)
+        return code->owner;
+    inlined_functions calls = {0};
+    read_inlined_calls(heap, code, &calls);
+    uint64_t shared = call <= calls.count ? calls.items[call - 1].shared : 0;
+    vec_deinit(&calls);
+    return shared;
+}
+
 static void read_positions(struct v8_heap *heap, const struct heap_code *code,
                            position_table *table)
 {

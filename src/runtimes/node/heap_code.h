@@ -39,6 +39,9 @@ bool heap_code_find(struct v8_heap *heap, uint64_t address, struct heap_code *co
 // Whether the frame is one of this code's owner. If so, the code has its owner from then on.
 bool heap_code_is_in_frame(struct v8_heap *heap, struct heap_code *code,
                            const struct vm_frame *frame);
+// The SharedFunctionInfo of an inlined call, counting from 1, or the owner for 0. Else 0.
+uint64_t heap_code_function_of_call(struct v8_heap *heap, const struct heap_code *code,
+                                    uint32_t call);
 // Fills in the storage's name and lines.
 bool heap_code_describe(struct scripts *scripts, struct heap_code *code,
                         struct description_storage *storage);

@@ -51,6 +51,11 @@ struct v8_version {
         bool wraps_shared;
     } deoptimization;
     struct {
+        uint8_t field; // in the header of the instructions, or in the Code
+        bool is_in_code;
+        uint8_t first_of_exit, jump; // the numbers of two kinds of entry; see exits.c
+    } relocations;
+    struct {
         uint8_t heap;      // in a page's header,
         bool has_metadata; // or in the object that the header points to
     } page;

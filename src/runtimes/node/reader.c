@@ -1,9 +1,17 @@
 #include "runtimes/node/reader.h"
 
+#include "runtimes/common/runtime.h"
+#include "runtimes/node/exits.h"
 #include "runtimes/node/interpreted_code.h"
 #include "runtimes/node/machine_code.h"
 #include "runtimes/node/x86_64/frames.h"
 #include "unwind/code_rules.h"
+
+#define PERFORM_COLLECTION                                                                         \
+    "_ZN2v88internal4Heap24PerformGarbageCollectionENS0_16GarbageCollectorENS0_"                   \
+    "23GarbageCollectionReasonEPKc"
+
+enum { LAZY_DEOPTIMIZATION = 1, MARK_COMPACTOR = 1 };
 
 struct attached_v8 {
     struct v8_heap heap;
@@ -11,6 +19,7 @@ struct attached_v8 {
     struct scripts scripts;
     struct interpreted_code interpreted;
     struct machine_code machine_code;
+    struct buffer deoptimized_name;
     bool has_met_interpreter;
     uint64_t frame_count, unnamed_count; // in this profile
 };
@@ -63,6 +72,7 @@ static void detach(void *vm)
     forget_functions(v8);
     collections_deinit(&v8->collections);
     heap_deinit(&v8->heap);
+    buffer_deinit(&v8->deoptimized_name);
     free(v8);
 }
 
@@ -183,6 +193,48 @@ static void symbolize(void *vm, const struct vm_frame *frame, struct frame_sink 
     v8->unnamed_count += !interpreted_code_symbolize(&v8->interpreted, frame, sink);
 }
 
+static void read_deoptimization(void *vm, const struct probe_hit *hit,
+                                struct vm_deoptimization *deoptimization)
+{
+    struct attached_v8 *v8 = vm;
+    // The arguments are the closure, the kind, and the return address of the exit's call.
+    deoptimization->frame.values[FRAME_OWNER] = hit->arguments[0];
+    deoptimization->address = hit->arguments[2] - 1;
+    if (can_read(v8))
+        exits_describe(&v8->scripts, deoptimization, &v8->deoptimized_name);
+    if ((uint8_t)hit->arguments[1] == LAZY_DEOPTIMIZATION)
+        deoptimization->other_reason = "invalidated during a call";
+}
+
+static const char *name_pause(void *vm, const struct probe_hit *hit)
+{
+    (void)vm;
+    if (hit->probe != PROBE_PAUSE_KIND)
+        return NULL;
+    return (uint8_t)hit->arguments[1] == MARK_COMPACTOR ? "full" : "young";
+}
+
+// The pause is the one that --trace-gc times.
+static const struct probe_reader probes = {
+    .functions =
+        {
+            [PROBE_DEOPTIMIZATION] =
+                STRINGS("_ZN2v88internal11Deoptimizer3NewEmNS0_14DeoptimizeKindEmiPNS0_7IsolateE"),
+            [PROBE_PAUSE_START] =
+                STRINGS("_ZN2v88internal8GCTracer20StartObservablePauseEv",
+                        "_ZN2v88internal8GCTracer20StartObservablePauseENS_4base9TimeTicksE"),
+            [PROBE_PAUSE_KIND] =
+                STRINGS(PERFORM_COLLECTION, PERFORM_COLLECTION "NS_15GCCallbackFlagsE"),
+            [PROBE_PAUSE_END] = STRINGS("_ZN2v88internal8GCTracer19StopObservablePauseEv",
+                                        "_ZN2v88internal8GCTracer19StopObservablePauseENS0_"
+                                        "16GarbageCollectorENS_4base9TimeTicksE"),
+        },
+    .reasons = STRINGS("_ZZN2v88internal24DeoptimizeReasonToStringENS0_16DeoptimizeReasonEE24k"
+                       "DeoptimizeReasonStrings"),
+    .read_deoptimization = read_deoptimization,
+    .name_pause = name_pause,
+};
+
 static bool reads_frames(const struct profile *profile)
 {
     return !span_is(profile_text(profile, profile_fact(profile, FACT_UNWIND)->text), "fp");
@@ -237,5 +289,6 @@ const struct runtime_reader v8_reader = {
     .usual_slots = usual_slots,
     .symbolize = symbolize,
     .forget_functions = forget_functions,
+    .probes = &probes,
     .report_problems = report_problems,
 };

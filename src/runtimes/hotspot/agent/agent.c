@@ -1,11 +1,11 @@
-// libjitscope-jvm.so: a JVMTI agent that announces HotSpot's compiled methods and stubs.
+// libjitscope-jvm.so: a JVMTI agent that announces HotSpot's compiled methods and stubs. For a
+// recorder it can also take samples: see sampling.h.
 //
 // It must never harm the JVM. So a failure only leaves it idle, and nothing is freed at exit, when
-// events may still be on their way. Only describe() allocates outside libjitscope, whose calls
-// guard themselves.
+// events may still be on their way. Whatever allocates outside libjitscope has a guard of its own.
 #include "base/cursor.h"
 #include "runtimes/hotspot/agent/compiled_method.h"
-#include "runtimes/hotspot/agent_protocol.h"
+#include "runtimes/hotspot/agent/sampling.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -129,7 +129,8 @@ static bool connect_to_jvm(JavaVM *vm)
 }
 
 // Options are words with commas between. `directory` points into them, and so comes last.
-static bool parse_options(const char *text, struct jitscope_options *options)
+static bool parse_options(const char *text, struct jitscope_options *options, bool *announces,
+                          vm_event_set *events)
 {
     *options = (struct jitscope_options){.struct_size = sizeof *options};
     bool obeys_environment = false;
@@ -137,6 +138,11 @@ static bool parse_options(const char *text, struct jitscope_options *options)
         if (cursor_accept(&words, "directory=")) {
             options->directory = cursor_rest(&words).data;
             break;
+        }
+        if (cursor_accept(&words, AGENT_OPTION_EVENTS)) {
+            *events = (vm_event_set)cursor_decimal(&words);
+            cursor_accept(&words, ",");
+            continue;
         }
         struct span word = cursor_until(&words, ',');
         if (span_is(word, "jitdump"))
@@ -150,6 +156,7 @@ static bool parse_options(const char *text, struct jitscope_options *options)
         else
             return false;
     }
+    *announces = options->outputs || obeys_environment || !*events;
     if (!options->outputs && !obeys_environment)
         options->outputs = JITSCOPE_JITDUMP;
     return true;
@@ -178,23 +185,27 @@ static enum agent_status start(JavaVM *vm, struct jitscope_options *options, boo
     return AGENT_RUNS;
 }
 
-static enum agent_status start_with(JavaVM *vm, const char *text, bool *is_new)
+static enum agent_status start_with(JavaVM *vm, const char *text, bool is_live, bool *is_new)
 {
     struct jitscope_options options;
+    bool announces;
+    vm_event_set events = 0;
     *is_new = false;
-    if (!parse_options(text, &options))
+    if (!parse_options(text, &options, &announces, &events))
         return AGENT_BAD_OPTIONS;
+    enum agent_status status = AGENT_RUNS;
     pthread_mutex_lock(&describer_lock);
-    enum agent_status status = start(vm, &options, is_new);
+    if (announces)
+        status = start(vm, &options, is_new);
     pthread_mutex_unlock(&describer_lock);
-    return status;
+    return status == AGENT_RUNS && events ? sampling_start(vm, events, is_live) : status;
 }
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
     (void)reserved;
     bool is_new;
-    enum agent_status status = start_with(vm, options, &is_new);
+    enum agent_status status = start_with(vm, options, false, &is_new);
     if (is_new)
         (*environment)
             ->SetEventNotificationMode(environment, JVMTI_ENABLE, JVMTI_EVENT_VM_INIT, NULL);
@@ -218,7 +229,8 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
 {
     (void)reserved;
     bool is_new = false;
-    enum agent_status status = is_live(vm) ? start_with(vm, options, &is_new) : AGENT_TOO_EARLY;
+    enum agent_status status =
+        is_live(vm) ? start_with(vm, options, true, &is_new) : AGENT_TOO_EARLY;
     if (is_new) {
         (*environment)->GenerateEvents(environment, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
         (*environment)->GenerateEvents(environment, JVMTI_EVENT_COMPILED_METHOD_LOAD);

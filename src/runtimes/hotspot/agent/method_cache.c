@@ -94,8 +94,8 @@ static struct known_method *read_method(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID 
     return method;
 }
 
-const struct known_method *method_cache_get(struct method_cache *cache, jvmtiEnv *jvmti,
-                                            JNIEnv *jni, jmethodID id)
+struct known_method *method_cache_get(struct method_cache *cache, jvmtiEnv *jvmti, JNIEnv *jni,
+                                      jmethodID id)
 {
     struct known_method *method = map_get_pointer(&cache->methods, (uintptr_t)id);
     if (method || !id)

@@ -9,6 +9,7 @@
 
 struct known_method {
     const char *name, *file; // as in hotspot/names.h
+    uint32_t number;         // for the cache's user; 0 at first
     size_t line_count;
     jvmtiLineNumberEntry lines[]; // in order; the text follows them
 };
@@ -21,7 +22,7 @@ struct method_cache {
 // Makes earlier results invalid.
 void method_cache_clear(struct method_cache *cache);
 // NULL if the JVM does not know the method.
-const struct known_method *method_cache_get(struct method_cache *cache, jvmtiEnv *jvmti,
-                                            JNIEnv *jni, jmethodID id);
+struct known_method *method_cache_get(struct method_cache *cache, jvmtiEnv *jvmti, JNIEnv *jni,
+                                      jmethodID id);
 // 0 if it has no lines. A negative index stands for the method's entry.
 uint32_t known_method_line(const struct known_method *method, jint bytecode_index);

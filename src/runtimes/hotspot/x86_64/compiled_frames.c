@@ -203,3 +203,11 @@ bool compiled_frames_is_return_barrier(struct span bytes)
     struct cursor code = cursor_over(bytes);
     return accept(&code, BYTES("\x49\x8b\xa7")); // mov rsp, [r15 + disp32]
 }
+
+// The stub's own return address comes first, and then rbp.
+uint64_t compiled_frames_find_trap(struct span stack)
+{
+    struct cursor words = cursor_over(stack);
+    cursor_skip(&words, 2 * sizeof(uint64_t));
+    return cursor_u64(&words);
+}

@@ -14,3 +14,5 @@ void compiled_frames_describe(struct span code, uint64_t address, uint32_t frame
 bool compiled_frames_is_deopt_handler(struct span code);
 // Whether it starts with the stub that brings back more of a virtual thread's frames from the heap.
 bool compiled_frames_is_return_barrier(struct span code);
+// The return address of an uncommon trap's call, from the stack as the stub for those enters C++.
+uint64_t compiled_frames_find_trap(struct span stack);
