@@ -1,5 +1,6 @@
 """Deoptimisations, pauses and allocations, beside each runtime's own log, and what they cost."""
 
+import html
 import re
 import statistics
 from collections import Counter
@@ -15,8 +16,8 @@ Deoptimizations = Counter[tuple[str, str]]
 
 
 def last_part(name: str) -> str:
-    """V8 prints a function's own name alone, and none for one that has only an inferred name."""
-    return name.rsplit(".", 1)[-1]
+    """The logs have a function's own name alone, and V8's may have none at all."""
+    return name.split("(")[0].rsplit(".", 1)[-1]
 
 
 def show_agreement(bench: Bench, title: str, theirs: Deoptimizations, pauses: list[float]) -> None:
@@ -49,11 +50,8 @@ def against_v8(bench: Bench, name: str, node: str) -> None:
     bench.clear()
     command = [node, "--trace-deopt", "--trace-gc", *tsc_command()[1:]]
     log = bench.output(bench.jitscope("record", "--jit-events", "--", *command))
-    pattern = r"\[bailout \(kind: deopt-(\w+), reason: (.*?)\): begin.*?<JSFunction (.*?) ?\(sfi"
-    theirs = Counter(
-        (last_part(function), "invalidated during a call" if kind == "lazy" else reason)
-        for kind, reason, function in re.findall(pattern, log)
-    )
+    pattern = r"\[bailout \(kind: \S+, reason: (.*?)\): begin.*?<JSFunction (.*?) ?\(sfi"
+    theirs = Counter((last_part(name), why) for why, name in re.findall(pattern, log))
     pauses = re.findall(r"-> .*? MB, (?:pooled: .*? MB, )?([\d.]+) / [\d.]+ ms", log)
     show_agreement(bench, f"tsc on {name}", theirs, [float(each) for each in pauses])
 
@@ -65,11 +63,7 @@ def against_hotspot(bench: Bench, name: str, command: Command) -> None:
     log = (bench.directory / "traps.xml").read_text(errors="replace")
     traps = re.findall(r"<uncommon_trap thread=.*? reason='(\w+)'(.*?)</uncommon_trap>", log, re.S)
     theirs = Counter(
-        (
-            re.findall(r"method='\S+ (\S+)", frames)[-1].replace("&lt;", "<").replace("&gt;", ">"),
-            why,
-        )
-        for why, frames in traps
+        (html.unescape(re.findall(r"method='\S+ (\S+)", frames)[-1]), why) for why, frames in traps
     )
     pauses = re.findall(r"Pause .* ([\d.]+)ms", (bench.directory / "gc.log").read_text())
     show_agreement(bench, f"javac on {name}", theirs, [float(each) for each in pauses])

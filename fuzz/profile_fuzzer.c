@@ -11,7 +11,8 @@
 #include "profile/reader.h"
 #include "profile/schema.h"
 #include "views/annotate.h"
-#include "views/diff.h"
+#include "views/code_diff.h"
+#include "views/compilations.h"
 #include "views/report.h"
 
 #include <zstd.h>
@@ -48,6 +49,23 @@ static void annotate(struct printer *printer, const struct selection *selection,
     options.by_line = true;
     annotate_print(printer, &annotation, &sources, &options);
     annotate_write_json(printer->stream, &annotation, &options);
+}
+
+static void show_jit(struct printer *printer, const struct selection *selection, uint64_t choices)
+{
+    struct error error;
+    CLEANUP(jit_history_deinit) struct jit_history history;
+    if (jit_history_init(&history, selection, choices & 1 ? "i" : NULL, &error)) {
+        compilations_print(printer, &history, 0, choices & 4);
+        compilations_write_json(printer->stream, &history);
+    }
+    CLEANUP(code_diff_deinit) struct code_diff diff = {0};
+    if (choices & 2 && code_diff_choose(&diff, DIFF_OLD, selection, "i", &error) &&
+        code_diff_choose(&diff, DIFF_NEW, selection, "o", &error) &&
+        code_diff_align(&diff, &error)) {
+        code_diff_print(printer, &diff, choices & 4);
+        code_diff_write_json(printer->stream, &diff);
+    }
 }
 
 static void export(struct printer *printer, const struct selection *selection, uint64_t choice)
@@ -97,6 +115,7 @@ static void show(const struct profile *profile, uint64_t choices)
     report_write_json(printer.stream, &selection, &options);
     folded_write(printer.stream, &selection, true);
     annotate(&printer, &selection, choices);
+    show_jit(&printer, &selection, choices);
     export(&printer, &selection, choices >> 32);
     fflush(printer.stream);
 }

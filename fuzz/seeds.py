@@ -47,6 +47,7 @@ def jitdump(order: str, reserved: int, path: bytes, extension: bytes) -> bytes:
         for offset, file in [(0, path), (8, path), (len(CODE), b"/app/other.js")]
     )
     frames = eh_frame(len(CODE), len(CODE))
+    event = struct.pack("<3I3QI", 43, 8, 8, 60, 5, START, 3) + b"why\0ab\0"
     return b"".join(
         [
             struct.pack(order + "6I2Q", 0x4A695444, 1, 40, 62, reserved, 8, 1, 0),
@@ -57,6 +58,8 @@ def jitdump(order: str, reserved: int, path: bytes, extension: bytes) -> bytes:
             load(2 * START, 9),
             record(1, "2I5Q", 8, 8, 0, START, 3 * START, len(CODE), START),
             record(2, "2Q", 3 * START, 0, rest=b"jitscope\3" + struct.pack("<2I", 4, 8)),
+            record(2, "2Q", 0, 0, rest=b"jitscope\4" + event),
+            record(2, "2Q", 0, 0, rest=b"jitscope\5" + event),
             record(3, ""),
         ]
     )
@@ -65,6 +68,7 @@ def jitdump(order: str, reserved: int, path: bytes, extension: bytes) -> bytes:
 def jitdump_seeds() -> Iterator[bytes]:
     calls = b"\2\0\5inner\0a.js\0\1\6innermost\0b.js\0\0\2\5"
     extension = b"jitscope\1\2\0\0\0C2\2" + struct.pack("<I", len(calls)) + calls
+    extension += b"\6\5\0\0\0\1\4IR\0"
     yield jitdump("<", 0, b"/app/a/main.js", extension)
     yield jitdump(">", 0, b"\xff", b"")
     yield jitdump("<", 0xDEADBEEF, b"/app/a/main.js", b"")
@@ -183,6 +187,9 @@ def profile_seeds() -> Iterator[bytes]:
         15: [[1], [9], [0]],
         16: [[1], [16], [5]],
         17: [[6], [15], [0], [12]],
+        19: [[20, 1, 1], [1, 1, 0], [1, 1, 0], [13, 0, 0], [2, 1, 0], [5, 5, 0], [0, 4, 0]],
+        20: [[12, 9], [3, 0], [1, 1], [5, 0]],
+        21: [[1, 0], [0, 13], [16, 2], [12, 0]],
     }
     content = b"\1" + sized(bytes([1, len(strings)]) + b"".join(map(sized, strings)))
     for table, columns in tables.items():
@@ -291,6 +298,12 @@ def ruby_seeds() -> Iterator[bytes]:
     yield struct.pack("<HB", 60, 2) + entries + struct.pack("<16Q", *[1] * 8, 2, *[0] * 7)
 
 
+def events_seeds() -> Iterator[bytes]:
+    methods = b"\1\1a.B.c(int)\0a/B.java\0\1\2java.util.concurrent.locks.A.lock()\0\0"
+    yield b"\0" + methods + b"\2\0\5\7\20[La/B$$Lambda;\0\1\1\3" + b"\2\1\6\7\77La$S;\0\2\2\1\1\4"
+    yield b"\x4f" + bytes.fromhex("5b01 20 470419000000 4b00ffffffff 4f0029 530000000000")[::-1]
+
+
 def lua_seeds() -> Iterator[bytes]:
     yield b"local function a.b:c() end\nparse = function(text)\nreturn function() end"
 
@@ -318,6 +331,7 @@ SEEDS = {
     "go": go_seeds,
     "perf_data": perf_data_seeds,
     "elf": elf_seeds,
+    "events": events_seeds,
     "jitdump": jitdump_seeds,
     "memory": memory_seeds,
     "profile": profile_seeds,

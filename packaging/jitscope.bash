@@ -13,7 +13,7 @@ _jitscope() {
     case $previous in
     --format) choices='folded pprof firefox svg html' ;;
     --unwind) choices='auto bpf dwarf fp' ;;
-    -s | --group-by) choices='function line activity origin tier module thread process' ;;
+    -s | --group-by) choices='function line activity origin tier module thread process class' ;;
     --frames) choices='language own all' ;;
     --activity) choices='program garbage compiler runtime kernel waiting' ;;
     -M | --syntax) choices='intel att' ;;

@@ -15,7 +15,7 @@ else
     case $words[CURRENT-1] in
     --format) compadd folded pprof firefox svg html ;;
     --unwind) compadd auto bpf dwarf fp ;;
-    -s | --group-by) compadd function line activity origin tier module thread process ;;
+    -s | --group-by) compadd function line activity origin tier module thread process class ;;
     --frames) compadd language own all ;;
     --activity) compadd program garbage compiler runtime kernel waiting ;;
     -M | --syntax) compadd intel att ;;

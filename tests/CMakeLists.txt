@@ -29,6 +29,7 @@ target_compile_options(inlined PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-var-tracking>
 add_test_program(interrupted SOURCES programs/interrupted.c OPTIONS -fomit-frame-pointer)
 add_test_program(interrupted_fp SOURCES programs/interrupted.c OPTIONS ${frame_pointers})
 add_test_program(announcer SOURCES programs/announcer.c LIBRARIES jitscope::jitscope_static)
+add_test_program(reporter SOURCES programs/reporter.c LIBRARIES jitscope::jitscope_static)
 add_test_program(announce_cost SOURCES programs/announce_cost.c LIBRARIES jitscope::jitscope)
 add_test_program(object_loader SOURCES programs/object_loader.c LIBRARIES jitscope::object_static)
 add_library(failing_malloc MODULE programs/failing_malloc.c)

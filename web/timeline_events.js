@@ -1,6 +1,7 @@
 // The timeline's strip of pauses and deoptimisations. A click on one opens its function.
 
-const EVENTS_HEIGHT = 10;
+const EVENTS_HEIGHT = 13;
+const PAUSES_TOP = 8; // deoptimisations are above that
 const EVENT_REACH = 5; // pixels
 
 /** @typedef {{time: number, duration: number, function: number, code: number, text: string}} Mark */
@@ -32,7 +33,7 @@ class TimelineEvents {
   }
 
   /**
-   * The nearest first. A deoptimisation is drawn over a pause, and so comes before it.
+   * The nearest first.
    * @param {number} x
    * @param {number} y From the top of the strip.
    */
@@ -46,7 +47,7 @@ class TimelineEvents {
       marks
         .filter((mark) => distance(mark) <= EVENT_REACH)
         .sort((a, b) => distance(a) - distance(b) || b.duration - a.duration);
-    return [...near(this.deoptimizations), ...near(this.pauses)];
+    return near(y < PAUSES_TOP ? this.deoptimizations : this.pauses);
   }
 
   /**
@@ -72,11 +73,11 @@ class TimelineEvents {
     context.fillStyle = themeColour('--pause');
     for (const { time, duration } of this.pauses) {
       const x = this.xOf(time);
-      context.fillRect(x, top + 3, Math.max(this.xOf(time + duration) - x, 1), EVENTS_HEIGHT - 4);
+      context.fillRect(x, top + PAUSES_TOP, Math.max(this.xOf(time + duration) - x, 1), 4);
     }
     context.fillStyle = themeColour('--deoptimised');
     for (const x of new Set(this.deoptimizations.map(({ time }) => this.xOf(time)))) {
-      context.fill(new Path2D(`M${x - 4} ${top}h8l-4 ${EVENTS_HEIGHT - 2}z`));
+      context.fill(new Path2D(`M${x - 4} ${top}h8l-4 ${PAUSES_TOP - 1}z`));
     }
   }
 }

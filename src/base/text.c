@@ -168,7 +168,8 @@ struct short_text text_duration(uint64_t nanoseconds)
     if (milliseconds >= 999.5)
         snprintf(result.text, sizeof result.text, "%.2f s", milliseconds / 1000);
     else
-        snprintf(result.text, sizeof result.text, "%.*f ms", milliseconds < 9.95, milliseconds);
+        snprintf(result.text, sizeof result.text, "%.*f ms",
+                 (milliseconds < 9.95) + (milliseconds < 0.095), milliseconds);
     return result;
 }
 

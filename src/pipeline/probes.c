@@ -22,6 +22,7 @@ struct probed_vm {
     struct breakpoints breakpoints;
     uint64_t reason_table;
     char *reasons[MOST_REASONS];
+    bool has_read_ahead;
     VEC(struct open_pause) pauses;
     const char *missing, *problem; // what cannot be recorded, and why
 };
@@ -149,6 +150,16 @@ static const char *read_reason(struct probed_vm *probed, const struct process *p
     return probed->reasons[number] ? probed->reasons[number] : "";
 }
 
+// A deoptimisation just before a process exits is handled after it has. The table is empty until
+// the loader has filled it, and what lies beyond its end is never asked for.
+static void read_reasons_ahead(struct probed_vm *probed, const struct process *process)
+{
+    if (probed->has_read_ahead || !process->sample_count)
+        return;
+    for (int number = 0; number < MOST_REASONS && *read_reason(probed, process, number); number++)
+        probed->has_read_ahead = true;
+}
+
 static void add_deoptimization(struct probes *probes, struct probed_vm *probed,
                                struct process *process, const struct event *event,
                                const struct probe_hit *hit)
@@ -165,6 +176,7 @@ static void add_deoptimization(struct probes *probes, struct probed_vm *probed,
         row.reason = profile_string(
             profile, span_of(given.other_reason ? given.other_reason
                                                 : read_reason(probed, process, given.reason)));
+    row.note = profile_string(profile, span_of(given.note ? given.note : ""));
     vec_push(&profile->deoptimizations, row);
 }
 
@@ -250,10 +262,12 @@ void probes_drain(struct probes *probes)
     size_t kept = 0;
     vec_each (probed, &probes->vms) {
         const struct process *process = process_of(probes, *probed);
-        if (process && !process->has_ended)
-            probes->vms.items[kept++] = *probed;
-        else
+        if (!process || process->has_ended) {
             destroy(probes, *probed);
+            continue;
+        }
+        read_reasons_ahead(*probed, process);
+        probes->vms.items[kept++] = *probed;
     }
     probes->vms.count = kept;
 }

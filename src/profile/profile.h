@@ -140,7 +140,8 @@ struct profile_deoptimization {
     uint32_t thread;
     uint32_t code, offset; // the code is 0 if it was gone before it could be read
     uint32_t location;
-    string_id reason;
+    string_id reason; // in the runtime's words
+    string_id note;   // in plainer ones, where those say too little
 };
 
 // A runtime stopped the program, as to collect garbage.

@@ -18,7 +18,7 @@ static void mark_instruction(struct version *version, const struct profile_deopt
     if (!count)
         return;
     version->pieces.items[count - 1].deoptimization_count++;
-    version->pieces.items[count - 1].reason = row->reason;
+    version->pieces.items[count - 1].reason = row->note ? row->note : row->reason;
 }
 
 void annotation_add_notes(struct annotation *annotation)

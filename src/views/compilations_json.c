@@ -61,6 +61,7 @@ static void write_deoptimization(struct json *json, const struct profile *profil
     write_name(json, "function", profile, group.function);
     write_time(json, "time_ns", profile, row->time);
     json_optional_text(json, "reason", profile_text(profile, row->reason));
+    json_optional_text(json, "note", profile_text(profile, row->note));
     json_optional_text(json, "file", profile_text(profile, group.file));
     json_optional_count(json, "line", group.line);
     write_name(json, "inner_function", profile, group.inner_function);

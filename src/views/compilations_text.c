@@ -5,7 +5,7 @@
 enum {
     USUAL_LIMIT = 10,
     MOST_COMPILATIONS = 12, // of one function, unless it was named
-    HOT_SHARE = 200,        // one of this many samples
+    FEWEST_SAMPLES = 5,     // of a function
     MOST_INLINED = 3,
     MOST_REASONS = 3, // of one compilation
     WIDEST_TIER = 16,
@@ -189,7 +189,7 @@ static void print_functions(const struct listing *listing)
     print_newline(listing->printer);
     size_t shown = 0;
     vec_each (function, &history->functions) {
-        bool is_cold = function->self.weight < listing->selection->total.weight / HOT_SHARE;
+        bool is_cold = function->self.samples < FEWEST_SAMPLES;
         if (shown == listing->limit || (shown && is_cold && listing->hides_cold))
             break;
         print_function(listing, function);

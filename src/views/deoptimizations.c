@@ -7,7 +7,7 @@ struct deoptimization_group deoptimization_group_of(const struct profile *profil
     uint32_t function = profile->codes.items[row->code].function;
     return (struct deoptimization_group){
         .function = function,
-        .reason = row->reason,
+        .reason = row->note ? row->note : row->reason,
         .file = location->line ? location->file : 0,
         .line = location->line,
         .inner_function = location->function ? location->function : function,

@@ -3,7 +3,7 @@
 #include "views/labels.h"
 
 enum {
-    HOT_SHARE = 200, // one of this many of the selection's samples
+    HOT_SHARE = 1000, // one of this many of the selection's samples
     FEWEST_SAMPLES = 5,
     FEWEST_REPEATS = 3,
     FEWEST_FOR_WARM_UP = 200,
@@ -98,6 +98,9 @@ static size_t count_repeats(const struct finder *finder, const struct function_h
         if (row->kind != CODE_JIT)
             continue;
         map_set(&counts, key, count);
+        // Each fall from the top tier may take a quick compilation or two, which is no news.
+        if (each->category == CATEGORY_BASELINE && count < 2 * (uint64_t)FEWEST_REPEATS)
+            continue;
         *code = count > most ? each->code : *code;
         most = MAX(most, count);
     }
@@ -150,7 +153,7 @@ static bool find_recompiling(struct finder *finder, const struct function_histor
     uint64_t cost = low->optimised_at ? low->after.weight : low->all.weight;
     buffer_format(&text, ".");
     if (cost)
-        buffer_format(&text, " It spent %s in lower tiers%s.",
+        buffer_format(&text, " It spent %s below the top tier%s.",
                       selection_format_weight(finder->selection, cost).text,
                       low->optimised_at ? " after it was first optimised" : "");
     add(finder, (struct jit_finding){FINDING_RECOMPILED, function->function, .cost = cost}, &text);

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import Jitscope, need
-from jvms import SOURCE, java_in
+from jvms import SOURCES, java_in
 
 ROOT = Path(__file__).resolve().parents[2]
 pytest.register_assert_rewrite("interpreters")
@@ -89,7 +89,7 @@ def pytest_unconfigure(config):
 def classes(tmp_path_factory):
     need("javac")
     directory = tmp_path_factory.mktemp("classes")
-    subprocess.run(["javac", "--release", "8", "-d", directory, SOURCE], check=True)
+    subprocess.run(["javac", "--release", "8", "-d", directory, *SOURCES], check=True)
     return directory
 
 

@@ -11,6 +11,8 @@ from harness import TESTS, cpu_seconds, line_of, missing, wait_for_sampling, wai
 from runtimes import conda
 
 SOURCE = TESTS / "programs/Work.java"
+EVENTS = TESTS / "programs/Events.java"
+SOURCES = [SOURCE, EVENTS]
 W = "example.Work."
 NOT_INLINED = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,example.Work::*"]
 TO_MAIN = ["JavaCalls::call_helper", "call_stub", W + "main", W + "repeat"]

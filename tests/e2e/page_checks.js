@@ -302,6 +302,27 @@ const checks = {
     assertNear(await selectedCount(page), expected.late, 1);
   },
 
+  async jitEvents(page) {
+    const box = await page.locator('#overview').boundingBox();
+    const xOf = (time) => box.x + (box.width * time) / expected.duration;
+    await page.mouse.move(xOf(expected.pause), box.y + 26);
+    assert.match(await page.innerText('#tooltip'), /Paused for .* ms: <i>sweep/);
+    await page.mouse.click(xOf(expected.pause), box.y + 26);
+    await page.waitForSelector('#source td');
+    assert.equal(await page.innerText('#code-name'), expected.paused);
+    await page.keyboard.press('Escape');
+    await page.mouse.click(xOf(expected.deoptimization), box.y + 19);
+    await page.waitForSelector('#source .deoptimised');
+    assert.equal(await page.innerText('#code-name'), 'loop');
+    assert.match(await page.innerText('#source .deoptimised'), /deoptimised: <b>overflow/);
+    await page.keyboard.type('5');
+    const rows = await cells(page, '#compilations table:last-child tbody tr');
+    assert.equal(rows.filter((row) => row[6].includes('<b>overflow, at loop.x:3')).length, 3);
+    assert.match(await page.innerText('#compilations table'), /loop was compiled 4 times/);
+    await page.click('#compilations tr[title=stuck]');
+    await page.waitForFunction(() => document.getElementById('code-name').innerText === 'stuck');
+  },
+
   async onlyWaits(page) {
     assert.ok((await overviewCover(page)) > 0.5);
     assert.doesNotMatch(await page.textContent('#shares'), /kernel/i);
@@ -312,7 +333,7 @@ const checks = {
   },
 
   async empty(page) {
-    await page.keyboard.type('i2/x\n34');
+    await page.keyboard.type('i2/x\n354');
     assert.match(await page.innerText('#health'), /There are no samples/);
   },
 };

@@ -80,10 +80,9 @@ def test_firefox_tells_namesakes_apart_by_their_library(js):
     assert libraries >= {first, second}
 
 
-def test_the_firefox_profiler_reads_it(js, one_build):
+def ask_firefox_profiler(js, *query):
     tool = [conda("nodejs", "bin/node"), node_tool(".bin/profiler-cli")]
     js.environment["PROFILER_CLI_NO_SYMBOLICATE"] = "1"
-    profile = js.record(js.program("inlined"), 0.3)
     js.run("export", "--format", "firefox", "-o", "p.json")
     # `load` gives the daemon that it starts half a second, which a busy machine does not allow.
     # This is the command that the tool offers for running it in the foreground.
@@ -101,8 +100,18 @@ def test_the_firefox_profiler_reads_it(js, one_build):
         return question.returncode == 0
 
     wait_until(has_loaded)
-    query = ["thread", "functions", "--limit", 1000, "--json", *session]
-    listed = js.finish(js.spawn(*tool, *query)).stdout
+    return js.finish(js.spawn(*tool, *query, *session)).stdout
+
+
+def test_the_firefox_profiler_reads_the_markers(js, one_build):
+    js.record(js.program("reporter"), "old", 0.1)
+    listed = ask_firefox_profiler(js, "thread", "markers", "--list")
+    assert listed.count("loop: <b>overflow") == 3 and listed.count("<i>sweep") == 3, listed
+
+
+def test_the_firefox_profiler_reads_it(js, one_build):
+    profile = js.record(js.program("inlined"), 0.3)
+    listed = ask_firefox_profiler(js, "thread", "functions", "--limit", 1000, "--json")
     counts = Counter()
     for function in json.loads(listed)["functions"]:
         counts[function["name"]] += function["selfSamples"]

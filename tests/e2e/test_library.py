@@ -245,7 +245,9 @@ def test_an_installed_library_links_into_cpp_in_every_way(js):
     (library,) = prefix.glob("**/libjitscope.so")
     assert run("objdump", "-p", library).count("NEEDED") == 1
     exported = run("nm", "-D", "--defined-only", "--format=just-symbols", library).split()
-    assert "jitscope_open@@JITSCOPE_1" in exported and all("JITSCOPE_1" in s for s in exported)
+    assert "jitscope_open@@JITSCOPE_1" in exported and all("JITSCOPE_" in s for s in exported)
+    later = {"JITSCOPE_2", "jitscope_deoptimized@@JITSCOPE_2", "jitscope_paused@@JITSCOPE_2"}
+    assert {s for s in exported if "JITSCOPE_1" not in s} == later
 
     write_dumps(js)
     js.environment.update(PKG_CONFIG_PATH=library.parent / "pkgconfig")

@@ -64,6 +64,17 @@ def test_time_off_the_cpu(js, one_build):
     check(js, "onlyWaits", options=["--off-cpu"])
 
 
+def test_deoptimisations_pauses_and_compilations(js, one_build):
+    (js.directory / "loop.x").write_text("one\ntwo\nthree\nfour\n")
+    report = js.record(js.program("reporter"), "old", 0.2).report
+    found = js.json("compilations")
+    times = dict(duration=report["duration_ns"])
+    times["deoptimization"] = found["deoptimizations"][1]["time_ns"]
+    # On a busy machine, the last sample before the pause may be too long ago.
+    paused = next(filter(lambda pause: pause["function"], found["pauses"]))
+    check(js, "jitEvents", **times, pause=paused["start_ns"], paused=paused["function"])
+
+
 def test_a_profile_without_samples(js, one_build):
     js.run("record", "-F", 1, "true")
     check(js, "empty")

@@ -129,6 +129,20 @@ def test_each_period_arrives_as_pprof(js, server):
     assert hot == profile.stopping_in("hot").count("hot")
 
 
+def test_allocations_and_lock_waits_go_beside_cpu_time(js, server, classes):
+    server.start()
+    options = ["-e", "cpu-clock,alloc,lock", "--push", server.url, "--service", "shop"]
+    js.run("record", *options, "java", "-cp", classes, "example.Events", "contend", "allocate")
+    sent = {}
+    for request in server.requests:
+        (js.directory / "sent.pb.gz").write_bytes(request.body)
+        pprof = Pprof(js, "sent.pb.gz")
+        sent[re.search(r"samples/count (\w+/\w+)", pprof.raw)[1]] = pprof.stacks.total()
+    counts = [each["samples"] for each in js.json("report")["events"]]
+    assert sent == dict(zip(["cpu/nanoseconds", "alloc_space/bytes", "delay/nanoseconds"], counts))
+    assert len(server.kept) == 3
+
+
 def test_a_failure_is_retried_and_a_refusal_is_not(js, server):
     server.answers += [503, 429, 200, 400, 302]
     server.start()

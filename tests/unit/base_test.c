@@ -1,3 +1,4 @@
+#include "base/alignment.h"
 #include "base/cursor.h"
 #include "base/interner.h"
 #include "base/path.h"
@@ -125,5 +126,45 @@ TEST(paths_lose_their_inner_dots)
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         path_remove_dots(span_of(cases[i][0]), &plain);
         assert_span_equal(buffer_span(&plain), cases[i][1]);
+    }
+}
+
+static size_t longest_shared(const number_list *a, const number_list *b)
+{
+    AUTO_FREE size_t *row = memory_zeroed(b->count + 1, sizeof *row);
+    vec_each (item, a) {
+        for (size_t j = 1, diagonal = 0; j <= b->count; j++) {
+            size_t above = row[j];
+            row[j] = *item == b->items[j - 1] ? diagonal + 1 : MAX(above, row[j - 1]);
+            diagonal = above;
+        }
+    }
+    return row[b->count];
+}
+
+TEST(an_alignment_is_a_longest_shared_subsequence)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 300; round++) {
+        number_list lists[2] = {0}, matches = {0};
+        uint64_t kinds = 1 + next_random(&seed, 40);
+        for (int side = 0; side < 2; side++) {
+            for (uint64_t left = next_random(&seed, 200); left; left--)
+                vec_push(&lists[side], (uint32_t)next_random(&seed, kinds));
+        }
+        assert_true(alignment_find(&lists[0], &lists[1], &matches));
+        size_t count = 0;
+        for (uint32_t i = 0, next = 0; i < matches.count; i++) {
+            if (matches.items[i] == UNMATCHED)
+                continue;
+            assert_in_range(matches.items[i], next, lists[1].count - 1);
+            assert_int_equal(lists[0].items[i], lists[1].items[matches.items[i]]);
+            next = matches.items[i] + 1;
+            count++;
+        }
+        assert_int_equal(count, longest_shared(&lists[0], &lists[1]));
+        vec_deinit(&lists[0]);
+        vec_deinit(&lists[1]);
+        vec_deinit(&matches);
     }
 }

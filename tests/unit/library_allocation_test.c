@@ -92,6 +92,12 @@ static int retire(struct jitscope *profiler)
     return jitscope_retire(profiler, ADDRESS);
 }
 
+static int report_deoptimization(struct jitscope *profiler)
+{
+    struct jitscope_deoptimization event = {sizeof event, ADDRESS, .reason = "overflow"};
+    return jitscope_deoptimized(profiler, &event);
+}
+
 static struct buffer object_image;
 
 static int announce_object(struct jitscope *profiler)
@@ -107,6 +113,7 @@ TEST(a_failed_allocation_is_an_error_and_writes_nothing)
     assert_fails_cleanly(announce_by_address, "0", " fetched\n");
     assert_fails_cleanly(move_unknown_function, "0", " moved\n");
     assert_fails_cleanly(retire, "2", "");
+    assert_fails_cleanly(report_deoptimization, "2", "");
 }
 
 TEST(a_failed_allocation_announces_no_part_of_an_objects_function)

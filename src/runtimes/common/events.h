@@ -28,10 +28,10 @@ enum { NO_REASON = -1 };
 
 // The spans last until the reader is next used.
 struct vm_deoptimization {
-    uint64_t address;      // in the instruction that gave up
-    struct vm_frame frame; // for check_code()
-    int reason;            // its place in the table of reasons
-    const char *other_reason;
+    uint64_t address;                // in the instruction that gave up
+    struct vm_frame frame;           // for check_code()
+    int reason;                      // its place in the table of reasons
+    const char *other_reason, *note; // constants, or NULL
     // Only where the code's own lines would not say this.
     struct span function, file; // the first as for parse_name(), and empty unless it was inlined
     uint32_t line;

@@ -41,7 +41,9 @@ bool exits_find(const struct v8_version *version, struct span relocations, uint6
         each.position = kind == ENTRY_POSITION ? data : each.position;
         each.call = kind == ENTRY_CALL ? data + 1 : each.call;
         each.reason = kind == ENTRY_REASON ? (int)data : each.reason;
-        if (kind == ENTRY_INDEX && offset - reached < LONGEST_EXIT) {
+        bool holds_offset = version->relocations.follows_exit ? reached == offset + 1
+                                                              : offset - reached < LONGEST_EXIT;
+        if (kind == ENTRY_INDEX && holds_offset) {
             *found = each;
             is_found = true;
         }

@@ -9,7 +9,7 @@ struct code_exit {
     int reason;
 };
 
-// Finds the exit whose instruction holds `offset`. `relocations` are in the order of their bytes.
+// Finds the exit whose last byte is at `offset`. `relocations` are in the order of their bytes.
 bool exits_find(const struct v8_version *version, struct span relocations, uint64_t offset,
                 struct code_exit *found);
 // Fills in what it can, given the address. `name` is storage.

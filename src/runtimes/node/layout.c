@@ -10,31 +10,31 @@ static const struct v8_version versions[] = {
      .script_url = 104, .code = {128, 0, 48, 40, 2, 16}, .bytecode = {56, 32},
      .deoptimization = {2, 6, false}, .page = {16, false}, .state_before_counter = 40,
      .feedback_slot = -40, .regexp = {24, 40}, .wasm = {32, 48, 16, 2, false},
-     .relocations = {8, true, 15, 21}},
+     .relocations = {8, true, 15, 21, false}},
     {11, 3, // Node 20
      .function_code = 48, .function_shared = 24, .shared = {16, 32}, .scope = {12, 2, false},
      .script_url = 112, .code = {16, 40, 48, 56, 2, 16}, .bytecode = {54, 32},
      .deoptimization = {2, 6, false}, .page = {16, false}, .state_before_counter = 24,
      .feedback_slot = -40, .regexp = {24, 40}, .wasm = {24, 44, 80, 2, false},
-     .relocations = {8, true, 14, 20}},
+     .relocations = {8, true, 14, 20, false}},
     {12, 4, // Node 22
      .function_code = 24, .function_shared = 32, .shared = {16, 32}, .scope = {12, 2, false},
      .script_url = 112, .code = {32, 40, 48, 52, 2, 8}, .bytecode = {64, 24},
      .deoptimization = {2, 6, false}, .page = {24, false}, .state_before_counter = 24,
      .feedback_slot = -48, .regexp = {24, 40}, .wasm = {24, 44, 80, 2, true},
-     .relocations = {16, false, 15, 20}},
+     .relocations = {16, false, 15, 20, false}},
     {13, 6, // Node 24
      .function_code = 24, .function_shared = 32, .shared = {24, 40}, .scope = {8, 4, true},
      .script_url = 112, .code = {32, 40, 52, 56, 2, 8}, .dispatch_handle = 48,
      .has_resume_points = true, .bytecode = {64, 24}, .deoptimization = {3, 7, true},
      .page = {64, true}, .state_before_counter = 24, .feedback_slot = -48, .regexp = {16, 56},
-     .wasm = {32, 56, 96, 2, true}, .relocations = {16, false, 17, 22}},
+     .wasm = {32, 56, 96, 2, true}, .relocations = {16, false, 17, 22, false}},
     {14, 6, // Node 26
      .function_code = 24, .function_shared = 32, .shared = {24, 40}, .scope = {8, 4, true},
      .script_url = 112, .code = {32, 40, 52, 56, 3, 8}, .dispatch_handle = 48, .bytecode = {64, 24},
      .deoptimization = {3, 7, true}, .has_unsigned_offsets = true, .has_resume_points = true,
      .page = {64, true}, .state_before_counter = 24, .feedback_slot = -48, .regexp = {16, 56},
-     .wasm = {32, 56, 120, 3, true}, .relocations = {16, false, 17, 22}},
+     .wasm = {32, 56, 120, 3, true}, .relocations = {16, false, 17, 22, true}},
 };
 
 // Older versions lack some of these, and have no use for them.

@@ -54,6 +54,7 @@ struct v8_version {
         uint8_t field; // in the header of the instructions, or in the Code
         bool is_in_code;
         uint8_t first_of_exit, jump; // the numbers of two kinds of entry; see exits.c
+        bool follows_exit;           // an exit's entries are at its end, and not at its start
     } relocations;
     struct {
         uint8_t heap;      // in a page's header,

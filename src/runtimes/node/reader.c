@@ -11,7 +11,7 @@
     "_ZN2v88internal4Heap24PerformGarbageCollectionENS0_16GarbageCollectorENS0_"                   \
     "23GarbageCollectionReasonEPKc"
 
-enum { LAZY_DEOPTIMIZATION = 1, MARK_COMPACTOR = 1 };
+enum { EAGER_DEOPTIMIZATION = 0, MARK_COMPACTOR = 1 };
 
 struct attached_v8 {
     struct v8_heap heap;
@@ -202,8 +202,8 @@ static void read_deoptimization(void *vm, const struct probe_hit *hit,
     deoptimization->address = hit->arguments[2] - 1;
     if (can_read(v8))
         exits_describe(&v8->scripts, deoptimization, &v8->deoptimized_name);
-    if ((uint8_t)hit->arguments[1] == LAZY_DEOPTIMIZATION)
-        deoptimization->other_reason = "invalidated during a call";
+    if ((uint8_t)hit->arguments[1] != EAGER_DEOPTIMIZATION)
+        deoptimization->note = "invalidated during a call";
 }
 
 static const char *name_pause(void *vm, const struct probe_hit *hit)
