@@ -71,7 +71,8 @@ def against_hotspot(bench: Bench, name: str, command: Command) -> None:
 
 def against_logs(bench: Bench) -> None:
     for name, node in nodes.versions():
-        against_v8(bench, name, node)
+        if name != "Node 18":  # its deoptimisations are not all recorded
+            against_v8(bench, name, node)
     for name, home in jvm.homes().items():
         against_hotspot(bench, name, jvm.javac_command(bench, home))
 

@@ -27,6 +27,7 @@ enum {
 #define INPUT_OPTIONS {"input", required_argument, NULL, 'i'}, FILTER_OPTIONS
 #define PATH_MAP_OPTION {"path-map", required_argument, NULL, OPTION_PATH_MAP}
 #define FRAMES_OPTION {"frames", required_argument, NULL, OPTION_FRAMES}
+#define TIER_OPTION {"tier", required_argument, NULL, OPTION_TIER}
 #define FILTER_OPTIONS                                                                             \
     {"on-cpu", no_argument, NULL, OPTION_ON_CPU},                                                  \
     {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},                                                \
@@ -37,7 +38,7 @@ enum {
     {"process", required_argument, NULL, OPTION_PROCESS},                                          \
     {"pid", required_argument, NULL, OPTION_PROCESS},                                              \
     {"time", required_argument, NULL, OPTION_TIME},                                                \
-    {"tier", required_argument, NULL, OPTION_TIER},                                                \
+    TIER_OPTION,                                                                                   \
     {"activity", required_argument, NULL, OPTION_ACTIVITY},                                        \
     FRAMES_OPTION,                                                                                 \
     {"no-inline", no_argument, NULL, OPTION_NO_INLINE}

@@ -26,6 +26,7 @@ static const char help[] =
     "terminal is shown afterwards.\n"
     "\n" RECORDING_HELP
     "      --frames WHICH        language (the default, if there are such frames), own or all\n"
+    "      --tier NAME           only samples whose innermost language frame ran in this tier\n"
     "      --path-map OLD=NEW    look under NEW for sources that were under OLD\n"
     "\n"
     "Examples:\n"
@@ -33,8 +34,12 @@ static const char help[] =
     "  jitscope top -p 1234\n"
     "  sudo jitscope top --wall --cgroup /system.slice/app.service\n";
 
-static const struct option options[] = {
-    RECORDING_OPTIONS, PATH_MAP_OPTION, FRAMES_OPTION, {"help", no_argument, NULL, 'h'}, {0}};
+static const struct option options[] = {RECORDING_OPTIONS,
+                                        PATH_MAP_OPTION,
+                                        FRAMES_OPTION,
+                                        TIER_OPTION,
+                                        {"help", no_argument, NULL, 'h'},
+                                        {0}};
 
 enum { FILE_SECONDS = 30, MOST_SHOWN_OUTPUT = 1 << 20, START_POLL_US = 10000 };
 
@@ -222,7 +227,7 @@ int top_command(int count, char **arguments)
          (option = next_option(count, arguments, RECORDING_LETTERS "h", options)) != OPTION_END;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
-        if (!(option == OPTION_PATH_MAP || option == OPTION_FRAMES
+        if (!(option == OPTION_PATH_MAP || option == OPTION_FRAMES || option == OPTION_TIER
                   ? input_take_option(&top.input, option, optarg)
                   : recording_take_option(&recording, option)))
             return EXIT_MISUSE;
@@ -230,6 +235,7 @@ int top_command(int count, char **arguments)
     if (!recording_complete(&recording, arguments))
         return EXIT_MISUSE;
     top.input.sources.profile = &top.input.profile;
+    top.input.filter.is_live = true;
     if (!top.input.filter.frames)
         top.input.filter.frames = FRAMES_CLEAREST;
     top.source = (struct browser_source){&top.input.profile, top.input.filter,

@@ -70,15 +70,15 @@ static bool match(const struct profile *profile, struct filter_field field,
 {
     if (patterns->count)
         *marks = memory_zeroed(field.count, sizeof **marks);
+    const char *unmatched = NULL;
     vec_each (pattern, patterns) {
         if (!mark_matches(profile, &field, *pattern, true, *marks) &&
-            !mark_matches(profile, &field, *pattern, false, *marks))
-            return error_set(error,
-                             "no %s in the profile matches '%s'. `jitscope report %s` lists "
-                             "them.",
-                             field.noun, *pattern, field.listing);
+            !mark_matches(profile, &field, *pattern, false, *marks) && !unmatched)
+            unmatched = *pattern;
     }
-    return true;
+    return !unmatched ||
+           error_set(error, "no %s in the profile matches '%s'. `jitscope report %s` lists them.",
+                     field.noun, unmatched, field.listing);
 }
 
 static bool choose_event(struct selection *selection, const char *wanted, struct error *error)
@@ -408,7 +408,7 @@ bool selection_init(struct selection *selection, const struct profile *profile,
     struct filter_field activity = {"activity", "--group-by activity", ACTIVITY_COUNT + 1,
                                     activity_name};
     if (!match(profile, function, &filter->functions, &functions, error) ||
-        !match(profile, tier, &filter->tiers, &selection->codes, error) ||
+        (!match(profile, tier, &filter->tiers, &selection->codes, error) && !filter->is_live) ||
         !match(profile, activity, &filter->activities, &selection->allowed_activities, error) ||
         !match(profile, thread, &filter->threads, &selection->threads, error) ||
         !match(profile, process, &filter->processes, &selection->processes, error))

@@ -33,6 +33,7 @@ struct filter {
     enum frame_choice frames;
     bool folds_inlines;      // an inlined call counts as part of the function that made it
     bool is_about_functions; // so, unless frames are stated, stacks do not end with classes
+    bool is_live;            // the profile still grows, so a tier that matches nothing is no error
 };
 
 struct amount {

@@ -50,6 +50,17 @@ def test_top_shows_a_commands_jit_code_live(js):
     assert not list(js.directory.glob("jitscope*")) and js.leftovers() == []
 
 
+def test_top_keeps_to_a_tier_that_has_yet_to_appear(js):
+    need("node")
+    script = f"sleep 2; exec node {js.program('loop.js')} 600"
+    options = ["--unwind", js.unwind, "--frames", "all", "--tier", "turbofan"]
+    terminal = Terminal(js, js.binary, "top", *options, "sh", "-c", script)
+    screen = terminal.wait_for("Live: ", "spin  loop.js:")
+    assert "ignition" not in screen and "node::InitializeOnce" not in screen
+    terminal.press("q")
+    terminal.wait_for("status 0")
+
+
 def test_top_attaches_and_shows_native_code(js):
     target = js.spawn(js.program("castor"), 600)
     terminal = Terminal(js, js.binary, "top", "--unwind", js.unwind, "-p", target.pid)
