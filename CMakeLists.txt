@@ -8,9 +8,13 @@ option(JITSCOPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanit
 option(JITSCOPE_FUZZ "Build only the fuzz targets, with clang's libFuzzer and sanitisers" OFF)
 option(JITSCOPE_WERROR "Treat compiler warnings as errors" OFF)
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  message(FATAL_ERROR "jitscope runs on Linux on x86-64 only")
+set(processor ${CMAKE_SYSTEM_PROCESSOR})
+set(other_processors x86_64 aarch64)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT processor IN_LIST other_processors)
+  message(FATAL_ERROR "jitscope runs on Linux, on x86-64 and aarch64 only")
 endif()
+list(REMOVE_ITEM other_processors ${processor})
+list(JOIN other_processors | other_processors)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
@@ -26,7 +30,7 @@ target_compile_definitions(jitscope_warnings INTERFACE
   _GNU_SOURCE JITSCOPE_VERSION="${PROJECT_VERSION}")
 target_compile_options(jitscope_warnings INTERFACE
   -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes
-  -Wmissing-prototypes -Wundef -Wvla -fstack-protector-strong
+  -Wmissing-prototypes -Wundef -Wvla -fstack-protector-strong -fsigned-char
   $<$<BOOL:${JITSCOPE_WERROR}>:-Werror>)
 
 add_library(jitscope_sanitizers INTERFACE)
@@ -55,9 +59,11 @@ if(NOT JITSCOPE_PROGRAM)
 endif()
 include(cmake/Dependencies.cmake)
 
-# All that is not a command, a library for JITs, an agent or a BPF program.
+# All that is not a command, a library for JITs, an agent or a BPF program. Any processor's code can
+# be shown, but only this one's runtimes can be read.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "^src/(cli|lib|lib_object)/|/agent/|[.]bpf[.]c$")
+list(FILTER core_sources EXCLUDE REGEX "^src/(archive|cli|lib|lib_object)/|/agent/|[.]bpf[.]c$")
+list(FILTER core_sources EXCLUDE REGEX "^src/runtimes/.*/(${other_processors})/")
 add_library(jitscope_core STATIC ${core_sources})
 target_link_libraries(jitscope_core PUBLIC jitscope_settings jitscope_sanitizers
   jitscope_dependencies)
@@ -81,7 +87,10 @@ include(cmake/JvmAgent.cmake)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(jitscope ${cli_sources})
 target_link_libraries(jitscope PRIVATE jitscope_core)
-include(cmake/Packages.cmake)
+include(cmake/Archive.cmake)
+if(NOT CMAKE_CROSSCOMPILING)
+  include(cmake/Packages.cmake)
+endif()
 
 file(COPY examples/demo.js DESTINATION examples)
 

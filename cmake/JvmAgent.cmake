@@ -1,15 +1,20 @@
 # libjitscope-jvm.so, which is installed for perf's users and also embedded in the program.
 file(GLOB jdk_include_directories /usr/lib/jvm/*/include)
-find_path(jdk_INCLUDE_DIR jvmticmlr.h HINTS $ENV{JAVA_HOME}/include ${jdk_include_directories})
+find_path(jdk_INCLUDE_DIR jvmticmlr.h HINTS $ENV{JAVA_HOME}/include ${jdk_include_directories}
+  NO_CMAKE_FIND_ROOT_PATH) # they are the same for every processor
 if(NOT jdk_INCLUDE_DIR)
   message(STATUS "Skipping the JVM agent: a JDK is missing (default-jdk-headless on Debian)")
   return()
 endif()
 
+set(frame_sources_for_aarch64 src/arch/common/traced_frame.c src/arch/aarch64/decoder.c
+  src/arch/aarch64/frame_model.c src/arch/aarch64/uniform_frames.c)
+
 # It is never sanitised, since the JVM is not.
 file(GLOB agent_sources CONFIGURE_DEPENDS src/runtimes/hotspot/agent/*.c)
 jitscope_add_parts(jitscope_agent_parts ${agent_sources} ${library_sources} src/base/map.c
-  src/runtimes/hotspot/code_cache.c src/runtimes/hotspot/x86_64/compiled_frames.c
+  src/runtimes/hotspot/code_cache.c src/runtimes/hotspot/${processor}/compiled_frames.c
+  ${frame_sources_for_${processor}}
   src/runtimes/hotspot/names.c src/runtimes/hotspot/structs.c)
 target_include_directories(jitscope_agent_parts SYSTEM PRIVATE
   ${jdk_INCLUDE_DIR} ${jdk_INCLUDE_DIR}/linux)
@@ -21,7 +26,8 @@ target_link_options(jitscope_agent PRIVATE
   LINKER:--gc-sections,--strip-debug,-z,nodelete)
 # It names no C library and no symbol's version, so it loads on old glibc and on musl: see old_libc.c.
 target_link_options(jitscope_agent PRIVATE -nodefaultlibs)
-target_compile_options(jitscope_agent_parts PRIVATE -U_FORTIFY_SOURCE)
+target_compile_options(jitscope_agent_parts PRIVATE -U_FORTIFY_SOURCE
+  $<$<STREQUAL:${processor},aarch64>:-mno-outline-atomics>)
 set_target_properties(jitscope_agent PROPERTIES OUTPUT_NAME jitscope-jvm)
 install(TARGETS jitscope_agent LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT agent)
 

@@ -1,5 +1,7 @@
-add_executable(tiny_jit tiny_jit.c)
-target_link_libraries(tiny_jit PRIVATE jitscope::jitscope_static jitscope_warnings)
+if(processor STREQUAL x86_64)
+  add_executable(tiny_jit tiny_jit.c)
+  target_link_libraries(tiny_jit PRIVATE jitscope::jitscope_static jitscope_warnings)
+endif()
 
 find_path(llvm_INCLUDE_DIR llvm-c/LLJITUtils.h HINTS /usr/lib/llvm-19/include)
 find_library(llvm_LIBRARY NAMES LLVM-19 LLVM HINTS /usr/lib/llvm-19/lib NAMES_PER_DIR)

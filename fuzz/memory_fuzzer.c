@@ -4,11 +4,11 @@
 #include "arch/x86_64/x86_64.h"
 #include "fuzz.h"
 #include "runtimes/hotspot/code_cache.h"
+#include "runtimes/hotspot/compiled_frames.h"
 #include "runtimes/hotspot/interpreter.h"
+#include "runtimes/hotspot/interpreter_frames.h"
 #include "runtimes/hotspot/scopes.h"
 #include "runtimes/hotspot/stubs.h"
-#include "runtimes/hotspot/x86_64/compiled_frames.h"
-#include "runtimes/hotspot/x86_64/interpreter_frames.h"
 #include "unwind/code_rules.h"
 
 enum { CODE_ADDRESS = 0x10000, EXPORTS_SIZE = VM_EXPORT_COUNT * sizeof(uint64_t) };

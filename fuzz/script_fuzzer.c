@@ -3,10 +3,10 @@
 // The heap's own objects are in the replay cases.
 #include "formats/wasm_names.h"
 #include "fuzz.h"
+#include "runtimes/node/frames.h"
 #include "runtimes/node/map_loader.h"
 #include "runtimes/node/positions.h"
 #include "runtimes/node/urls.h"
-#include "runtimes/node/x86_64/frames.h"
 
 enum { MOST_PLACES = 300, LONGEST_NAME = 12 };
 

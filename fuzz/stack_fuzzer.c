@@ -52,7 +52,7 @@ static void walk_sample(struct table_resolver *resolver, const struct event_samp
            bpf_take_vm_frame(&frames, &(struct vm_frame){0}))
         continue;
     struct walk walk = {0};
-    walk_call_chain(&walk, &resolver->base, sample->user_chain, false);
+    walk_call_chain(&walk, &resolver->base, sample->user_chain, false, NO_LINK);
     if (sample->registers.known)
         walk_stack_copy(&walk, &resolver->base, &sample->registers,
                         (struct stack_copy){sample->stack, sample->stack_limit});

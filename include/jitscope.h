@@ -96,7 +96,7 @@ struct jitscope_remark {
     const char *text;
 };
 
-/* The registers that a step can name, numbered as in DWARF. */
+/* The registers that a step can name on x86-64, numbered as in DWARF. */
 enum jitscope_register {
     JITSCOPE_RAX,
     JITSCOPE_RDX,
@@ -115,15 +115,24 @@ enum jitscope_register {
     JITSCOPE_R15
 };
 
+/* On aarch64, xN is the number N. */
+enum jitscope_aarch64_register { JITSCOPE_FP = 29, JITSCOPE_LR = 30 };
+
+/* An instruction that does several things has a step for each, all at one offset. */
 enum jitscope_step_kind {
-    JITSCOPE_PUSH = 1,        /* push REGISTER */
-    JITSCOPE_POP,             /* pop REGISTER */
-    JITSCOPE_GROW_STACK,      /* sub rsp, BYTES; negative for an add */
-    JITSCOPE_SET_FRAME,       /* mov rbp, rsp; the stack pointer may then change without steps */
-    JITSCOPE_RESTORE_STACK,   /* mov rsp, rbp; a `leave` is this and a pop at one offset */
-    JITSCOPE_REMEMBER_FRAME,  /* before an epilogue that is not the function's end, */
-    JITSCOPE_RECALL_FRAME,    /* and after its return */
-    JITSCOPE_STORE_CALLER_RBP /* mov [rsp + BYTES], rbp */
+    JITSCOPE_PUSH = 1,       /* push REGISTER; of a pair, the one at the higher address is first */
+    JITSCOPE_POP,            /* pop REGISTER */
+    JITSCOPE_GROW_STACK,     /* sub rsp, BYTES; negative for an add */
+    JITSCOPE_SET_FRAME,      /* mov rbp, rsp; the stack pointer may then change without steps */
+    JITSCOPE_RESTORE_STACK,  /* mov rsp, rbp; a `leave` is this and a pop */
+    JITSCOPE_REMEMBER_FRAME, /* before an epilogue that is not the function's end, */
+    JITSCOPE_RECALL_FRAME,   /* and after its return */
+    JITSCOPE_STORE_CALLER_RBP,                            /* mov [rsp + BYTES], rbp */
+    JITSCOPE_STORE_CALLER_FP = JITSCOPE_STORE_CALLER_RBP, /* str x29, [sp, #BYTES] */
+    JITSCOPE_STORE_RETURN_ADDRESS,                        /* str x30, [sp, #BYTES] */
+    JITSCOPE_SET_FRAME_AT,                                /* add x29, sp, #BYTES */
+    JITSCOPE_RELOAD /* a load of REGISTER from where it was saved, which leaves the stack as it is
+                     */
 };
 
 /* What an instruction does to the stack frame. */
@@ -213,8 +222,9 @@ enum jitscope_object_flag {
     JITSCOPE_CODE_FROM_OBJECT = 4
 };
 
-/* An x86-64 ELF object that has been given its addresses: a shared object or an executable, or a
- * relocatable object whose section headers say where each section went, as is given to GDB. */
+/* An ELF object for this processor that has been given its addresses: a shared object or an
+ * executable, or a relocatable object whose section headers say where each section went, as is
+ * given to GDB. */
 struct jitscope_object {
     size_t struct_size;
     const void *data;

@@ -1,35 +1,34 @@
+# Debian 12 does not sign return addresses, but most newer distributions do.
+if(processor STREQUAL aarch64)
+  set(protection -mbranch-protection=standard)
+endif()
+
 # Programs with known profiles. They are never sanitised: their stacks are what is tested.
 function(add_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 program "" "" "SOURCES;OPTIONS;LIBRARIES")
   add_executable(${name} ${program_SOURCES})
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
   target_compile_options(${name} PRIVATE -O2 -g -Wall -Wextra -fno-builtin ${program_OPTIONS}
-    $<$<BOOL:${JITSCOPE_WERROR}>:-Werror>)
+    ${protection} $<$<BOOL:${JITSCOPE_WERROR}>:-Werror>)
   target_link_libraries(${name} PRIVATE Threads::Threads ${program_LIBRARIES})
 endfunction()
 
 set(frame_pointers -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer)
 file(GLOB jit_sources CONFIGURE_DEPENDS programs/jit/*.c)
+list(FILTER jit_sources EXCLUDE REGEX "/(${other_processors})[.]c$")
 add_test_program(testjit SOURCES ${jit_sources} OPTIONS ${frame_pointers})
 add_test_program(native_fp SOURCES programs/native.c OPTIONS ${frame_pointers})
 add_test_program(native SOURCES programs/native.c OPTIONS -fomit-frame-pointer)
-add_test_program(crowd SOURCES programs/crowd.c OPTIONS ${frame_pointers})
 # Two programs with the same layout and different names, with and without build ids.
 foreach(twin castor pollux)
   add_test_program(${twin} SOURCES programs/twin.c OPTIONS ${frame_pointers} -DTWIN=${twin})
   add_test_program(${twin}_no_id SOURCES programs/twin.c OPTIONS ${frame_pointers} -DTWIN=${twin}
     LIBRARIES -Wl,--build-id=none)
 endforeach()
-add_test_program(stacks SOURCES programs/stacks.c OPTIONS -fomit-frame-pointer)
-add_test_program(moved_stacks SOURCES programs/stacks.c OPTIONS -DHAS_HUGE_TEXT)
 add_test_program(deny_call SOURCES programs/deny_call.c)
-add_test_program(skid SOURCES programs/skid.c)
 add_test_program(inlined SOURCES programs/inlined.c)
 target_compile_options(inlined PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-var-tracking>) # ten times as fast
-add_test_program(interrupted SOURCES programs/interrupted.c OPTIONS -fomit-frame-pointer)
-add_test_program(interrupted_fp SOURCES programs/interrupted.c OPTIONS ${frame_pointers})
 add_test_program(announcer SOURCES programs/announcer.c LIBRARIES jitscope::jitscope_static)
-add_test_program(reporter SOURCES programs/reporter.c LIBRARIES jitscope::jitscope_static)
 add_test_program(announce_cost SOURCES programs/announce_cost.c LIBRARIES jitscope::jitscope)
 add_test_program(object_loader SOURCES programs/object_loader.c LIBRARIES jitscope::object_static)
 add_library(failing_malloc MODULE programs/failing_malloc.c)
@@ -42,6 +41,18 @@ add_library(test_sources OBJECT programs/drops_privileges.c programs/llvm_worklo
   programs/loaded.c programs/same_name.c)
 target_compile_options(test_sources PRIVATE -fomit-frame-pointer -Wall -Wextra
   $<$<BOOL:${JITSCOPE_WERROR}>:-Werror>)
+
+# The rest is written for x86-64's instructions.
+if(NOT processor STREQUAL x86_64)
+  return()
+endif()
+add_test_program(crowd SOURCES programs/crowd.c OPTIONS ${frame_pointers})
+add_test_program(stacks SOURCES programs/stacks.c OPTIONS -fomit-frame-pointer)
+add_test_program(moved_stacks SOURCES programs/stacks.c OPTIONS -DHAS_HUGE_TEXT)
+add_test_program(skid SOURCES programs/skid.c)
+add_test_program(interrupted SOURCES programs/interrupted.c OPTIONS -fomit-frame-pointer)
+add_test_program(interrupted_fp SOURCES programs/interrupted.c OPTIONS ${frame_pointers})
+add_test_program(reporter SOURCES programs/reporter.c LIBRARIES jitscope::jitscope_static)
 
 find_library(cmocka_LIBRARY cmocka)
 if(cmocka_LIBRARY)

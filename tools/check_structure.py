@@ -14,7 +14,7 @@ from pathlib import Path
 
 # Each folder includes only from itself and from those before it.
 ORDER = """base arch/common arch/ARCH arch formats symbols unwind bpf profile target
-    runtimes/common runtimes/NAME/ARCH runtimes/NAME runtimes/NAME/agent runtimes capture jitcode
+    runtimes/common runtimes/NAME runtimes/NAME/ARCH runtimes/NAME/agent runtimes capture jitcode
     process stackwalk pipeline session import views exports tui inspect push cli""".split()
 ARCH_LAYERS = {"arch/common", "arch/ARCH", "arch"}
 
@@ -22,7 +22,8 @@ ARCH_LAYERS = {"arch/common", "arch/ARCH", "arch"}
 GUESTS = {
     "lib": {"base", "formats", *ARCH_LAYERS},
     "lib_object": {"base", "formats", "symbols", "lib"},
-    "runtimes/NAME/agent": {"base", "formats", "runtimes/NAME", "runtimes/NAME/ARCH"},
+    "runtimes/NAME/agent": {"base", "formats", "runtimes/NAME"},
+    "archive": set(),
 }
 BPF_PROGRAM_TAKES = {"bpf", "formats", "unwind", *ARCH_LAYERS}
 
@@ -32,7 +33,9 @@ RECORDER = {"target", *ORDER[ORDER.index("capture") : ORDER.index("import") + 1]
 
 RUNTIME_TABLE = "runtimes/table.c"
 ARCH_CHOOSERS = {"arch/host.h", "arch/table.c"}
-PROCESSOR_NAMES = re.compile(r"\b(?:Zydis|ZYDIS_|EM_X86_64|R_X86_64_)\w*")
+PROCESSOR_NAMES = re.compile(
+    r"\b(?:Zydis|ZYDIS_|EM_X86_64|R_X86_64_|CS_ARCH_|EM_AARCH64|R_AARCH64_)\w*"
+)
 
 RUNTIME_ALIASES = set(
     """jvm jvmti jdk openjdk java v8 nodejs cpython jsc javascriptcore clr coreclr yjit zjit

@@ -11,7 +11,7 @@ struct splitter {
     uint8_t *marks;
 };
 
-// Decodes an instruction that lies wholly in unclaimed bytes. Zeros decode too, but are data.
+// Decodes an instruction that lies wholly in unclaimed bytes.
 static bool decode_free(const struct splitter *splitter, size_t offset,
                         struct instruction *instruction)
 {
@@ -22,7 +22,7 @@ static bool decode_free(const struct splitter *splitter, size_t offset,
     if (!room)
         return false;
     struct span bytes = {splitter->code.data + offset, room};
-    return !span_is_zeros((struct span){bytes.data, MIN(room, 2)}) &&
+    return !arch_is_at_zeros(splitter->arch, bytes) &&
            splitter->arch->decode(bytes, splitter->address + offset, instruction);
 }
 

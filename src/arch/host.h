@@ -5,4 +5,8 @@
 
 #ifdef __x86_64__
 #include "arch/x86_64/abi.h"
+#elif defined(__aarch64__)
+#include "arch/aarch64/abi.h"
 #endif
+
+enum { HAS_LINK_REGISTER = !PUSHED_BY_CALL };

@@ -28,11 +28,11 @@ static void add_way(struct place *place, size_t from)
     place->ways = place->ways ? MANY_WAYS : 1;
 }
 
-// Zeros decode too, but are data. So is what would overlap an instruction that was seen to run.
+// What would overlap an instruction that was seen to run is data.
 static bool decode(const struct flow *flow, size_t offset, struct instruction *instruction)
 {
     struct span rest = {flow->code.data + offset, flow->code.size - offset};
-    if (span_is_zeros((struct span){rest.data, MIN(rest.size, 2)}) ||
+    if (arch_is_at_zeros(flow->arch, rest) ||
         !flow->arch->decode(rest, flow->address + offset, instruction))
         return false;
     for (size_t i = 1; i < instruction->size; i++) {

@@ -6,7 +6,7 @@
 
 struct registers {
     uint64_t values[REGISTER_COUNT];
-    uint32_t known; // a bit for each register
+    uint64_t known; // a bit for each register
 };
 
 static inline bool registers_has(const struct registers *registers, unsigned number)
@@ -17,7 +17,7 @@ static inline bool registers_has(const struct registers *registers, unsigned num
 static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
 {
     registers->values[number] = value;
-    registers->known |= 1U << number;
+    registers->known |= UINT64_C(1) << number;
 }
 
 // The value of sample_regs_user that asks for all of the above.

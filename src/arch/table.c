@@ -1,9 +1,10 @@
 #include "arch/table.h"
 
+#include "arch/aarch64/aarch64.h"
 #include "arch/host.h"
 #include "arch/x86_64/x86_64.h"
 
-static const struct arch *const processors[] = {&x86_64_arch};
+static const struct arch *const processors[] = {&x86_64_arch, &aarch64_arch};
 
 const struct arch *arch_named(struct span name)
 {

@@ -73,9 +73,9 @@ static void *checked(void *block)
 // else.
 static void *with_huge_pages(void *block, size_t size)
 {
-    enum { PAGE = 4096, LEAST_SIZE = 4 << 20 };
+    enum { LEAST_SIZE = 4 << 20 };
     // Whole pages, so that the block's mapping is not split and can still grow in place.
-    uintptr_t start = (uintptr_t)block & -(uintptr_t)PAGE;
+    uintptr_t start = (uintptr_t)block & -(uintptr_t)getpagesize();
     if (block && size >= LEAST_SIZE)
         madvise((void *)start, (uintptr_t)block - start + malloc_usable_size(block), MADV_HUGEPAGE);
     return block;

@@ -114,7 +114,7 @@ size_t text_character_count(struct span utf8)
 static size_t next_width(struct cursor *cursor)
 {
     int32_t character = next_character(cursor);
-    int width = character < 0x80 ? 1 : wcwidth(character);
+    int width = character < 0x80 ? 1 : wcwidth((wchar_t)character);
     return width < 0 ? 1 : (size_t)width;
 }
 

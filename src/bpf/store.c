@@ -19,14 +19,16 @@ static bool is_words(int32_t bytes, int32_t most)
 
 static void note_if_plain(struct bpf_rule *rule)
 {
-    bool saves_fp = rule->fp.how == SAVED_AT_CFA && is_words(-rule->fp.offset, UINT8_MAX);
+    bool saves_fp = rule->fp.how == SAVED_AT_CFA && is_words(-rule->fp.offset, UINT8_MAX) &&
+                    rule->fp.offset < rule->pc.offset;
     if (rule->flags & ~(BPF_RULE_MAY_LEAVE_STACK | BPF_RULE_IS_ASSUMED) ||
-        rule->cfa_how != CFA_REGISTER || !is_words(rule->cfa_offset, UINT16_MAX) ||
+        rule->cfa_how != CFA_REGISTER || !is_words(rule->cfa_offset, UINT8_MAX) ||
         (rule->cfa_base != REGISTER_SP && rule->cfa_base != REGISTER_FP) ||
-        rule->pc.how != SAVED_AT_CFA || rule->pc.offset != -WORD_SIZE ||
+        rule->pc.how != SAVED_AT_CFA || !is_words(-rule->pc.offset, UINT8_MAX) ||
         (rule->fp.how != SAVED_UNCHANGED && !saves_fp))
         return;
-    rule->cfa_words = (uint16_t)(rule->cfa_offset / WORD_SIZE);
+    rule->cfa_words = (uint8_t)(rule->cfa_offset / WORD_SIZE);
+    rule->pc_words = (uint8_t)(-rule->pc.offset / WORD_SIZE);
     rule->fp_words = (uint8_t)(saves_fp ? -rule->fp.offset / WORD_SIZE : 0);
 }
 

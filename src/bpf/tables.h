@@ -25,7 +25,8 @@ enum {
     BUCKET_SLOTS = 4,
     BPF_VM_LAYOUTS = 1 << 6,
 
-    MOST_MAPPINGS = 1 << 9, // of one process
+    MOST_MAPPINGS = 1 << 9,         // of one process
+    BPF_TABLES_MAP_SIZE = 54 << 16, // in the largest pages
 };
 
 struct bpf_rule {
@@ -35,10 +36,9 @@ struct bpf_rule {
     struct saved_register pc, fp;
     struct vm_slots vm_slots;
     // Nearly every rule is plain: the CFA is some words above the stack or frame pointer, the
-    // return address is just below it, and the frame pointer is unchanged or is some words below
-    // it. These are 0 for other rules.
-    uint16_t cfa_words;
-    uint8_t fp_words;
+    // return address is some words below it, and the frame pointer is unchanged or is lower
+    // still. These are 0 for other rules.
+    uint8_t cfa_words, pc_words, fp_words;
     uint8_t vm_tag;
     uint16_t unused; // so that it has no padding, and can be hashed
 };
@@ -81,23 +81,34 @@ struct bpf_block_slot {
 };
 
 struct bpf_tables {
-    struct bpf_process_slot processes[PROCESS_BUCKETS][BUCKET_SLOTS];
-    struct bpf_block_slot blocks[BLOCK_BUCKETS][BUCKET_SLOTS];
-    struct bpf_mapping mappings[BPF_MAPPINGS];
-    struct bpf_rule rules[BPF_RULES];
-    struct vm_stack_layout vm_layouts[BPF_VM_LAYOUTS];
-    uint64_t copy_size;
-    uint64_t entry_count; // 0 for all; the rest of the array may not exist
+    union {
+        struct {
+            struct bpf_process_slot processes[PROCESS_BUCKETS][BUCKET_SLOTS];
+            struct bpf_block_slot blocks[BLOCK_BUCKETS][BUCKET_SLOTS];
+            struct bpf_mapping mappings[BPF_MAPPINGS];
+            struct bpf_rule rules[BPF_RULES];
+            struct vm_stack_layout vm_layouts[BPF_VM_LAYOUTS];
+            uint64_t copy_size;
+            uint64_t entry_count; // 0 for all; the rest of the array may not exist
+        };
+        char whole_pages[BPF_TABLES_MAP_SIZE];
+    };
+    // Before Linux 6.0, a map's value has at most 4 MB. So these are a map of their own, with two
+    // to a value. The recorder maps that just after the first.
     uint32_t entries[BPF_ENTRIES];
 };
 
+_Static_assert(__builtin_offsetof(struct bpf_tables, entries) == BPF_TABLES_MAP_SIZE, "they fit");
+
+// Before Linux 5.15, the walker has to find a thread's user registers by these. Otherwise they are
+// 0.
+struct bpf_kernel_facts {
+    uint32_t stack_field;      // in struct task_struct
+    uint32_t registers_offset; // in that stack
+};
+
 // The kernel clears all of a map as it creates it, so only whole machines get the whole array.
-#ifdef __bpf__
-extern const volatile uint64_t entry_count; // which the verifier has to know
-#define BPF_ENTRY_COUNT(tables) entry_count
-#else
 #define BPF_ENTRY_COUNT(tables) ((tables)->entry_count ? (tables)->entry_count : BPF_ENTRIES)
-#endif
 
 // The verifier forgets that a value was masked if the compiler reasons the mask away.
 BPF_INLINE uint64_t bpf_index(uint64_t index, uint64_t limit)
@@ -105,6 +116,13 @@ BPF_INLINE uint64_t bpf_index(uint64_t index, uint64_t limit)
     __asm__("" : "+r"(index));
     return index & (limit - 1);
 }
+
+#ifdef __bpf__
+uint32_t read_entry(uint64_t index);
+#define BPF_ENTRY(tables, index) ((void)(tables), read_entry(index))
+#else
+#define BPF_ENTRY(tables, index) (tables)->entries[bpf_index(index, BPF_ENTRY_COUNT(tables))]
+#endif
 
 BPF_INLINE uint64_t bpf_block_key(uint32_t space, uint64_t address)
 {
@@ -129,12 +147,11 @@ BPF_INLINE uint32_t bpf_search_rows(const struct bpf_tables *tables, uint64_t fi
                                     uint64_t address)
 {
     for (int step = 0; step < BLOCK_BITS && count > 1; step++) {
-        uint64_t half = count / 2,
-                 row = tables->entries[bpf_index(first + half, BPF_ENTRY_COUNT(tables))];
+        uint64_t half = count / 2, row = BPF_ENTRY(tables, first + half);
         first += half & bpf_mask_if_at_most(row % CODE_BLOCK, address % CODE_BLOCK);
         count -= half;
     }
-    return tables->entries[bpf_index(first, BPF_ENTRY_COUNT(tables))] >> BLOCK_BITS;
+    return BPF_ENTRY(tables, first) >> BLOCK_BITS;
 }
 
 BPF_INLINE uint32_t bpf_find_in_modules(const struct bpf_tables *tables,
@@ -156,8 +173,8 @@ BPF_INLINE uint32_t bpf_find_in_modules(const struct bpf_tables *tables,
     if (mapping->index & BPF_ASSUMED_RANGE)
         return mapping->index;
     uint64_t index = mapping->index + (offset >> BLOCK_BITS);
-    uint32_t first_row = tables->entries[bpf_index(index, BPF_ENTRY_COUNT(tables))];
-    uint32_t end_row = tables->entries[bpf_index(index + 1, BPF_ENTRY_COUNT(tables))];
+    uint32_t first_row = BPF_ENTRY(tables, index);
+    uint32_t end_row = BPF_ENTRY(tables, index + 1);
     return bpf_search_rows(tables, first_row, end_row - first_row, address);
 }
 

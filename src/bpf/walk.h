@@ -11,7 +11,7 @@
 enum {
     STACK_PAGE = 4096,
     RULE_CACHE_SIZE = 2048,
-    REGISTER_ROOM = 32,
+    REGISTER_ROOM = 64,
     QUICK_STEPS = 16,
     FAR_FRAME = 1 << 16
 };
@@ -20,8 +20,7 @@ struct cached_rule {
     uint64_t word; // as it is sent in a native frame
     uint32_t epoch;
     // The numbers of a plain rule, as in struct bpf_rule.
-    uint16_t cfa_words;
-    uint8_t fp_words;
+    uint8_t cfa_words, pc_words, fp_words;
     bool is_from_fp;
 };
 
@@ -89,7 +88,8 @@ static uint64_t bpf_walk_recover(struct bpf_walk *walk, const struct saved_regis
         return base;
     uint64_t address = base + (uint64_t)(int64_t)saved->offset;
     // An epilogue may describe a register that it has already popped.
-    if (saved->how == SAVED_AT_CFA && walk->first_sp - 1 - address < RED_ZONE)
+    if (saved->how == SAVED_AT_CFA && address < walk->first_sp &&
+        walk->first_sp - address <= RED_ZONE)
         return unchanged;
     return bpf_walk_word(walk, address);
 }
@@ -133,7 +133,10 @@ BPF_INLINE bool bpf_walk_apply(struct bpf_walk *walk, const struct bpf_rule *rul
     else if (!(rule->flags & BPF_RULE_IS_SIGNAL) &&
              (cfa < walk->sp || (cfa == walk->sp && rule->pc.how != SAVED_IN_REGISTER)))
         return false;
-    walk->pc = bpf_walk_recover(walk, &rule->pc, cfa, 0);
+    // 0 would pass for the end of the stack.
+    if (rule->pc.how == SAVED_IN_REGISTER && !walk->has_registers)
+        return false;
+    walk->pc = strip_return_address(bpf_walk_recover(walk, &rule->pc, cfa, 0));
     walk->fp = bpf_walk_recover(walk, &rule->fp, cfa, walk->fp);
     walk->sp = cfa;
     return true;
@@ -160,9 +163,12 @@ BPF_INLINE uint64_t bpf_walk_find_rule(const struct bpf_tables *tables, struct b
     const struct bpf_rule *rule = &tables->rules[id];
     // A sampled address is about to get a row of its own, and that will not change the epoch.
     if (id && (walk->is_return_address || !(rule->flags & BPF_RULE_IS_ASSUMED)))
-        *cached =
-            (struct cached_rule){bpf_native_frame(id, address), walk->process.epoch,
-                                 rule->cfa_words, rule->fp_words, rule->cfa_base == REGISTER_FP};
+        *cached = (struct cached_rule){bpf_native_frame(id, address),
+                                       walk->process.epoch,
+                                       rule->cfa_words,
+                                       rule->pc_words,
+                                       rule->fp_words,
+                                       rule->cfa_base == REGISTER_FP};
     return id;
 }
 
@@ -178,7 +184,7 @@ BPF_INLINE void bpf_walk_step_quickly(struct bpf_walk *walk)
         const struct cached_rule *cached = bpf_walk_cache_entry(walk, pc - 1);
         uint64_t from_fp = -(uint64_t)cached->is_from_fp;
         uint64_t cfa = (sp ^ ((sp ^ fp) & from_fp)) + (uint64_t)cached->cfa_words * WORD_SIZE;
-        uint64_t pc_offset = cfa - WORD_SIZE - walk->window_start;
+        uint64_t pc_offset = cfa - (uint64_t)cached->pc_words * WORD_SIZE - walk->window_start;
         uint64_t fp_offset = cfa - (uint64_t)cached->fp_words * WORD_SIZE - walk->window_start;
         if (!bpf_walk_is_cached(cached, pc - 1, walk->process.epoch) || !cached->cfa_words ||
             pc >> BPF_ADDRESS_BITS || cfa <= sp || pc_offset >= walk->window_size ||
@@ -186,7 +192,7 @@ BPF_INLINE void bpf_walk_step_quickly(struct bpf_walk *walk)
             break;
         *next = cached->word + 1;
         count++;
-        pc = bpf_walk_window_word(walk, pc_offset);
+        pc = strip_return_address(bpf_walk_window_word(walk, pc_offset));
         fp ^=
             (fp ^ bpf_walk_window_word(walk, fp_offset)) & bpf_mask_if_at_most(1, cached->fp_words);
         sp = cfa;

@@ -13,15 +13,23 @@ enum { SAMPLE_IS_DONE, SAMPLE_NEEDS_COPY };
 // The kernel lends its helpers for reading memory only to programs under a licence like this.
 char licence[] SEC("license") = "Dual MIT/GPL";
 
-const volatile uint64_t entry_count = BPF_ENTRIES;
+const volatile struct bpf_kernel_facts kernel = {0};
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, 1);
     __uint(key_size, sizeof(uint32_t));
-    __uint(value_size, sizeof(struct bpf_tables));
+    __uint(value_size, BPF_TABLES_MAP_SIZE);
 } tables SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, BPF_ENTRIES / 2);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, 2 * sizeof(uint32_t));
+} entries SEC(".maps");
 
 // By CPU. A value is too large for a per-CPU array.
 struct {
@@ -67,12 +75,36 @@ static __always_inline bool bpf_walk_read(void *to, uint32_t size, uint64_t addr
 uint32_t look_up_rule(uint64_t address);
 int take_quick_steps(void);
 int take_step(void);
+int take_steps(void);
 int search_for_thread(void);
+int search_on(void);
 int take_step_in_vm(void);
+int take_steps_in_vm(void);
 int add_to_identity(uint32_t part);
 int resolve_vm_frame(void);
 int rewind_vm_stack(void);
 int walk_vm_stack(void);
+
+// Linux 5.10 has no bpf_loop(). The verifier follows each turn of a plain loop, so a long one is
+// made of two, with the inner one in a global function.
+enum { INNER_TURNS = 60 };
+
+#define REPEAT(count, goes_on)                                                                     \
+    _Pragma("clang loop unroll(disable)") for (int turn = 0; turn < (count); turn++)               \
+    {                                                                                              \
+        if (!(goes_on))                                                                            \
+            return 0;                                                                              \
+    }                                                                                              \
+    return 1
+
+#define OUTER_TURNS(total) (((total) + INNER_TURNS - 1) / INNER_TURNS)
+
+__noinline uint32_t read_entry(uint64_t index)
+{
+    uint32_t key = (uint32_t)(index / 2);
+    const uint64_t *pair = bpf_map_lookup_elem(&entries, &key);
+    return pair ? (uint32_t)(*pair >> index % 2 * 32) : 0;
+}
 
 __noinline uint32_t look_up_rule(uint64_t address)
 {
@@ -102,11 +134,14 @@ __noinline int take_step(void)
     return find_context(&context) && bpf_walk_step(context.tables, context.walk);
 }
 
-static long take_steps(uint32_t index, void *unused)
+__noinline int take_steps(void)
 {
-    (void)index, (void)unused;
-    take_quick_steps();
-    return !take_step();
+    REPEAT(INNER_TURNS, (take_quick_steps(), take_step()));
+}
+
+static __always_inline int take_all_steps(void)
+{
+    REPEAT(OUTER_TURNS(MOST_BPF_WORDS + 1), take_steps());
 }
 
 __noinline int search_for_thread(void)
@@ -157,19 +192,25 @@ __noinline int rewind_vm_stack(void)
     return 0;
 }
 
-static long search_on(uint32_t index, void *unused)
+__noinline int search_on(void)
 {
-    (void)index, (void)unused;
-    return !search_for_thread();
+    REPEAT(INNER_TURNS, search_for_thread());
 }
 
-static long take_steps_in_vm(uint32_t index, void *unused)
+static __always_inline int search_to_end(void)
 {
-    (void)index, (void)unused;
-    if (!take_step_in_vm())
-        return 1;
-    resolve_vm_frame();
-    return 0;
+    REPEAT(OUTER_TURNS(MOST_SEARCH_STEPS), search_on());
+}
+
+__noinline int take_steps_in_vm(void)
+{
+    REPEAT(INNER_TURNS, take_step_in_vm() && (resolve_vm_frame(), true));
+}
+
+static __always_inline int take_all_steps_in_vm(void)
+{
+    _Static_assert(MOST_VM_STACK_FRAMES % INNER_TURNS == 0, "the limit is exact");
+    REPEAT(OUTER_TURNS(MOST_VM_STACK_FRAMES), take_steps_in_vm());
 }
 
 __noinline int walk_vm_stack(void)
@@ -179,25 +220,35 @@ __noinline int walk_vm_stack(void)
         return 0;
     uint64_t ids = bpf_get_current_pid_tgid();
     if (bpf_walk_begin_vm_stack(context.tables, context.walk, ids >> 32 == (uint32_t)ids)) {
-        bpf_loop(MOST_SEARCH_STEPS, search_on, NULL, 0);
+        search_to_end();
         vm_threads_remember(bpf_walk_vm_layout(context.tables, context.walk), &context.walk->vm);
     }
     rewind_vm_stack();
-    bpf_loop(MOST_VM_STACK_FRAMES, take_steps_in_vm, NULL, 0);
+    take_all_steps_in_vm();
     bpf_walk_end_vm_stack(context.tables, context.walk);
     return 0;
+}
+
+static __always_inline uint64_t find_user_registers(void)
+{
+    if (!kernel.registers_offset)
+        return (uint64_t)bpf_task_pt_regs(bpf_get_current_task_btf());
+    uint64_t stack = 0;
+    bpf_probe_read_kernel(&stack, sizeof stack,
+                          (const void *)(bpf_get_current_task() + kernel.stack_field));
+    return stack + kernel.registers_offset;
 }
 
 // False if the thread has none that are of use.
 static __always_inline bool read_user_registers(struct bpf_walk *walk)
 {
-    struct pt_regs user;
-    if (bpf_probe_read_kernel(&user, sizeof user,
-                              (const void *)bpf_task_pt_regs(bpf_get_current_task_btf())) != 0)
+    // The program's stack has no room for them, and the window is not yet in use.
+    const bpf_user_pt_regs_t *user = (const void *)walk->window;
+    if (bpf_probe_read_kernel(walk->window, sizeof *user, (const void *)find_user_registers()) != 0)
         return false;
-#define COPY_REGISTER(number, field, name) walk->registers[number] = user.field;
+#define COPY_REGISTER(number, field, name) walk->registers[number] = user->field;
     EACH_REGISTER(COPY_REGISTER)
-    return PT_REGS_ARE_64_BIT(user);
+    return PT_REGS_ARE_64_BIT(*user);
 }
 
 static __always_inline void add_kernel_frames(void *event, struct bpf_sample *sample)
@@ -233,7 +284,7 @@ static __always_inline int walk_sample(struct bpf_perf_event_data *event, bool w
             walk_vm_stack();
         else if (walk->process.vm_root)
             return SAMPLE_NEEDS_COPY;
-        bpf_loop(MOST_BPF_WORDS + 1, take_steps, NULL, 0);
+        take_all_steps();
     }
     bool needs_copy = bpf_walk_end(context.tables, walk);
     if (is_in_kernel && !needs_copy)

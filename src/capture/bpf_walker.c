@@ -1,6 +1,7 @@
 #include "capture/bpf_walker.h"
 
 #include "base/io.h"
+#include "capture/kernel_facts.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -31,7 +32,7 @@ static bool explain(int number, const char *step, struct error *error)
     if (number == ENOSYS)
         return error_set(error, "this kernel has no BPF");
     return error_set(error,
-                     "the kernel refused to %s (%s). It takes Linux 5.17 or later, with BTF. On "
+                     "the kernel refused to %s (%s). It takes Linux 5.10 or later, with BTF. On "
                      "such a kernel, JITSCOPE_BPF_LOG=1 shows the verifier's reasons",
                      step, strerror(number));
 }
@@ -152,8 +153,8 @@ static struct bpf_object *open_object(const struct bpf_walker *walker, const cha
     size_t size = (uintptr_t)embedded_walker_end - (uintptr_t)embedded_walker;
     struct bpf_object *object = bpf_object__open_mem(embedded_walker, size, NULL);
     struct bpf_map *constants = object ? bpf_object__find_map_by_name(object, ".rodata") : NULL;
-    uint64_t count = entry_count_of(walker);
-    if (!constants || bpf_map__set_initial_value(constants, &count, sizeof count) != 0) {
+    if (!constants ||
+        bpf_map__set_initial_value(constants, &walker->kernel, sizeof walker->kernel) != 0) {
         bpf_object__close(object);
         return NULL;
     }
@@ -175,15 +176,38 @@ static bool switch_to(const struct bpf_walker *walker, const struct bpf_object *
                        bpf_program__fd(bpf_object__find_program_by_name(object, program)));
 }
 
+static bool map_at(const struct bpf_walker *walker, const char *name, char *address, size_t size)
+{
+    return mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                bpf_object__find_map_fd_by_name(walker->object, name), 0) != MAP_FAILED;
+}
+
+// The two maps make one structure.
+static struct bpf_tables *map_tables(struct bpf_walker *walker)
+{
+    size_t entries_size = entry_count_of(walker) * sizeof(uint32_t);
+    char *start = mmap(NULL, BPF_TABLES_MAP_SIZE + entries_size, PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    walker->mapping = start;
+    walker->mapping_size = BPF_TABLES_MAP_SIZE + entries_size;
+    return map_at(walker, "tables", start, BPF_TABLES_MAP_SIZE) &&
+                   map_at(walker, "entries", start + BPF_TABLES_MAP_SIZE, entries_size)
+               ? walker->mapping
+               : NULL;
+}
+
 static bool load(struct bpf_walker *walker)
 {
     const char *program = walker->walks_vm_stacks ? FULL_WALKER : NATIVE_WALKER;
+    if (!kernel_facts_find(&walker->kernel))
+        return explain(errno, "describe its types", &walker->error);
     struct bpf_object *object = walker->object = open_object(walker, program);
-    walker->tables_size =
-        offsetof(struct bpf_tables, entries) + entry_count_of(walker) * sizeof(uint32_t);
-    if (!object || bpf_map__set_value_size(bpf_object__find_map_by_name(object, "tables"),
-                                           (uint32_t)walker->tables_size) != 0)
+    if (!object)
         return explain(errno, "take the BPF walker", &walker->error);
+    bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "entries"),
+                             (uint32_t)entry_count_of(walker) / 2);
     struct bpf_map *outputs = bpf_object__find_map_by_name(object, "outputs");
     uint32_t cpu_limit = (uint32_t)vec_last(&walker->rings->all)->cpu + 1;
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "walks"), cpu_limit);
@@ -193,9 +217,8 @@ static bool load(struct bpf_walker *walker)
         bpf_object__load(object) != 0)
         return explain(errno == EACCES ? EINVAL : errno, "load the BPF walker", &walker->error);
 
-    struct bpf_tables *tables = mmap(NULL, walker->tables_size, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                     bpf_object__find_map_fd_by_name(object, "tables"), 0);
-    bool is_connected = tables != MAP_FAILED;
+    struct bpf_tables *tables = map_tables(walker);
+    bool is_connected = tables;
     for (size_t i = 0; i < walker->output_fds.count && is_connected; i++)
         is_connected = walker->output_fds.items[i] < 0 ||
                        set_element(bpf_map__fd(outputs), (uint32_t)walker->rings->all.items[i].cpu,
@@ -207,8 +230,8 @@ static bool load(struct bpf_walker *walker)
     }
     if (is_connected)
         walker->tables = tables;
-    else if (!explain(errno, "connect the BPF walker", &walker->error) && tables != MAP_FAILED)
-        munmap(tables, walker->tables_size);
+    else
+        explain(errno, "connect the BPF walker", &walker->error);
     return is_connected;
 }
 
@@ -216,7 +239,7 @@ static bool load(struct bpf_walker *walker)
 static bool replace_with_full_walker(struct bpf_walker *walker)
 {
     struct bpf_object *object = walker->replacement = open_object(walker, FULL_WALKER);
-    static const char *const shared[] = {"tables", "walks", "outputs"};
+    static const char *const shared[] = {"tables", "entries", "walks", "outputs"};
     bool is_ready = object && reuse_map(object, "current_event", walker->current_event_fd);
     for (size_t i = 0; i < ARRAY_LENGTH(shared) && is_ready; i++)
         is_ready = reuse_map(object, shared[i],
@@ -324,8 +347,8 @@ void bpf_walker_deinit(struct bpf_walker *walker)
     join_loader(walker);
     if (walker->is_replacing)
         pthread_join(walker->replacer, NULL);
-    if (walker->tables)
-        munmap(walker->tables, walker->tables_size);
+    if (walker->mapping)
+        munmap(walker->mapping, walker->mapping_size);
     unload(walker);
     vec_each (fd, &walker->output_fds)
         io_close(fd);

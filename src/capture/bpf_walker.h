@@ -23,7 +23,9 @@ struct bpf_walker {
     const struct rings *rings;
     uint64_t copy_size;
     bool is_small; // may be set until it is loaded
-    size_t tables_size;
+    struct bpf_kernel_facts kernel;
+    void *mapping; // of the tables
+    size_t mapping_size;
 
     pthread_t loader, replacer;
     bool is_loading, is_settled, walks_vm_stacks, is_replacing;

@@ -67,6 +67,9 @@ static struct perf_event_attr make_attribute(const struct sampler *sampler, size
         attribute.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attribute.sample_regs_user = registers_perf_mask();
         attribute.sample_stack_user = options->stack_copy_size;
+    } else if (HAS_LINK_REGISTER) {
+        attribute.sample_type |= PERF_SAMPLE_REGS_USER;
+        attribute.sample_regs_user = registers_perf_bit(REGISTER_RETURN);
     }
     if (sampler->defers_chains)
         set_flag(&attribute, BIT_DEFER_CALLCHAIN);

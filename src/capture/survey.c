@@ -106,7 +106,7 @@ static struct survey_check check_bpf(struct trial *trial)
                       (privileges_include(CAP_BPF) && privileges_include(CAP_PERFMON));
     return make_check(
         UNAVAILABLE, memory_format("Stacks are copied instead, since %s.", why_not.message),
-        memory_format(has_rights ? "Use a build with clang and libbpf, on Linux 5.17 or later with "
+        memory_format(has_rights ? "Use a build with clang and libbpf, on Linux 5.10 or later with "
                                    "BTF, where no seccomp filter or lockdown forbids bpf()."
                                  : AS_ROOT ", or give it CAP_BPF and CAP_PERFMON."));
 }

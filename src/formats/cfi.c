@@ -26,6 +26,10 @@ static void save(struct cfi_run *run, uint64_t number, enum saved_how how, uint6
         return;
     if (base >= REGISTER_COUNT || offset != (int16_t)offset)
         how = SAVED_UNSUPPORTED;
+    if (slot == SAVED_PC && how == SAVED_UNCHANGED && number < REGISTER_PC) {
+        how = SAVED_IN_REGISTER;
+        base = number;
+    }
     run->rule.saved[slot] = (struct saved_register){(uint8_t)how, (uint8_t)base, (int16_t)offset};
 }
 
@@ -190,6 +194,7 @@ static bool execute_one(struct cfi_run *run, struct cursor *program, struct reme
     uint8_t operand = opcode & 0x3f;
     switch (opcode & 0xc0 ? opcode & 0xc0 : opcode) {
     case DW_CFA_nop:
+    case DW_CFA_AARCH64_negate_ra_state: // every return address is stripped of its signature
         return true;
     case DW_CFA_advance_loc:
         advance(run, operand);
@@ -226,6 +231,13 @@ static bool execute_one(struct cfi_run *run, struct cursor *program, struct reme
         return execute_cfa_instruction(run, program, opcode) ||
                execute_register_instruction(run, program, opcode);
     }
+}
+
+struct cfi_run cfi_begin_cie(const struct eh_frame_cie *cie)
+{
+    struct cfi_run run = {.cie = cie, .rule.is_signal = cie->is_signal};
+    save(&run, cie->return_column, SAVED_UNCHANGED, 0, 0);
+    return run;
 }
 
 bool cfi_execute(struct cfi_run *run, struct cursor program)

@@ -24,5 +24,7 @@ struct cfi_run {
     void *context;
 };
 
+// The state ahead of a CIE's initial instructions. A link register holds the return address.
+struct cfi_run cfi_begin_cie(const struct eh_frame_cie *cie);
 // Visits every row but the last, which is left in `run`.
 bool cfi_execute(struct cfi_run *run, struct cursor program);

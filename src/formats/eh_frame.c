@@ -59,7 +59,7 @@ static bool parse_augmentation(struct eh_frame_cie *cie, struct span letters, st
             cursor_u8(&data);
         else if (letters.data[i] == 'P')
             read_pointer(&data, cursor_u8(&data) & 0x0f, 0);
-        else
+        else if (letters.data[i] != 'B' && letters.data[i] != 'G') // a signing key; a tagged stack
             return false;
     }
     return !data.failed;
@@ -83,7 +83,7 @@ static bool parse_cie(const struct eh_frame_reader *reader, struct eh_frame_cie 
     if (!parse_augmentation(cie, letters, cursor_split(&entry, data_size)))
         return false;
 
-    struct cfi_run run = {.cie = cie, .rule.is_signal = cie->is_signal};
+    struct cfi_run run = cfi_begin_cie(cie);
     bool understood = cfi_execute(&run, entry);
     cie->program = cursor_rest(&entry);
     cie->initial = run.rule;

@@ -104,14 +104,15 @@ size_t eh_frame_writer_finish(struct eh_frame_writer *writer)
     return position(writer) - header;
 }
 
-static const uint8_t at_entry[] = {DW_CFA_def_cfa, REGISTER_SP, WORD_SIZE,
-                                   DW_CFA_offset | REGISTER_PC, 1};
+// The last two bytes are for a return address on the stack.
+static const uint8_t at_entry[] = {DW_CFA_def_cfa, REGISTER_SP, PUSHED_BY_CALL,
+                                   DW_CFA_offset | REGISTER_RETURN, 1};
 
 const struct eh_frame_cie cfi_function_entry = {
     .code_alignment = 1,
     .data_alignment = -WORD_SIZE,
-    .return_column = REGISTER_PC,
-    .program = {(const char *)at_entry, sizeof at_entry},
+    .return_column = REGISTER_RETURN,
+    .program = {(const char *)at_entry, sizeof at_entry - 2 * (size_t)HAS_LINK_REGISTER},
 };
 
 void cfi_program_advance(struct cfi_program *program, size_t offset)
@@ -144,4 +145,35 @@ void cfi_program_set(struct cfi_program *program, size_t offset, unsigned base, 
     buffer_u8(program->bytes, (fp_is_saved ? DW_CFA_offset : DW_CFA_restore) | REGISTER_FP);
     if (fp_is_saved)
         buffer_uleb(program->bytes, 2);
+}
+
+static void set_saved(struct cfi_program *program, uint8_t number, struct saved_register saved)
+{
+    if (saved.how == SAVED_AT_CFA) {
+        buffer_append(program->bytes, (uint8_t[]){DW_CFA_offset_extended_sf, number}, 2);
+        buffer_sleb(program->bytes, saved.offset / -WORD_SIZE);
+    } else if (saved.how == SAVED_IN_REGISTER) {
+        buffer_append(program->bytes, (uint8_t[]){DW_CFA_register, number, saved.base}, 3);
+    } else {
+        buffer_u8(program->bytes,
+                  saved.how == SAVED_UNCHANGED ? DW_CFA_same_value : DW_CFA_undefined);
+        buffer_u8(program->bytes, number);
+    }
+}
+
+void cfi_program_add_row(void *program, uint64_t offset, const struct frame_rule *rule)
+{
+    cfi_program_advance(program, offset);
+    cfi_program_define_cfa(program, rule->cfa_base, (uint64_t)rule->cfa_offset);
+    set_saved(program, REGISTER_RETURN, rule->saved[SAVED_PC]);
+    set_saved(program, REGISTER_FP, rule->saved[SAVED_FP]);
+}
+
+void eh_frame_write_function(struct buffer *section, uint64_t address, uint64_t size,
+                             struct span program)
+{
+    section->count = 0;
+    struct eh_frame_writer writer;
+    eh_frame_writer_init(&writer, section, address);
+    eh_frame_writer_add(&writer, &cfi_function_entry, address, size, program);
 }

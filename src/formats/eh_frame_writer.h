@@ -32,7 +32,7 @@ struct cfi_program {
     size_t offset; // in the code, from which the next instructions hold
 };
 
-// The CIE for such a program: the return address is on top of the stack.
+// The CIE for such a program: the frame is as a call leaves it.
 extern const struct eh_frame_cie cfi_function_entry;
 // Offsets never go back.
 void cfi_program_advance(struct cfi_program *program, size_t offset);
@@ -41,3 +41,8 @@ void cfi_program_define_cfa(struct cfi_program *program, unsigned base, uint64_t
 // address, or is not.
 void cfi_program_set(struct cfi_program *program, size_t offset, unsigned base, uint64_t distance,
                      bool fp_is_saved);
+// The same for any rule whose CFA is a register's value plus an offset. It can serve as a visitor.
+void cfi_program_add_row(void *program, uint64_t offset, const struct frame_rule *rule);
+// Replaces `section` with one for such a program alone, which lies at its function's own address.
+void eh_frame_write_function(struct buffer *section, uint64_t address, uint64_t size,
+                             struct span program);

@@ -247,19 +247,32 @@ static bool has_frame(const struct go_table *table, const struct go_function *fu
     return false;
 }
 
+// The return address is at the bottom of the frame. The caller's frame pointer lies just below
+// that, but nothing needs it.
+static void set_linked_rule(struct cfi_program *program, size_t offset, int32_t depth)
+{
+    struct frame_rule rule = {depth, CFA_REGISTER, REGISTER_SP,
+                              .saved[SAVED_PC] = {SAVED_AT_CFA, 0, (int16_t)-depth}};
+    if (!depth)
+        rule.saved[SAVED_PC] = (struct saved_register){SAVED_IN_REGISTER, REGISTER_RETURN, 0};
+    cfi_program_add_row(program, offset, &rule);
+}
+
 // A function that switches stacks leaves the frame pointer on the old one. Before Go 1.21 most of
 // them made no frame, so that their direct caller is skipped.
 static void write_rules(const struct go_table *table, const struct go_function *function,
                         struct cfi_program *program)
 {
     if (is_outermost(function)) {
-        buffer_append(program->bytes, (uint8_t[]){DW_CFA_undefined, REGISTER_PC}, 2);
+        buffer_append(program->bytes, (uint8_t[]){DW_CFA_undefined, REGISTER_RETURN}, 2);
         return;
     }
     bool switches = function->flags & WRITES_STACK_POINTER;
     bool is_frameless = switches && !has_frame(table, function);
     for (struct value_list list = open_values(table, function->depths); next_value(&list);) {
-        if (switches && (list.value || is_frameless)) {
+        if (HAS_LINK_REGISTER) {
+            set_linked_rule(program, list.start, (int32_t)list.value);
+        } else if (switches && (list.value || is_frameless)) {
             cfi_program_set(program, list.start, REGISTER_FP, 2 * WORD, true);
             buffer_u8(program->bytes, DW_CFA_JITSCOPE_other_stack);
         } else {

@@ -179,7 +179,9 @@ static void parse_sample(const struct perf_layout *layout, struct cursor *cursor
     if (type & PERF_SAMPLE_BRANCH_STACK)
         skip_branches(layout->branch_sample_type, cursor);
     uint64_t abi = read_if(cursor, type & PERF_SAMPLE_REGS_USER);
-    if (abi != PERF_SAMPLE_REGS_ABI_NONE)
+    if (abi != PERF_SAMPLE_REGS_ABI_NONE && __builtin_popcountll(layout->register_mask) == 1)
+        sample->link = cursor_u64(cursor);
+    else if (abi != PERF_SAMPLE_REGS_ABI_NONE)
         registers_read_perf(cursor, layout->register_mask, &sample->registers);
     sample->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
     if (type & PERF_SAMPLE_STACK_USER)

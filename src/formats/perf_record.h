@@ -44,6 +44,7 @@ struct event_sample {
     struct span kernel_chain, user_chain;
     bool user_chain_is_deferred;
     uint64_t cookie;
+    uint64_t link;              // the link register, where that alone was sampled
     struct registers registers; // none are known for a thread with no user state
     bool is_32_bit;
     struct span stack;    // from the stack pointer up

@@ -55,7 +55,8 @@ static bool check_header(struct checker *checker)
                header->version);
     if (header->machine == EM_NONE)
         REPORT(checker, 12, "machine",
-               "elf_mach is 0. Write the ELF machine number, which is 62 for x86-64.");
+               "elf_mach is 0. Write the ELF machine number, which is 62 for x86-64 and 183 for "
+               "aarch64.");
     if (header->flags > 1)
         REPORT(checker, 32, "flags",
                "The flags are 0x%" PRIx64

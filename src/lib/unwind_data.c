@@ -28,7 +28,7 @@ static bool grow(struct assembler *assembler, int64_t bytes)
         buffer_u8(assembler->program.bytes, DW_CFA_def_cfa_offset);
         buffer_uleb(assembler->program.bytes, (uint64_t)frame->sp_depth);
     }
-    return frame->sp_depth >= WORD_SIZE && frame->sp_depth <= LARGEST_FRAME;
+    return frame->sp_depth >= PUSHED_BY_CALL && frame->sp_depth <= LARGEST_FRAME;
 }
 
 // Only the first copy of a register is the caller's value.
@@ -39,21 +39,29 @@ static bool save(struct assembler *assembler, unsigned number, int64_t depth)
     assembler->frame.saved_depths[number] = (int32_t)depth;
     buffer_u8(assembler->program.bytes, (uint8_t)(DW_CFA_offset | number));
     buffer_uleb(assembler->program.bytes, (uint64_t)depth / WORD_SIZE);
-    return depth > WORD_SIZE && depth % WORD_SIZE == 0;
+    return depth > PUSHED_BY_CALL && depth % WORD_SIZE == 0;
 }
 
-static bool pop(struct assembler *assembler, unsigned number)
+// The register is loaded from the slot at this depth.
+static void load(struct assembler *assembler, unsigned number, int64_t depth)
 {
     struct frame *frame = &assembler->frame;
-    if (frame->saved_depths[number] == frame->sp_depth) {
+    if (frame->saved_depths[number] == depth) {
         frame->saved_depths[number] = 0;
         buffer_u8(assembler->program.bytes, (uint8_t)(DW_CFA_restore | number));
     }
-    if (number == REGISTER_FP && frame->fp_depth >= frame->sp_depth) {
+    if (number == REGISTER_FP && frame->fp_depth >= depth) {
         frame->fp_depth = 0;
         cfi_program_define_cfa(&assembler->program, REGISTER_SP, (uint64_t)frame->sp_depth);
     }
-    return grow(assembler, -WORD_SIZE);
+}
+
+static bool set_frame(struct assembler *assembler, int32_t above_sp)
+{
+    struct frame *frame = &assembler->frame;
+    frame->fp_depth = frame->sp_depth - above_sp;
+    cfi_program_define_cfa(&assembler->program, REGISTER_FP, (uint64_t)frame->fp_depth);
+    return above_sp >= 0 && frame->fp_depth > 0;
 }
 
 static bool take_step(struct assembler *assembler, const struct jitscope_step *step)
@@ -66,15 +74,25 @@ static bool take_step(struct assembler *assembler, const struct jitscope_step *s
         return is_register && grow(assembler, WORD_SIZE) &&
                save(assembler, number, frame->sp_depth);
     case JITSCOPE_POP:
-        return is_register && pop(assembler, number);
+        if (is_register)
+            load(assembler, number, frame->sp_depth);
+        return is_register && grow(assembler, -WORD_SIZE);
+    case JITSCOPE_RELOAD:
+        if (!is_register || !frame->saved_depths[number])
+            return false;
+        load(assembler, number, frame->saved_depths[number]);
+        return true;
     case JITSCOPE_GROW_STACK:
         return grow(assembler, step->value);
     case JITSCOPE_STORE_CALLER_RBP:
         return step->value >= 0 && save(assembler, REGISTER_FP, frame->sp_depth - step->value);
+    case JITSCOPE_STORE_RETURN_ADDRESS:
+        return HAS_LINK_REGISTER && step->value >= 0 &&
+               save(assembler, REGISTER_RETURN, frame->sp_depth - step->value);
     case JITSCOPE_SET_FRAME:
-        frame->fp_depth = frame->sp_depth;
-        cfi_program_define_cfa(&assembler->program, REGISTER_FP, (uint64_t)frame->fp_depth);
-        return true;
+        return set_frame(assembler, 0);
+    case JITSCOPE_SET_FRAME_AT:
+        return set_frame(assembler, step->value);
     case JITSCOPE_RESTORE_STACK:
         frame->sp_depth = frame->fp_depth;
         return frame->fp_depth;
@@ -100,7 +118,7 @@ static bool add_from_steps(struct eh_frame_writer *writer, const struct jitscope
 {
     struct frame remembered[MOST_REMEMBERED];
     struct assembler assembler = {
-        {program, 0}, .frame.sp_depth = WORD_SIZE, .remembered = remembered};
+        {program, 0}, .frame.sp_depth = PUSHED_BY_CALL, .remembered = remembered};
     program->count = 0;
     for (size_t i = 0; i < function->step_count; i++) {
         const struct jitscope_step *step = &function->steps[i];

@@ -86,8 +86,10 @@ bool passes_result_to_exit(const struct module *module, uint64_t return_address)
     struct cursor next = after;
     if (!is_indirect || !arch->decode(cursor_rest(&after), return_address, &move))
         return false;
-    cursor_skip(&next, move.size);
-    return move.kind == INSTRUCTION_PLAIN &&
-           arch->decode(cursor_rest(&next), return_address + move.size, &call) &&
-           call.kind == INSTRUCTION_CALL && call.target;
+    // The result may be where the next call wants it already.
+    cursor_skip(&next, move.kind == INSTRUCTION_PLAIN ? move.size : 0);
+    uint64_t address = return_address + next.offset - LONGEST_CALL;
+    return (move.kind == INSTRUCTION_PLAIN || arch->link_register != NO_REGISTER) &&
+           arch->decode(cursor_rest(&next), address, &call) && call.kind == INSTRUCTION_CALL &&
+           call.target;
 }

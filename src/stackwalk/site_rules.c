@@ -131,6 +131,27 @@ static bool is_planted(struct site_finder *finder, struct site *site, const stru
     return finder->resolver.check_call(&finder->resolver, &site->base) == CALL_ABSENT;
 }
 
+static const struct frame_rule *find_signal_rule(struct site_finder *finder,
+                                                 const struct site *site)
+{
+    const struct arch *arch = arch_of_host();
+    AUTO_BUFFER code = {0};
+    return arch->signal_rule && site->binary &&
+                   finder->reader.read(&finder->reader, site->pc, LONGEST_INSTRUCTION, &code)
+               ? arch->signal_rule(buffer_span(&code))
+               : NULL;
+}
+
+// Its samples have only call chains. What matters for those is whether the sampled function has
+// made its frame.
+static void choose_for_other_processor(struct site_finder *finder, struct site *site)
+{
+    const struct arch *arch = target_arch(&finder->process->target);
+    use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
+    if (arch && !site->is_return_address)
+        infer_rule(arch, &site->base, &finder->reader, site->pc, false);
+}
+
 void site_rules_choose(struct site_finder *finder, struct site *site, bool was_seen_unannounced)
 {
     bool was_claimed = site->base.vm_tag;
@@ -141,10 +162,11 @@ void site_rules_choose(struct site_finder *finder, struct site *site, bool was_s
     site->is_checked_by_vm = site->is_in_doubt = site->base.runs_no_frames = false;
     site->base.is_planted = false;
     if (target_arch(&finder->process->target) != arch_of_host()) {
-        use_rule(site, RULE_FRAME_POINTER, &frame_pointer_rule);
+        choose_for_other_processor(finder, site);
         return;
     }
     const struct frame_rule *rule = find_table_rule(site);
+    rule = rule ? rule : find_signal_rule(finder, site);
     site->has_table_rule = rule;
     if (site->base.is_code && vm_rules_choose(finder, site, rule))
         return;

@@ -294,7 +294,8 @@ static enum walk_result unwind_sample(struct stacks *stacks, struct process *pro
         walk_clear(walk, WALK_KERNEL_ONLY);
     } else if (!pc || sample->is_32_bit) {
         pc = pc ? pc : sample->ip;
-        walk_call_chain(walk, &finder.resolver, (struct span){(const char *)&pc, sizeof pc}, false);
+        walk_call_chain(walk, &finder.resolver, (struct span){(const char *)&pc, sizeof pc}, false,
+                        NO_LINK);
         walk->end = sample->is_32_bit ? WALK_FOREIGN_ABI : WALK_CHAIN_MISSING;
     } else if (is_copied) {
         if (!registers_has(registers, REGISTER_FP))
@@ -312,7 +313,9 @@ static enum walk_result unwind_sample(struct stacks *stacks, struct process *pro
         bool at_limit = sample->user_chain_is_deferred
                             ? length >= DEFERRED_CHAIN_LIMIT
                             : length + length_of(sample->kernel_chain) >= stacks->chain_limit;
-        walk_call_chain(walk, &finder.resolver, sample->user_chain, at_limit);
+        const struct arch *arch = target_arch(&process->target);
+        struct sampled_link link = {sample->link, arch ? arch->link_register : NO_REGISTER};
+        walk_call_chain(walk, &finder.resolver, sample->user_chain, at_limit, link);
     }
     walk->end = sample->has_no_stack ? WALK_NOT_RECORDED : walk->end;
     // The functions on a VM's own stack may not last until then.

@@ -55,9 +55,11 @@ static void add_stubs(const struct elf_file *file, const char *section_name,
     struct span code = elf_file_section_bytes(elf_file_find_section(file, section_name, &header));
     if (!code.size)
         return;
-    size_t stub_size = file->arch->stub_size(code, header.sh_entsize);
     AUTO_BUFFER name = {0}, storage = {0};
-    for (size_t offset = 0; offset + stub_size <= code.size; offset += stub_size) {
+    for (size_t offset = 0, stub_size; offset < code.size; offset += stub_size) {
+        stub_size = file->arch->stub_size(code, offset, header.sh_entsize);
+        if (stub_size > code.size - offset)
+            return;
         uint64_t address = header.sh_addr + offset;
         uint64_t slot =
             file->arch->slot_of_stub((struct span){code.data + offset, stub_size}, address);

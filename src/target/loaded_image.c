@@ -5,6 +5,7 @@
 
 #include <elf.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { PAGE = 4096, MOST_SEGMENTS = 32, MOST_PAGES_BACK = 4, LARGEST_IMAGE = 1 << 30 };
 enum { NO_SECTION, SECTION_CODE, SECTION_SYMBOLS, SECTION_STRINGS, SECTION_NAMES, SECTION_COUNT };
@@ -143,7 +144,7 @@ int loaded_image_open(struct remote_memory *memory, const struct event_mapping *
     // Some linkers put each segment a page further on in memory than in the file.
     uint64_t start = mapping->start - mapping->file_offset;
     for (uint64_t i = 0; memory && i < MOST_PAGES_BACK && !image.code; i++)
-        read_headers(&image, start - i * PAGE, mapping);
+        read_headers(&image, start - i * (uint64_t)getpagesize(), mapping);
     int fd = image.code && copy_segments(&image) ? memfd_create("image", MFD_CLOEXEC) : -1;
     if (fd >= 0)
         add_sections(&image);

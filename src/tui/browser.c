@@ -56,7 +56,7 @@ static void type(struct browser *browser, int key)
 {
     struct buffer *search = &browser->search;
     char bytes[MB_LEN_MAX];
-    size_t size = key >= ' ' && key < KEY_OTHER ? wcrtomb(bytes, key, &(mbstate_t){0}) : 0;
+    size_t size = key >= ' ' && key < KEY_OTHER ? wcrtomb(bytes, (wchar_t)key, &(mbstate_t){0}) : 0;
     if (key == KEY_RUB_OUT && search->count)
         search->count = text_offset_of_character(buffer_span(search),
                                                  text_character_count(buffer_span(search)) - 1);

@@ -1,5 +1,7 @@
 #include "unwind/code_rules.h"
 
+#include "arch/common/tracer.h"
+
 bool infer_rule(const struct arch *arch, struct code_site *site, struct code_reader *reader,
                 uint64_t pc, bool is_return_address)
 {
@@ -25,5 +27,5 @@ void trace_function(const struct arch *arch, struct unwind_table *table, struct 
 {
     *table = (struct unwind_table){.base = address};
     if (code.size <= LARGEST_TRACED_FUNCTION)
-        arch->trace_function(code, address, is_surely_entry, add_row, table);
+        tracer_run(arch->frame_model, code, address, is_surely_entry, add_row, table);
 }

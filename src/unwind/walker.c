@@ -54,8 +54,8 @@ static bool compute_cfa(struct walker *walker, const struct frame_rule *rule, ui
             return false;
         *cfa += rule->cfa_extra;
     }
-    // Stacks grow down. Only a signal may come from another stack, and vfork holds its return
-    // address in a register.
+    // Stacks grow down. Only a signal may come from another stack, and only code that has its
+    // return address in a register can do without a frame.
     uint64_t sp = registers->values[REGISTER_SP];
     return rule->is_signal || *cfa > sp ||
            (*cfa == sp && rule->saved[SAVED_PC].how == SAVED_IN_REGISTER);
@@ -95,7 +95,7 @@ static bool apply_plain(struct walker *walker, const struct frame_rule *rule,
     if (rule->cfa_how != CFA_REGISTER || !registers_has(now, rule->cfa_base) ||
         cfa <= now->values[REGISTER_SP] || cfa - walker->copy_start > walker->copy.bytes.size)
         return false;
-    caller->known = 1U << REGISTER_SP;
+    caller->known = UINT64_C(1) << REGISTER_SP;
     caller->values[REGISTER_SP] = cfa;
     for (int slot = 0; slot < SAVED_COUNT; slot++) {
         struct saved_register saved = rule->saved[slot];
@@ -103,12 +103,12 @@ static bool apply_plain(struct walker *walker, const struct frame_rule *rule,
         if (saved.how == SAVED_AT_CFA) {
             if (!read_word(walker, cfa + (uint64_t)saved.offset, &caller->values[number]))
                 return false;
-            caller->known |= 1U << number;
+            caller->known |= UINT64_C(1) << number;
         } else if (slot == SAVED_PC || saved.how > SAVED_NOWHERE) {
             return false;
         } else if (saved.how == SAVED_UNCHANGED) {
             caller->values[number] = now->values[number];
-            caller->known |= now->known & 1U << number;
+            caller->known |= now->known & UINT64_C(1) << number;
         }
     }
     return true;
@@ -153,6 +153,10 @@ static struct code_site *apply(struct walker *walker, const struct frame_rule *r
     if (!apply_plain(walker, rule, caller) && !apply_any(walker, rule, caller))
         return NULL;
     walker->missed = 0;
+    caller->values[REGISTER_PC] = strip_return_address(caller->values[REGISTER_PC]);
+    // Only a signal leaves the link register as the caller had it.
+    if (HAS_LINK_REGISTER && !rule->is_signal)
+        caller->known &= ~(UINT64_C(1) << REGISTER_BASE);
     struct code_site *site =
         walker->resolver->find(walker->resolver, caller->values[REGISTER_PC], !rule->is_signal);
     return site->is_code && (!site->is_planted || walker->has_exact_rule) ? site : NULL;
@@ -202,8 +206,9 @@ static void find_frame_pointer(struct walker *walker, struct code_site *site)
     if (!resolver->frame_depth || !resolver->frame_depth(resolver, site, &depth))
         return;
     uint64_t frame = walker->registers.values[REGISTER_SP] + depth;
-    struct code_site *caller =
-        read_word(walker, frame + WORD_SIZE, &pc) ? resolver->find(resolver, pc, true) : NULL;
+    struct code_site *caller = read_word(walker, frame + WORD_SIZE, &pc)
+                                   ? resolver->find(resolver, strip_return_address(pc), true)
+                                   : NULL;
     if (caller && caller->is_code && is_believable(walker, RULE_GUESSED, caller))
         registers_set(&walker->registers, REGISTER_FP, frame);
 }
@@ -323,7 +328,7 @@ void walk_stack_copy(struct walk *walk, struct site_resolver *resolver,
         struct code_site *caller = step(&walker, site);
         // A step changes no register but the few that it recovers.
         if (site->lends_registers && walk->frames.count == 1)
-            walker.registers.known |= registers->known & ~(1U << REGISTER_BASE);
+            walker.registers.known |= registers->known & ~(UINT64_C(1) << REGISTER_BASE);
         if (caller)
             vec_last(&walk->frames)->rule = walker.last_rule;
         else if (begins_stack(&walker, site, walk->frames.count == 1))
@@ -337,6 +342,12 @@ void walk_stack_copy(struct walk *walk, struct site_resolver *resolver,
 
 bool rule_has_frame(const struct frame_rule *rule)
 {
+    // Where calls use a link register, unwind data does not say when the frame pointer is set. But
+    // code that has saved the two as a pair sets it at once.
+    const struct saved_register *pc = &rule->saved[SAVED_PC], *fp = &rule->saved[SAVED_FP];
+    if (HAS_LINK_REGISTER && pc->how == SAVED_AT_CFA && fp->how == SAVED_AT_CFA &&
+        pc->offset == fp->offset + WORD_SIZE)
+        return true;
     return rule->cfa_base == REGISTER_FP || (rule->saved[SAVED_FP].how == SAVED_AT_REGISTER &&
                                              rule->saved[SAVED_FP].base == REGISTER_FP);
 }
@@ -352,8 +363,14 @@ struct frame_rule rule_for_fixed_frame(uint32_t size)
     struct frame_rule rule = frame_pointer_rule;
     rule.cfa_base = REGISTER_SP;
     rule.cfa_offset = (int32_t)size;
-    if (size == WORD_SIZE)
-        rule.saved[SAVED_FP] = rule.saved[SAVED_BASE] =
-            (struct saved_register){SAVED_UNCHANGED, 0, 0};
+    return rule;
+}
+
+struct frame_rule rule_at_entry(void)
+{
+    struct frame_rule rule = {PUSHED_BY_CALL, CFA_REGISTER, REGISTER_SP,
+                              .saved[SAVED_PC] = {SAVED_AT_CFA, 0, -WORD_SIZE}};
+    if (HAS_LINK_REGISTER)
+        rule.saved[SAVED_PC] = (struct saved_register){SAVED_IN_REGISTER, REGISTER_RETURN, 0};
     return rule;
 }

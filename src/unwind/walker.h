@@ -99,5 +99,7 @@ bool rule_is_frame_pointer(const struct frame_rule *rule);
 
 extern const struct frame_rule frame_pointer_rule;
 // For a frame of `size` bytes, of which the top two words are the return address and the frame
-// pointer. A size of one word is no frame at all.
+// pointer.
 struct frame_rule rule_for_fixed_frame(uint32_t size);
+// For a function that has made no frame.
+struct frame_rule rule_at_entry(void);

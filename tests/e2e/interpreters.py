@@ -14,12 +14,13 @@ def copy_program(js, path):
     return shutil.copy(TESTS / "programs" / path, js.directory)
 
 
-def in_language(js, *options):
-    """The stacks without their marks and native frames."""
+def in_language(js, *options, marks=False):
+    """The stacks without their native frames, and without their marks unless those are asked for."""
     profile = js.load("--frames", "language", *options)
     for stack in list(profile.stacks):
         count = profile.stacks.pop(stack)
-        profile.stacks[(stack[0], *(name for name in stack[1:] if name[0] != "["))] += count
+        kept = (n for n in stack[1:] if n[0] != "[" or marks and n in ("[broken]", "[truncated]"))
+        profile.stacks[(stack[0], *kept)] += count
     return profile
 
 

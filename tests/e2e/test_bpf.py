@@ -20,8 +20,8 @@ IN_GUEST = "JITSCOPE_TEST_GUEST" in os.environ
 
 def why_the_machine_has_no_bpf():
     """Asks the kernel itself, so that no fault of jitscope's can pass for the machine's."""
-    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 17):
-        return "this kernel is older than 5.17"
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 10):
+        return "this kernel is older than 5.10"
     if not Path("/sys/kernel/btf/vmlinux").exists():
         return "this kernel has no BTF"
     # `r0 = 0; exit`, which every verifier accepts.

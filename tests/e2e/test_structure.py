@@ -20,7 +20,7 @@ SOUND = {
     "bpf/walker.bpf.c": '#include "bpf/a.h"\n#include "arch/host.h"',
     "target/process_handle.c": "process_vm_readv(); syscall(SYS_pidfd_send_signal);",
     "runtimes/table.c": '#include "runtimes/node/a.h"\nint hotspot_runtime;',
-    "runtimes/hotspot/a.c": '#include "runtimes/hotspot/x86_64/a.h"\nchar *jvm = "Java";',
+    "runtimes/hotspot/a.c": '#include "runtimes/hotspot/a.h"\nchar *jvm = "Java";',
     "runtimes/hotspot/x86_64/a.c": '#include "arch/x86_64/a.h"',
     "runtimes/hotspot/agent/a.c": '#include "runtimes/hotspot/a.h"',
     "process/a.c": '// HotSpot\n/* kill(\n#include "views/a.h" */ char *s = "process_vm_readv";',

@@ -14,8 +14,30 @@
 
 #define REMOTE_ADDRESS ((void *)0x200000000000) // clear of ASan's shadow
 
-// Counts rdi down, with a frame of its own and junk in rbp. It cannot be unwound without its steps,
-// because its frame's size is only ever in a register.
+// Counts its argument down, with a frame of its own and junk in the frame pointer. It cannot be
+// unwound without its steps, because its frame's size is only ever in a register.
+#ifdef __aarch64__
+static const uint32_t spin[] = {
+    0xd2800409, // mov x9, #32
+    0xcb2963ff, // sub sp, sp, x9
+    0x8b2963ea, // add x10, sp, x9
+    0xa93f795d, // stp x29, x30, [x10, #-16]
+    0xaa0003fd, // mov x29, x0
+    0x9b1e7fde, // mul x30, x30, x30
+    0xf10007bd, // subs x29, x29, #1
+    0x54ffffc1, // b.ne to the mul
+    0xa97f795d, // ldp x29, x30, [x10, #-16]
+    0x9100015f, // mov sp, x10
+    0xd65f03c0, // ret
+};
+static const struct jitscope_step steps[] = {{8, JITSCOPE_GROW_STACK, 32},
+                                             {16, JITSCOPE_STORE_CALLER_FP, 16},
+                                             {16, JITSCOPE_STORE_RETURN_ADDRESS, 24},
+                                             {36, JITSCOPE_RELOAD, JITSCOPE_FP},
+                                             {36, JITSCOPE_RELOAD, JITSCOPE_LR},
+                                             {40, JITSCOPE_GROW_STACK, -32}};
+enum { LOOP_START = 20, LOOP_END = 32 };
+#else
 static const uint8_t spin[] = {
     0x55,                      // push rbp
     0xb9, 0x18, 0,    0,    0, // mov ecx, 24
@@ -28,20 +50,22 @@ static const uint8_t spin[] = {
     0x5d,                      // pop rbp
     0xc3,                      // ret
 };
+static const struct jitscope_step steps[] = {{1, JITSCOPE_PUSH, JITSCOPE_RBP},
+                                             {9, JITSCOPE_GROW_STACK, 24},
+                                             {24, JITSCOPE_GROW_STACK, -24},
+                                             {25, JITSCOPE_POP, JITSCOPE_RBP}};
+enum { LOOP_START = 12, LOOP_END = 21 };
+#endif
 
 static struct jitscope *profiler;
 static double seconds;
 
 static struct jitscope_function describe(const char *name, const void *code)
 {
-    static const struct jitscope_step steps[] = {{1, JITSCOPE_PUSH, JITSCOPE_RBP},
-                                                 {9, JITSCOPE_GROW_STACK, 24},
-                                                 {24, JITSCOPE_GROW_STACK, -24},
-                                                 {25, JITSCOPE_POP, JITSCOPE_RBP}};
     static const struct jitscope_inline inlines[] = {{"wrapper", "main.x", 4, 0},
                                                      {"loop", "wrapper.x", 7, 1}};
     static const struct jitscope_line lines[] = {
-        {0, 3, "main.x", 0, 0}, {12, 21, "loop.x", 0, 2}, {21, 5, "main.x", 0, 0}};
+        {0, 3, "main.x", 0, 0}, {LOOP_START, 21, "loop.x", 0, 2}, {LOOP_END, 5, "main.x", 0, 0}};
     return (struct jitscope_function){sizeof(struct jitscope_function),
                                       name,
                                       code,
@@ -67,7 +91,9 @@ static void *place(void *address)
 {
     void *code =
         mmap(address, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return memcpy(code, spin, sizeof spin);
+    memcpy(code, spin, sizeof spin);
+    __builtin___clear_cache((char *)code, (char *)code + sizeof spin);
+    return code;
 }
 
 static void *compile(const char *name, uint64_t *id)

@@ -1,6 +1,8 @@
 // Small functions that nest three deep once they are inlined.
 #pragma once
 
+#include "multiply.h"
+
 #include <stdint.h>
 
 #define INLINED static inline __attribute__((always_inline))
@@ -9,7 +11,7 @@ static volatile uint64_t sink;
 
 INLINED uint64_t square(uint64_t value)
 {
-    __asm__ volatile("imul %0, %0; imul %0, %0; imul %0, %0; imul %0, %0" : "+r"(value)); // SQUARE
+    __asm__ volatile(FOUR_SQUARINGS : "+r"(value)); // SQUARE
     return value;
 }
 

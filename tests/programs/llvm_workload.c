@@ -2,11 +2,12 @@
 // one is in cold. The tests look for the comments in capitals. Usage: llvm_workload SECONDS
 #define SLICE_STORAGE
 #include "cpu_time.h"
+#include "multiply.h"
 
 #include <stdlib.h>
 
 #define KEPT __attribute__((noinline))
-#define MULTIPLY(value) __asm__ volatile("imul %0, %0; imul %0, %0; imul %0, %0" : "+r"(value))
+#define MULTIPLY(value) __asm__ volatile(SQUARE_OPERAND SQUARE_OPERAND SQUARE_OPERAND : "+r"(value))
 
 static volatile uint64_t sink;
 

@@ -1,5 +1,6 @@
 // Native workloads whose true profiles are known. Usage: native SCENARIO SECONDS [COUNT]
 #include "cpu_time.h"
+#include "multiply.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -25,7 +26,7 @@
         volatile uint64_t result[32];                                                              \
         uint64_t value = 3;                                                                        \
         for (uint64_t turn = (turns); turn; turn--)                                                \
-            __asm__ volatile("imul %0, %0; imul %0, %0; imul %0, %0; imul %0, %0" : "+r"(value));  \
+            __asm__ volatile(FOUR_SQUARINGS : "+r"(value));                                        \
         result[value % 32] = value;                                                                \
         (void)result[value % 32];                                                                  \
     } while (0)

@@ -213,13 +213,13 @@ TEST(a_call_chain_shows_where_it_skips_a_frame)
 {
     struct world world = make_world(span_of(""));
     struct walk walk = {0};
-    walk_call_chain(&walk, &world.resolver, WORDS(CODE, CALLER, ROOT, 0xbad), true);
+    walk_call_chain(&walk, &world.resolver, WORDS(CODE, CALLER, ROOT, 0xbad), true, NO_LINK);
     assert_walk(&world, &walk, "tcr", WALK_COMPLETE);
-    walk_call_chain(&walk, &world.resolver, WORDS(CODE, CALLER), true);
+    walk_call_chain(&walk, &world.resolver, WORDS(CODE, CALLER), true, NO_LINK);
     assert_walk(&world, &walk, "tc", WALK_FRAME_LIMIT);
-    walk_call_chain(&walk, &world.resolver, WORDS(CODE, 0xbad, ROOT), true);
+    walk_call_chain(&walk, &world.resolver, WORDS(CODE, 0xbad, ROOT), true, NO_LINK);
     assert_walk(&world, &walk, "t", WALK_NO_FRAME_POINTER);
     world.tested.has_frame = false;
-    walk_call_chain(&walk, &world.resolver, WORDS(CODE, ROOT), false);
+    walk_call_chain(&walk, &world.resolver, WORDS(CODE, ROOT), false, NO_LINK);
     assert_walk(&world, &walk, "t_r", WALK_NO_FRAME_POINTER);
 }

@@ -7,6 +7,7 @@
 
 #include <fnmatch.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -61,7 +62,8 @@ struct search {
 static bool read_registers(struct thread_state *state)
 {
     struct user_regs_struct user;
-    if (ptrace(PTRACE_GETREGS, (pid_t)state->tid, NULL, &user) != 0)
+    if (ptrace(PTRACE_GETREGSET, (pid_t)state->tid, NT_PRSTATUS,
+               &(struct iovec){&user, sizeof user}) != 0)
         return false;
 #define COPY_REGISTER(number, field, name) registers_set(&state->registers, number, user.field);
     EACH_REGISTER(COPY_REGISTER)
@@ -105,9 +107,11 @@ static bool step_thread(struct search *search, pid_t tid)
         if (!signal && is_at_place(search))
             return true;
         // A system call may block for ever. Saved flags would keep the bit that makes a thread
-        // step, and end the program when it restores them.
+        // step, and end the program when it restores them. An exclusive store never succeeds.
         bool goes_on = step < STEPS_AT_A_TIME && !is_at_instruction(search, "syscall") &&
-                       !is_at_instruction(search, "pushf*");
+                       !is_at_instruction(search, "svc *") &&
+                       !is_at_instruction(search, "pushf*") &&
+                       !is_at_instruction(search, "ld*xr *");
         ptrace(goes_on ? PTRACE_SINGLESTEP : PTRACE_DETACH, tid, NULL, (void *)signal);
         if (!goes_on)
             break;

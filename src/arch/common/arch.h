@@ -36,6 +36,8 @@ enum slot_content { SLOT_OTHER, SLOT_SYMBOL, SLOT_RESOLVER_RESULT };
 struct arch {
     const char *name; // as uname gives it, and as a profile's `arch` fact does
     uint16_t elf_machine;
+    uint8_t alignment;     // of its instructions
+    uint8_t link_register; // where a call leaves its return address, or NO_REGISTER
 
     // `code` begins at `address`. False if it does not begin with a whole, valid instruction, and
     // `*instruction` is then left as it was.
@@ -52,20 +54,28 @@ struct arch {
     // Appends the addresses that the code may call, jump to or load, and some that it does not.
     // This is for when there is no time to decode it.
     void (*guess_targets)(struct span code, uint64_t address, address_list *targets);
-    // What the first instruction reads, writes or takes the address of: a fixed address, or else
-    // its offset from a register other than the stack pointer. 0 for neither.
-    uint64_t (*data_operand)(struct span code, uint64_t address);
+    // What a function's instruction at `offset` reads, writes or takes the address of: a fixed
+    // address, or else its offset from a register other than the stack pointer. 0 for neither.
+    uint64_t (*data_operand)(struct span function, uint64_t address, size_t offset);
 
     // See unwind/code_rules.h for these two.
     struct inference (*infer_rule)(struct code_reader *reader, uint64_t pc, bool is_return_address);
-    void (*trace_function)(struct span code, uint64_t address, bool is_surely_entry,
-                           rule_visitor *visit, void *context);
+    const struct frame_model *frame_model;
+    // The rule for code that returns from a signal handler, or NULL if this is other code. The
+    // function itself is NULL where such code has unwind data.
+    const struct frame_rule *(*signal_rule)(struct span code);
     // How far a prologue moves the stack pointer below the frame pointer that it sets up.
     bool (*frame_depth)(struct span prologue, uint64_t *depth);
 
     // For naming the linker's stubs. `stated_size` is the section header's, which may be wrong.
     enum slot_content (*slot_content)(uint64_t relocation_type);
-    size_t (*stub_size)(struct span section, uint64_t stated_size);
+    size_t (*stub_size)(struct span section, size_t offset, uint64_t stated_size);
     // The address of the slot that a stub jumps through, or 0.
     uint64_t (*slot_of_stub)(struct span stub, uint64_t address);
 };
+
+// Zeros may decode, but are data.
+static inline bool arch_is_at_zeros(const struct arch *arch, struct span code)
+{
+    return span_is_zeros((struct span){code.data, MIN(code.size, MAX(arch->alignment, 2U))});
+}

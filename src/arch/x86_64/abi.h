@@ -18,6 +18,7 @@ enum {
     REGISTER_PC = 16,
     // A third register that a frame may hang from, as that of the dynamic linker's resolver does.
     REGISTER_BASE = REGISTER_RBX,
+    REGISTER_RETURN = REGISTER_PC, // the column in which unwind data has the return address
     REGISTER_COUNT = 17,
 };
 
@@ -39,6 +40,7 @@ enum {
 enum {
     ELF_MACHINE = 62,
     WORD_SIZE = 8,
+    PUSHED_BY_CALL = 8,
     BREAKPOINT_LENGTH = 8, // what perf wants to be told for one on an instruction
     // A function may use this much below the stack pointer. Its epilogue may describe registers
     // that it has already popped as saved there, where no copy of the stack reaches.
@@ -48,6 +50,11 @@ enum {
 static inline bool is_kernel_address(uint64_t address)
 {
     return address >> 63 && address >> 12 != 0xffffffffff600; // the vsyscall page runs as user
+}
+
+static inline uint64_t strip_return_address(uint64_t address)
+{
+    return address;
 }
 
 // Returns how many bytes a relocation in a debug or unwind section fills, or 0 for a type that says

@@ -174,14 +174,15 @@ static bool decode_fully(struct span code, ZydisDecodedInstruction *decoded,
     return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data, code.size, decoded, operands));
 }
 
-uint64_t decoder_data_operand(struct span code, uint64_t address)
+uint64_t decoder_data_operand(struct span function, uint64_t address, size_t offset)
 {
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    struct span code = {function.data + offset, function.size - offset};
     size_t count = decode_fully(code, &decoded, operands) ? decoded.operand_count_visible : 0;
     for (const ZydisDecodedOperand *operand = operands; operand < operands + count; operand++) {
         if (is_offset_from(operand, ZYDIS_REGISTER_RIP))
-            return address + decoded.length + (uint64_t)operand->mem.disp.value;
+            return address + offset + decoded.length + (uint64_t)operand->mem.disp.value;
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base != ZYDIS_REGISTER_RSP &&
             operand->mem.segment != ZYDIS_REGISTER_FS)
             return (uint64_t)operand->mem.disp.value;

@@ -1,10 +1,10 @@
 #include "arch/x86_64/infer.h"
 
+#include "arch/common/code_search.h"
+#include "arch/common/traced_frame.h"
 #include "arch/x86_64/abi.h"
 #include "arch/x86_64/instructions.h"
 #include "base/cursor.h"
-
-enum { MOST_INSTRUCTIONS = 256, MOST_PATHS = 32, WINDOW_SIZE = 512, LARGEST_FRAME = 1 << 30 };
 
 // What has happened to the frame pointer register since the starting instruction.
 enum fp_state { FP_UNTOUCHED, FP_PUSHED, FP_POPPED, FP_LOADED, FP_CLOBBERED };
@@ -41,40 +41,11 @@ enum outcome {
 };
 
 struct search {
-    struct code_reader *reader;
-    struct buffer window;
-    uint64_t window_start;
-    struct path waiting[MOST_PATHS];
+    struct code_search code;
+    struct path waiting[MOST_WAITING_PATHS];
     size_t waiting_count;
-    uint64_t visited[2 * MOST_INSTRUCTIONS]; // a hash set; 0 is a free slot
-    size_t visited_count;
-    bool is_partial; // some path was not followed to its end
     bool saw_call;
 };
-
-static bool decode_at(struct search *search, uint64_t pc, struct instruction *instruction)
-{
-    uint64_t offset = pc - search->window_start;
-    if (offset >= search->window.count || search->window.count - offset < LONGEST_INSTRUCTION) {
-        search->window_start = pc;
-        offset = 0;
-        if (!search->reader->read(search->reader, pc, WINDOW_SIZE, &search->window)) {
-            search->window.count = 0;
-            return false;
-        }
-    }
-    struct span code = {search->window.items + offset, search->window.count - offset};
-    return x86_decode(code, pc, instruction);
-}
-
-// The slot that has this address, or the free one where it belongs.
-static uint64_t *visit_of(struct search *search, uint64_t pc)
-{
-    size_t index = pc % ARRAY_LENGTH(search->visited);
-    while (search->visited[index] && search->visited[index] != pc)
-        index = (index + 1) % ARRAY_LENGTH(search->visited);
-    return &search->visited[index];
-}
 
 static struct origin origin_of_register(const struct path *path, uint8_t number)
 {
@@ -182,8 +153,8 @@ static enum outcome execute(struct search *search, struct path *path,
         path->may_have_overrun = false;
         return instruction->target ? PATH_GOES_ON : PATH_JUMPS_AWAY;
     case INSTRUCTION_BRANCH:
-        if (search->waiting_count == MOST_PATHS) {
-            search->is_partial = true;
+        if (search->waiting_count == MOST_WAITING_PATHS) {
+            search->code.is_partial = true;
         } else {
             search->waiting[search->waiting_count] = *path;
             search->waiting[search->waiting_count++].pc = instruction->target;
@@ -215,7 +186,7 @@ static enum outcome execute(struct search *search, struct path *path,
     case INSTRUCTION_CLOBBER_FP:
         return clobber_fp(path);
     case INSTRUCTION_CLOBBER_SP:
-        search->is_partial = path->lost_sp = true;
+        search->code.is_partial = path->lost_sp = true;
         path->pushed.kind = ORIGIN_UNKNOWN;
         return PATH_GOES_ON;
     case INSTRUCTION_TRAP:
@@ -229,16 +200,13 @@ static enum outcome follow(struct search *search, struct path *path)
     enum outcome outcome = PATH_GOES_ON;
     while (outcome == PATH_GOES_ON) {
         struct instruction instruction;
-        uint64_t *visit = visit_of(search, path->pc);
-        if (*visit)
+        struct span code;
+        if (!code_search_visit(&search->code, path->pc, &code))
             return PATH_DEAD_END;
-        if (search->visited_count == MOST_INSTRUCTIONS ||
-            !decode_at(search, path->pc, &instruction)) {
-            search->is_partial = true;
+        if (!x86_decode(code, path->pc, &instruction)) {
+            search->code.is_partial = true;
             return PATH_DEAD_END;
         }
-        *visit = path->pc;
-        search->visited_count++;
         outcome = execute(search, path, &instruction);
     }
     return outcome == PATH_USES_FRAME || top_of(path).kind != ORIGIN_UNKNOWN ? outcome
@@ -271,7 +239,8 @@ static struct inference conclude(const struct path *path, bool is_tail_call)
 
 struct inference x86_infer_rule(struct code_reader *reader, uint64_t pc, bool is_return_address)
 {
-    struct search search = {.reader = reader, .waiting_count = 1, .saw_call = is_return_address};
+    struct search search = {
+        .code.reader = reader, .waiting_count = 1, .saw_call = is_return_address};
     search.waiting[0] = (struct path){
         .pc = pc,
         .may_have_overrun = is_return_address,
@@ -289,12 +258,12 @@ struct inference x86_infer_rule(struct code_reader *reader, uint64_t pc, bool is
             has_tail_call = true;
         }
     }
-    buffer_deinit(&search.window);
+    code_search_deinit(&search.code);
     if (outcome == PATH_RETURNS)
         return conclude(&path, false);
     if (outcome == PATH_USES_FRAME)
         return (struct inference){.finding = SHOWS_FRAME_POINTER};
-    if (has_tail_call && !search.saw_call && !search.is_partial)
+    if (has_tail_call && !search.saw_call && !search.code.is_partial)
         return conclude(&tail_call, true);
     return (struct inference){.finding = SHOWS_NOTHING};
 }

@@ -23,8 +23,9 @@ uint64_t x86_slot_of_stub(struct span stub, uint64_t address)
     return 0;
 }
 
-size_t x86_stub_size(struct span section, uint64_t stated_size)
+size_t x86_stub_size(struct span section, size_t offset, uint64_t stated_size)
 {
+    (void)offset;
     if (stated_size == 8 || stated_size == 16)
         return stated_size;
     // Where the linker does not state a size, a second jump after 8 bytes gives it away.

@@ -3,15 +3,17 @@
 #include "arch/x86_64/abi.h"
 #include "arch/x86_64/decoder.h"
 #include "arch/x86_64/formatter.h"
+#include "arch/x86_64/frame_model.h"
 #include "arch/x86_64/infer.h"
 #include "arch/x86_64/instructions.h"
 #include "arch/x86_64/plt_stubs.h"
 #include "arch/x86_64/shape.h"
-#include "arch/x86_64/trace.h"
 
 const struct arch x86_64_arch = {
     .name = "x86_64",
     .elf_machine = ELF_MACHINE,
+    .alignment = 1,
+    .link_register = NO_REGISTER,
     .decode = x86_decode,
     .ends_with_call = x86_ends_with_call,
     .format = x86_format,
@@ -19,7 +21,7 @@ const struct arch x86_64_arch = {
     .guess_targets = x86_guess_targets,
     .data_operand = decoder_data_operand,
     .infer_rule = x86_infer_rule,
-    .trace_function = x86_trace_function,
+    .frame_model = &x86_frame_model,
     .frame_depth = x86_frame_depth,
     .slot_content = x86_slot_content,
     .stub_size = x86_stub_size,

@@ -19,7 +19,8 @@ void function_uses_init(struct function_uses *uses, const struct module *module,
         struct span rest = cursor_rest(&code);
         if (!arch->decode(rest, address + offset, &instruction))
             return;
-        uint64_t data = arch->data_operand(rest, address + offset), target = instruction.target;
+        uint64_t data = arch->data_operand(buffer_span(&bytes), address, offset);
+        uint64_t target = instruction.target;
         if (data && !(instruction.traits & IS_PADDING))
             vec_push(&uses->data, data);
         if (instruction.kind != INSTRUCTION_CALL && target - address < LONGEST_FUNCTION)

@@ -1,7 +1,7 @@
 #include "runtimes/hotspot/blobs.h"
 
 #include "base/clock.h"
-#include "runtimes/hotspot/x86_64/compiled_frames.h"
+#include "runtimes/hotspot/compiled_frames.h"
 
 // Nearly every method calls the runtime's stubs, and hardly any of those is ever freed.
 #define STUB_CHECK_INTERVAL (250 * MILLISECOND)

@@ -1,7 +1,7 @@
 #include "runtimes/hotspot/frame_rules.h"
 
-#include "runtimes/hotspot/x86_64/compiled_frames.h"
-#include "runtimes/hotspot/x86_64/interpreter_frames.h"
+#include "runtimes/hotspot/compiled_frames.h"
+#include "runtimes/hotspot/interpreter_frames.h"
 #include "unwind/code_rules.h"
 
 enum { LONGEST_HANDLER_START = 16 };
@@ -39,7 +39,7 @@ static bool infer(const struct code_query *query, struct frame_rule *rule)
 
 static struct frame_rule rule_without_size(const struct code_query *query)
 {
-    return query->is_return_address ? frame_pointer_rule : rule_for_fixed_frame(WORD_SIZE);
+    return query->is_return_address ? frame_pointer_rule : rule_at_entry();
 }
 
 // A stub that calls something has a frame, of the stated size or on the frame pointer. One that is

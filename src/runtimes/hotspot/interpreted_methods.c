@@ -1,8 +1,8 @@
 #include "runtimes/hotspot/interpreted_methods.h"
 
 #include "base/clock.h"
+#include "runtimes/hotspot/interpreter_frames.h"
 #include "runtimes/hotspot/methods.h"
-#include "runtimes/hotspot/x86_64/interpreter_frames.h"
 
 // A class may be unloaded, and another put in the very same place.
 #define METHOD_LIFETIME SECOND

@@ -1,6 +1,6 @@
 #include "runtimes/hotspot/probe_hits.h"
 
-#include "runtimes/hotspot/x86_64/compiled_frames.h"
+#include "runtimes/hotspot/compiled_frames.h"
 
 enum { ACTION_BITS = 3, REASON_MASK = 31, COUNTERS_NAME = 32, MOST_COLLECTORS = 16 };
 

@@ -1,9 +1,9 @@
 #include "runtimes/luajit/reader.h"
 
 #include "runtimes/common/function_code.h"
+#include "runtimes/luajit/frames.h"
 #include "runtimes/luajit/functions.h"
 #include "runtimes/luajit/traces.h"
-#include "runtimes/luajit/x86_64/frames.h"
 
 enum {
     // In the global state, the running coroutine comes two words after the panic function.
@@ -58,7 +58,9 @@ static void *load(const struct module *module)
                 .instruction_size = sizeof(uint32_t),
             },
     };
-    luajit_name_registers(stack.layout.registers);
+    if (!luajit_frames)
+        return memory_copy(&stack, sizeof stack);
+    memcpy(stack.layout.registers, luajit_frames->registers, sizeof stack.layout.registers);
     // The walk needs no root, but 0 would turn it off.
     stack.root = stack.evaluator = coroutine ? find_evaluator(module) : 0;
     return memory_copy(&stack, sizeof stack);
@@ -101,14 +103,16 @@ static const char *compiled_tier(void *vm)
 
 static enum code_owner classify(void *vm, struct code_query *query, struct code_site *site)
 {
+    if (!luajit_frames)
+        return CODE_NOT_OURS;
     if (query->is_in_module)
-        return luajit_classify_interpreter(query, site);
+        return luajit_frames->classify_interpreter(query, site);
     uint32_t spill_size;
     if (!lua_traces_find(&((struct attached_luajit *)vm)->traces, vm,
                          query->pc - query->is_return_address, &spill_size))
         return CODE_NOT_OURS;
     site->source = RULE_CHECKED;
-    site->rule = luajit_trace_rule(spill_size);
+    site->rule = luajit_frames->trace_rule(spill_size);
     return CODE_OURS;
 }
 
@@ -116,14 +120,14 @@ static bool second_rule(void *vm, struct code_query *query, const struct code_si
                         struct frame_rule *rule)
 {
     (void)vm, (void)site;
-    *rule = luajit_second_rule(query);
+    *rule = luajit_frames->second_rule(query);
     return true;
 }
 
 static void report_problems(void *vm, struct vm_host *host, struct profile *profile)
 {
     (void)profile;
-    stack_reader_report(vm, host, "LuaJIT", "2", "2.1 with 64-bit references (GC64).");
+    stack_reader_report(vm, host, "LuaJIT", "2", "2.1 with 64-bit references (GC64), on x86-64.");
 }
 
 const struct runtime_reader luajit_reader = {

@@ -1,12 +1,11 @@
 #include "runtimes/node/builtins.h"
 
-#include "runtimes/node/x86_64/frames.h"
-
 enum {
     MOST_BUILTINS = 4096,
     NAME_ENTRY_SIZE = 24,
     LONGEST_NAME = 128,
-    ALIGNMENT = 64,
+    ALIGNMENT = 32, // or twice that, depending on the processor
+    PADDING_BYTE = 0xcc,
     PAGE = 4096,
     LARGEST_BLOCK = 8 << 20,
     PADDINGS_CHECKED = 32,
@@ -42,7 +41,8 @@ static void read_table(struct builtins *builtins)
         struct builtin builtin = {.index = (uint32_t)builtins->table.count};
         builtin.offset = cursor_u32(&entry);
         builtin.size = cursor_u32(&entry);
-        if (builtin.offset != next || !builtin.size || builtin.size > LARGEST_BLOCK)
+        if ((builtin.offset != next && (!next || builtin.offset != next + ALIGNMENT)) ||
+            !builtin.size || builtin.size > LARGEST_BLOCK)
             return;
         vec_push(&builtins->table, builtin);
         next = (end_of(&builtin) / ALIGNMENT + 1) * ALIGNMENT;

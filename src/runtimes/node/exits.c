@@ -59,8 +59,8 @@ void exits_describe(struct scripts *scripts, struct vm_deoptimization *deoptimiz
     struct heap_code code;
     if (!heap_code_find(heap, deoptimization->address, &code) || code.kind < KIND_MAGLEV)
         return;
-    uint64_t holder =
-        version->relocations.is_in_code ? code.object - 1 : code.start - version->code.header_size;
+    uint64_t holder = version->relocations.is_in_code ? code.object - 1
+                                                      : code.start - v8_code_header_size(version);
     AUTO_BUFFER relocations = {0};
     struct code_exit found;
     if (!heap_read_byte_array(heap, heap_read_word(heap, holder + version->relocations.field),

@@ -56,7 +56,7 @@ static bool read_code(struct v8_heap *heap, uint64_t header, uint64_t second_wor
 {
     const struct v8_version *version = heap->version;
     struct v8_object object;
-    uint64_t start = header + version->code.header_size;
+    uint64_t start = header + v8_code_header_size(version);
     if (heap_read_object(heap, version->code.start ? second_word : header + 1, &object) !=
             TYPE_CODE ||
         (version->code.start && object_word(&object, version->code.start) != start))

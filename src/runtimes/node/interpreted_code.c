@@ -1,9 +1,9 @@
 #include "runtimes/node/interpreted_code.h"
 
 #include "base/clock.h"
+#include "runtimes/node/frames.h"
 #include "runtimes/node/functions.h"
 #include "runtimes/node/positions.h"
-#include "runtimes/node/x86_64/frames.h"
 
 // A worker thread's heap goes without a collection, and another may take its place.
 #define AGREEMENT_LIFETIME (100 * MILLISECOND)

@@ -1,13 +1,14 @@
 #include "runtimes/node/layout.h"
 
 #include "base/cursor.h"
+#include "runtimes/node/frames.h"
 
 enum { FIRST_NON_STRING_TYPE = 128 };
 
 static const struct v8_version versions[] = {
     {10, 2, // Node 18
      .function_code = 48, .function_shared = 24, .shared = {16, 32}, .scope = {12, 2, false},
-     .script_url = 104, .code = {128, 0, 48, 40, 2, 16}, .bytecode = {56, 32},
+     .script_url = 104, .code = {96, 0, 48, 40, 2, 16}, .bytecode = {56, 32},
      .deoptimization = {2, 6, false}, .page = {16, false}, .state_before_counter = 40,
      .feedback_slot = -40, .regexp = {24, 40}, .wasm = {32, 48, 16, 2, false},
      .relocations = {8, true, 15, 21, false}},
@@ -110,4 +111,11 @@ enum v8_type v8_layout_type(const struct v8_layout *layout, uint16_t number)
             return layout->types[i].type;
     }
     return TYPE_OTHER;
+}
+
+// V8 10 pads the header to align the instructions. Later versions move the whole object.
+uint32_t v8_code_header_size(const struct v8_version *version)
+{
+    uint32_t alignment = version->code.start ? 1 : v8_conventions.code_alignment;
+    return (version->code.header_size + alignment - 1) / alignment * alignment;
 }

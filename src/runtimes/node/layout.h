@@ -37,7 +37,7 @@ struct v8_version {
     } scope;
     uint8_t script_url; // the URL of its source map follows
     struct {
-        uint8_t header_size; // ahead of the instructions
+        uint8_t header_size; // ahead of the instructions; see v8_code_header_size()
         uint8_t start;       // 0 where the header is the Code itself
         uint8_t flags, size;
         uint8_t builtin_kind; // that of regular expressions follows
@@ -90,3 +90,4 @@ struct v8_layout {
 // False if the module holds no V8.
 bool v8_layout_init(struct v8_layout *layout, const struct module *module);
 enum v8_type v8_layout_type(const struct v8_layout *layout, uint16_t number);
+uint32_t v8_code_header_size(const struct v8_version *version);

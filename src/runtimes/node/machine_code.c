@@ -1,7 +1,7 @@
 #include "runtimes/node/machine_code.h"
 
 #include "base/clock.h"
-#include "runtimes/node/x86_64/frames.h"
+#include "runtimes/node/frames.h"
 
 // A worker thread's heap goes without a collection, and another may take its place.
 #define AGREEMENT_LIFETIME (100 * MILLISECOND)

@@ -2,9 +2,9 @@
 
 #include "runtimes/common/runtime.h"
 #include "runtimes/node/exits.h"
+#include "runtimes/node/frames.h"
 #include "runtimes/node/interpreted_code.h"
 #include "runtimes/node/machine_code.h"
-#include "runtimes/node/x86_64/frames.h"
 #include "unwind/code_rules.h"
 
 #define PERFORM_COLLECTION                                                                         \
@@ -156,7 +156,8 @@ static struct vm_slots slots_for(struct attached_v8 *v8, const struct known_code
     if (!code || code->family == FAMILY_WASM ||
         (in_heap && in_heap->kind >= KIND_MAGLEV && !in_heap->owner))
         return frame_slots_of_owner();
-    return in_heap && in_heap->kind == KIND_REGEXP ? frame_slots_of_regexp() : usual_slots(v8);
+    return in_heap && in_heap->kind == KIND_REGEXP ? frame_slots_of_regexp(v8->heap.version->major)
+                                                   : usual_slots(v8);
 }
 
 static uint64_t count_changes(void *vm, uint64_t time)

@@ -2,7 +2,7 @@
 
 #include "base/interner.h"
 #include "base/sort.h"
-#include "runtimes/node/x86_64/frames.h"
+#include "runtimes/node/frames.h"
 
 enum {
     // Indexes in the data. Each exit has a bytecode's offset, a translation and an address.

@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "runtimes/common/function_code.h"
 #include "runtimes/common/name_parts.h"
-#include "runtimes/php/x86_64/registers.h"
+#include "runtimes/php/registers.h"
 
 #define VERSION_HEADER "X-Powered-By: PHP/"
 
@@ -99,6 +99,6 @@ void php_layout_init(struct php_layout *layout, const struct module *module)
                    .position = 0,
                    .flags = 40},
         .functions = describe_functions(fields),
-        .registers[VM_POSITION_REGISTER] = PHP_POSITION_REGISTER,
+        .registers[VM_POSITION_REGISTER] = php_position_register,
     };
 }

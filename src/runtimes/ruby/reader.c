@@ -1,7 +1,7 @@
 #include "runtimes/ruby/reader.h"
 
+#include "runtimes/ruby/frames.h"
 #include "runtimes/ruby/methods.h"
-#include "runtimes/ruby/x86_64/frames.h"
 
 static void *load(const struct module *module)
 {

@@ -1,4 +1,4 @@
-#include "jit.h"
+#include "builder.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -59,7 +59,7 @@ void announce_open(void)
     put32(&header, 0x4a695444);
     put32(&header, is(settings.announce, "bad-version") ? 7 : 1);
     put32(&header, 40);
-    put32(&header, 62); // EM_X86_64
+    put32(&header, elf_machine);
     put32(&header, 0);
     put32(&header, (uint32_t)getpid());
     put64(&header, now());

@@ -1,4 +1,4 @@
-#include "jit.h"
+#include "builder.h"
 
 #include <string.h>
 
@@ -16,8 +16,8 @@ static void build_frames(struct bytes *frames, uint64_t address, const struct fu
 {
     put64(frames, 0);
     // Version 1, "zR", alignments 1 and -8, the return address's column, and pc-relative pointers.
-    PUT(frames, 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b);
-    PUT(frames, 0x0c, 7, 8, 0x90, 1); // CFA = rsp+8, return address at CFA-8
+    PUT(frames, 1, 'z', 'R', 0, 1, 0x78, return_column, 1, 0x1b);
+    put(frames, entry_rules, sizeof entry_rules);
     close_entry(frames, 0);
     for (size_t i = 0; i < count; i++) {
         size_t start = frames->size;

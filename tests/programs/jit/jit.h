@@ -37,7 +37,7 @@ struct function {
     char name[128];
     uint8_t *address;
     size_t size;
-    uint8_t cfi[32]; // call frame instructions
+    uint8_t cfi[48]; // call frame instructions
     size_t cfi_size;
     struct line lines[8];
     size_t line_count;

@@ -1,6 +1,6 @@
 #include "runtimes/hotspot/agent/compiled_method.h"
 
-#include "runtimes/hotspot/x86_64/compiled_frames.h"
+#include "runtimes/hotspot/compiled_frames.h"
 
 #include <dlfcn.h>
 #include <jvmticmlr.h>

@@ -1,4 +1,7 @@
-#include "runtimes/hotspot/x86_64/compiled_frames.h"
+// Prologues and epilogues have a few fixed shapes that hold the frame's size, so they are found by
+// their bytes. The agent can afford that for every method, where it could not afford to decode
+// them.
+#include "runtimes/hotspot/compiled_frames.h"
 
 #include "arch/registers.h"
 #include "formats/eh_frame_writer.h"
@@ -180,11 +183,7 @@ void compiled_frames_describe(struct span code, uint64_t address, uint32_t frame
     struct describer describer = {code, frame_size, .program.bytes = &instructions};
     if (frame_size >= 2 * WORD_SIZE)
         describe_frames(&describer);
-    section->count = 0;
-    struct eh_frame_writer writer;
-    eh_frame_writer_init(&writer, section, address);
-    eh_frame_writer_add(&writer, &cfi_function_entry, address, code.size,
-                        buffer_span(&instructions));
+    eh_frame_write_function(section, address, code.size, buffer_span(&instructions));
 }
 
 bool compiled_frames_is_deopt_handler(struct span bytes)

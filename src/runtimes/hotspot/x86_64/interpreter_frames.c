@@ -1,16 +1,11 @@
-#include "runtimes/hotspot/x86_64/interpreter_frames.h"
+#include "runtimes/hotspot/interpreter_frames.h"
 
 #include "arch/x86_64/abi.h"
 #include "arch/x86_64/instructions.h"
 #include "base/cursor.h"
 
 // r13 holds the caller's stack pointer on entry, and then the position.
-enum {
-    METHOD_REGISTER = REGISTER_RBX,
-    // Slots, from rbp.
-    CALLER_SP_SLOT = -1 * WORD_SIZE,
-    METHOD_SLOT = -3 * WORD_SIZE,
-};
+enum { METHOD_REGISTER = REGISTER_RBX };
 
 // JDK 9 added a slot for the class's mirror.
 static int16_t position_slot(uint32_t version)
@@ -32,17 +27,7 @@ static const struct saved_register nowhere = {SAVED_NOWHERE, 0, 0}, unused = {0}
 
 struct interpreter_rule interpreter_whole_frame(uint32_t version, bool is_leaf)
 {
-    return (struct interpreter_rule){
-        .caller =
-            {
-                .cfa_how = CFA_LOADED,
-                .cfa_base = REGISTER_FP,
-                .cfa_offset = CALLER_SP_SLOT,
-                .saved = {at(REGISTER_FP, WORD_SIZE), at(REGISTER_FP, 0), nowhere},
-            },
-        .slots.places = {at(REGISTER_FP, METHOD_SLOT), at(REGISTER_FP, position_slot(version)),
-                         is_leaf ? in_register(REGISTER_R13) : unused},
-    };
+    return interpreter_frame_with(position_slot(version), is_leaf ? REGISTER_R13 : NO_REGISTER);
 }
 
 static struct interpreter_rule without_frame(uint8_t caller_sp, struct saved_register method)

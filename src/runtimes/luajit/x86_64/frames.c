@@ -1,18 +1,11 @@
-#include "runtimes/luajit/x86_64/frames.h"
+#include "runtimes/luajit/frames.h"
 
 #include "arch/x86_64/infer.h"
 
 enum { INTERPRETER_FRAME_SIZE = 10 * WORD_SIZE, SAVED_REGISTERS_SIZE = 32 * WORD_SIZE };
 
-void luajit_name_registers(uint16_t *registers)
-{
-    registers[VM_POSITION_REGISTER] = REGISTER_RBX;
-    registers[VM_FRAME_REGISTER] = REGISTER_RDX;
-    registers[VM_SPARE_FRAME_REGISTER] = REGISTER_FP;
-}
-
 // A trace takes over the interpreter's frame, saves two more registers, and adds room for spills.
-struct frame_rule luajit_trace_rule(uint32_t spill_size)
+static struct frame_rule trace_rule(uint32_t spill_size)
 {
     return rule_for_fixed_frame(INTERPRETER_FRAME_SIZE + 2 * WORD_SIZE + spill_size);
 }
@@ -24,7 +17,7 @@ static bool has_code(struct code_query *query, uint64_t address, const char *byt
            span_is(buffer_span(&code), bytes);
 }
 
-enum code_owner luajit_classify_interpreter(struct code_query *query, struct code_site *site)
+static enum code_owner classify_interpreter(struct code_query *query, struct code_site *site)
 {
     if (!query->is_in_runtime || !query->rule || query->rule->cfa_offset != INTERPRETER_FRAME_SIZE)
         return CODE_NOT_OURS;
@@ -34,7 +27,7 @@ enum code_owner luajit_classify_interpreter(struct code_query *query, struct cod
         // `mov rcx, [rbp+0x50]` finds the frame again, after a call on top of an exiting trace's.
         if (!has_code(query, query->pc, "\x48\x8b\x4d\x50"))
             return CODE_NOT_OURS;
-        site->rule = luajit_trace_rule(SAVED_REGISTERS_SIZE);
+        site->rule = trace_rule(SAVED_REGISTERS_SIZE);
     } else {
         // The small routines in its midst have no frame.
         struct inference inference = x86_infer_rule(query->code, query->pc, false);
@@ -50,10 +43,19 @@ enum code_owner luajit_classify_interpreter(struct code_query *query, struct cod
 
 // A trace makes its room as it begins, and gives it back before it jumps to another. An exit does
 // not say which trace it has left, so that can only be tried without room and with the least.
-struct frame_rule luajit_second_rule(const struct code_query *query)
+static struct frame_rule second_rule(const struct code_query *query)
 {
     if (!query->is_in_module)
-        return luajit_trace_rule(0);
-    return query->is_return_address ? luajit_trace_rule(SAVED_REGISTERS_SIZE + 2 * WORD_SIZE)
+        return trace_rule(0);
+    return query->is_return_address ? trace_rule(SAVED_REGISTERS_SIZE + 2 * WORD_SIZE)
                                     : rule_for_fixed_frame(INTERPRETER_FRAME_SIZE);
 }
+
+const struct luajit_frames *const luajit_frames = &(const struct luajit_frames){
+    {[VM_POSITION_REGISTER] = REGISTER_RBX,
+     [VM_FRAME_REGISTER] = REGISTER_RDX,
+     [VM_SPARE_FRAME_REGISTER] = REGISTER_FP},
+    trace_rule,
+    classify_interpreter,
+    second_rule,
+};

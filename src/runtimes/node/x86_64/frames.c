@@ -1,4 +1,4 @@
-#include "runtimes/node/x86_64/frames.h"
+#include "runtimes/node/frames.h"
 
 #include "arch/x86_64/abi.h"
 #include "arch/x86_64/instructions.h"
@@ -8,48 +8,12 @@
 #include "formats/eh_frame_writer.h"
 
 enum {
-    // Slots, from rbp.
-    OWNER_SLOT = -2 * WORD_SIZE,
-    BYTECODE_SLOT = -4 * WORD_SIZE,
-    OFFSET_SLOT = -5 * WORD_SIZE,
-    REGEXP_SLOT = 4 * WORD_SIZE, // its ninth argument
-    OFFSET_REGISTER = 9,
-
     LONGEST_PROLOGUE = 32, // in instructions, as is the next
     LONGEST_EPILOGUE = 12,
     FRAME_SET_UP_SIZE = 4, // push rbp; mov rbp, rsp
 };
 
-static struct saved_register in_frame(int offset)
-{
-    return (struct saved_register){SAVED_AT_REGISTER, REGISTER_FP, (int16_t)offset};
-}
-
-struct vm_slots frame_slots_of_function(uint8_t shared_offset, int8_t feedback_slot)
-{
-    return (struct vm_slots){
-        {in_frame(OWNER_SLOT)}, (uint16_t)(shared_offset - 1), in_frame(feedback_slot)};
-}
-
-// A bytecode's handler saves the offset in the frame only before it calls something.
-struct vm_slots frame_slots_of_interpreter(uint8_t shared_offset, int8_t feedback_slot)
-{
-    struct vm_slots slots = frame_slots_of_function(shared_offset, feedback_slot);
-    slots.places[FRAME_BYTECODE] = in_frame(BYTECODE_SLOT);
-    slots.places[FRAME_SAVED_OFFSET] = in_frame(OFFSET_SLOT);
-    slots.places[FRAME_OFFSET] = (struct saved_register){SAVED_IN_REGISTER, OFFSET_REGISTER, 0};
-    return slots;
-}
-
-struct vm_slots frame_slots_of_regexp(void)
-{
-    return (struct vm_slots){.places = {in_frame(REGEXP_SLOT)}};
-}
-
-struct vm_slots frame_slots_of_owner(void)
-{
-    return (struct vm_slots){.places = {in_frame(OWNER_SLOT)}};
-}
+const struct v8_conventions v8_conventions = {9, 64, 4 * WORD_SIZE, 4 * WORD_SIZE};
 
 enum frame_state { HAS_NO_FRAME, HAS_PUSHED_FP, HAS_FRAME, HAS_POPPED_PC };
 
@@ -171,11 +135,7 @@ void frames_describe(struct span code, uint64_t address, struct buffer *section)
     vec_each (change, &describer.changes)
         write_change(&program, change);
     vec_deinit(&describer.changes);
-    section->count = 0;
-    struct eh_frame_writer writer;
-    eh_frame_writer_init(&writer, section, address);
-    eh_frame_writer_add(&writer, &cfi_function_entry, address, code.size,
-                        buffer_span(&instructions));
+    eh_frame_write_function(section, address, code.size, buffer_span(&instructions));
 }
 
 bool frames_find_far_branch(struct span code, size_t *offset, uint64_t *target)

@@ -1,11 +1,12 @@
-#include "runtimes/ruby/x86_64/frames.h"
+#include "runtimes/ruby/frames.h"
 
 #include "arch/x86_64/instructions.h"
 #include "base/cursor.h"
 
 enum { FRAME_WORDS = 4, READ_AHEAD = 64 };
 
-// Around some calls, as to its compiler, it saves more. Those are popped straight afterwards.
+// Its entry saves three registers. Around some calls, as to its compiler, it saves more. Those are
+// popped straight afterwards.
 static int count_pops(struct code_query *query)
 {
     AUTO_BUFFER code = {0};

@@ -1,6 +1,6 @@
 // PHP's interpreter keeps its instruction in a register, and saves it only where something may ask.
 #pragma once
 
-#include "arch/x86_64/abi.h"
+#include <stdint.h>
 
-enum { PHP_POSITION_REGISTER = REGISTER_R15 };
+extern const uint16_t php_position_register;

@@ -1,8 +1,7 @@
-// These functions make unwind data for the methods that HotSpot compiles on x86-64.
+// These functions make unwind data for the methods that HotSpot compiles. Each processor's folder
+// defines them.
 //
-// A method's frame has one size everywhere but in its prologues and epilogues. Those have a few
-// fixed shapes that hold the size, so they are found by their bytes. The agent can afford that for
-// every method, where it could not afford to decode them.
+// A method's frame has one size everywhere but in its prologues and epilogues.
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,4 @@
-// YJIT's code all runs in one native frame, which its entry makes by saving three registers.
+// YJIT's code all runs in one native frame, which its entry makes.
 #pragma once
 
 #include "runtimes/common/reader.h"

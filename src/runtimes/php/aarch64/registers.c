@@ -1,0 +1,3 @@
+#include "runtimes/php/registers.h"
+
+const uint16_t php_position_register = 28;
