@@ -5,10 +5,10 @@ endif()
 
 set(loader_for_x86_64 /lib64/ld-linux-x86-64.so.2)
 set(loader_for_aarch64 /lib/ld-linux-aarch64.so.1)
-add_executable(launcher EXCLUDE_FROM_ALL src/archive/launcher.c)
+add_executable(launcher src/archive/launcher.c)
 target_compile_definitions(launcher PRIVATE HOSTS_LOADER="${loader_for_${processor}}")
 target_link_libraries(launcher PRIVATE jitscope_settings -static)
-add_library(converters MODULE EXCLUDE_FROM_ALL src/archive/converters.c)
+add_library(converters MODULE src/archive/converters.c)
 target_link_libraries(converters PRIVATE jitscope_settings)
 set_target_properties(converters PROPERTIES PREFIX "")
 

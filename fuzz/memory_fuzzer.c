@@ -1,5 +1,7 @@
 // What is read from a process's memory. The first byte says whether the rest is machine code, to
 // infer rules from, trace and disassemble, or the memory of a JVM from address 0.
+#include "arch/aarch64/aarch64.h"
+#include "arch/aarch64/uniform_frames.h"
 #include "arch/disassembly.h"
 #include "arch/x86_64/x86_64.h"
 #include "fuzz.h"
@@ -12,8 +14,6 @@
 #include "unwind/code_rules.h"
 
 enum { CODE_ADDRESS = 0x10000, EXPORTS_SIZE = VM_EXPORT_COUNT * sizeof(uint64_t) };
-
-static const struct arch *const arch = &x86_64_arch;
 
 struct memory {
     struct code_reader reader;
@@ -52,7 +52,7 @@ static uint64_t find_export(struct hotspot_access *access, const char *symbol)
     return ++CONTAINER_OF(access, struct memory, access)->export_count * sizeof(uint64_t);
 }
 
-static void disassemble(struct span code, uint32_t known_start)
+static void disassemble(const struct arch *arch, struct span code, uint32_t known_start)
 {
     code_offsets starts = {&known_start, 1, 1};
     code_pieces pieces = {0};
@@ -65,6 +65,7 @@ static void disassemble(struct span code, uint32_t known_start)
         disassembly_format(arch, code, CODE_ADDRESS, piece,
                            known_start % 2 ? SYNTAX_ATT : SYNTAX_INTEL,
                            known_start % 3 ? "target" : NULL, &text);
+        arch->append_shape((struct span){code.data + piece->offset, piece->size}, &text);
     }
     REQUIRE(covered == code.size);
     vec_deinit(&pieces);
@@ -73,8 +74,15 @@ static void disassemble(struct span code, uint32_t known_start)
     vec_deinit(&targets);
 }
 
+static void check_row(void *context, uint64_t offset, const struct frame_rule *rule)
+{
+    (void)context, (void)offset;
+    REQUIRE(rule->cfa_how == CFA_REGISTER && rule->cfa_offset >= 0);
+}
+
 static void examine_code(struct memory *memory, uint8_t choice)
 {
+    const struct arch *arch = choice & 0x40 ? &aarch64_arch : &x86_64_arch;
     struct span code = memory->bytes;
     uint32_t offset = code.size ? (uint32_t)(choice % code.size) : 0;
     infer_rule(arch, &(struct code_site){0}, &memory->reader, CODE_ADDRESS, false);
@@ -82,7 +90,11 @@ static void examine_code(struct memory *memory, uint8_t choice)
     CLEANUP(unwind_table_deinit) struct unwind_table table;
     trace_function(arch, &table, code, CODE_ADDRESS, choice & 2);
     arch->ends_with_call(code);
-    disassemble(code, offset);
+    disassemble(arch, code, offset);
+    arch->data_operand(code, CODE_ADDRESS, offset);
+    arch->slot_of_stub(code, CODE_ADDRESS);
+    arch->frame_depth(code, &(uint64_t){0});
+    a64_describe_uniform_frame(code, (choice & 7U) * 16, check_row, NULL);
 
     AUTO_BUFFER section = {0};
     compiled_frames_describe(code, CODE_ADDRESS, choice * sizeof(uint64_t), &section);

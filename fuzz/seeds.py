@@ -143,6 +143,8 @@ def memory_seeds() -> Iterator[bytes]:
     )
     yield b"\4" + bytes.fromhex("4881ec18000000 48896c2410 ff24c5000001 00 4883c410 5d c3")
     yield b"\x0d" + bytes.fromhex("58 6a00 50 55 488bec 4155 6a00 53 488b5df8 c9 415d 41ffe5")
+    yield b"\x43" + bytes.fromhex("ffc300d1 fd7b02a9 00003fd6 400000b4 fd7b42a9 ffc30091 c0035fd6")
+    yield b"\x40" + bytes.fromhex("fd7bbfa9 fd030091 100000b0 110e40f9 bf030091 fd7bc1a8 20021fd6")
     yield b"\x80" + jvm_memory()
 
 

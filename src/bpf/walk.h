@@ -28,6 +28,7 @@ struct bpf_walk {
     struct bpf_process_slot process;
     uint64_t pc, sp, fp;
     uint64_t first_sp;
+    uint64_t link; // that register in a frame that a signal interrupted, or else 0
     bool has_registers, is_return_address, has_left_stack;
     bool has_guessed; // that a sampled function had made its frame
 
@@ -134,9 +135,16 @@ BPF_INLINE bool bpf_walk_apply(struct bpf_walk *walk, const struct bpf_rule *rul
              (cfa < walk->sp || (cfa == walk->sp && rule->pc.how != SAVED_IN_REGISTER)))
         return false;
     // 0 would pass for the end of the stack.
-    if (rule->pc.how == SAVED_IN_REGISTER && !walk->has_registers)
+    bool is_in_lost_register = rule->pc.how == SAVED_IN_REGISTER && !walk->has_registers;
+    if (is_in_lost_register && !(walk->link && rule->pc.base == REGISTER_RETURN))
         return false;
-    walk->pc = strip_return_address(bpf_walk_recover(walk, &rule->pc, cfa, 0));
+    walk->pc = strip_return_address(
+        is_in_lost_register ? walk->link : bpf_walk_recover(walk, &rule->pc, cfa, 0));
+    // The kernel saves it just after the frame pointer.
+    if (HAS_LINK_REGISTER)
+        walk->link = rule->flags & BPF_RULE_IS_SIGNAL
+                         ? bpf_walk_word(walk, walk->sp + (uint64_t)rule->fp.offset + WORD_SIZE)
+                         : 0;
     walk->fp = bpf_walk_recover(walk, &rule->fp, cfa, walk->fp);
     walk->sp = cfa;
     return true;
@@ -211,7 +219,7 @@ BPF_INLINE bool bpf_walk_begin(const struct bpf_tables *tables, struct bpf_walk 
     walk->fp = walk->registers[REGISTER_FP];
     walk->has_registers = true;
     walk->is_return_address = walk->has_left_stack = walk->has_guessed = false;
-    walk->window_size = 0;
+    walk->window_size = walk->link = 0;
     walk->sample.word_count = walk->sample.vm_word_count = 0;
     walk->sample.kernel_count = 0;
     walk->sample.outcome = BPF_WALK_STUCK;

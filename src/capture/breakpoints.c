@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -74,6 +75,13 @@ static const char *explain(int number)
     default:
         return "this machine has no hardware breakpoints, or its Linux is older than 5.13";
     }
+}
+
+const char *breakpoints_try(void)
+{
+    struct rings rings = {.layout.sample_type = PERF_SAMPLE_IP};
+    AUTO_CLOSE int fd = open_breakpoint(&rings, (uintptr_t)breakpoints_try, 0, sched_getcpu());
+    return fd < 0 ? explain(errno) : NULL;
 }
 
 // A thread that starts meanwhile may have inherited only some, so the whole attempt is repeated.

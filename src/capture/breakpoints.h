@@ -20,5 +20,7 @@ bool breakpoints_open_rings(struct rings *rings, struct error *error);
 // in /proc. Returns NULL, or why that failed.
 const char *breakpoints_set(struct breakpoints *breakpoints, const struct rings *rings,
                             int process);
+// The same for one in jitscope itself, which is never turned on.
+const char *breakpoints_try(void);
 // Returns how often they were reached.
 uint64_t breakpoints_remove(struct breakpoints *breakpoints);

@@ -2,15 +2,18 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "capture/breakpoints.h"
 #include "capture/cgroup.h"
 #include "capture/descriptors.h"
 #include "capture/privileges.h"
 #include "capture/refusal.h"
 #include "symbols/kernel_symbols.h"
+#include "target/process_handle.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/capability.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define AS_ROOT "Run jitscope as root"
@@ -217,6 +220,31 @@ static struct survey_check check_machine(struct trial *trial)
     return check_cpu_wide(trial, "The whole machine");
 }
 
+static struct survey_check check_jit_events(struct trial *trial)
+{
+    (void)trial;
+    const char *why_not = breakpoints_try();
+    if (!why_not)
+        return YES("Hardware breakpoints can watch a runtime's deoptimisations and pauses.");
+    return make_check(UNAVAILABLE, memory_format("Setting a breakpoint fails: %s.", why_not),
+                      memory_format("Use Linux 5.13 or later, on a machine that has them."));
+}
+
+static struct survey_check check_kernel(struct trial *trial)
+{
+    (void)trial;
+    struct utsname system = {0};
+    uname(&system);
+    if (process_handle_can_signal())
+        return YES("This is Linux %s on %s. Recording takes 5.1, and --unwind bpf 5.10 with BTF.",
+                   system.release, system.machine);
+    return make_check(PARTLY_AVAILABLE,
+                      memory_format("Linux %s cannot signal a process safely, so -d and SIGTERM do "
+                                    "not end a command.",
+                                    system.release),
+                      memory_format("Use Linux 5.1 or later."));
+}
+
 static const struct {
     const char *name, *title;
     struct survey_check (*run)(struct trial *trial);
@@ -233,6 +261,8 @@ static const struct {
     {"open_files", "Open files", check_open_files, false},
     {"cgroup", "record --cgroup", check_cgroup, true},
     {"all_cpus", "record -a", check_machine, true},
+    {"jit_events", "--jit-events", check_jit_events, true},
+    {"kernel", "Kernel", check_kernel, false},
 };
 
 // These are the very steps that a recording begins with.

@@ -305,3 +305,10 @@ void module_destroy(struct module *module)
     free(module->path);
     free(module);
 }
+
+uint64_t module_search_for_variable(const struct module *module, const char *name,
+                                    struct variable_search *search)
+{
+    uint64_t address = module_find_variable(module, name);
+    return address ? address : search->run(search, module);
+}

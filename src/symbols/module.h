@@ -38,3 +38,12 @@ void module_lose_root(struct module *module);
 uint64_t module_find_export(const struct module *module, const char *name);
 // The same, but it need not be exported.
 uint64_t module_find_variable(const struct module *module, const char *name);
+
+struct variable_search {
+    uint64_t (*run)(struct variable_search *search, const struct module *module);
+};
+
+// As module_find_variable(), but for want of the symbol it runs a search. A replay case keeps the
+// result as that symbol, since it cannot hold all that was searched.
+uint64_t module_search_for_variable(const struct module *module, const char *name,
+                                    struct variable_search *search);

@@ -201,6 +201,11 @@ bool process_handle_signal(struct process_handle *handle, int number)
     return is_there && process_handle_signal_any_program(handle, number);
 }
 
+bool process_handle_can_signal(void)
+{
+    return syscall(SYS_pidfd_send_signal, -1, 0, NULL, 0) == 0 || errno != ENOSYS;
+}
+
 bool process_handle_signal_any_program(struct process_handle *handle, int number)
 {
     return process_handle_directory(handle) >= 0 &&

@@ -45,3 +45,5 @@ bool process_handle_write_byte(struct process_handle *handle, uint64_t address, 
 // These two fail with errno set. The second is for ending a process, whatever it runs by now.
 bool process_handle_signal(struct process_handle *handle, int number);
 bool process_handle_signal_any_program(struct process_handle *handle, int number);
+// Whether the kernel has what those two need.
+bool process_handle_can_signal(void);

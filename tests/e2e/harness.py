@@ -75,7 +75,7 @@ class Profile:
         return narrowed
 
     def only_complete(self):
-        return self.where(lambda stack: stack[1] not in ("[broken]", "[truncated]"))
+        return self.where(lambda stack: stack[1:2] not in [("[broken]",), ("[truncated]",)])
 
     def stopping_in(self, *names):
         """Only the samples whose innermost frame is one of these."""

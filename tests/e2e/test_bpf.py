@@ -97,7 +97,8 @@ def test_by_default_a_brief_command_gets_the_walker_only_if_it_needs_it(bpf):
 
 
 def test_an_interpreter_that_starts_after_the_walker_is_walked_too(bpf):
-    script = f"{bpf.program('native')} split 0.3; /usr/bin/python3 {bpf.program('split.py')} 1"
+    python = f"/usr/bin/python3 {bpf.program('split.py')} {SLOWNESS**2}"
+    script = f"{bpf.program('native')} split 0.3; {python}"
     bpf.record("sh", "-c", script, unwind="auto")
     assert_mostly_walked(bpf.load())
     late = bpf.load("--frames", "language", "--process", "python3")

@@ -8,7 +8,7 @@ import pytest
 from harness import NOBODY, need_unprivileged_profiling
 
 CHECKS = """perf_events kernel_frames kernel_names hardware_counters bpf deferred_chains
-    process_memory locked_memory open_files cgroup all_cpus""".split()
+    process_memory locked_memory open_files cgroup all_cpus jit_events kernel""".split()
 
 
 def examine(js, *prefix, status=0):

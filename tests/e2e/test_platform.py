@@ -50,7 +50,7 @@ def test_native_code(walker):
 
 @pytest.mark.parametrize("frames, data", [("opaque", "perf"), ("plain", "none")])
 def test_generated_code(walker, frames, data):
-    profile = walker.record_jit(frames=frames, unwind_data=data, seconds=0.8)
+    profile = walker.record_jit(frames=frames, unwind_data=data, lines="true", seconds=0.8)
     assert_profile(profile, ("main", "split", "call", "calls_hot", "hot"))
     assert_hot_code(walker, "hot", 11)
 

@@ -1,25 +1,42 @@
 """Saved samples go through the real readers and both walkers, without their process."""
 
 import fnmatch
+import platform
 import re
 import shutil
 import sys
 
 import pytest
-from harness import TESTS, line_of, need
+from harness import TESTS, line_of, missing, need
 
 sys.path.insert(0, str(TESTS / "replay"))
-from recipes import RECIPES, WORK  # noqa: E402
+from recipes import WORK  # noqa: E402
+from save import PROCESSORS  # noqa: E402
 
-CASES = sorted((TESTS / "replay").glob("*.case"))
+CASES = sorted((TESTS / "replay").rglob("*.case"))
 LARGEST_CASE = 16 << 10
 
 
-def replay(js, *cases, status=0):
-    """Without privileges, and with nothing at hand but the tool and the cases."""
-    js.drop_privileges()
-    tool = shutil.copy(js.build / "tools/replay/replay", js.directory)
-    return js.finish(js.spawn(tool, "run", *cases), status)
+def name_of(case):
+    return str(case.relative_to(TESTS / "replay"))
+
+
+def tool_for(js, processor):
+    if processor == platform.machine():
+        js.drop_privileges()
+        return [shutil.copy(js.build / "tools/replay/replay", js.directory)]
+    need(f"qemu-{processor}")
+    build = TESTS.parent / "build"
+    tool = build / processor / "tools/replay/replay"
+    if not tool.exists():
+        missing("what ./dev cross builds")
+    root = build / "roots" / {"aarch64": "bookworm-arm64", "x86_64": "bookworm-amd64"}[processor]
+    return [f"qemu-{processor}", "-L", root, tool]
+
+
+def replay(js, *cases, status=0, processor="x86_64"):
+    """With nothing at hand but the tool and the cases."""
+    return js.finish(js.spawn(*tool_for(js, processor), "run", *cases), status)
 
 
 def field(text, keyword):
@@ -32,17 +49,20 @@ def assert_known_stack(text, recipe):
     assert field(text, "end") == [recipe.end]
 
 
-def test_every_case_under_both_walkers(js):
-    names = [shutil.copy(case, js.directory) for case in CASES]
-    lines = replay(js, *names).stdout.splitlines()
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_every_case_under_both_walkers(js, processor):
+    names = [shutil.copy(case, js.directory) for case in PROCESSORS[processor][0].glob("*.case")]
+    lines = replay(js, *names, processor=processor).stdout.splitlines()
     assert lines == [f"{name}, {walker}: ok" for name in names for walker in ("dwarf", "bpf")]
 
 
-def test_cases_expect_what_their_programs_are_known_to_do():
-    assert [case.stem for case in CASES] == sorted(RECIPES, key=lambda name: f"{name}.case")
-    for case in CASES:
-        assert_known_stack(case.read_text(), RECIPES[case.stem])
-        assert case.stat().st_size <= LARGEST_CASE
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_cases_expect_what_their_programs_are_known_to_do(processor):
+    folder, recipes = PROCESSORS[processor]
+    assert {case.stem for case in folder.glob("*.case")} == set(recipes)
+    for name, recipe in recipes.items():
+        assert_known_stack((folder / f"{name}.case").read_text(), recipe)
+        assert (folder / f"{name}.case").stat().st_size <= LARGEST_CASE
 
 
 @pytest.mark.parametrize(
@@ -70,15 +90,18 @@ def test_a_malformed_case_is_named_with_its_line(js):
 
 @pytest.mark.parametrize("name", ["signal-raised", "jit-unwind-data"])
 def test_saving_a_case(js, name):
-    RECIPES[name].save(js.build, js.directory / "new.case")
-    assert_known_stack((js.directory / "new.case").read_text(), RECIPES[name])
-    replay(js, "new.case")
+    recipe = PROCESSORS[platform.machine()][1][name]
+    assert recipe.save(js.build, js.directory / "new.case")
+    js.finish(js.spawn(js.build / "tools/replay/replay", "reduce", "new.case"))
+    assert_known_stack((js.directory / "new.case").read_text(), recipe)
+    assert (js.directory / "new.case").stat().st_size <= LARGEST_CASE
+    replay(js, "new.case", processor=platform.machine())
 
 
 def test_saving_a_case_of_a_jvm(js, one_build):
     need("javac")
-    recipe = RECIPES["hotspot-17-interpreted"]
-    recipe.save(js.build, js.directory / "new.case")
+    recipe = PROCESSORS[platform.machine()][1]["hotspot-17-interpreted"]
+    assert recipe.save(js.build, js.directory / "new.case")
     text = (js.directory / "new.case").read_text()
     assert_known_stack(text, recipe)
     lines = dict(re.findall(r"Work\.(\w+) \(interpreter\) at example/Work.java:(\d+)", text))
@@ -86,18 +109,14 @@ def test_saving_a_case_of_a_jvm(js, one_build):
     assert lines == {name: str(line_of(WORK, f"// {mark}")) for name, mark in marks.items()}
 
 
-@pytest.mark.parametrize(
-    "case", [c for c in CASES if c.name.startswith("node")], ids=lambda c: c.stem
-)
+@pytest.mark.parametrize("case", [c for c in CASES if c.name.startswith("node")], ids=name_of)
 def test_cases_of_node_expect_the_lines_of_their_script(case):
     places = re.findall(r"^frame ([\w.]+) \(.*\) at mill.js:(\d+)$", case.read_text(), re.MULTILINE)
     calls = [("stir", "1"), ("Mill.grind", "5"), ("repeat", "11")]
     assert places == (calls[2:] if case.stem.endswith(("regexp", "wasm")) else calls)
 
 
-@pytest.mark.parametrize(
-    "case", [c for c in CASES if c.name.startswith("python")], ids=lambda c: c.stem
-)
+@pytest.mark.parametrize("case", [c for c in CASES if c.name.startswith("python")], ids=name_of)
 def test_cases_of_python_expect_the_lines_of_their_script(case):
     assert re.findall(r" at replayed.py:(\d+)$", case.read_text(), re.MULTILINE) == [
         "5",

@@ -1,11 +1,8 @@
-"""Says how each case here is saved, and what its stack is known to be from its program's source.
-
-Usage: recipes.py BUILD [NAME...]    saves those cases again, or all that are missing
-"""
+"""Says how each case here is saved, and what its stack is known to be from its program's source."""
 
 import os
+import shutil
 import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,8 +22,11 @@ class Recipe:
     end: str = "complete"
     jdk: int = None
     conda: str = None  # the environment that has the program
+    is_debians: bool = False
+    wait: float = None  # the seconds before the search begins
 
     def save(self, build, path):
+        """Returns whether it did."""
         with tempfile.TemporaryDirectory() as directory:
             program, *arguments = self.command
             if self.jdk:
@@ -34,25 +34,20 @@ class Recipe:
                 program = jdk_home(self.jdk) / "bin/java"
             elif self.conda:
                 program = Path(os.environ["JITSCOPE_TEST_RUNTIMES"], self.conda, "bin", program)
-            else:
+            elif not self.is_debians:
                 program = build / "tests" / program
             options = ["--about", self.about, "--stack", self.stack]
-            options += [
-                "--instruction",
-                self.instruction,
-                "--after",
-                "1" if self.jdk or self.conda else "0.1",
-            ]
+            wait = self.wait or (1 if self.jdk or self.conda else 0.1)
+            options += ["--instruction", self.instruction, "--after", str(wait)]
             command = [program, *(word.replace("BUILD", str(build)) for word in arguments)]
             tool = build / "tools/replay/replay"
-            subprocess.run(
-                [tool, "save", *options, path, "--", *command], cwd=directory, check=True
-            )
+            saving = [tool, "save", *options, path, "--", *command]
+            return subprocess.run(saving, cwd=directory).returncode == 0
 
 
 def jdk_home(version):
     if version == 17:
-        return Path("/usr/lib/jvm/java-17-openjdk-amd64")
+        return Path(shutil.which("javac")).resolve().parents[1]
     if version == 25:
         return Path(os.environ["JITSCOPE_TEST_JDK"])
     environment = Path(os.environ["JITSCOPE_TEST_RUNTIMES"], f"openjdk-{version}")
@@ -303,15 +298,3 @@ RECIPES = {
     ),
     **{name: recipe for version in (18, 20, 22, 24, 26) for name, recipe in v8(version).items()},
 }
-
-
-def main():
-    build, *names = sys.argv[1:]
-    if unknown := set(names) - set(RECIPES):
-        sys.exit(f"There is no recipe named {unknown.pop()}. Add it to tests/replay/recipes.py.")
-    for name in names or [name for name in RECIPES if not (HERE / f"{name}.case").exists()]:
-        RECIPES[name].save(Path(build).resolve(), HERE / f"{name}.case")
-
-
-if __name__ == "__main__":
-    main()

@@ -10,4 +10,5 @@ add_executable(replay capture.c main.c reduce.c tracee.c)
 target_link_libraries(replay PRIVATE replay_core)
 # So that saving a case sees which parts of a file are read.
 target_link_options(replay PRIVATE
-  LINKER:--wrap=elf_file_read,--wrap=module_find_export,--wrap=module_find_variable)
+  LINKER:--wrap=elf_file_read,--wrap=module_find_export,--wrap=module_find_variable
+  LINKER:--wrap=module_search_for_variable)

@@ -35,6 +35,10 @@ uint64_t real_find_variable(const struct module *module,
                             const char *name) __asm__("__real_module_find_variable");
 uint64_t noted_find_variable(const struct module *module,
                              const char *name) __asm__("__wrap_module_find_variable");
+uint64_t real_search(const struct module *module, const char *name,
+                     struct variable_search *search) __asm__("__real_module_search_for_variable");
+uint64_t noted_search(const struct module *module, const char *name,
+                      struct variable_search *search) __asm__("__wrap_module_search_for_variable");
 
 bool noted_read(const struct elf_file *file, uint64_t address, size_t size, struct buffer *bytes)
 {
@@ -60,6 +64,11 @@ uint64_t noted_find(const struct module *module, const char *name)
 uint64_t noted_find_variable(const struct module *module, const char *name)
 {
     return note_export(module, name, real_find_variable(module, name));
+}
+
+uint64_t noted_search(const struct module *module, const char *name, struct variable_search *search)
+{
+    return note_export(module, name, real_search(module, name, search));
 }
 
 static enum read_status read_memory(struct remote_memory *memory, uint64_t address, void *to,

@@ -6,14 +6,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <stdio.h>
 
 static const char usage[] =
     "Usage: replay run CASE...\n"
     "       replay save [OPTIONS] CASE -- COMMAND [ARG...]\n"
+    "       replay reduce CASE\n"
     "\n"
     "`run` replays cases under both walkers, and compares the frames with those that they expect.\n"
     "`save` starts a command, stops it at a place, and saves that sample as a case.\n"
+    "`reduce` takes every byte out of a case that makes no difference.\n"
     "\n"
     "  --stack PATTERN        its frames, from the outermost on, as in '*;main;*;hot'\n"
     "  --instruction PATTERN  its next instruction, as in 'pop rbp'\n"
@@ -28,16 +31,21 @@ static int fail(const char *path, const char *message)
     return EXIT_FAILURE;
 }
 
-static int run_case(const char *path)
+static int read_case(const char *path, struct replay_case *saved)
 {
-    static const char *const walkers[WALKER_COUNT] = {"dwarf", "bpf"};
     AUTO_BUFFER text = {0};
-    CLEANUP(case_deinit) struct replay_case saved = {0};
     struct error error;
     if (!io_read_file(path, &text))
         return fail(path, strerror(errno));
-    if (!case_parse(&saved, buffer_span(&text), &error))
-        return fail(path, error.message);
+    return case_parse(saved, buffer_span(&text), &error) ? EXIT_SUCCESS : fail(path, error.message);
+}
+
+static int run_case(const char *path)
+{
+    static const char *const walkers[WALKER_COUNT] = {"dwarf", "bpf"};
+    CLEANUP(case_deinit) struct replay_case saved = {0};
+    if (read_case(path, &saved) != EXIT_SUCCESS)
+        return EXIT_FAILURE;
     int status = EXIT_SUCCESS;
     for (enum replay_walker walker = 0; walker < WALKER_COUNT; walker++) {
         AUTO_BUFFER problem = {0};
@@ -46,6 +54,16 @@ static int run_case(const char *path)
         status = is_right ? status : EXIT_FAILURE;
     }
     return status;
+}
+
+static int write_case(const char *path, const struct replay_case *saved)
+{
+    AUTO_BUFFER text = {0};
+    case_format(saved, &text);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    if (fd < 0 || !io_write_all(fd, buffer_span(&text)))
+        return fail(path, strerror(errno));
+    return run_case(path);
 }
 
 // They come first, so that the case opens with what it is about.
@@ -93,14 +111,19 @@ static int save_case(const char *path, char *const *command, const struct place 
         return fail(path, "the replay differs from the live process, so something was read that a "
                           "case does not hold");
     }
-    reduce_case(&saved);
     add_expectations(&saved, about, &replayed);
-    AUTO_BUFFER text = {0};
-    case_format(&saved, &text);
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    if (fd < 0 || !io_write_all(fd, buffer_span(&text)))
-        return fail(path, strerror(errno));
-    return run_case(path);
+    return write_case(path, &saved);
+}
+
+static int reduce_command(const char *path)
+{
+    CLEANUP(case_deinit) struct replay_case saved = {0};
+    if (read_case(path, &saved) != EXIT_SUCCESS)
+        return EXIT_FAILURE;
+    // Each of many replays takes new tables, which are then zeros without being cleared.
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    reduce_case(&saved);
+    return write_case(path, &saved);
 }
 
 static int save_command(int count, char **arguments)
@@ -134,6 +157,8 @@ static int dispatch(int count, char **arguments)
 {
     if (count > 1 && strcmp(arguments[0], "save") == 0)
         return save_command(count, arguments);
+    if (count == 2 && strcmp(arguments[0], "reduce") == 0)
+        return reduce_command(arguments[1]);
     if (count < 2 || strcmp(arguments[0], "run") != 0)
         return EXIT_MISUSE;
     int status = EXIT_SUCCESS;

@@ -40,6 +40,7 @@ enum {
 enum {
     ELF_MACHINE = 183,
     WORD_SIZE = 8,
+    ADDRESS_BITS = 48, // in a process that does not ask for more
     PUSHED_BY_CALL = 0,
     BREAKPOINT_LENGTH = 4, // what perf wants to be told for one on an instruction
     RED_ZONE = 0,
@@ -50,10 +51,10 @@ static inline bool is_kernel_address(uint64_t address)
     return address >> 63;
 }
 
-// A signature takes the bits above the 48 that Linux gives a process, unless that asks for more.
+// A signature takes the bits above the address.
 static inline uint64_t strip_return_address(uint64_t address)
 {
-    return address << 16 >> 16;
+    return address & ((UINT64_C(1) << ADDRESS_BITS) - 1);
 }
 
 // Returns how many bytes a relocation in a debug or unwind section fills, or 0 for a type that says

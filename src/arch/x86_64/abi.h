@@ -40,6 +40,7 @@ enum {
 enum {
     ELF_MACHINE = 62,
     WORD_SIZE = 8,
+    ADDRESS_BITS = 47, // in a process that does not ask for more
     PUSHED_BY_CALL = 8,
     BREAKPOINT_LENGTH = 8, // what perf wants to be told for one on an instruction
     // A function may use this much below the stack pointer. Its epilogue may describe registers

@@ -10,7 +10,6 @@
 
 enum {
     HASHES_SIZE = 24, // ahead of the places
-    BUILTIN_ALIGNMENT = 64,
     PLACES_CHECKED = 32,
     LARGEST_PLACE = 32,
     MOST_NAMESAKES = 4,
@@ -60,16 +59,23 @@ static void read_bytecode_sizes(struct binary_tables *tables, const struct modul
     }
 }
 
-// The first builtin is at 0, and each follows the last after at least one byte of padding.
+bool builtin_may_follow(uint64_t previous_end, uint32_t offset)
+{
+    uint64_t padding = offset - previous_end;
+    return previous_end ? padding && padding <= 2 * (uint64_t)BUILTIN_ALIGNMENT &&
+                              offset % BUILTIN_ALIGNMENT == 0
+                        : !offset;
+}
+
 static bool are_places(struct cursor entries, uint32_t entry_size)
 {
-    uint64_t next = 0;
+    uint64_t end = 0;
     for (int i = 0; i < PLACES_CHECKED; i++) {
         struct cursor entry = cursor_split(&entries, entry_size);
         uint32_t offset = cursor_u32(&entry), size = cursor_u32(&entry);
-        if (offset != next || !size)
+        if (!builtin_may_follow(end, offset) || !size)
             return false;
-        next += (size / BUILTIN_ALIGNMENT + 1) * (uint64_t)BUILTIN_ALIGNMENT;
+        end = (uint64_t)offset + size;
     }
     return true;
 }
@@ -93,9 +99,36 @@ static void search_for_places(struct binary_tables *tables, const struct section
     }
 }
 
-// The pointer to the first name is in the table itself, or in the relocation that puts it there.
-static uint64_t search_for_names(const struct module *module, const struct section *constants)
+// For a stripped binary. Its constants are read at most once.
+struct table_search {
+    struct variable_search base;
+    struct section constants;
+};
+
+static const struct section *constants_of(struct variable_search *base, const struct module *module)
 {
+    struct section *constants = &CONTAINER_OF(base, struct table_search, base)->constants;
+    if (!constants->address)
+        read_section(module, ".rodata", constants);
+    return constants;
+}
+
+static uint64_t search_for_sizes(struct variable_search *base, const struct module *module)
+{
+    return search(constants_of(base, module), 0, FIRST_SIZES);
+}
+
+static uint64_t search_for_data(struct variable_search *base, const struct module *module)
+{
+    struct binary_tables found = {0};
+    search_for_places(&found, constants_of(base, module));
+    return found.builtin_places ? found.builtin_places - HASHES_SIZE : 0;
+}
+
+// The pointer to the first name is in the table itself, or in the relocation that puts it there.
+static uint64_t search_for_names(struct variable_search *base, const struct module *module)
+{
+    const struct section *constants = constants_of(base, module);
     CLEANUP(section_deinit) struct section data = {0}, relocations = {0};
     read_section(module, ".data.rel.ro", &data);
     read_section(module, ".rela.dyn", &relocations);
@@ -115,24 +148,35 @@ static uint64_t search_for_names(const struct module *module, const struct secti
     return 0;
 }
 
+static void read_places(struct binary_tables *tables, const struct module *module, uint64_t data)
+{
+    CLEANUP(section_deinit) struct section start = {.address = data + HASHES_SIZE};
+    if (data && elf_file_read(module->file, start.address, (size_t)PLACES_CHECKED * LARGEST_PLACE,
+                              &start.bytes))
+        search_for_places(tables, &start);
+}
+
+static uint64_t find(struct table_search *searcher, const struct module *module, const char *symbol,
+                     uint64_t (*run)(struct variable_search *base, const struct module *module))
+{
+    searcher->base.run = run;
+    return module_search_for_variable(module, symbol, &searcher->base);
+}
+
 void binary_tables_find(struct binary_tables *tables, const struct module *module)
 {
-    uint64_t sizes =
-        module_find_variable(module, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE");
-    tables->builtin_names =
-        module_find_variable(module, "_ZN2v88internal12_GLOBAL__N_1L16builtin_metadataE");
-    uint64_t data = module_find_variable(module, "v8_Default_embedded_blob_data_");
-    CLEANUP(section_deinit) struct section constants = {.address = data + HASHES_SIZE};
-    if (data && elf_file_read(module->file, constants.address,
-                              (size_t)PLACES_CHECKED * LARGEST_PLACE, &constants.bytes))
-        search_for_places(tables, &constants);
-    // In Node 18, that symbol is only a pointer to them.
-    if (!tables->builtin_places) {
-        read_section(module, ".rodata", &constants);
-        search_for_places(tables, &constants);
-        sizes = sizes ? sizes : search(&constants, 0, FIRST_SIZES);
-        if (!tables->builtin_names)
-            tables->builtin_names = search_for_names(module, &constants);
-    }
-    read_bytecode_sizes(tables, module, sizes);
+    struct table_search searcher = {0};
+    read_bytecode_sizes(tables, module,
+                        find(&searcher, module,
+                             "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE",
+                             search_for_sizes));
+    tables->builtin_names = find(
+        &searcher, module, "_ZN2v88internal12_GLOBAL__N_1L16builtin_metadataE", search_for_names);
+    read_places(tables, module, module_find_variable(module, "v8_Default_embedded_blob_data_"));
+    // In Node 18, that symbol is only a pointer to the data.
+    if (!tables->builtin_places)
+        read_places(
+            tables, module,
+            find(&searcher, module, "v8_Default_embedded_blob_data_data_", search_for_data));
+    section_deinit(&searcher.constants);
 }

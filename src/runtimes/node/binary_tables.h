@@ -18,3 +18,8 @@ struct binary_tables {
 };
 
 void binary_tables_find(struct binary_tables *tables, const struct module *module);
+
+enum { BUILTIN_ALIGNMENT = 32 }; // or twice that, depending on the processor
+
+// The first builtin is at 0, and each follows the last after at least one byte of padding.
+bool builtin_may_follow(uint64_t previous_end, uint32_t offset);

@@ -4,7 +4,6 @@ enum {
     MOST_BUILTINS = 4096,
     NAME_ENTRY_SIZE = 24,
     LONGEST_NAME = 128,
-    ALIGNMENT = 32, // or twice that, depending on the processor
     PADDING_BYTE = 0xcc,
     PAGE = 4096,
     LARGEST_BLOCK = 8 << 20,
@@ -36,16 +35,16 @@ static void read_table(struct builtins *builtins)
     remote_memory_read(builtins->heap->memory, builtins->bias + tables->builtin_places,
                        (size_t)MOST_BUILTINS * tables->place_size, &bytes);
     struct cursor entries = cursor_over(buffer_span(&bytes));
-    for (uint64_t next = 0; cursor_left(&entries) && next < LARGEST_BLOCK;) {
+    for (uint64_t end = 0; cursor_left(&entries) && end < LARGEST_BLOCK;) {
         struct cursor entry = cursor_split(&entries, tables->place_size);
         struct builtin builtin = {.index = (uint32_t)builtins->table.count};
         builtin.offset = cursor_u32(&entry);
         builtin.size = cursor_u32(&entry);
-        if ((builtin.offset != next && (!next || builtin.offset != next + ALIGNMENT)) ||
-            !builtin.size || builtin.size > LARGEST_BLOCK)
+        if (!builtin_may_follow(end, builtin.offset) || !builtin.size ||
+            builtin.size > LARGEST_BLOCK)
             return;
         vec_push(&builtins->table, builtin);
-        next = (end_of(&builtin) / ALIGNMENT + 1) * ALIGNMENT;
+        end = end_of(&builtin);
     }
 }
 
@@ -70,7 +69,7 @@ static void search_below(struct builtins *builtins, uint64_t address)
     for (uint64_t page = address - address % PAGE; address - page < size + PAGE; page -= PAGE) {
         if (!heap_read_bytes(builtins->heap, page + first->size, PAGE, &bytes))
             continue;
-        for (size_t offset = 0; offset < PAGE; offset += ALIGNMENT) {
+        for (size_t offset = 0; offset < PAGE; offset += BUILTIN_ALIGNMENT) {
             if ((uint8_t)bytes.items[offset] == PADDING_BYTE && address - (page + offset) < size &&
                 starts_block(builtins, page + offset)) {
                 vec_push(&builtins->blocks, page + offset);

@@ -38,7 +38,7 @@ static bool find_counter(struct v8_heap *heap, uint64_t address, struct collecti
         cursor_u32(&fields);
         uint64_t region = cursor_u64(&fields);
         if (full <= all && ineffective <= MOST_INEFFECTIVE && region >> 32 && !(uint32_t)region &&
-            !(region >> 47))
+            !(region >> ADDRESS_BITS))
             *counter = (struct collection_counter){address + rest.offset, full, false};
     }
     return counter->address;

@@ -2,6 +2,7 @@
 // may move or free any of them at any time, so each is read together with its type.
 #pragma once
 
+#include "arch/host.h"
 #include "base/cursor.h"
 #include "runtimes/node/layout.h"
 #include "target/remote_memory.h"
@@ -48,7 +49,7 @@ uint64_t heap_read_word(struct v8_heap *heap, uint64_t address);
 
 static inline bool is_heap_pointer(uint64_t word)
 {
-    return word % sizeof word == 1 && word >> 16 && !(word >> 47);
+    return word % sizeof word == 1 && word >> 16 && !(word >> ADDRESS_BITS);
 }
 
 // The type of the objects whose first word is `map`.

@@ -117,7 +117,7 @@ static bool read_code(struct v8_heap *heap, uint64_t module, uint64_t object,
 
 static bool is_address(uint64_t word)
 {
-    return word >> 16 && !(word >> 47) && word % WORD == 0;
+    return word >> 16 && !(word >> ADDRESS_BITS) && word % WORD == 0;
 }
 
 static void find_lists(struct v8_heap *heap, struct wasm_module *module)
