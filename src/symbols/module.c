@@ -44,7 +44,8 @@ static void add_symbols(struct symbol_index *index, struct symbol_table table, b
             entry.st_value - section.sh_addr >= section.sh_size)
             continue;
         const char *name = elf_strptr(table.elf, table.names_section, entry.st_name);
-        if (!name || !name[0])
+        // An Arm assembler marks where code and data begin with names such as `$x`.
+        if (!name || !name[0] || (name[0] == '$' && type == STT_NOTYPE))
             continue;
         uint64_t room = section.sh_addr + section.sh_size - entry.st_value;
         vec_push(&index->symbols,

@@ -109,12 +109,13 @@ static bool is_after(struct statx_timestamp stamp, uint64_t time)
     return clock_convert(CLOCK_REALTIME, clock_from_timespec(when)) > time;
 }
 
-// Anyone can set a time of modification, and a rename or a chmod sets the time of change.
+// Anyone can set a time of modification, and a rename or a chmod sets the time of change. A
+// change that is yet to come was timed by another clock, such as a file server's, and says nothing.
 bool mapped_file_is_newer(int fd, uint64_t time)
 {
     struct statx status;
     return statx(fd, "", AT_EMPTY_PATH, STATX_CTIME | STATX_MTIME | STATX_BTIME, &status) == 0 &&
-           is_after(status.stx_ctime, time) &&
+           is_after(status.stx_ctime, time) && !is_after(status.stx_ctime, clock_now() + SECOND) &&
            (is_after(status.stx_mtime, time) ||
             ((status.stx_mask & STATX_BTIME) && is_after(status.stx_btime, time)));
 }

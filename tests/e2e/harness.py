@@ -6,6 +6,7 @@ import fnmatch
 import json
 import math
 import os
+import platform
 import re
 import shutil
 import signal
@@ -23,6 +24,8 @@ IN_CI = any(map(os.environ.get, ("JITSCOPE_TEST_ALL", "CI")))
 TIMEOUT = int(os.environ.get("JITSCOPE_TEST_TIMEOUT", 180))
 # Workloads then run this much longer, at a lower rate, for the same number of samples.
 SLOWNESS = int(os.environ.get("JITSCOPE_TEST_SLOWNESS", 1))
+IS_ARM = platform.machine() == "aarch64"
+FAULT_ENTRY = "el0t_64_sync" if IS_ARM else "asm_exc_page_fault"
 # It is done for other processes too, in bursts, on top of whichever function is running.
 DEFERRED_KERNEL_WORK = {"handle_softirqs", "__do_softirq"}
 

@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import IN_CI, SLOWNESS, TESTS
+from harness import FAULT_ENTRY, IN_CI, SLOWNESS, TESTS
 
 TO_HOT = ["split", "calls_hot", "hot"]
 SYS_BPF = {"x86_64": 321, "aarch64": 280}
@@ -114,7 +114,7 @@ def test_the_walkers_own_limit_truncates(bpf):
 
 def test_kernel_frames(bpf):
     profile = bpf.record(bpf.program("native"), "faults_pages", 0.8)
-    entry = ("main", "faults_pages", "asm_exc_page_fault")
+    entry = ("main", "faults_pages", FAULT_ENTRY)
     walked = settled(bpf)
     assert walked.count(*entry) >= 0.9 * walked.count("handle_mm_fault") > 0
     assert profile.report["named"] >= 0.99 * profile.total

@@ -3,17 +3,16 @@
 These are the tests that `./dev vmtest` adds for another machine.
 """
 
-import platform
 import shutil
 import subprocess
 
 import pytest
-from harness import SLOWNESS, TESTS, assert_share, line_of, missing, need
+from harness import IS_ARM, SLOWNESS, TESTS, assert_share, line_of, missing, need
 from interpreters import in_language
 from runtimes import debian
 from test_bpf import need_bpf
 
-MULTIPLY = {"x86_64": "imul", "aarch64": "mul"}[platform.machine()]
+MULTIPLY = ("mul", "madd") if IS_ARM else "imul"
 CALLS = ("drive", "calls_hot", "hot")
 
 

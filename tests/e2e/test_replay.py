@@ -62,7 +62,9 @@ def test_cases_expect_what_their_programs_are_known_to_do(processor):
     assert {case.stem for case in folder.glob("*.case")} == set(recipes)
     for name, recipe in recipes.items():
         assert_known_stack((folder / f"{name}.case").read_text(), recipe)
-        assert (folder / f"{name}.case").stat().st_size <= LARGEST_CASE
+        # A stripped V8 has its builtins only in a long table.
+        scale = 8 if recipe.is_debians and name.startswith("node") else 1
+        assert (folder / f"{name}.case").stat().st_size <= scale * LARGEST_CASE
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """Every stack is complete, truncated or broken, and says which."""
 
 import pytest
+from harness import FAULT_ENTRY, IS_ARM
 
 SPLIT = {"hot": 0.75, "cold": 0.25}
+VDSO_CLOCK = "__kernel_clock_gettime" if IS_ARM else "__vdso_clock_gettime"
 
 
 @pytest.mark.parametrize("layout", ["perf", "spec", "spec-unmoved", "jitlink"])
@@ -62,8 +64,8 @@ def test_unwinding_passes_through_the_plt_and_names_it(js):
 
 def test_unwinding_passes_through_the_vdso_and_names_it(js):
     profile = js.record(js.program("native"), "reads_clock", 0.5)
-    profile.assert_callers("main", "reads_clock", "clock_gettime", "__vdso_clock_gettime")
-    assert profile.function("__vdso_clock_gettime")["module"] == "[vdso]"
+    profile.assert_callers("main", "reads_clock", "clock_gettime", VDSO_CLOCK)
+    assert profile.function(VDSO_CLOCK)["module"] == "[vdso]"
 
 
 def test_stack_larger_than_its_copy_is_truncated(js):
@@ -100,7 +102,10 @@ def test_deferred_chains_go_past_the_usual_limit(js):
 def test_missing_frame_pointers_are_noticed(js):
     profile = js.record(js.program("native"), "split", 0.3, unwind="fp")
     assert profile.count_incomplete("hot", ["[broken]"]) == profile.count("hot") > 500
-    assert "without frame pointers, mostly hot" in js.recording.stderr
+    # A link register gives the first caller.
+    assert (
+        f"without frame pointers, mostly {'calls_hot' if IS_ARM else 'hot'}" in js.recording.stderr
+    )
 
 
 def test_a_skipped_caller_is_shown_as_missing(js):
@@ -113,7 +118,7 @@ def test_a_skipped_caller_is_shown_as_missing(js):
 def test_kernel_frames_sit_on_top_of_user_frames(js, root_only, unwind):
     profile = js.record(js.program("native_fp"), "faults_pages", 0.4, unwind=unwind)
     faults = profile.count("handle_mm_fault")
-    entry = ("main", "faults_pages", "asm_exc_page_fault")
+    entry = ("main", "faults_pages", FAULT_ENTRY)
     assert profile.count(*entry) >= 0.9 * faults > 0
     assert profile.function("handle_mm_fault")["kind"] == "kernel"
     assert "left out" not in profile.warnings

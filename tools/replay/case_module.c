@@ -145,10 +145,14 @@ int case_module_open(const struct replay_case *saved, const struct piece *module
         } else if (piece->kind == PIECE_EH_FRAME) {
             image.headers.sections[EH_FRAME].sh_addr = piece->address;
             buffer_append(&image.contents[EH_FRAME], piece->bytes.items, piece->bytes.count);
-        } else if (piece->kind == PIECE_CODE && offset < module->size) {
+        }
+        bool is_mapped = piece->kind == PIECE_CODE && offset < module->size;
+        if (is_mapped)
             is_written &=
                 write_at(fd, CASE_MODULE_CODE_OFFSET + offset, buffer_span(&piece->bytes));
-        } else if (piece->kind == PIECE_CODE && piece->address <= UINT32_MAX) {
+        // Where a file is executable from its start, its constants are among its code.
+        if (piece->kind == PIECE_CODE && (!is_mapped || module->address == module->bias) &&
+            piece->address <= UINT32_MAX) {
             is_written &=
                 write_at(fd, constants_offset(module) + piece->address, buffer_span(&piece->bytes));
             constants_size = MAX(constants_size, piece->address + piece->bytes.count);

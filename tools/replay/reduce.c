@@ -3,12 +3,14 @@
 #include "base/cursor.h"
 #include "play.h"
 
-enum { WORD = sizeof(uint64_t) };
+// A larger piece is a table, whose every entry matters up to the last that does.
+enum { WORD = sizeof(uint64_t), LARGEST_BLANKED = 4096 };
 
 struct reducer {
     struct replay_case *saved;
     struct outcome wanted;
     bool needs_copies;
+    bool keeps_exports; // without one, each replay may search the whole module for it
 };
 
 static bool replays_the_same(const struct reducer *reducer, const struct replay_case *trial)
@@ -26,16 +28,16 @@ static bool replays_the_same(const struct reducer *reducer, const struct replay_
            span_same(buffer_span(&in_bpf.frames), buffer_span(&wanted->frames));
 }
 
-static bool may_drop(const struct piece *piece)
+static bool may_drop(const struct reducer *reducer, const struct piece *piece)
 {
-    return piece->kind > PIECE_STACK;
+    return piece->kind > PIECE_STACK && !(reducer->keeps_exports && piece->kind == PIECE_EXPORT);
 }
 
 static bool try_dropping(struct reducer *reducer, size_t first, size_t end)
 {
     struct replay_case *saved = reducer->saved, trial = {0};
     for (size_t i = 0; i < saved->pieces.count; i++) {
-        if (i < first || i >= end || !may_drop(&saved->pieces.items[i]))
+        if (i < first || i >= end || !may_drop(reducer, &saved->pieces.items[i]))
             vec_push(&trial.pieces, saved->pieces.items[i]);
     }
     if (trial.pieces.count == saved->pieces.count || !replays_the_same(reducer, &trial)) {
@@ -43,7 +45,7 @@ static bool try_dropping(struct reducer *reducer, size_t first, size_t end)
         return false;
     }
     for (size_t i = first; i < end; i++) {
-        if (may_drop(&saved->pieces.items[i]))
+        if (may_drop(reducer, &saved->pieces.items[i]))
             buffer_deinit(&saved->pieces.items[i].bytes);
     }
     vec_deinit(&saved->pieces);
@@ -117,7 +119,7 @@ static bool is_running_code(const struct replay_case *saved, const struct piece 
 
 void reduce_case(struct replay_case *saved)
 {
-    struct reducer reducer = {.saved = saved};
+    struct reducer reducer = {.saved = saved, .keeps_exports = true};
     play_case(saved, WALKER_COPY, &reducer.wanted);
     CLEANUP(outcome_deinit) struct outcome in_bpf = {0};
     play_case(saved, WALKER_BPF, &in_bpf);
@@ -129,9 +131,11 @@ void reduce_case(struct replay_case *saved)
         // A number that is read in part looks the same if its other bytes are zeros.
         if ((is_data || piece->kind == PIECE_CODE) && piece->bytes.count > WORD)
             cut_short(&reducer, &piece->bytes);
-        if (may_blank && piece->bytes.count > WORD)
+        if (may_blank && piece->bytes.count > WORD &&
+            (piece->kind == PIECE_STACK || piece->bytes.count <= LARGEST_BLANKED))
             blank_words(&reducer, piece->bytes.items, piece->bytes.count);
     }
+    reducer.keeps_exports = false;
     drop_pieces(&reducer, 0, saved->pieces.count);
     outcome_deinit(&reducer.wanted);
 }
