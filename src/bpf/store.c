@@ -55,7 +55,7 @@ uint16_t bpf_store_rule(struct bpf_store *store, const struct frame_rule *rule,
                              .fp = rule->saved[SAVED_FP]};
     if (site ? site_is_outermost(site) : entry.pc.how == SAVED_NOWHERE)
         entry = (struct bpf_rule){.flags = BPF_RULE_IS_OUTERMOST};
-    else if (rule->cfa_how == CFA_UNKNOWN)
+    else if (rule->cfa_how == CFA_UNKNOWN || entry.pc.how == SAVED_UNSUPPORTED)
         return 0;
     else
         entry.flags = rule->is_signal ? BPF_RULE_IS_SIGNAL : 0;

@@ -6,6 +6,7 @@
 
 struct remembered {
     struct frame_rule rules[16];
+    int32_t far_offsets[16][SAVED_COUNT];
     size_t count;
 };
 
@@ -18,12 +19,27 @@ static int slot_of(const struct cfi_run *run, uint64_t number)
     return number == REGISTER_BASE ? SAVED_BASE : -1;
 }
 
+// aarch64 saves its registers at the bottom of a frame, which may be further from the CFA than a
+// rule can say. Such a slot is given from the CFA's own register instead.
+static void place_far_slots(struct cfi_run *run)
+{
+    for (int slot = 0; slot < SAVED_COUNT; slot++) {
+        int64_t offset = (int64_t)run->rule.cfa_offset + run->far_offsets[slot];
+        bool fits = run->rule.cfa_how == CFA_REGISTER && offset == (int16_t)offset;
+        if (run->far_offsets[slot])
+            run->rule.saved[slot] = (struct saved_register){
+                fits ? SAVED_AT_REGISTER : SAVED_UNSUPPORTED, run->rule.cfa_base, (int16_t)offset};
+    }
+}
+
 static void save(struct cfi_run *run, uint64_t number, enum saved_how how, uint64_t base,
                  int64_t offset)
 {
     int slot = slot_of(run, number);
     if (slot < 0)
         return;
+    bool is_far = how == SAVED_AT_CFA && offset != (int16_t)offset && offset == (int32_t)offset;
+    run->far_offsets[slot] = is_far ? (int32_t)offset : 0;
     if (base >= REGISTER_COUNT || offset != (int16_t)offset)
         how = SAVED_UNSUPPORTED;
     if (slot == SAVED_PC && how == SAVED_UNCHANGED && number < REGISTER_PC) {
@@ -31,13 +47,17 @@ static void save(struct cfi_run *run, uint64_t number, enum saved_how how, uint6
         base = number;
     }
     run->rule.saved[slot] = (struct saved_register){(uint8_t)how, (uint8_t)base, (int16_t)offset};
+    if (is_far)
+        place_far_slots(run);
 }
 
 static void restore(struct cfi_run *run, uint64_t number)
 {
     int slot = slot_of(run, number);
-    if (slot >= 0)
-        run->rule.saved[slot] = run->cie->initial.saved[slot];
+    if (slot < 0)
+        return;
+    run->rule.saved[slot] = run->cie->initial.saved[slot];
+    run->far_offsets[slot] = 0;
 }
 
 static void set_cfa(struct cfi_run *run, enum cfa_how how, uint64_t base, int64_t offset,
@@ -48,6 +68,7 @@ static void set_cfa(struct cfi_run *run, enum cfa_how how, uint64_t base, int64_
     run->rule.cfa_base = (uint8_t)base;
     run->rule.cfa_offset = (int32_t)offset;
     run->rule.cfa_extra = (uint8_t)extra;
+    place_far_slots(run);
 }
 
 static int64_t scaled(const struct cfi_run *run, uint64_t factored)
@@ -220,12 +241,16 @@ static bool execute_one(struct cfi_run *run, struct cursor *program, struct reme
     case DW_CFA_remember_state:
         if (remembered->count == ARRAY_LENGTH(remembered->rules))
             return false;
+        memcpy(remembered->far_offsets[remembered->count], run->far_offsets,
+               sizeof run->far_offsets);
         remembered->rules[remembered->count++] = run->rule;
         return true;
     case DW_CFA_restore_state:
         if (remembered->count == 0)
             return false;
         run->rule = remembered->rules[--remembered->count];
+        memcpy(run->far_offsets, remembered->far_offsets[remembered->count],
+               sizeof run->far_offsets);
         return true;
     default:
         return execute_cfa_instruction(run, program, opcode) ||

@@ -22,6 +22,7 @@ struct cfi_run {
     uint64_t address, end;
     eh_frame_row_visitor *visit; // NULL while running a CIE's initial instructions
     void *context;
+    int32_t far_offsets[SAVED_COUNT]; // from the CFA, of the slots that `rule` cannot give so; or 0
 };
 
 // The state ahead of a CIE's initial instructions. A link register holds the return address.

@@ -249,13 +249,13 @@ static bool has_frame(const struct go_table *table, const struct go_function *fu
 
 // The return address is at the bottom of the frame. The caller's frame pointer lies just below
 // that, but nothing needs it.
-static void set_linked_rule(struct cfi_program *program, size_t offset, int32_t depth)
+static void set_linked_rule(struct cfi_program *program, size_t offset, uint64_t depth)
 {
-    struct frame_rule rule = {depth, CFA_REGISTER, REGISTER_SP,
-                              .saved[SAVED_PC] = {SAVED_AT_CFA, 0, (int16_t)-depth}};
-    if (!depth)
-        rule.saved[SAVED_PC] = (struct saved_register){SAVED_IN_REGISTER, REGISTER_RETURN, 0};
-    cfi_program_add_row(program, offset, &rule);
+    cfi_program_advance(program, offset);
+    cfi_program_define_cfa(program, REGISTER_SP, depth);
+    buffer_u8(program->bytes, (depth ? DW_CFA_offset : DW_CFA_restore) | REGISTER_RETURN);
+    if (depth)
+        buffer_uleb(program->bytes, depth / WORD);
 }
 
 // A function that switches stacks leaves the frame pointer on the old one. Before Go 1.21 most of
@@ -271,7 +271,7 @@ static void write_rules(const struct go_table *table, const struct go_function *
     bool is_frameless = switches && !has_frame(table, function);
     for (struct value_list list = open_values(table, function->depths); next_value(&list);) {
         if (HAS_LINK_REGISTER) {
-            set_linked_rule(program, list.start, (int32_t)list.value);
+            set_linked_rule(program, list.start, (uint64_t)list.value);
         } else if (switches && (list.value || is_frameless)) {
             cfi_program_set(program, list.start, REGISTER_FP, 2 * WORD, true);
             buffer_u8(program->bytes, DW_CFA_JITSCOPE_other_stack);

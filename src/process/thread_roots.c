@@ -44,10 +44,12 @@ bool is_thread_root(struct thread_roots *roots, const struct module *module,
     if (symbol)
         return has_root_name(symbol);
 
-    // The dynamic linker's entry code has no unwind data.
+    // The dynamic linker's entry code has no unwind data, or none that says so.
     uint64_t start, size, entry = module->file->header.e_entry;
     if (!unwind_table_find_function(table, address, &start, &size))
         return entry && address - entry < ENTRY_CODE_SIZE;
+    if (entry && start == entry)
+        return true;
 
     // A stripped glibc does not name the two functions that call main() and thread functions.
     // They are its only callers of _setjmp, with which they prepare for pthread_exit().

@@ -80,7 +80,9 @@ def test_an_empty_root(js, enter):
     js.finish(js.spawn(*command))
     guest.record("/native", "split", 0.4).assert_callers(*NATIVE_CALLS)
     assert json.loads(guest.run("doctor", "--json").stdout)["can_record"]
-    refusal = guest.run("record", "--push", "http://127.0.0.1:1", "--service", "a", "/native", status=125)
+    refusal = guest.run(
+        "record", "--push", "http://127.0.0.1:1", "--service", "a", "/native", status=125
+    )
     assert "--push needs libcurl" in refusal.stderr
 
 

@@ -106,12 +106,12 @@ def test_node_needs_no_flags(js, one_build, cgroup, scope, unwind):
     need(NODE)
     program = node_program(js, "inlined.js")
     earlier = cgroup.spawn(NODE, program, 1000)
-    run_for(earlier, 0.3)
+    run_for(earlier, 0.3 * SLOWNESS**2)  # an emulated Node takes seconds to start
     target = ["--cgroup", cgroup.directory] if scope == "cgroup" else ["-a"]
-    recorder = start_recording(js, "--unwind", unwind, *target)
-    run_for(earlier, 0.2)
+    recorder = start_recording(js, "-F", 4000 // SLOWNESS**3, "--unwind", unwind, *target)
+    run_for(earlier, 0.2 * SLOWNESS)
     earlier.send_signal(signal.SIGSTOP)  # its heap stays, for a recorder that is behind
-    later = cgroup.spawn(NODE, program, 0.3 * SLOWNESS)
+    later = cgroup.spawn(NODE, program, 0.3 * SLOWNESS**2)
     js.finish(later)
     stop_recording(js, recorder)
     for node in earlier, later:

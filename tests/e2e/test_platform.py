@@ -13,6 +13,8 @@ from runtimes import debian
 from test_bpf import need_bpf
 
 MULTIPLY = ("mul", "madd") if IS_ARM else "imul"
+# An emulated runtime warms up slowly, and an emulated recorder reads its stack too late at a high rate.
+SECONDS, RATE = 1.2 * SLOWNESS**2, ["-F", 4000 // SLOWNESS**3]
 CALLS = ("drive", "calls_hot", "hot")
 
 
@@ -81,7 +83,7 @@ def test_llvm(walker, bitcode, host):
 def test_node(walker):
     need("node")
     script = walker.program("split.js")
-    walker.record("node", script, 0.8 * SLOWNESS)
+    walker.record("node", script, SECONDS, options=RATE)
     assert_profile(in_language(walker, marks=True), ("drive", "callsHot", "hot"))
     assert walker.json("annotate", "hot")["versions"][0]["tier"].startswith("turbofan")
 
@@ -89,7 +91,7 @@ def test_node(walker):
 @pytest.mark.parametrize("java", [17], indirect=True)
 @pytest.mark.parametrize("flags", [[], ["-Xint"]], ids=["compiled", "interpreted"])
 def test_hotspot(walker, java, flags):
-    java.record("split", *flags, seconds=0.8 * SLOWNESS)
+    java.record("split", *flags, seconds=SECONDS, options=RATE)
     profile = in_language(walker, marks=True)
     assert_profile(profile, ("example.Work.split", "example.Work.hot"), "example.Work.cold")
     assert profile.count("example.Work.main") >= 0.98 * profile.count("example.Work.hot")
@@ -101,5 +103,5 @@ def test_hotspot(walker, java, flags):
     "program, script", [("python3", "split.py"), ("ruby", "split.rb"), ("php", "split.php")]
 )
 def test_interpreters(walker, program, script):
-    walker.record(debian(program), walker.program(script), 0.8 * SLOWNESS)
+    walker.record(debian(program), walker.program(script), SECONDS, options=RATE)
     assert_profile(in_language(walker, marks=True), CALLS)

@@ -187,14 +187,14 @@ def test_several_events(js):
 
 
 def test_lost_samples_are_counted(js):
-    recorder = js.start(
-        "record", "-F", 4000, "--unwind", "dwarf", js.program("native"), "split", 1.5
-    )
+    # Without random addresses, a shallow stack's copies would be too small to fill the buffer.
+    program = [js.program("native"), "huge_frame", 1.5 * SLOWNESS]
+    recorder = js.start("record", "-F", 4000 // SLOWNESS, "--unwind", "dwarf", *program)
     target = child_of(recorder.pid)
     wait_until(lambda: cpu_seconds(target) > 0.1)
     recorder.send_signal(signal.SIGSTOP)
     start = cpu_seconds(target)
-    wait_until(lambda: cpu_seconds(target) > min(start + 0.8, 1.4))
+    wait_until(lambda: cpu_seconds(target) > min(start + 0.8 * SLOWNESS, 1.4 * SLOWNESS))
     recorder.send_signal(signal.SIGCONT)
     js.finish(recorder)
     profile = js.load()

@@ -70,7 +70,9 @@ def test_unwinding_passes_through_the_vdso_and_names_it(js):
 
 def test_stack_larger_than_its_copy_is_truncated(js):
     profile = js.record(js.program("native_fp"), "huge_frame", 0.3, unwind="dwarf")
-    assert profile.count("[truncated]", "huge_frame", "split") >= profile.count("hot") > 100
+    # On aarch64, the return address is at the near end of that frame.
+    outermost = ["main", "huge_frame"] if IS_ARM else ["huge_frame"]
+    assert profile.count("[truncated]", *outermost, "split") >= profile.count("hot") > 100
     assert "--unwind fp" in profile.warnings
 
 
