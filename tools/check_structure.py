@@ -19,7 +19,7 @@ ORDER = """base arch/common arch/ARCH arch formats symbols unwind bpf profile ta
 ARCH_LAYERS = {"arch/common", "arch/ARCH", "arch"}
 
 # What runs inside other people's processes, or in the kernel, takes as little as it can.
-GUESTS = {
+GUESTS: dict[str, set[str]] = {
     "lib": {"base", "formats", *ARCH_LAYERS},
     "lib_object": {"base", "formats", "symbols", "lib"},
     "runtimes/NAME/agent": {"base", "formats", "runtimes/NAME"},

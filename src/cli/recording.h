@@ -65,8 +65,8 @@ enum {
     "  -d, --duration SECONDS    stop after this long, and send the command SIGTERM\n"             \
     "  -F, --freq HZ             samples a second (default: 999)\n"                                \
     "  -c, --count PERIOD        sample once in this many events instead\n"                        \
-    "  -e, --event EVENT[,...]   cpu-clock (default), page-faults, cycles and others; for Java,\n" \
-    "                            also alloc and lock, which load an agent\n"                       \
+    "  -e, --event EVENT[,...]   cpu-clock (default), page-faults, cycles and others; where the\n" \
+    "                            runtime has an agent, also alloc and lock\n"                      \
     "      --jit-events          also record deoptimisations and garbage collection pauses\n"      \
     "      --wall                also count the time that threads are blocked or wait to run\n"    \
     "      --unwind MODE         how to get stacks:\n"                                             \

@@ -281,9 +281,10 @@ void probes_stop(struct probes *probes)
         probes->lost_count = MAX(probes->lost_count, probes->reached_count - probes->hit_count);
     if (probes->is_open && !probes->hit_count && !probes->vms.count &&
         !profile_fact(probes->tasks->profile, FACT_JIT_EVENTS)->number)
-        profile_warn(probes->tasks->profile, "no jit events",
-                     "--jit-events had nothing to watch. It works with Node and with Java. A JIT "
-                     "that uses libjitscope reports its events without it.");
+        profile_warn(
+            probes->tasks->profile, "no jit events",
+            "--jit-events had nothing to watch, since it knows the events of none of the recorded "
+            "runtimes. A JIT that uses libjitscope reports its events without it.");
 }
 
 void probes_report(struct probes *probes)

@@ -340,13 +340,18 @@ void walk_stack_copy(struct walk *walk, struct site_resolver *resolver,
     walk->last_fp = walker.registers.values[REGISTER_FP];
 }
 
+static bool saves_pair(const struct frame_rule *rule)
+{
+    const struct saved_register *pc = &rule->saved[SAVED_PC], *fp = &rule->saved[SAVED_FP];
+    return (pc->how == SAVED_AT_CFA || pc->how == SAVED_AT_REGISTER) && fp->how == pc->how &&
+           pc->offset == fp->offset + WORD_SIZE;
+}
+
 bool rule_has_frame(const struct frame_rule *rule)
 {
     // Where calls use a link register, unwind data does not say when the frame pointer is set. But
     // code that has saved the two as a pair sets it at once.
-    const struct saved_register *pc = &rule->saved[SAVED_PC], *fp = &rule->saved[SAVED_FP];
-    if (HAS_LINK_REGISTER && (pc->how == SAVED_AT_CFA || pc->how == SAVED_AT_REGISTER) &&
-        fp->how == pc->how && pc->offset == fp->offset + WORD_SIZE)
+    if (HAS_LINK_REGISTER && saves_pair(rule))
         return true;
     return rule->cfa_base == REGISTER_FP || (rule->saved[SAVED_FP].how == SAVED_AT_REGISTER &&
                                              rule->saved[SAVED_FP].base == REGISTER_FP);

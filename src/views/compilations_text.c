@@ -283,6 +283,6 @@ void compilations_print(struct printer *printer, const struct jit_history *histo
     }
     print_newline(printer);
     print_paragraph(printer, STYLE_FAINT,
-                    span_of("Only code that was sampled is listed. For Node and Java, `record "
+                    span_of("Only code that was sampled is listed. In some runtimes, `record "
                             "--jit-events` adds deoptimisations and pauses."));
 }

@@ -282,11 +282,12 @@ static void report_missing(struct examination *examination)
                            text_count(skipped).text));
     const struct selection *selection = examination->selection;
     if (selection->has_classes && !profile_count_samples(profile, selection->event))
-        warn(examination->health,
-             memory_format("There are no samples of %s: no JVM was recorded, or it %s.",
-                           profile_text(profile, profile->events.items[selection->event].name).data,
-                           selection_is_of_time(selection) ? "hardly waited for a lock"
-                                                           : "hardly allocated"));
+        warn(
+            examination->health,
+            memory_format(
+                "There are no samples of %s: no runtime that gives them was recorded, or it %s.",
+                profile_text(profile, profile->events.items[selection->event].name).data,
+                selection_is_of_time(selection) ? "hardly waited for a lock" : "hardly allocated"));
     else if (!all && profile_has_warning(profile, WARNING_CHILDREN))
         warn(examination->health,
              memory_format("There are no samples, so any work was done by the children."));

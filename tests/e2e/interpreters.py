@@ -15,7 +15,7 @@ def copy_program(js, path):
 
 
 def in_language(js, *options, marks=False):
-    """The stacks without their native frames, and without their marks unless those are asked for."""
+    """The stacks without their native frames, and unless asked, without their marks."""
     profile = js.load("--frames", "language", *options)
     for stack in list(profile.stacks):
         count = profile.stacks.pop(stack)

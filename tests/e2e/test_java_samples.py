@@ -123,7 +123,7 @@ def test_every_view_and_export_has_the_bytes(js, classes):
 
 def test_what_it_cannot_do(js, classes):
     assert "JDK 11 or later" in js.run("record", "-e", "alloc", *command(js, classes, 8)).stderr
-    assert "no JVM was recorded" in js.run("record", "-e", "lock", "true").stderr
+    assert "no runtime that gives them" in js.run("record", "-e", "lock", "true").stderr
     assert "--no-setup" in js.run("record", "-e", "alloc", "--no-setup", "true", status=125).stderr
     js.run("record", "true")
     assert "alloc and lock" in js.run("report", "-s", "class", status=1).stderr

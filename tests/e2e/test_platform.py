@@ -13,7 +13,7 @@ from runtimes import debian
 from test_bpf import need_bpf
 
 MULTIPLY = ("mul", "madd") if IS_ARM else "imul"
-# An emulated runtime warms up slowly, and an emulated recorder reads its stack too late at a high rate.
+# An emulated runtime warms up slowly, and at a high rate its stack would be read too late.
 SECONDS, RATE = 1.2 * SLOWNESS**2, ["-F", 4000 // SLOWNESS**3]
 CALLS = ("drive", "calls_hot", "hot")
 

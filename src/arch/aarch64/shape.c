@@ -51,5 +51,6 @@ void a64_append_shape(struct span code, struct buffer *shape)
     bool is_on_stack = classes[i].ignored_on_stack && (base == REGISTER_SP || base == REGISTER_FP);
     buffer_u32(shape, instruction.word & ~classes[i].ignored &
                           ~(is_on_stack ? classes[i].ignored_on_stack : 0));
-    buffer_u8(shape, (uint8_t)(is_on_stack << 1 | instruction.general.written >> REGISTER_SP));
+    buffer_u8(shape,
+              (uint8_t)((uint32_t)is_on_stack << 1 | instruction.general.written >> REGISTER_SP));
 }

@@ -35,7 +35,7 @@ void x86_append_shape(struct span code, struct buffer *shape)
     buffer_u8(shape, (decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0);
     for (const ZydisDecodedOperand *operand = operands;
          operand < operands + decoded.operand_count_visible; operand++) {
-        buffer_u8(shape, operand->type);
+        buffer_u8(shape, (uint8_t)operand->type);
         if (operand->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
             buffer_uleb(shape, operand->size);
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)

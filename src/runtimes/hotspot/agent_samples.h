@@ -26,6 +26,6 @@ bool agent_samples_open(struct agent_samples *samples, const struct target *targ
 void agent_samples_deinit(struct agent_samples *samples);
 void agent_samples_take(struct agent_samples *samples, struct sample_sink *sink);
 // For the above. Returns how many of the bytes it has used.
-size_t agent_samples_parse(struct agent_samples *samples, struct span records,
+size_t agent_samples_parse(struct agent_samples *samples, struct span bytes,
                            struct sample_sink *sink);
 void agent_samples_start_over(struct agent_samples *samples);
