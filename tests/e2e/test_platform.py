@@ -10,12 +10,13 @@ import pytest
 from harness import IS_ARM, SLOWNESS, TESTS, assert_share, line_of, missing, need
 from interpreters import in_language
 from runtimes import debian
-from test_bpf import need_bpf
+from test_bpf import IN_GUEST, need_bpf
 
 MULTIPLY = ("mul", "madd") if IS_ARM else "imul"
 # An emulated runtime warms up slowly, and at a high rate its stack would be read too late.
 SECONDS, RATE = 1.2 * SLOWNESS**2, ["-F", 4000 // SLOWNESS**3]
 CALLS = ("drive", "calls_hot", "hot")
+elsewhere = pytest.mark.skipif(not (IN_GUEST or IS_ARM), reason="its own tests cover this machine")
 
 
 @pytest.fixture(params=["bpf", "dwarf"])
@@ -80,6 +81,7 @@ def test_llvm(walker, bitcode, host):
     assert_hot_code(walker, "hot")
 
 
+@elsewhere
 def test_node(walker):
     need("node")
     script = walker.program("split.js")
@@ -88,6 +90,7 @@ def test_node(walker):
     assert walker.json("annotate", "hot")["versions"][0]["tier"].startswith("turbofan")
 
 
+@elsewhere
 @pytest.mark.parametrize("java", [17], indirect=True)
 @pytest.mark.parametrize("flags", [[], ["-Xint"]], ids=["compiled", "interpreted"])
 def test_hotspot(walker, java, flags):
@@ -99,6 +102,7 @@ def test_hotspot(walker, java, flags):
         assert_hot_code(walker, "example.Work.hot", line_of(TESTS / "programs/Work.java", "// HOT"))
 
 
+@elsewhere
 @pytest.mark.parametrize(
     "program, script", [("python3", "split.py"), ("ruby", "split.rb"), ("php", "split.php")]
 )

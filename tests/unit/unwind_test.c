@@ -47,6 +47,20 @@ TEST(rows_follow_remembered_state)
     }
 }
 
+TEST(a_slot_far_from_the_cfa_is_given_from_the_stack_pointer)
+{
+    // A frame of 128 KB with the return address at its bottom, which then grows by 16 bytes.
+    CLEANUP(unwind_table_deinit) struct unwind_table table;
+    build_table(&table, BYTES(0x0e, 0x80, 0x80, 8, 0x90, 0x80, 0x80, 1, 0x41, 0x0e, 0x90, 0x80, 8),
+                0);
+    for (int step = 0; step < 2; step++) {
+        struct saved_register pc =
+            unwind_table_find(&table, CODE + (uint64_t)step)->saved[SAVED_PC];
+        assert_true(pc.how == SAVED_AT_REGISTER && pc.base == REGISTER_SP);
+        assert_int_equal(pc.offset, 16 * step);
+    }
+}
+
 TEST(rows_stop_at_an_instruction_that_is_not_understood)
 {
     CLEANUP(unwind_table_deinit) struct unwind_table table;
