@@ -1,5 +1,6 @@
 """--jit-events, against what Node and HotSpot say themselves."""
 
+import json
 import os
 import re
 import signal
@@ -43,8 +44,8 @@ class Run:
     def found(self):
         """What has been written so far."""
         reader = self.js.start("compilations", "--json")
-        reader.communicate()
-        return self.js.json("compilations") if reader.returncode == 0 else {}
+        output = reader.communicate()[0]
+        return json.loads(output) if reader.returncode == 0 else {}
 
     def finish(self):
         self.js.finish(self.program)

@@ -98,7 +98,7 @@ def test_fetch_content_builds_only_the_libraries(js, one_build):
 def test_every_command_has_examples_and_a_manual_page(js, one_build):
     need("man")
     js.environment.update(MANPATH=install(js) / "share/man", MANWIDTH="200")
-    assert len(commands(js)) == 10
+    assert len(commands(js)) == 11
     for command in commands(js):
         text = js.run(command, "--help").stdout
         assert re.search(rf"Examples?:\n(  .*\n)*  .*jitscope {command}", text)
