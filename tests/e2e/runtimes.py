@@ -37,6 +37,7 @@ def ruby():
 
 
 def bun(js):
+    js.program("bun_threads.js")
     return [conda("bun", "bin/bun"), js.program("split.js")]
 
 

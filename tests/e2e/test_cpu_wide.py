@@ -15,7 +15,7 @@ from containers import (
     start_recording,
     stop_recording,
 )
-from harness import SLOWNESS, TESTS, cpu_seconds, need, wait_until
+from harness import SLOWNESS, TESTS, cpu_seconds, need, state_of, wait_until
 from nodes import NODE, node_program
 from test_bpf import need_bpf
 
@@ -84,6 +84,8 @@ def test_processes_come_and_go(js, cgroup, scope, unwind):
     earlier.kill()
     js.finish(asleep, stdin="\n")
     js.finish(cgroup.spawn(testjit, *jit_arguments("joins", "dump", 0.15)))
+    # The next one takes its map with it, so the recorder must not be behind.
+    wait_until(lambda: state_of(recorder.pid) == "S")
     js.finish(cgroup.spawn(*contained(js, "testjit", *jit_arguments("inside", "map", 0.2))))
     js.finish(cgroup.spawn("sh", "-c", "for i in $(seq 20); do /bin/true; done"))
     js.finish(js.spawn(js.program("pollux"), 0.05 * SLOWNESS))

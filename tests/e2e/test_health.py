@@ -77,6 +77,7 @@ def test_buns_interpreted_functions(js, one_build):
         "function outer() { let x = 1; for (let i = 0; i < 40; i++) x += inner(); return x; }\n"
     )
     source += "function inner() { return JSON.stringify(Array(1e5).fill(0.1)).length; }\nouter();"
+    source += f"require('{js.program('bun_threads.js')}')();"
     command = [conda("bun", "bin/bun"), write(js, "few.js", source)]
     profile = js.record(*command)
     assert profile.count("outer") == 0 and "debug symbols" not in profile.warnings

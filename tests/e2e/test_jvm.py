@@ -202,11 +202,13 @@ def test_javac_on_a_real_source_tree(js, java, one_build):
     archive = java.home / "lib/src.zip"
     if not archive.exists():
         missing(archive)
+    # Large enough that the JVM's start, which a late recorder sees only in part, counts for little.
+    module = "java.management"
     with zipfile.ZipFile(archive) as sources:
-        names = [name for name in sources.namelist() if name.startswith("java.logging/")]
+        names = [name for name in sources.namelist() if name.startswith(f"{module}/")]
         sources.extractall(js.directory, names)
     files = [name for name in names if name.endswith(".java") and "module-info" not in name]
-    javac = [java.home / "bin/javac", "--patch-module", "java.logging=java.logging", "-d", "out"]
+    javac = [java.home / "bin/javac", "--patch-module", f"{module}={module}", "-d", "out"]
     js.run("record", "--", *javac, *files)
     stacks = js.load().stacks
     main = {s: n for s, n in stacks.items() if s[0] == "javac"}

@@ -38,19 +38,7 @@ const { drive, callsHot, callsCold } = require('vm').runInThisContext(source, {
   filename: '/generated/split.js',
 });
 
-// Bun compiles on some threads and writes its dump on another, and a busy machine delays them all.
-function waitForOtherThreads() {
-  const { readdirSync, readFileSync } = require('fs');
-  const isBusy = (thread) => {
-    try {
-      return /\) [RD] /.test(readFileSync(`/proc/self/task/${thread}/stat`, 'latin1'));
-    } catch {
-      return false; // it has ended
-    }
-  };
-  const others = () => readdirSync('/proc/self/task').filter((id) => Number(id) !== process.pid);
-  while (others().some(isBusy)) require('bun').sleepSync(5);
-}
+const waitForOtherThreads = process.versions.bun && require('./bun_threads.js');
 
 // Bun does not name a function for as long as it interprets it. The brief calls take no time to
 // speak of, and the long ones keep to the shares.

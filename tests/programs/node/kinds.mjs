@@ -1,4 +1,5 @@
 // Spends equal times in each kind of code that V8 runs. Usage: node kinds.mjs SECONDS_FOR_EACH
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import vm from 'node:vm';
 import { Worker, isMainThread } from 'node:worker_threads';
@@ -74,5 +75,7 @@ if (isMainThread) {
 } else {
   repeat(inWorker);
   // On a busy machine the recorder is behind, and code can be read only while it exists.
-  setTimeout(() => {}, 500);
+  const timer = setInterval(() => {
+    if (!/\) [RD] /.test(readFileSync(`/proc/${process.ppid}/stat`, 'latin1'))) clearInterval(timer);
+  }, 300);
 }

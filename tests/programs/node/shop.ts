@@ -10,3 +10,4 @@ function addUpOrders(list: PriceList): number {
 const prices = new PriceList(3);
 while (process.cpuUsage().user < Number(process.argv[2]) * 1e6) addUpOrders(prices);
 (globalThis as { kept?: unknown }).kept = [addUpOrders, PriceList];
+setTimeout(() => {}, 150); // what was compiled last can be read only while the process lasts
