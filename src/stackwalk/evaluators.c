@@ -120,3 +120,13 @@ void evaluators_find(struct walk *walk, struct process_sites *sites, uint8_t tag
     }
     walk->frames.count = kept;
 }
+
+bool evaluators_are_announced(const struct walk *walk, const struct process *process, uint8_t tag)
+{
+    for (size_t i = 0; i < walk->frames.count; i++) {
+        const struct site *site = site_at(walk, i);
+        if (site && site->function && is_compiled_by(process, tag, site))
+            return true;
+    }
+    return false;
+}

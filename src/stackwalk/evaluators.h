@@ -10,3 +10,5 @@ typedef VEC(size_t) index_list;
 // the VM's interpreter or its generated code becomes one frame with that.
 void evaluators_find(struct walk *walk, struct process_sites *sites, uint8_t tag,
                      const struct vm_stack *stack, index_list *evaluators);
+// Whether a frame is in code that the VM's JIT has announced.
+bool evaluators_are_announced(const struct walk *walk, const struct process *process, uint8_t tag);

@@ -159,6 +159,14 @@ void merging_add_vm_stack(struct walk *walk, struct process_sites *sites,
     drop_trampolines(walk, profile);
 }
 
+void merging_miss_vm_stack(struct walk *walk, const struct process *process)
+{
+    uint8_t tag;
+    if (walk->end == WALK_COMPLETE && process_vm_stack(process, &tag) &&
+        evaluators_are_announced(walk, process, tag))
+        walk->end = WALK_VM_STACK_APART;
+}
+
 void merging_introduce_thread(struct process_sites *sites, struct span frames)
 {
     struct cursor rest = cursor_over(frames);

@@ -230,6 +230,8 @@ static struct profile_sample complete(struct stacks *stacks, struct process *pro
     if (sample->vm_stack.size)
         merging_add_vm_stack(&stacks->walk, stacks_need_sites(stacks, process), profile,
                              sample->vm_stack);
+    else if (sample->stack.size && stacks->vm_sampled_at)
+        merging_miss_vm_stack(&stacks->walk, process);
     row.stack = intern_walk(stacks, process, row.time, thread ? &thread->last : NULL);
     process->coarse_sample_count += has_coarse_line(&stacks->walk);
     if (sample->vm_stack.size)

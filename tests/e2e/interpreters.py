@@ -33,8 +33,8 @@ def assert_order(profile, *names):
         assert found == names[: len(found)], stack
 
 
-def assert_split(js, slack=0.012):
-    profile = in_language(js)
+def assert_split(js, slack=0.012, profile=None):
+    profile = profile or in_language(js)
     hot, cold = profile.count("hot"), profile.count("cold")
     assert_share(hot, hot + cold, 0.75, slack)
     is_exact = profile.report["unwind"] == "bpf"

@@ -1,10 +1,12 @@
 """What jitscope reads of Ruby from outside, in each version, against what Ruby itself says."""
 
+import os
+import signal
 import subprocess
 
 import pytest
 from containers import NEW_PIDS, need_namespaces
-from harness import cpu_seconds, need, wait_until
+from harness import child_of, cpu_seconds, need, wait_until
 from interpreters import (
     assert_a_thousand_frames,
     assert_generated_files,
@@ -131,8 +133,31 @@ def test_waits_in_a_container(js):
 
 def test_methods_that_are_announced_too_appear_once(js):
     js.record(ruby_of("4.0"), "--yjit", js.program("split.rb"), 0.6, options=["--setup"])
-    assert_split(js)
+    # Where the stack was read too late, the announcement gives the method alone.
+    profile = in_language(js, marks=True)
+    assert_split(js, profile=profile.where(lambda stack: stack[1:-1] != ("[broken]",)))
     assert_machine_code(js, "yjit")
+
+
+def test_an_announced_method_without_its_callers_is_not_called_complete(js):
+    command = [ruby_of("4.0"), "--yjit", js.program("split.rb"), 100]
+    recorder = js.start("record", "--setup", "--unwind", "dwarf", "--", *command)
+    ruby = child_of(recorder.pid)
+
+    def run_for(seconds):
+        end = cpu_seconds(ruby) + seconds
+        wait_until(lambda: cpu_seconds(ruby) > end)
+
+    run_for(0.6)
+    recorder.send_signal(signal.SIGSTOP)
+    run_for(0.1)
+    recorder.send_signal(signal.SIGCONT)
+    run_for(0.1)
+    os.kill(ruby, signal.SIGKILL)
+    js.finish(recorder, 128 + signal.SIGKILL)
+    profile = in_language(js, marks=True)
+    assert profile.stacks["ruby", "[broken]", "hot"] > 10
+    assert profile.stacks["ruby", "hot"] == 0
 
 
 def test_unknown_version_is_refused_by_name(js, one_build):
