@@ -57,3 +57,4 @@ function waitUntilCompiled() {
 if (process.versions.bun) waitUntilCompiled();
 drive(Number(process.argv[2]) * 1e6);
 if (process.versions.bun) waitForOtherThreads();
+else setTimeout(() => {}, 150); // what was compiled last can be read only while the heap lasts
