@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "views/category.h"
+#include "views/function_patterns.h"
 
 enum { MOST_HIDDEN_FOR_EACH_SHOWN = 20, PREFETCH_DISTANCE = 16 };
 
@@ -13,13 +14,9 @@ struct filter_field {
     const char *noun, *listing;
     size_t count;
     struct span (*name_of)(const struct profile *profile, size_t row, uint64_t *number);
+    // In place of `name_of`, for what has more ways to be named.
+    bool (*matches)(const struct profile *profile, uint32_t row, const char *pattern, bool exactly);
 };
-
-static struct span function_name(const struct profile *profile, size_t row, uint64_t *number)
-{
-    *number = 0;
-    return profile_text(profile, profile->functions.items[row].name);
-}
 
 static struct span thread_name(const struct profile *profile, size_t row, uint64_t *number)
 {
@@ -47,18 +44,24 @@ static struct span activity_name(const struct profile *profile, size_t row, uint
     return span_of(activity_names[row - 1]);
 }
 
+static bool row_matches(const struct profile *profile, const struct filter_field *field, size_t row,
+                        const char *pattern, bool exactly)
+{
+    if (field->matches)
+        return field->matches(profile, (uint32_t)row, pattern, exactly);
+    struct cursor digits = cursor_over(span_of(pattern));
+    uint64_t number, wanted = cursor_decimal(&digits);
+    struct span name = field->name_of(profile, row, &number);
+    return exactly ? span_is(name, pattern) || (wanted && !cursor_left(&digits) && number == wanted)
+                   : span_contains(name, pattern);
+}
+
 static bool mark_matches(const struct profile *profile, const struct filter_field *field,
                          const char *pattern, bool exactly, bool *marks)
 {
-    struct cursor digits = cursor_over(span_of(pattern));
-    uint64_t wanted = cursor_decimal(&digits);
-    wanted = cursor_left(&digits) ? 0 : wanted;
     bool found = false;
     for (size_t row = 1; row < field->count; row++) {
-        uint64_t number;
-        struct span name = field->name_of(profile, row, &number);
-        if (exactly ? span_is(name, pattern) || (wanted && number == wanted)
-                    : span_contains(name, pattern))
+        if (row_matches(profile, field, row, pattern, exactly))
             found = marks[row] = true;
     }
     return found;
@@ -399,14 +402,15 @@ bool selection_init(struct selection *selection, const struct profile *profile,
     profile = selection->profile;
     AUTO_FREE bool *functions = NULL;
     struct filter_field function = {"function", "--functions", profile->functions.count,
-                                    function_name};
+                                    .matches = function_matches};
     struct filter_field thread = {"thread", "--group-by thread", profile->threads.count,
-                                  thread_name};
+                                  .name_of = thread_name};
     struct filter_field process = {"process", "--group-by process", profile->processes.count,
-                                   process_name};
-    struct filter_field tier = {"tier", "--group-by tier", profile->codes.count, tier_name};
+                                   .name_of = process_name};
+    struct filter_field tier = {"tier", "--group-by tier", profile->codes.count,
+                                .name_of = tier_name};
     struct filter_field activity = {"activity", "--group-by activity", ACTIVITY_COUNT + 1,
-                                    activity_name};
+                                    .name_of = activity_name};
     if (!match(profile, function, &filter->functions, &functions, error) ||
         (!match(profile, tier, &filter->tiers, &selection->codes, error) && !filter->is_live) ||
         !match(profile, activity, &filter->activities, &selection->allowed_activities, error) ||

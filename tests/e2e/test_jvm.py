@@ -137,10 +137,14 @@ def test_native_code_calls_java(java):
     assert profile.count(W + "main") >= profile.count(callers[-1]) > 1000
 
 
-def test_overloads_are_told_apart(java):
+def test_overloads_are_told_apart(js, java):
     profile = java.record("overloads")
     profile.assert_callers(W + "twin(int)", W + "hot")
     profile.assert_callers(W + "twin(String[], long)", W + "cold")
+    # Their name alone still means them, and not whatever else begins with it.
+    both = profile.count(W + "twin(int)") + profile.count(W + "twin(String[], long)")
+    assert js.load("--function", W + "twin").total == both and profile.count(W + "twinless") > 0
+    assert "twinless" not in js.run("annotate", "--lines", W + "twin").stdout.split("\n\n")[0]
 
 
 def test_a_deoptimised_frame(java):

@@ -176,7 +176,7 @@ def test_top_restores_the_terminal_and_stops_its_recorder(js):
     """The limit is lowered under the viewer alone, which then has larger files to read."""
     target = [js.program("testjit"), "scenario=churn", "seconds=600"]
     script = 'echo $$ >pid; stty -g >before; "$@"; status=$?; stty -g >after; exit $status'
-    terminal = Terminal(js, "sh", "-c", script, "sh", js.binary, "top", *target)
+    terminal = Terminal(js, "sh", "-c", script, "sh", js.binary, "top", "-F", 10000, *target)
     terminal.wait_for("Live: ")
     viewer = child_of(int((js.directory / "pid").read_text()))
     recorder = child_of(viewer)

@@ -48,10 +48,17 @@ public final class Work {
         return cold((int) turns);
     }
 
+    static void twinless() {
+        for (int i = 0; i < 30; i++) {
+            calls();
+        }
+    }
+
     static void overloads() {
         int turns = nextSlice();
         sink = twin(turns);
         sink = twin(null, turns);
+        twinless();
     }
 
     // Nearly all of its time is in prologues and epilogues.
