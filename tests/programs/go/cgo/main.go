@@ -14,7 +14,7 @@ var sink int
 
 //export calledBack
 func calledBack() {
-	for i := 0; i < 100000; i++ {
+	for i := 0; i < 15000; i++ {
 		sink = sink*sink + i
 	}
 }
