@@ -113,13 +113,30 @@ static bool look_has(const struct look *look, const struct read_frame *frame)
     return false;
 }
 
-// A linked frame that has just returned or yielded may have lost its caller.
+// Whether native code can have called it. A linked frame that has just returned or yielded may have
+// lost its caller.
 static bool can_be_outermost(const struct late_reader *reader, const struct read_frame *frame)
 {
     struct vm_frame last = {0};
     memcpy(last.values, frame->values, sizeof frame->values);
     return reader->layout->frames.shape != VM_LINKS_FRAMES ||
            reader->vm->runtime->reader->is_entry(reader->vm->state, &last);
+}
+
+static bool runs_native_function(const struct late_reader *reader, const struct read_frame *frame)
+{
+    const struct vm_function_layout *functions = &reader->layout->functions;
+    return functions->native_mask &&
+           vm_stack_word(frame->values[VM_FUNCTION], functions->kind) & functions->native_mask;
+}
+
+// The innermost frame is still in memory after it has returned, when a native function may have
+// taken its caller's place.
+static bool has_false_caller(const struct late_reader *reader, const struct look *look)
+{
+    return look->count > 1 && !can_be_outermost(reader, &look->frames[0]) &&
+           runs_native_function(reader, &look->frames[1]) &&
+           !runs_native_function(reader, &look->frames[0]);
 }
 
 static void look_again(struct late_reader *reader, struct look *look)
@@ -142,7 +159,7 @@ static void look_again(struct late_reader *reader, struct look *look)
     first = first ? first : look->count;
     while (first && look_has(&before, &look->frames[first - 1]))
         first--;
-    look->first_lasting = first;
+    look->first_lasting = first <= 1 && has_false_caller(reader, look) ? 2 : first;
 }
 
 static bool is_usable(const struct look *look)

@@ -81,6 +81,8 @@ def test_calls_of_microseconds(js, user):
         js.drop_privileges()
     js.record(php_of("8.5"), copy_program(js, "php/brief.php"), 1)
     assert_split(js)
+    # The clock's frame takes the place of their callers'.
+    assert not any(js.load().count("hrtime", name) for name in ("hot", "cold"))
 
 
 def test_a_thousand_frames(js, one_build, root_only):
