@@ -117,6 +117,12 @@ BPF_INLINE void vm_stack_add_identity(const struct vm_words *part, struct vm_sta
     walk->resolved.identity = identity;
 }
 
+BPF_INLINE bool vm_stack_is_native(const struct vm_function_layout *functions, uint64_t function)
+{
+    return functions->native_mask &&
+           vm_stack_word(function, functions->kind) & functions->native_mask;
+}
+
 // The first half of resolving a frame. It returns how many parts of its function's identity have to
 // be added before the second.
 BPF_INLINE int vm_stack_find_body(const struct vm_stack_layout *layout, struct vm_stack_walk *walk)
@@ -125,8 +131,7 @@ BPF_INLINE int vm_stack_find_body(const struct vm_stack_layout *layout, struct v
     uint64_t function = walk->values[VM_FUNCTION];
     if (function && function == walk->resolved.function)
         return 0;
-    bool is_native =
-        functions->native_mask && vm_stack_word(function, functions->kind) & functions->native_mask;
+    bool is_native = vm_stack_is_native(functions, function);
     walk->resolved.function = function;
     walk->resolved.is_native = is_native;
     walk->resolved.body = is_native ? function : vm_stack_follow(&functions->body, function);

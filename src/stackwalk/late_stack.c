@@ -123,20 +123,14 @@ static bool can_be_outermost(const struct late_reader *reader, const struct read
            reader->vm->runtime->reader->is_entry(reader->vm->state, &last);
 }
 
-static bool runs_native_function(const struct late_reader *reader, const struct read_frame *frame)
-{
-    const struct vm_function_layout *functions = &reader->layout->functions;
-    return functions->native_mask &&
-           vm_stack_word(frame->values[VM_FUNCTION], functions->kind) & functions->native_mask;
-}
-
 // The innermost frame is still in memory after it has returned, when a native function may have
 // taken its caller's place.
 static bool has_false_caller(const struct late_reader *reader, const struct look *look)
 {
+    const struct vm_function_layout *functions = &reader->layout->functions;
     return look->count > 1 && !can_be_outermost(reader, &look->frames[0]) &&
-           runs_native_function(reader, &look->frames[1]) &&
-           !runs_native_function(reader, &look->frames[0]);
+           vm_stack_is_native(functions, look->frames[1].values[VM_FUNCTION]) &&
+           !vm_stack_is_native(functions, look->frames[0].values[VM_FUNCTION]);
 }
 
 static void look_again(struct late_reader *reader, struct look *look)

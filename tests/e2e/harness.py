@@ -172,6 +172,12 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def run_for(pid, seconds):
+    """Returns once it has used this much more CPU time."""
+    end = cpu_seconds(pid) + seconds * SLOWNESS
+    wait_until(lambda: cpu_seconds(pid) > end)
+
+
 def child_of(pid):
     children = Path(f"/proc/{pid}/task/{pid}/children")
     wait_until(lambda: children.read_text())

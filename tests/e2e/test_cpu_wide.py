@@ -15,7 +15,7 @@ from containers import (
     start_recording,
     stop_recording,
 )
-from harness import SLOWNESS, TESTS, cpu_seconds, need, state_of, wait_until
+from harness import SLOWNESS, TESTS, need, run_for, state_of, wait_until
 from nodes import NODE, node_program
 from test_bpf import need_bpf
 
@@ -57,11 +57,6 @@ def cgroup(js, root_only):
     wait_until(made.try_removing)
 
 
-def run_for(process, seconds):
-    end = cpu_seconds(process.pid) + seconds * SLOWNESS
-    wait_until(lambda: cpu_seconds(process.pid) > end)
-
-
 def jit_arguments(name, announce, seconds):
     return [f"hot-name={name}", f"announce={announce}", f"seconds={seconds * SLOWNESS}"]
 
@@ -80,7 +75,7 @@ def test_processes_come_and_go(js, cgroup, scope, unwind):
     target = ["--cgroup", cgroup.directory] if scope == "cgroup" else ["-a"]
     recorder = start_recording(js, "--unwind", unwind, *target)
 
-    run_for(earlier, 0.1)
+    run_for(earlier.pid, 0.1)
     earlier.kill()
     js.finish(asleep, stdin="\n")
     js.finish(cgroup.spawn(testjit, *jit_arguments("joins", "dump", 0.15)))
@@ -108,10 +103,10 @@ def test_node_needs_no_flags(js, one_build, cgroup, scope, unwind):
     need(NODE)
     program = node_program(js, "inlined.js")
     earlier = cgroup.spawn(NODE, program, 1000)
-    run_for(earlier, 0.3 * SLOWNESS**2)  # an emulated Node takes seconds to start
+    run_for(earlier.pid, 0.3 * SLOWNESS**2)  # an emulated Node takes seconds to start
     target = ["--cgroup", cgroup.directory] if scope == "cgroup" else ["-a"]
     recorder = start_recording(js, "-F", 4000 // SLOWNESS**3, "--unwind", unwind, *target)
-    run_for(earlier, 0.2 * SLOWNESS)
+    run_for(earlier.pid, 0.2 * SLOWNESS)
     earlier.send_signal(signal.SIGSTOP)  # its heap stays, for a recorder that is behind
     later = cgroup.spawn(NODE, program, 0.3 * SLOWNESS**2)
     js.finish(later)
@@ -140,7 +135,7 @@ def test_spellings(js, cgroup):
     member.stdin.flush()
     for spelling in (cgroup.path, cgroup.path[1:], f"0::{cgroup.path}"):
         recorder = start_recording(js, "--unwind", "fp", "-G", spelling)
-        run_for(member, 0.03)
+        run_for(member.pid, 0.03)
         report = stop_recording(js, recorder).report
         assert [group["pid"] for group in report["groups"]] == [member.pid]
         assert report["command"] == f"cgroup {spelling}"
@@ -174,7 +169,7 @@ def test_jvm_is_named_and_left_alone(js, cgroup):
     jvm = cgroup.spawn("java", "-XX:-UsePerfData", TESTS / "programs/Work.java", "split", 600)
     assert jvm.stdout.readline() == "ready\n"
     recorder = start_recording(js, "--unwind", js.unwind, "--cgroup", cgroup.directory)
-    run_for(jvm, 0.4)
+    run_for(jvm.pid, 0.4)
     profile = stop_recording(js, recorder)
     assert any(name.startswith("example.Work.") for s in profile.stacks for name in s[-1:])
     assert any(

@@ -82,7 +82,8 @@ def test_calls_of_microseconds(js, user):
     js.record(php_of("8.5"), copy_program(js, "php/brief.php"), 1)
     assert_split(js)
     # The clock's frame takes the place of their callers'.
-    assert not any(js.load().count("hrtime", name) for name in ("hot", "cold"))
+    profile = js.load()
+    assert profile.count("hrtime", "hot") == profile.count("hrtime", "cold") == 0
 
 
 def test_a_thousand_frames(js, one_build, root_only):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from containers import NEW_PIDS, need_namespaces
-from harness import child_of, cpu_seconds, need, wait_until
+from harness import child_of, cpu_seconds, need, run_for, wait_until
 from interpreters import (
     assert_a_thousand_frames,
     assert_generated_files,
@@ -143,16 +143,11 @@ def test_an_announced_method_without_its_callers_is_not_called_complete(js):
     command = [ruby_of("4.0"), "--yjit", js.program("split.rb"), 100]
     recorder = js.start("record", "--setup", "--unwind", "dwarf", "--", *command)
     ruby = child_of(recorder.pid)
-
-    def run_for(seconds):
-        end = cpu_seconds(ruby) + seconds
-        wait_until(lambda: cpu_seconds(ruby) > end)
-
-    run_for(0.6)
+    run_for(ruby, 0.6)
     recorder.send_signal(signal.SIGSTOP)
-    run_for(0.1)
+    run_for(ruby, 0.1)
     recorder.send_signal(signal.SIGCONT)
-    run_for(0.1)
+    run_for(ruby, 0.1)
     os.kill(ruby, signal.SIGKILL)
     js.finish(recorder, 128 + signal.SIGKILL)
     profile = in_language(js, marks=True)
